@@ -1,0 +1,1 @@
+"""Benchmarks, in one folder for each package of fastclf."""

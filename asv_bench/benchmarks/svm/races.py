@@ -1,0 +1,28 @@
+"""Races of the kernel SVM."""
+
+from benchmarks._racing.contestants import drop_in
+from benchmarks._racing.data import Dataset
+from benchmarks._racing.suite import asv_suite
+from benchmarks._racing.workload import Step, Target, Workload, accuracy, fit, predict
+
+
+def _svc(data: Dataset, C: float, fitting: Target, predicting: Target | None = None) -> Workload:
+    return Workload(
+        name=f"svc-{data.name}",
+        data=data,
+        entries=drop_in("svm.SVC", C=C, cache_size=1000),
+        steps=[Step(fit, fitting), Step(predict, predicting)],
+        quality=accuracy(),
+    )
+
+
+WORKLOADS = [
+    _svc(Dataset("letter"), 10, Target(10, 10)),
+    _svc(Dataset("shuttle"), 10, Target(10, 10)),
+    _svc(Dataset("ijcnn1"), 10, Target(10, 4), Target(30, 1.5)),
+    _svc(Dataset("fashion_mnist", 10_000, 5_000), 10, Target(10, 2.5), Target(30, 1.5)),
+    _svc(Dataset("a9a"), 1, Target(10, 3)),
+    _svc(Dataset("reuters"), 1, Target(10, 2)),
+]
+
+Races = asv_suite(WORKLOADS)

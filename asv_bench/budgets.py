@@ -1,0 +1,130 @@
+"""Measure what the races leave out: compile time, start-up, latency, memory and thread scaling."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import timeit
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from sklearn.datasets import load_digits, load_iris, make_classification
+
+from benchmarks._racing.contestants import FASTCLF, SKLEARN
+from benchmarks._racing.data import MissingDataError
+from benchmarks._racing.measure import best_time, measure_apart, peak_bytes
+from benchmarks._racing.workload import discover
+
+IRIS_SCRIPT = """
+from sklearn.datasets import load_iris
+from {}.svm import SVC
+X, y = load_iris(return_X_y=True)
+SVC().fit(X, y).predict(X)
+"""
+THREAD_VARIABLES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+BYTES_PER_ROW = 512  # The solver's vectors: the O(n) term of the memory budget.
+MIB = 2**20
+
+
+class Line(NamedTuple):
+    """A measured figure beside its budget."""
+
+    what: str
+    measured: str
+    budget: str
+    holds: bool
+
+
+def python(*args: str, **env: str) -> None:
+    """Run a new interpreter to its end."""
+    command = [sys.executable, *args]
+    subprocess.run(command, env=os.environ | env, stdout=subprocess.DEVNULL, check=True)
+
+
+def cold(what: str, limit: float, *args: str) -> Iterator[Line]:
+    """Time a new process, imports included, with an empty compile cache."""
+    with tempfile.TemporaryDirectory() as empty:
+        seconds = timeit.timeit(partial(python, *args, NUMBA_CACHE_DIR=empty), number=1)
+    yield Line(f"{what}, empty cache", f"{seconds:.1f} s", f"{limit} s", seconds <= limit)
+
+
+def warm_start() -> Iterator[Line]:
+    """Time a new process that imports, fits and predicts, against scikit-learn's."""
+    scripts = [partial(python, "-c", IRIS_SCRIPT.format(name)) for name in ("fastclf", "sklearn")]
+    scripts[0]()
+    ours, theirs = (best_time(script)[0] for script in scripts)
+    measured = f"{ours:.2f} s, {ours / theirs:.2f}x scikit-learn"
+    yield Line("New process on Iris, warm cache", measured, "1.7x", ours <= 1.7 * theirs)
+
+
+def one_row() -> Iterator[Line]:
+    """Time `predict` on a single row, against scikit-learn's."""
+    for name, load in (("Iris", load_iris), ("digits", load_digits)):
+        X, y = load(return_X_y=True)
+        models = [contestant.build("svm.SVC").fit(X, y) for contestant in (FASTCLF, SKLEARN)]
+        calls = [partial(model.predict, X[:1]) for model in models]
+        ours, theirs = (min(timeit.repeat(call, number=200)) / 200 * 1e6 for call in calls)
+        yield Line(
+            f"`predict`, one row of {name}", f"{ours:.0f} µs", f"{theirs:.0f} µs", ours <= theirs
+        )
+
+
+def memory() -> Iterator[Line]:
+    """Measure an SVM's peak above its input, with a cache far smaller than the kernel matrix."""
+    cache_size = 50
+    for n_rows, n_features, n_classes in ((20_000, 16, 2), (8000, 400, 2), (8000, 400, 5)):
+        X, y = make_classification(
+            n_rows, n_features, n_informative=10, n_classes=n_classes, random_state=0
+        )
+        peak = peak_bytes(partial(FASTCLF.build("svm.SVC", cache_size=cache_size).fit, X, y)) / MIB
+        limit = cache_size + (2 * X.nbytes + BYTES_PER_ROW * n_rows) / MIB
+        what = f"Peak memory of `SVC.fit`, {n_rows} x {n_features}, {n_classes} classes"
+        yield Line(what, f"{peak:.0f} MiB", f"{limit:.0f} MiB", peak <= limit)
+
+
+def threads(words: list[str]) -> Iterator[Line]:
+    """Compare two threads with one, on the races that take one thread over a second."""
+    for workload in discover().values():
+        if not (races := workload.select(words)):
+            continue
+        measure = partial(measure_apart, workload, FASTCLF)
+        try:
+            one = measure(races, **dict.fromkeys(THREAD_VARIABLES, "1"))
+        except MissingDataError as error:
+            print(f"{workload.name}: skipped, {error}", file=sys.stderr)
+            continue
+        if long := [race for race in races if one[race].seconds > 1]:
+            for race, two in measure(long, **dict.fromkeys(THREAD_VARIABLES, "2")).items():
+                gain = one[race].seconds / two.seconds
+                yield Line(f"Two threads against one, {race}", f"{gain:.2f}x", "1.7x", gain >= 1.7)
+
+
+def main() -> int:
+    """Print the chosen budgets as a Markdown table, and fail if one is broken."""
+    budgets = {
+        "cold-fit": lambda: cold("`SVC` on Iris", 15, "-c", IRIS_SCRIPT.format("fastclf")),
+        "cold-compare": lambda: cold("`fastclf compare`", 60, "-m", "fastclf", "compare"),
+        "warm-start": warm_start,
+        "one-row": one_row,
+        "memory": memory,
+        "threads": lambda: threads(args.race),
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="BUDGET", help=f"any of {', '.join(budgets)}")
+    parser.add_argument("--race", action="append", default=[], help="limit `threads` to a race")
+    args = parser.parse_args()
+    if unknown := set(args.names) - set(budgets):
+        parser.error(f"unknown budget: {', '.join(sorted(unknown))}")
+    print("| What | Measured | Budget | Holds |\n| --- | --- | --- | --- |")
+    all_hold = True
+    for name in args.names or budgets:
+        for what, measured, budget, holds in budgets[name]():
+            print(f"| {what} | {measured} | {budget} | {'yes' if holds else 'no'} |", flush=True)
+            all_hold &= holds
+    return 0 if all_hold else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
