@@ -1,0 +1,1 @@
+"""What all compiled code stands on: JIT policy, threads, vectors and input checks."""

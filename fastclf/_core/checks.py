@@ -1,0 +1,147 @@
+"""Input checks. Compiled code has no bounds checks, so all that reaches it passes here first."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, validate_data
+
+from fastclf._core.arrays import Array, Matrix, frozen
+from fastclf._core.columns import all_finite
+
+_MAX_SPARSE_FEATURES = 2**31 - 1
+
+
+def _is_plain(X: Any) -> bool:
+    """Say whether X is a finite float64 table, which needs none of scikit-learn's slower checks."""
+    if type(X) is not np.ndarray or X.dtype != np.float64 or X.ndim != 2 or X.size == 0:
+        return False
+    return X.flags.c_contiguous and all_finite(frozen(X))
+
+
+def normalise(X: Matrix) -> Matrix:
+    """Return a read-only C-ordered array, or a valid CSR matrix with sorted, distinct indices."""
+    if not sparse.issparse(X):
+        return frozen(X)
+    if X.shape[1] > _MAX_SPARSE_FEATURES:
+        raise ValueError(f"X has {X.shape[1]} features; the limit is {_MAX_SPARSE_FEATURES}.")
+    X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)  # The checks below write to it.
+    X.check_format(full_check=True)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def check_training(
+    estimator: Any, X: Any, y: Any, *, csr: bool = True, reset: bool = True, **options: Any
+) -> tuple[Matrix, Array]:
+    """Check the rows and targets given to `fit`, and record the features on the estimator."""
+    plain_y = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iub"
+    if plain_y and reset and _is_plain(X) and len(X) == len(y) > 1:
+        vars(estimator).pop("feature_names_in_", None)
+        estimator.n_features_in_ = X.shape[1]
+        return frozen(X), y
+    accepted = "csr" if csr else False
+    X, y = validate_data(
+        estimator, X, y, reset=reset, accept_sparse=accepted, dtype=np.float64, order="C", **options
+    )
+    return normalise(X), y
+
+
+def check_fitted(estimator: Any, attribute: str) -> None:
+    """Refuse an estimator that lacks an attribute which only a successful `fit` sets."""
+    if attribute not in vars(estimator):
+        name = type(estimator).__name__
+        raise NotFittedError(f"This {name} is not fitted yet. Call 'fit' before using it.")
+
+
+def check_rows(estimator: Any, X: Any, *, csr: bool = True, reset: bool = False) -> Matrix:
+    """Check rows that come without targets, against the features seen in `fit` unless `reset`."""
+    unnamed = not reset and "feature_names_in_" not in vars(estimator)
+    if unnamed and _is_plain(X) and X.shape[1] == estimator.n_features_in_:
+        return frozen(X)
+    accepted = "csr" if csr else False
+    X = validate_data(
+        estimator, X, reset=reset, accept_sparse=accepted, dtype=np.float64, order="C"
+    )
+    return normalise(X)
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Array:
+    """Return one finite, non-negative weight for each row, not all of them zero."""
+    if sample_weight is None:
+        return frozen(np.ones(n_rows))
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows.")
+    if weights[row := weights.argmin()] < 0:
+        raise ValueError(f"sample_weight is negative at row {row}: {weights[row]}.")
+    if not weights.any():
+        raise ValueError("Every sample weight is zero. At least one must be positive.")
+    return frozen(weights)
+
+
+def encode_labels(y: Array) -> tuple[Array, Array]:
+    """Return the sorted classes, and each row's position among them."""
+    if y.dtype.kind in "iu" and 0 <= y.min() <= y.max() <= len(y) + 1024:  # Counting beats sorting.
+        seen = np.bincount(y.astype(np.intp, copy=False)) > 0
+        return np.flatnonzero(seen).astype(y.dtype), (np.cumsum(seen) - 1)[y]
+    try:
+        classes, codes = np.unique(y, return_inverse=True)
+    except TypeError:
+        kinds = " and ".join(sorted({type(label).__name__ for label in y}))
+        raise ValueError(f"Unknown label type: y mixes {kinds}. Use labels of one type.") from None
+    if y.dtype.kind not in "iubUS":
+        check_classification_targets(np.repeat(classes, 2))
+    return classes, codes
+
+
+class Labels(NamedTuple):
+    """The classes that have weight, and what each row counts for."""
+
+    classes: Array
+    codes: Array  #: Each row's position in `classes`. It means nothing where the weight is 0.
+    class_weights: Array
+    weights: Array  #: The row's own weight times the weight of its class.
+
+
+def _class_weights(class_weight: Any, classes: Array, mass: Array) -> Array:
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str):
+        share = mass.sum() / np.count_nonzero(mass)
+        return np.divide(share, mass, out=np.zeros(len(mass)), where=mass > 0)
+    labels = classes.tolist()
+    unnamed = [label for label in labels if label not in class_weight]
+    if unnamed and (unknown := [key for key in class_weight if key not in labels]):
+        raise ValueError(
+            f"class_weight names {unknown}, which y lacks. The classes, {unnamed}, are not in "
+            "class_weight."
+        )
+    weights = np.array([class_weight.get(label, 1.0) for label in labels], dtype=np.float64)
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError(f"class_weight must be finite and not negative, but is {class_weight}.")
+    return weights
+
+
+def weigh_labels(y: Array, weights: Array, class_weight: Any = None) -> Labels:
+    """Encode the labels and apply class weights. A class with no weight is absent."""
+    classes, codes = encode_labels(y)
+    mass = np.bincount(codes, weights, len(classes))
+    factors = _class_weights(class_weight, classes, mass)
+    present = mass * factors > 0
+    if (count := np.count_nonzero(present)) < 2:
+        cause = "y has 1 class" if len(classes) == 1 else f"only {count} class has positive weight"
+        raise ValueError(f"A classifier needs more than one class, but {cause}.")
+    if class_weight is not None:
+        weights = frozen(weights * factors[codes])
+    if not present.all():
+        codes = np.maximum(np.cumsum(present) - 1, 0)[codes]
+    return Labels(classes[present], codes, factors[present], weights)

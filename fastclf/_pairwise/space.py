@@ -1,0 +1,182 @@
+"""Prepares rows for the kernels: exactly in float64, or centred and scaled in float32."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from fastclf._core import simd
+from fastclf._core.arrays import Array, Csr, Matrix, as_csr, frozen
+from fastclf._core.columns import column_moments
+from fastclf._core.parallel import parallel
+from fastclf._pairwise.kernels import KINDS, LINEAR, POLY, RBF, SIGMOID, Kernel
+from fastclf._pairwise.panels import Dense, Gram, Rows, Sparse
+
+_CHUNK = 256
+# Past these values of gamma * |x|^2, the norm expansion loses too many digits.
+_EXPANSION_LIMIT_32, _EXPANSION_LIMIT_64 = 100.0, 1e4
+
+
+class Operand(NamedTuple):
+    """Rows in one precision, with the kernel that goes with their scaling."""
+
+    kernel: Kernel
+    rows: Rows
+
+
+def make_kernel(
+    name: str, gamma: Any, coef0: float, degree: int, X: Matrix, weights: Array
+) -> Kernel:
+    """Build a kernel from scikit-learn's parameters. ``gamma="scale"`` respects the weights."""
+    if name == "linear":
+        return Kernel(LINEAR)
+    if gamma == "auto":
+        gamma = 1 / X.shape[1]
+    elif gamma == "scale":
+        variance = _overall_variance(X, weights)
+        if not math.isfinite(variance):
+            raise ValueError("The variance of X overflows float64. Scale the features.")
+        gamma = 1 / (X.shape[1] * variance) if variance > 0 else 1.0
+    return Kernel(KINDS[name], float(gamma), float(coef0), int(degree))
+
+
+def _overall_variance(X: Matrix, weights: Array) -> float:
+    with np.errstate(over="ignore", invalid="ignore"):
+        if not sparse.issparse(X):
+            means, variances = column_moments(X, weights)
+            spread = means - means.sum() / len(means)
+            return float(variances.sum() + spread @ spread) / len(means)
+        stored, cells = np.repeat(weights, np.diff(X.indptr)), weights.sum() * X.shape[1]
+        mean = (stored * X.data).sum() / cells
+        squares = (stored * (X.data - mean) ** 2).sum() + (cells - stored.sum()) * mean**2
+        return float(squares / cells)
+
+
+@parallel
+def _narrow(task: int, X: Array, centre: Array, scale: float, out: Array, norms: Array) -> None:
+    d = X.shape[1]
+    for i in range(task * _CHUNK, min(len(X), (task + 1) * _CHUNK)):
+        squares = simd.full(X, 0.0)
+        for j in range(0, d, simd.width(X)):
+            moved = (simd.load(X, i * d + j, d - j) - simd.load(centre, j, d - j)) * scale
+            simd.store(out, i * d + j, moved, d - j)
+            squares = simd.fma(moved, moved, squares)
+        norms[i] = simd.total(squares)
+
+
+def narrow(X: Array, centre: Array, scale: float) -> Dense:
+    """Return ``(X - centre) * scale`` in float32."""
+    values, norms = np.empty(X.shape, np.float32), np.empty(len(X), np.float32)
+    tasks = -(-len(X) // _CHUNK)
+    _narrow(tasks, frozen(X), frozen(centre), float(scale), values, norms, cost=X.size)
+    return Dense(frozen(norms, np.float32), frozen(values, np.float32))
+
+
+def _sparse_rows(csr: Csr, scale: float, dtype: Any) -> Sparse:
+    lengths = np.diff(csr.indptr)
+    with np.errstate(over="ignore"):
+        data = csr.data if scale == 1 else csr.data * scale
+        norms = np.add.reduceat(np.append(data * data, 0.0), csr.indptr[:-1]) * (lengths > 0)
+        csr = Csr(frozen(data, dtype), csr.indices, csr.indptr, csr.n_features)
+        return Sparse(frozen(norms, dtype), csr, int(lengths.max(initial=0)))
+
+
+class Space:
+    """A kernel and the rows that it is anchored on: training rows, or support vectors.
+
+    `exact` and `fast` are those rows in float64 and float32. Other rows, such as queries, go
+    through `exact_rows` or `fast_rows` to be paired with them.
+    """
+
+    def __init__(self, kernel: Kernel, X: Matrix) -> None:
+        # From this density on, the dense tile is faster, and needs little more memory.
+        self.sparse = sparse.issparse(X) and X.nnz < X.shape[0] * X.shape[1] / 3
+        self.kernel, self.n_rows, self.n_features = kernel, X.shape[0], X.shape[1]
+        #: The multiply-adds in one dot product.
+        self.depth = X.nnz / X.shape[0] if self.sparse else X.shape[1]
+        # Each panel has a table over the features. Hashed features would make it huge.
+        self._used = np.unique(X.indices) if self.sparse and X.shape[1] > 4 * X.nnz else None
+        self._data = self._align(X)
+
+    @classmethod
+    def precomputed(cls, gram: Array) -> "Space":
+        """Anchor on the rows behind a square kernel matrix. They exist only in float64."""
+        space = cls(Kernel(LINEAR), gram)
+        space.exact = Operand(space.kernel, Gram(frozen(gram.diagonal()), frozen(gram)))
+        space.depth = 32
+        return space
+
+    def _align(self, X: Matrix) -> Any:
+        if not self.sparse:
+            return frozen(X.toarray() if sparse.issparse(X) else X)
+        csr = as_csr(X if sparse.issparse(X) else sparse.csr_array(X))
+        if self._used is None:
+            return csr
+        # Used features get the odd numbers. Others fall between them, so the order is kept.
+        ranks = [np.searchsorted(self._used, csr.indices, side) for side in ("left", "right")]  # type: ignore[call-overload]
+        return Csr(csr.data, frozen(sum(ranks), np.int32), csr.indptr, 2 * len(self._used) + 1)
+
+    def cost(self, rows: Rows) -> float:
+        """Guess the nanoseconds that one kernel value takes."""
+        return (self.depth * (4 if self.sparse else 1) + 20) * rows.norms.itemsize / 400
+
+    def _exact(self, data: Any) -> Rows:
+        if self.sparse:
+            return _sparse_rows(data, 1.0, np.float64)
+        return Dense(frozen(np.einsum("ij,ij->i", data, data)), data)
+
+    def _fast(self, data: Any) -> Rows:
+        scale = math.sqrt(self.kernel.gamma)
+        if self.sparse:
+            return _sparse_rows(data, scale, np.float32)
+        return narrow(data, self._centre, scale)
+
+    @functools.cached_property
+    def _centre(self) -> Array:
+        # Centre first: float32 keeps 7 digits, and a column of timestamps needs 10.
+        if self.kernel.kind != RBF:
+            return np.zeros(self.n_features)
+        return np.asarray(self._data[:: 1 + self.n_rows // 256].mean(axis=0))
+
+    @functools.cached_property
+    def exact(self) -> Operand:
+        """The anchor rows in float64."""
+        rows = self._exact(self._data)
+        reach = self.kernel.gamma * float(rows.norms.max())
+        distances = self.kernel.kind == RBF and not reach < _EXPANSION_LIMIT_64
+        return Operand(self.kernel._replace(distances=distances), rows)
+
+    @functools.cached_property
+    def fast(self) -> Operand:
+        """The anchor rows in float32."""
+        rows = self._fast(self._data)
+        far = not self.sparse and rows.norms.max() > _EXPANSION_LIMIT_32
+        distances = bool(self.kernel.kind == RBF and far)
+        return Operand(self.kernel._replace(gamma=1.0, distances=distances), rows)
+
+    def exact_rows(self, X: Matrix) -> Rows:
+        """Prepare other rows to be paired with `exact`."""
+        return self._exact(self._align(X))
+
+    def fast_rows(self, X: Matrix) -> Rows:
+        """Prepare other rows to be paired with `fast`."""
+        return self._fast(self._align(X))
+
+    def magnitudes(self, operand: Operand, rows: Rows) -> Array:
+        """Bound what rounding acts on, between each of `rows` and any anchor row.
+
+        A kernel value is off by a small multiple of this, times the precision's epsilon.
+        """
+        kernel = operand.kernel
+        with np.errstate(over="ignore", invalid="ignore"):
+            norms = kernel.gamma * rows.norms.astype(np.float64)
+            if kernel.kind == RBF:  # Only an anchor near the row counts, and it has a like norm.
+                return np.asarray(1 + (np.sqrt(norms) if kernel.distances else norms))
+            products = np.sqrt(abs(norms) * kernel.gamma * float(abs(operand.rows.norms).max()))
+            if kernel.kind == POLY:
+                return np.asarray(
+                    max(kernel.degree, 1) * (products + abs(kernel.coef0)) ** kernel.degree
+                )
+            return np.asarray(products + (1 + abs(kernel.coef0) if kernel.kind == SIGMOID else 0))
