@@ -1,0 +1,104 @@
+"""The compile cache, on a copy of the core with three small modules added to it."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+import fastclf._core
+
+MODULES = {
+    "__init__": "",
+    "inner": """
+from fastclf._core.jit import inline
+
+@inline
+def constant():
+    return 1
+""",
+    "middle": """
+from fastclf import inner
+from fastclf._core.jit import subroutine
+
+@subroutine
+def tenfold():
+    return 10 * inner.constant()
+""",
+    "outer": """
+from fastclf._core.jit import jit
+from fastclf._core.parallel import parallel
+from fastclf.middle import tenfold
+
+@jit
+def serial():
+    return tenfold()
+
+@parallel
+def loop(task, out):
+    out[task] = tenfold()
+""",
+}
+
+SERIAL = """
+    from fastclf._core.jit import on_first_compile
+    from fastclf.outer import serial
+
+    with on_first_compile(lambda: print("compiled", end=" ")):
+        print(serial())
+"""
+BOTH = """
+    import numpy as np
+    from fastclf._core.jit import on_first_compile
+    from fastclf.outer import loop, serial
+
+    out = np.zeros(2, int)
+    with on_first_compile(lambda: print("compiled", end=" ")):
+        loop(2, out, cost=1e6)
+        print(serial(), *out)
+"""
+
+
+@pytest.fixture
+def package(tmp_path):
+    core = Path(fastclf._core.__file__).parent
+    shutil.copytree(core, tmp_path / "fastclf/_core", ignore=shutil.ignore_patterns("__pycache__"))
+    for name, text in MODULES.items():
+        (tmp_path / f"fastclf/{name}.py").write_text(text)
+    return tmp_path / "fastclf"
+
+
+@pytest.fixture
+def run(package, run_python):
+    # Python's own bytecode cache would miss an edit that keeps a file's size and time.
+    base = {"PYTHONPATH": package.parent, "PYTHONDONTWRITEBYTECODE": 1, "NUMBA_CACHE_DIR": ""}
+    return lambda script, **variables: run_python(script, **base | variables)
+
+
+def test_code_is_reused_until_a_distant_callee_is_edited(package, run):
+    assert run(BOTH) == "compiled 10 10 10"
+    assert run(BOTH) == "10 10 10"
+    callee = package / "inner.py"
+    before = callee.stat()
+    callee.write_text(MODULES["inner"].replace("return 1", "return 2"))
+    os.utime(callee, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert run(BOTH) == "compiled 20 20 20"
+
+
+def test_other_settings_and_damaged_entries_compile_again(package, run):
+    assert run(SERIAL, NUMBA_BOUNDSCHECK=0) == "compiled 10"
+    assert run(SERIAL, NUMBA_BOUNDSCHECK=1) == "compiled 10"
+    entries = list(package.rglob("*.nbc"))
+    assert len(entries) == 2
+    for entry in entries:
+        entry.write_bytes(entry.read_bytes()[:200])
+    assert run(SERIAL, NUMBA_BOUNDSCHECK=0) == "compiled 10"
+
+
+def test_runs_where_no_folder_is_writable(package, run):
+    # A file in a folder's place stops even the superuser, whom permissions do not.
+    obstacle = package / "__pycache__"
+    obstacle.touch()
+    (package / "_core/__pycache__").touch()
+    assert run(SERIAL, HOME=obstacle, XDG_CACHE_HOME=obstacle) == "compiled 10"
+    assert not list(package.parent.rglob("*.nbc"))
