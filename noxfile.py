@@ -59,9 +59,7 @@ def tests(session: nox.Session) -> None:
 @nox.session(default=False)
 def boundscheck(session: nox.Session) -> None:
     """Run the tests with array bounds checked in compiled code."""
-    # Checked machine code gets a cache of its own, so that it never displaces the fast code.
-    cache = (session.cache_dir / "boundscheck").resolve()
-    pytest(session, NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(cache))
+    pytest(session, NUMBA_BOUNDSCHECK="1")
 
 
 @nox.session(default=False)
