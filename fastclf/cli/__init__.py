@@ -1,0 +1,1 @@
+"""The `fastclf` command: argument parsing and printing."""
