@@ -8,7 +8,6 @@ is one file, written atomically, and stamped with every source file that the fun
 import contextlib
 import functools
 import hashlib
-import os
 import pickle
 import re
 import uuid
@@ -37,7 +36,7 @@ def _read(path: Path) -> tuple[bytes, list[Path]]:
         base = _ROOT.joinpath(*module.decode().split("."))
         candidates += [base.with_suffix(".py"), base / "__init__.py"]
         candidates += [base / f"{name}.py" for name in re.findall(r"\w+", names.decode())]
-    return text, [file for file in candidates if os.path.isfile(file)]
+    return text, [file for file in candidates if file.is_file()]
 
 
 @functools.cache
@@ -52,7 +51,7 @@ def source_stamp(path: Path) -> bytes:
 class _Entries:
     """The files of one function: one for each signature, processor and compiler setting."""
 
-    def __init__(self, prefix: str, stamp: bytes) -> None:
+    def __init__(self, prefix: Path, stamp: bytes) -> None:
         self._prefix, self._stamp = prefix, stamp
 
     def _path(self, key: str) -> Path:
@@ -80,7 +79,7 @@ class _StampedCache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         stamp = source_stamp(Path(function.__code__.co_filename))
-        self._cache_file = _Entries(os.path.join(self.cache_path, self._impl.filename_base), stamp)
+        self._cache_file = _Entries(Path(self.cache_path, self._impl.filename_base), stamp)
 
     def _index_key(self, signature: Any, codegen: Any) -> str:
         arguments = [str(kind) for kind in getattr(signature, "args", signature)]

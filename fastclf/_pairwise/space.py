@@ -90,6 +90,8 @@ class Space:
     through `exact_rows` or `fast_rows` to be paired with them.
     """
 
+    is_precomputed = False
+
     def __init__(self, kernel: Kernel, X: Matrix) -> None:
         # From this density on, the dense tile is faster, and needs little more memory.
         self.sparse = sparse.issparse(X) and X.nnz < X.shape[0] * X.shape[1] / 3
@@ -105,7 +107,7 @@ class Space:
         """Anchor on the rows behind a square kernel matrix. They exist only in float64."""
         space = cls(Kernel(LINEAR), gram)
         space.exact = Operand(space.kernel, Gram(frozen(gram.diagonal()), frozen(gram)))
-        space.depth = 32
+        space.depth, space.is_precomputed = 32, True
         return space
 
     def _align(self, X: Matrix) -> Any:
@@ -118,9 +120,9 @@ class Space:
         ranks = [np.searchsorted(self._used, csr.indices, side) for side in ("left", "right")]  # type: ignore[call-overload]
         return Csr(csr.data, frozen(sum(ranks), np.int32), csr.indptr, 2 * len(self._used) + 1)
 
-    def cost(self, rows: Rows) -> float:
-        """Guess the nanoseconds that one kernel value takes."""
-        return (self.depth * (4 if self.sparse else 1) + 20) * rows.norms.itemsize / 400
+    def cost(self, itemsize: int) -> float:
+        """Guess the nanoseconds that one kernel value takes, in floats of this size."""
+        return (self.depth * (4 if self.sparse else 1) + 20) * itemsize / 400
 
     def _exact(self, data: Any) -> Rows:
         if self.sparse:

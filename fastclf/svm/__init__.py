@@ -1,0 +1,6 @@
+"""Support vector machines."""
+
+from fastclf.svm._svc import SVC
+from fastclf.svm._svr import SVR
+
+__all__ = ["SVC", "SVR"]

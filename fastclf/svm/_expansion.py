@@ -1,0 +1,187 @@
+"""Decision values and votes of a fitted kernel machine.
+
+Support vectors are grouped by class, as LIBSVM stores them: row s of the coefficients holds each
+vector's weight in the pair with the s-th other class. Each kernel value serves all those pairs.
+"""
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from fastclf._core import simd
+from fastclf._core.arrays import Array, Matrix, frozen
+from fastclf._core.parallel import parallel
+from fastclf._pairwise.kernels import Kernel, kernel_sums
+from fastclf._pairwise.panels import Rows
+from fastclf._pairwise.space import Operand, Space
+from fastclf._pairwise.tile import HEIGHT
+
+_QUERIES = 128  # In one task.
+_SLICE_ITEMS = 1 << 22  # Bounds the temporary arrays of a long list of queries.
+_WORTH_FLOAT32 = 3e5  # Nanoseconds.
+
+
+class _Groups(NamedTuple):
+    bounds: Array  #: Where each group's support vectors begin and end.
+    pairs: Array  #: The pair that each group's s-th coefficient belongs to.
+    weights: Array  #: The coefficients by vector, with HEIGHT rows of zeros after each group.
+    intercepts: Array
+
+
+@parallel
+def _decide(task: int, kernel: Kernel, vectors: Rows, queries: Rows, groups: _Groups, out: Array) -> None:
+    bounds, pairs, weights, intercepts = groups
+    first, n_sums = task * _QUERIES, pairs.shape[1]
+    columns, members = np.empty(min(_QUERIES, len(out) - first), np.int64), np.empty(bounds[-1], np.int64)
+    for i in range(len(members)):
+        members[i] = i
+    for j in range(len(columns)):
+        columns[j] = first + j
+        for pair in range(len(intercepts)):
+            out[first + j, pair] = intercepts[pair]
+    for g in range(len(pairs)):
+        own = weights[(bounds[g] + g * HEIGHT) * n_sums :]
+        rows = members[bounds[g] : bounds[g + 1]]
+        sums = kernel_sums(kernel, vectors, rows, own, queries, columns, n_sums)
+        for j in range(len(columns)):
+            for s in range(n_sums):
+                out[first + j, pairs[g, s]] += sums[s * simd.padded(len(columns)) + j]
+
+
+@parallel
+def _tally(task: int, values: Array, errors: Array, masses: Array, out: Array) -> None:
+    """Count each class's sure wins, its pairs that are too close to call, and its summed values."""
+    for row in range(task * _QUERIES, min(len(values), (task + 1) * _QUERIES)):
+        wins, doubts, sums, pair = out[0, row], out[1, row], out[2, row], 0
+        for i in range(len(wins)):
+            for j in range(i + 1, len(wins)):
+                value, error = values[row, pair], errors[row] * masses[pair]
+                first, second = value > error, value <= -error
+                wins[i], wins[j] = wins[i] + first, wins[j] + second
+                doubts[i], doubts[j] = doubts[i] + (first == second), doubts[j] + (first == second)
+                sums[i], sums[j] = sums[i] + value, sums[j] - value
+                pair += 1
+
+
+def count_classes(n_pairs: int) -> int:
+    """Return the number of classes that has so many pairs."""
+    return (1 + math.isqrt(1 + 8 * n_pairs)) // 2
+
+
+def tally(values: Array, errors: Array | None = None, masses: Array | None = None) -> Array:
+    """Return wins, doubts and summed values by class. A value is off by ``errors * masses``."""
+    n, n_pairs = values.shape
+    errors = np.zeros(n) if errors is None else errors
+    masses = np.zeros(n_pairs) if masses is None else masses
+    out = np.zeros((3, n, count_classes(n_pairs)))
+    _tally(-(-n // _QUERIES), frozen(values), errors, masses, out, cost=3 * values.size)
+    return out
+
+
+def pair_table(n_classes: int) -> Array:
+    """Return, for each class, the numbers of its pairs with each other class in turn."""
+    own, other = np.arange(n_classes)[:, None], np.arange(n_classes - 1)
+    other = other + (other >= own)
+    low, high = np.minimum(own, other), np.maximum(own, other)
+    return np.asarray(low * (2 * n_classes - low - 3) // 2 + high - 1)
+
+
+def by_pair(coefficients: Array, counts: Array) -> Any:
+    """Spread the coefficients into a sparse matrix of pairs by support vectors."""
+    n_sums, n_vectors = coefficients.shape
+    pairs = np.zeros(n_vectors, np.intp) if n_sums == 1 else pair_table(n_sums + 1).repeat(counts, 0)
+    layout = coefficients.T.ravel(), pairs.ravel(), np.arange(n_vectors + 1) * n_sums
+    return sparse.csc_array(layout, shape=(n_sums * (n_sums + 1) // 2, n_vectors))
+
+
+class Expansion:
+    """Gives one decision value for each pair; a positive one votes for the pair's first class."""
+
+    intercepts: Array
+
+    def values(self, X: Matrix) -> Array:
+        """Return the decision values, in float64."""
+        raise NotImplementedError
+
+    def _winners(self, X: Matrix) -> Array:
+        return np.asarray(tally(self.values(X))[0].argmax(axis=1))
+
+    def slices(self, X: Matrix) -> Iterator[Matrix]:
+        """Cut the queries so that temporary arrays stay small."""
+        width = X.nnz // X.shape[0] if sparse.issparse(X) else X.shape[1]
+        step = _QUERIES * max(8, _SLICE_ITEMS // _QUERIES // (width + 3 * len(self.intercepts)))
+        return iter([X]) if X.shape[0] <= step else (X[i : i + step] for i in range(0, X.shape[0], step))
+
+    def winners(self, X: Matrix) -> Array:
+        """Return the class with the most votes; the first of them, if several tie."""
+        return np.concatenate([self._winners(part) for part in self.slices(X)])
+
+
+class LinearExpansion(Expansion):
+    """Values that are linear in the input: the linear kernel, or rows of a precomputed one."""
+
+    def __init__(self, weights: Matrix, intercepts: Array) -> None:
+        self.weights, self.intercepts = weights, intercepts
+
+    def values(self, X: Matrix) -> Array:
+        """Return the decision values, in float64."""
+        product = X @ self.weights.T
+        return np.asarray((product.toarray() if sparse.issparse(product) else product) + self.intercepts)
+
+
+class KernelExpansion(Expansion):
+    """Values from the tile. Votes are taken in float32, and retaken in float64 if too close."""
+
+    def __init__(self, space: Space, coefficients: Array, counts: Array, intercepts: Array) -> None:
+        self._space, self.intercepts = space, intercepts
+        self._coefficients, self._counts = coefficients, counts
+
+    def _group(self, dtype: type) -> _Groups:
+        n_sums, n_vectors = self._coefficients.shape
+        bounds = np.array([0, n_vectors]) if n_sums == 1 else np.cumsum([0, *self._counts])
+        pairs = np.zeros((1, 1), np.int64) if n_sums == 1 else pair_table(n_sums + 1)
+        weights = np.insert(self._coefficients.T, bounds[1:].repeat(HEIGHT), 0.0, axis=0)
+        return _Groups(bounds, pairs, weights.astype(dtype).ravel(), frozen(self.intercepts))
+
+    @functools.cached_property
+    def _exact(self) -> _Groups:
+        return self._group(np.float64)
+
+    @functools.cached_property
+    def _fast(self) -> tuple[_Groups, Array]:
+        masses = abs(by_pair(self._coefficients, self._counts)).sum(axis=1)
+        # Rounding errors add up like a random walk, over the features and the steps after them.
+        epsilon = np.finfo(np.float32).eps * (4 + math.sqrt(self._space.depth))
+        with np.errstate(over="ignore"):
+            return self._group(np.float32), epsilon * masses + 1e-20 * (1 + masses.max())
+
+    def _evaluate(self, anchor: Operand, queries: Rows, groups: _Groups) -> Array:
+        n = len(queries.norms)
+        out = np.empty((n, len(self.intercepts)))
+        cost = n * self._space.n_rows * self._space.cost(queries.norms.itemsize)
+        _decide(-(-n // _QUERIES), *anchor, queries, groups, out, cost=cost)
+        return out
+
+    def values(self, X: Matrix) -> Array:
+        """Return the decision values, in float64."""
+        space = self._space
+        parts = [self._evaluate(space.exact, space.exact_rows(x), self._exact) for x in self.slices(X)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _winners(self, X: Matrix) -> Array:
+        space = self._space
+        if X.shape[0] < _QUERIES or X.shape[0] * space.n_rows * space.cost(4) < _WORTH_FLOAT32:
+            return super()._winners(X)
+        queries, (groups, masses) = space.fast_rows(X), self._fast
+        values = self._evaluate(space.fast, queries, groups)
+        values[np.isinf(values)] = np.nan
+        wins, doubts, _ = tally(values, space.magnitudes(space.fast, queries) + 1e-20, masses)
+        winners = np.asarray(wins.argmax(axis=1))
+        could_win = (doubts > 0) & (wins + doubts >= wins.max(axis=1, keepdims=True))
+        if len(close := could_win.any(axis=1).nonzero()[0]):
+            winners[close] = super()._winners(X[close])
+        return winners

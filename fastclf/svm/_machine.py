@@ -1,0 +1,231 @@
+"""What `SVC` and `SVR` share: the kernel, the solver's settings and the fitted model."""
+
+import functools
+import math
+import time
+import warnings
+from numbers import Integral, Real
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import _safe_indexing
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._sparse import _align_api_if_sparse
+from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
+
+from fastclf._core.arrays import Array, Matrix, frozen
+from fastclf._core.checks import check_fitted, check_rows, check_training
+from fastclf._pairwise.kernels import KINDS, Kernel
+from fastclf._pairwise.space import Space, make_kernel
+from fastclf.svm._dual import Solution
+from fastclf.svm._expansion import Expansion, KernelExpansion, LinearExpansion, by_pair
+from fastclf.svm._solver import UNLIMITED, Settings
+
+
+class Outcome(NamedTuple):
+    """What is kept of a solution: its support vectors, and its figures."""
+
+    rows: Array
+    beta: Array
+    intercept: float
+    gap: float
+    objective: float
+    norm_squared: float
+    iterations: int
+
+    @classmethod
+    def of(cls, solution: Solution) -> "Outcome":
+        """Drop the variables that are zero."""
+        support = solution.beta.nonzero()[0]
+        return cls(solution.dual.rows[support], solution.beta[support], *solution[3:])
+
+
+def _centre(X: Matrix, weights: Array) -> tuple[Matrix, Array]:
+    """Subtract the mean, where that makes no sparse column denser. Return the rows and the mean.
+
+    The linear kernel's solution ignores a shift, but its dot products would cancel.
+    """
+    if not sparse.issparse(X):
+        mean = np.einsum("i,ij->j", weights / weights.sum(), X)
+        return frozen(X - mean), mean
+    stored = np.repeat(weights / weights.sum(), np.diff(X.indptr))
+    full = np.bincount(X.indices[stored > 0], minlength=X.shape[1]) == np.count_nonzero(weights)
+    mean = np.bincount(X.indices, stored * X.data, X.shape[1]) * full
+    return type(X)((X.data - mean[X.indices], X.indices, X.indptr), shape=X.shape), mean
+
+
+class KernelMachine(BaseEstimator):
+    """The base of `SVC` and `SVR`."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "C": [Interval(Real, 0.0, None, closed="right")],
+        "kernel": [StrOptions({*KINDS, "precomputed"}), callable],
+        "degree": [Interval(Integral, 0, None, closed="left")],
+        "gamma": [StrOptions({"scale", "auto"}), Interval(Real, 0.0, None, closed="left")],
+        "coef0": [Interval(Real, None, None, closed="neither")],
+        "tol": [Interval(Real, 0.0, None, closed="neither")],
+        "shrinking": ["boolean"],
+        "cache_size": [Interval(Real, 0, None, closed="neither")],
+        "verbose": ["verbose"],
+        "max_iter": [Interval(Integral, -1, None, closed="left")],
+        "max_time": [Interval(Real, 0, None, closed="right"), None],
+    }
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "support_" in vars(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in super().__getstate__().items() if key != "_expansion"}
+
+    def _begin_fit(self, epsilon: float = 0.0) -> Settings:
+        """Check the parameters, forget any earlier fit, and start the clock."""
+        self._validate_params()
+        for name in ("support_", "_expansion"):
+            vars(self).pop(name, None)
+        return Settings(
+            tol=float(self.tol),
+            epsilon=float(epsilon),
+            shrinking=bool(self.shrinking),
+            cache_bytes=self.cache_size * 2.0**20,
+            max_iter=UNLIMITED if self.max_iter == -1 else min(int(self.max_iter), UNLIMITED),
+            deadline=math.inf if self.max_time is None else time.monotonic() + self.max_time,
+        )
+
+    def _takes_any_rows(self, X: Any) -> bool:
+        """Say whether X is for a callable kernel to interpret, as a list of strings would be."""
+        if not callable(self.kernel) or sparse.issparse(X):
+            return False
+        try:
+            return np.asarray(X).dtype.kind not in "biufc"
+        except ValueError:  # Rows of different lengths.
+            return True
+
+    def _check_training(self, X: Any, y: Any, **options: Any) -> tuple[Any, Array]:
+        if self._takes_any_rows(X):
+            check_consistent_length(X, y)
+            return X, column_or_1d(check_array(y, ensure_2d=False, dtype=None), warn=True)
+        X, y = check_training(self, X, y, csr=self.kernel != "precomputed", **options)
+        if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
+            raise ValueError(f"A precomputed kernel must be a square matrix, but is {X.shape}.")
+        return X, y
+
+    def _check_queries(self, X: Any) -> Matrix:
+        """Return what the expansion takes: checked rows, or their kernel with the vectors."""
+        check_fitted(self, "support_")
+        if not self._takes_any_rows(X):
+            X = check_rows(self, X, csr=self.kernel != "precomputed")
+        if callable(self.kernel):
+            return self._call_kernel(X, self._training_rows)
+        return X
+
+    def _call_kernel(self, A: Any, B: Any) -> Array:
+        gram = self.kernel(A, B)
+        gram = gram.toarray() if sparse.issparse(gram) else gram
+        gram = check_array(gram, dtype=np.float64, order="C", input_name="the kernel's result")
+        expected = tuple(M.shape[0] if hasattr(M, "shape") else len(M) for M in (A, B))
+        if gram.shape != expected:
+            raise ValueError(f"The kernel returned shape {gram.shape}; expected {expected}.")
+        return frozen(gram)
+
+    def _make_space(self, X: Any, weights: Array, present: Array) -> Space:
+        """Anchor the kernel on the training rows. `present` is 1 for each row that counts."""
+        self._gamma = 0.0
+        if self.kernel == "precomputed":
+            return Space.precomputed(X)
+        if callable(self.kernel):
+            self._training_rows = X.copy() if hasattr(X, "copy") else X
+            return Space.precomputed(self._call_kernel(X, X))
+        kernel = make_kernel(self.kernel, self.gamma, self.coef0, self.degree, X, weights)
+        self._gamma = kernel.gamma
+        return Space(kernel, _centre(X, present)[0] if self.kernel == "linear" else X)
+
+    def _store(self, X: Any, present: Array, support: Array, coefficients: Array, outcomes: list[Outcome], sign: int) -> None:
+        """Set the fitted attributes. `sign` turns the solver's values into scikit-learn's."""
+        intercepts, gaps, objectives, norms, iterations = np.array([o[2:] for o in outcomes]).T
+        if not (np.isfinite(coefficients).all() and np.isfinite(intercepts + objectives).all()):
+            raise ValueError("The kernel's values overflow float64. Scale the features.")
+        from_gram = self.kernel == "precomputed" or callable(self.kernel)
+        self.support_vectors_ = np.empty((0, 0)) if from_gram else X[support]
+        self.dual_coef_, self.intercept_ = sign * coefficients, sign * intercepts
+        if sparse.issparse(self.support_vectors_):
+            self.support_vectors_ = _align_api_if_sparse(self.support_vectors_)
+            self.dual_coef_ = _align_api_if_sparse(sparse.csr_array(self.dual_coef_))
+        self.shape_fit_ = X.shape if hasattr(X, "shape") else (len(X),)
+        self.kkt_violation_, self.dual_objective_ = gaps.copy(), objectives.copy()
+        self.margin_ = np.divide(1, np.sqrt(abs(norms)), out=np.full(len(norms), np.inf), where=norms != 0)
+        self.margin_[norms < -1e-9 * abs(objectives)] = np.nan  # An indefinite kernel has none.
+        self.n_iter_ = np.minimum(iterations, 2**31 - 1).astype(np.int32)
+        self.converged_ = bool((gaps <= self.tol).all())
+        self.fit_status_ = int(not self.converged_)
+        if self.kernel == "linear":
+            self.intercept_ -= self._primal_weights() @ _centre(X, present)[1]
+        self.support_ = support.astype(np.int32)
+
+    def _warn_unless_converged(self, settings: Settings) -> None:
+        if self.converged_:
+            return
+        advice = "Scale the features, for example with StandardScaler, or lower C."
+        if settings.out_of_time:
+            cause = f"max_time={self.max_time} s has passed"
+        elif self.n_iter_.max() >= settings.max_iter:
+            cause = f"it reached max_iter={self.max_iter}"
+        elif self.C == math.inf:
+            cause, advice = "the margin is too thin to resolve", "Use a finite C."
+        else:
+            cause, advice = "float64 cannot resolve this tolerance", f"Raise tol. {advice}"
+        warnings.warn(
+            f"The solver stopped before it converged: {cause}. The KKT violation is "
+            f"{self.kkt_violation_.max():.3g}, against tol={self.tol}. {advice}",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+
+    def _coefficients(self) -> Array:
+        dual = self.dual_coef_
+        return np.asarray(dual.toarray() if sparse.issparse(dual) else dual)
+
+    def _primal_weights(self) -> Matrix:
+        vectors = self.support_vectors_
+        if vectors.shape[0]:
+            vectors = _centre(vectors, np.ones(vectors.shape[0]))[0]
+        weights = by_pair(self._coefficients(), self.n_support_) @ vectors
+        return _align_api_if_sparse(weights.tocsr()) if sparse.issparse(weights) else weights
+
+    @property
+    def coef_(self) -> Matrix:
+        """The weights of the features in each pair's hyperplane. Linear kernel only."""
+        if self.kernel != "linear":
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        check_fitted(self, "support_")
+        weights = self._primal_weights()
+        (weights.data if sparse.issparse(weights) else weights).flags.writeable = False
+        return weights
+
+    @property
+    def _sign(self) -> int:
+        """What turns the stored coefficients into values that favour a pair's first class."""
+        return 1
+
+    @functools.cached_property
+    def _expansion(self) -> Expansion:
+        coefficients, intercepts = self._sign * self._coefficients(), self._sign * self.intercept_
+        if self.kernel == "precomputed" or callable(self.kernel):
+            pairs = by_pair(coefficients, self.n_support_).tocoo()
+            places = pairs.row, self.support_[pairs.col]
+            shape = len(intercepts), self.shape_fit_[0]
+            weights = sparse.csr_array((pairs.data, places), shape=shape)
+            return LinearExpansion(weights.toarray() if len(intercepts) < 32 else weights, intercepts)
+        if self.kernel == "linear" or len(self.support_) == 0:
+            return LinearExpansion(self._sign * self._primal_weights(), intercepts)
+        kernel = Kernel(KINDS[self.kernel], float(self._gamma), float(self.coef0), int(self.degree))
+        space = Space(kernel, self.support_vectors_)
+        return KernelExpansion(space, coefficients, self.n_support_, intercepts)
