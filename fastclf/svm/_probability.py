@@ -30,9 +30,7 @@ def fit_sigmoid(
     At least one weight must be positive.
     """
     n_positive, n_negative = weights[positive].sum(), weights[~positive].sum()
-    targets = np.where(
-        positive, (n_positive + 1) / (n_positive + 2), 1 / (n_negative + 2)
-    )
+    targets = np.where(positive, (n_positive + 1) / (n_positive + 2), 1 / (n_negative + 2))
     shares = weights / weights.sum()
     # Standardise, so that neither the ridge nor the stopping rule depends on units.
     centre = shares @ values
@@ -46,9 +44,7 @@ def fit_sigmoid(
     return float(slope / spread), float(offset - slope * centre / spread)
 
 
-def _minimise_loss(
-    design: Floats, targets: Floats, shares: Floats, theta: Floats
-) -> Floats:
+def _minimise_loss(design: Floats, targets: Floats, shares: Floats, theta: Floats) -> Floats:
     """Minimise the cross-entropy by Newton's method with backtracking."""
 
     def loss(point: Floats) -> float:

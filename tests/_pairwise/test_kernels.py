@@ -134,7 +134,9 @@ def test_a_precomputed_kernel_is_read_as_it_stands(rng):
 
 @both_formats
 @pytest.mark.parametrize("offset", [0, 1.7e9])
-def test_gamma_scale_counts_weights_as_copies(container, offset, rng):
+@given(seed=st.integers(0, 1000))
+def test_gamma_scale_counts_weights_as_copies(container, offset, seed):
+    rng = np.random.default_rng(seed)
     X, counts = table(90, 11, rng) + offset, rng.integers(0, 4, 90)
     kernel = make_kernel("rbf", "scale", 0, 3, container(X), counts / 10)
     assert_allclose(kernel.gamma, 1 / (11 * X.repeat(counts, axis=0).var()), rtol=1e-6)
