@@ -70,7 +70,7 @@ def _spilled(spill: Array) -> Any:
 
 @subroutine
 def _new_dense(b: Dense) -> Panel:
-    return _allocate(b.norms, simd.padded(b.values.shape[1]), np.int64(0))
+    return _allocate(b.norms, simd.padded(b.values.shape[1]), 0)
 
 
 @inline
@@ -78,7 +78,7 @@ def _fill_dense(b: Dense, columns: Array, panel: Panel) -> None:
     depth = b.values.shape[1]
     for i in range(len(columns)):
         panel.starts[i] = columns[i] * depth
-    pack(b.values, panel.starts, depth, panel.values, np.int64(0))
+    pack(b.values, panel.starts, depth, panel.values, 0)
 
 
 @inline
@@ -155,7 +155,7 @@ def _sparse_products(a: Sparse, rows: Any, b: Sparse, panel: Panel, distances: b
 
 @subroutine
 def _new_gram(b: Gram) -> Panel:
-    return _allocate(b.norms, np.int64(0), np.int64(0))
+    return _allocate(b.norms, 0, 0)
 
 
 @inline

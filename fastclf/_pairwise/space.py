@@ -117,7 +117,7 @@ class Space:
         if self._used is None:
             return csr
         # Used features get the odd numbers. Others fall between them, so the order is kept.
-        ranks = [np.searchsorted(self._used, csr.indices, side) for side in ("left", "right")]  # type: ignore[call-overload]
+        ranks = [np.searchsorted(self._used, csr.indices, side) for side in ("left", "right")]
         return Csr(csr.data, frozen(sum(ranks), np.int32), csr.indptr, 2 * len(self._used) + 1)
 
     def cost(self, itemsize: int) -> float:

@@ -88,12 +88,15 @@ class KernelCache:
         """Cut a batch into the stretches that one page can update."""
         strips = self._strip_of[batch.rows]
         starts = np.union1d(np.flatnonzero(np.diff(strips)) + 1, batch.starts)
-        return Runs(starts, batch.starts.searchsorted(starts[:-1], "right") - 1, strips[starts[:-1]])
+        return Runs(
+            starts, batch.starts.searchsorted(starts[:-1], "right") - 1, strips[starts[:-1]]
+        )
 
     def subtract(self, batch: Batch, runs: Runs, moved: Lists, steps: Array) -> bool:
         """Update all residuals for a round's steps. Return False if their pages do not fit."""
-        variables = moved.items.reshape(len(moved.begin), -1)
-        real = (np.arange(variables.shape[1]) < (moved.end - moved.begin)[:, None])[runs.problems]
+        counts = moved.end - moved.begin
+        variables = moved.items.reshape(len(counts), -1)[:, : counts.max()].copy()
+        real = (np.arange(variables.shape[1]) < counts[:, None])[runs.problems]
         keys = runs.strips[:, None] * len(self._places) + batch.rows[variables][runs.problems]
         if not self._load(keys[real]):
             return False

@@ -23,6 +23,8 @@ from fastclf._core.arrays import Array
 
 #: The mark of a variable that shrinking has set aside.
 SHRUNK = -1
+#: The most variables in a working set.
+MAX_BLOCK = 512
 
 
 class Dual(NamedTuple):
@@ -103,9 +105,10 @@ class Search(NamedTuple):
     gaps: Array
 
     @classmethod
-    def of(cls, batch: Batch, block_size: int) -> "Search":
+    def of(cls, batch: Batch) -> "Search":
         """Start with every variable active."""
         n, count = len(batch.rows), len(batch.starts) - 1
+        block_size = min(MAX_BLOCK, int((batch.starts[1:] - batch.starts[:-1]).max()))
         begin = np.arange(count) * block_size
         return cls(
             active=Lists(np.arange(n), batch.starts[:-1], batch.starts[1:].copy()),

@@ -33,10 +33,15 @@ class _Groups(NamedTuple):
 
 
 @parallel
-def _decide(task: int, kernel: Kernel, vectors: Rows, queries: Rows, groups: _Groups, out: Array) -> None:
+def _decide(
+    task: int, kernel: Kernel, vectors: Rows, queries: Rows, groups: _Groups, out: Array
+) -> None:
     bounds, pairs, weights, intercepts = groups
     first, n_sums = task * _QUERIES, pairs.shape[1]
-    columns, members = np.empty(min(_QUERIES, len(out) - first), np.int64), np.empty(bounds[-1], np.int64)
+    columns, members = (
+        np.empty(min(_QUERIES, len(out) - first), np.int64),
+        np.empty(bounds[-1], np.int64),
+    )
     for i in range(len(members)):
         members[i] = i
     for j in range(len(columns)):
@@ -93,7 +98,9 @@ def pair_table(n_classes: int) -> Array:
 def by_pair(coefficients: Array, counts: Array) -> Any:
     """Spread the coefficients into a sparse matrix of pairs by support vectors."""
     n_sums, n_vectors = coefficients.shape
-    pairs = np.zeros(n_vectors, np.intp) if n_sums == 1 else pair_table(n_sums + 1).repeat(counts, 0)
+    pairs = (
+        np.zeros(n_vectors, np.intp) if n_sums == 1 else pair_table(n_sums + 1).repeat(counts, 0)
+    )
     layout = coefficients.T.ravel(), pairs.ravel(), np.arange(n_vectors + 1) * n_sums
     return sparse.csc_array(layout, shape=(n_sums * (n_sums + 1) // 2, n_vectors))
 
@@ -114,7 +121,11 @@ class Expansion:
         """Cut the queries so that temporary arrays stay small."""
         width = X.nnz // X.shape[0] if sparse.issparse(X) else X.shape[1]
         step = _QUERIES * max(8, _SLICE_ITEMS // _QUERIES // (width + 3 * len(self.intercepts)))
-        return iter([X]) if X.shape[0] <= step else (X[i : i + step] for i in range(0, X.shape[0], step))
+        return (
+            iter([X])
+            if X.shape[0] <= step
+            else (X[i : i + step] for i in range(0, X.shape[0], step))
+        )
 
     def winners(self, X: Matrix) -> Array:
         """Return the class with the most votes; the first of them, if several tie."""
@@ -130,7 +141,9 @@ class LinearExpansion(Expansion):
     def values(self, X: Matrix) -> Array:
         """Return the decision values, in float64."""
         product = X @ self.weights.T
-        return np.asarray((product.toarray() if sparse.issparse(product) else product) + self.intercepts)
+        return np.asarray(
+            (product.toarray() if sparse.issparse(product) else product) + self.intercepts
+        )
 
 
 class KernelExpansion(Expansion):
@@ -169,7 +182,9 @@ class KernelExpansion(Expansion):
     def values(self, X: Matrix) -> Array:
         """Return the decision values, in float64."""
         space = self._space
-        parts = [self._evaluate(space.exact, space.exact_rows(x), self._exact) for x in self.slices(X)]
+        parts = [
+            self._evaluate(space.exact, space.exact_rows(x), self._exact) for x in self.slices(X)
+        ]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _winners(self, X: Matrix) -> Array:

@@ -11,7 +11,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import _safe_indexing
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils._sparse import _align_api_if_sparse
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
@@ -20,9 +19,9 @@ from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.checks import check_fitted, check_rows, check_training
 from fastclf._pairwise.kernels import KINDS, Kernel
 from fastclf._pairwise.space import Space, make_kernel
+from fastclf.svm._descent import UNLIMITED, Settings
 from fastclf.svm._dual import Solution
 from fastclf.svm._expansion import Expansion, KernelExpansion, LinearExpansion, by_pair
-from fastclf.svm._solver import UNLIMITED, Settings
 
 
 class Outcome(NamedTuple):
@@ -90,7 +89,7 @@ class KernelMachine(BaseEstimator):
         """Check the parameters, forget any earlier fit, and start the clock."""
         self._validate_params()
         for name in ("support_", "_expansion"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         return Settings(
             tol=float(self.tol),
             epsilon=float(epsilon),
@@ -148,7 +147,15 @@ class KernelMachine(BaseEstimator):
         self._gamma = kernel.gamma
         return Space(kernel, _centre(X, present)[0] if self.kernel == "linear" else X)
 
-    def _store(self, X: Any, present: Array, support: Array, coefficients: Array, outcomes: list[Outcome], sign: int) -> None:
+    def _store(
+        self,
+        X: Any,
+        present: Array,
+        support: Array,
+        coefficients: Array,
+        outcomes: list[Outcome],
+        sign: int,
+    ) -> None:
         """Set the fitted attributes. `sign` turns the solver's values into scikit-learn's."""
         intercepts, gaps, objectives, norms, iterations = np.array([o[2:] for o in outcomes]).T
         if not (np.isfinite(coefficients).all() and np.isfinite(intercepts + objectives).all()):
@@ -161,7 +168,9 @@ class KernelMachine(BaseEstimator):
             self.dual_coef_ = _align_api_if_sparse(sparse.csr_array(self.dual_coef_))
         self.shape_fit_ = X.shape if hasattr(X, "shape") else (len(X),)
         self.kkt_violation_, self.dual_objective_ = gaps.copy(), objectives.copy()
-        self.margin_ = np.divide(1, np.sqrt(abs(norms)), out=np.full(len(norms), np.inf), where=norms != 0)
+        self.margin_ = np.divide(
+            1, np.sqrt(abs(norms)), out=np.full(len(norms), np.inf), where=norms != 0
+        )
         self.margin_[norms < -1e-9 * abs(objectives)] = np.nan  # An indefinite kernel has none.
         self.n_iter_ = np.minimum(iterations, 2**31 - 1).astype(np.int32)
         self.converged_ = bool((gaps <= self.tol).all())
@@ -178,7 +187,7 @@ class KernelMachine(BaseEstimator):
             cause = f"max_time={self.max_time} s has passed"
         elif self.n_iter_.max() >= settings.max_iter:
             cause = f"it reached max_iter={self.max_iter}"
-        elif self.C == math.inf:
+        elif math.inf == self.C:
             cause, advice = "the margin is too thin to resolve", "Use a finite C."
         else:
             cause, advice = "float64 cannot resolve this tolerance", f"Raise tol. {advice}"
@@ -190,7 +199,7 @@ class KernelMachine(BaseEstimator):
         )
 
     def _coefficients(self) -> Array:
-        dual = self.dual_coef_
+        dual: Matrix = self.dual_coef_
         return np.asarray(dual.toarray() if sparse.issparse(dual) else dual)
 
     def _primal_weights(self) -> Matrix:
@@ -223,7 +232,9 @@ class KernelMachine(BaseEstimator):
             places = pairs.row, self.support_[pairs.col]
             shape = len(intercepts), self.shape_fit_[0]
             weights = sparse.csr_array((pairs.data, places), shape=shape)
-            return LinearExpansion(weights.toarray() if len(intercepts) < 32 else weights, intercepts)
+            return LinearExpansion(
+                weights.toarray() if len(intercepts) < 32 else weights, intercepts
+            )
         if self.kernel == "linear" or len(self.support_) == 0:
             return LinearExpansion(self._sign * self._primal_weights(), intercepts)
         kernel = Kernel(KINDS[self.kernel], float(self._gamma), float(self.coef0), int(self.degree))

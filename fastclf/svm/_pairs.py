@@ -45,7 +45,11 @@ def gather(outcomes: list[Outcome], groups: list[Array], n_rows: int) -> tuple[A
 
 
 def platt_sigmoids(
-    solver: Solver, groups: list[Array], bounds: Array, weights: Array, random: np.random.RandomState
+    solver: Solver,
+    groups: list[Array],
+    bounds: Array,
+    weights: Array,
+    random: np.random.RandomState,
 ) -> Array:
     """Fit each pair's sigmoid to its values under stratified 5-fold cross-validation."""
     folds = np.zeros(len(bounds), np.intp)

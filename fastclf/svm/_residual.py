@@ -39,7 +39,7 @@ def _subtract(
         members[i] = batch.rows[v]
     for j, v in enumerate(variables):
         columns[j] = batch.rows[np.uint64(v)]
-    sums = kernel_sums(kernel, rows, members, weights, rows, columns, np.int64(1))
+    sums = kernel_sums(kernel, rows, members, weights, rows, columns, 1)
     for j, v in enumerate(variables):
         batch.residual[np.uint64(v)] -= sums[j]
 
@@ -52,7 +52,9 @@ def subtract(
     each = space.cost(operand.rows.norms.itemsize)
     share = _MIN_COLUMNS * int(1 + _TASK_NANOSECONDS / (_MIN_COLUMNS * each * (10 + heights.max())))
     tasks = len(widths) * -(-widths.max() // share)
-    _subtract(tasks, *operand, batch, sources, steps, targets, share, cost=each * (heights @ widths))
+    _subtract(
+        tasks, *operand, batch, sources, steps, targets, share, cost=each * (heights @ widths)
+    )
 
 
 def recompute(space: Space, operand: Operand, batch: Batch, chosen: Array) -> None:

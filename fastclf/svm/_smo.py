@@ -14,11 +14,13 @@ from fastclf._core.jit import inline, subroutine
 from fastclf._core.parallel import parallel
 from fastclf._pairwise.kernels import Kernel, kernel_block
 from fastclf._pairwise.panels import Rows
-from fastclf.svm._dual import Batch, Search
+from fastclf.svm._dual import MAX_BLOCK, Batch, Search
 from fastclf.svm._working_set import choose_worst, enlist, keep_previous, measure, shrink, slopes
 
 _EPSILON = float(np.finfo(np.float64).eps)
-_STEPS_PER_VARIABLE = 100  # Bounds the time that a round takes.
+_STEPS_PER_ROUND = 50_000
+_SHRINK_AFTER = 100  # Steps.
+_SHRINK_MARGIN = 0.1  # How far outside the gap a variable must be, as a share of the gap.
 
 
 class Limits(NamedTuple):
@@ -26,8 +28,7 @@ class Limits(NamedTuple):
 
     tol: float
     max_iter: int
-    shrink_after: int  #: The iteration from which variables are shrunk.
-    shrink_margin: float
+    shrinking: bool
 
 
 class _Block(NamedTuple):
@@ -75,7 +76,9 @@ def _partner(block: _Block, i: int, gain: float, flat: float) -> int:
     where = here = simd.lane_numbers(losses)
     for t in range(0, size, simd.width(losses)):
         slope = gain - simd.load(losses, t)
-        curvature = simd.fma(simd.load(gram, i * size + t), -2.0, simd.load(diagonal, t) + diagonal[i])
+        curvature = simd.fma(
+            simd.load(gram, i * size + t), -2.0, simd.load(diagonal, t) + diagonal[i]
+        )
         score = simd.where(slope > 0.0, slope * slope / simd.maximum(curvature, flat), -1.0)
         where = simd.where(score > best, here, where)
         best = simd.maximum(score, best)
@@ -145,11 +148,18 @@ def _gather(kernel: Kernel, rows: Rows, batch: Batch, variables: Array, middle: 
     return _Block(variables, gram, diagonal, gains, losses)
 
 
+@inline
+def _block_size(batch: Batch, search: Search, p: int) -> int:
+    """Start small on a small problem, where the block's own kernel is the main cost; then grow."""
+    small = batch.starts[p + 1] - batch.starts[p] < 3000
+    return MAX_BLOCK >> max(0, 2 - search.rounds[p] // 10) if small else MAX_BLOCK
+
+
 @subroutine
 def _select(p: int, batch: Batch, search: Search, limits: Limits) -> tuple[Array, float]:
     """Record the gap. Return the next working set, empty if there is no need, and mid-gap."""
     active = search.active.items[search.active.begin[p] : search.active.end[p]]
-    block, size = np.empty(search.blocks.shape[1], np.int64), 0
+    block, size = np.empty(_block_size(batch, search, p), np.int64), 0
     gains, losses = simd.scratch(len(active), batch.beta), simd.scratch(len(active), batch.beta)
     top, bottom = measure(batch, active, gains, losses)
     search.gaps[p] = gap = top - bottom
@@ -165,14 +175,16 @@ def _select(p: int, batch: Batch, search: Search, limits: Limits) -> tuple[Array
         wanted = len(block) // (2 if search.rounds[p] == 1 else 4)
         for t in range(choose_worst(scores, wanted, worst)):
             size = enlist(search, p, active[worst[t]], block, size)
-    if search.iterations[p] >= limits.shrink_after:
-        margin = limits.shrink_margin * gap
+    if limits.shrinking and search.iterations[p] >= _SHRINK_AFTER:
+        margin = _SHRINK_MARGIN * gap
         shrink(search, p, gains, losses, bottom - margin, top + margin)
     return block[: keep_previous(batch, search, p, block, size)], (top + bottom) / 2
 
 
 @parallel
-def advance(p: int, kernel: Kernel, rows: Rows, batch: Batch, search: Search, limits: Limits) -> None:
+def advance(
+    p: int, kernel: Kernel, rows: Rows, batch: Batch, search: Search, limits: Limits
+) -> None:
     """Improve problem p on one working set, and list what moved. Residuals are left behind."""
     moved, steps = search.moved, search.steps
     moved.end[p] = moved.begin[p]
@@ -186,8 +198,10 @@ def advance(p: int, kernel: Kernel, rows: Rows, batch: Batch, search: Search, li
         noise = max(noise, abs(batch.beta[v] * block.diagonal[t]))
     if search.gaps[p] < 4 * _EPSILON * noise:  # Float64 cannot resolve a smaller gap.
         return
-    allowed = min(_STEPS_PER_VARIABLE * search.blocks.shape[1], limits.max_iter - search.iterations[p])
-    search.iterations[p] += _solve(batch, block, max(0.9 * limits.tol, 0.1 * search.gaps[p]), allowed)
+    allowed = min(_STEPS_PER_ROUND, limits.max_iter - search.iterations[p])
+    search.iterations[p] += _solve(
+        batch, block, max(0.9 * limits.tol, 0.1 * search.gaps[p]), allowed
+    )
     for v in variables:
         steps[v] += batch.beta[v]
         moved.items[moved.end[p]] = v

@@ -186,7 +186,7 @@ class SVC(ClassifierMixin, KernelMachine):
         with progress_bar(self.verbose, "SVC", math.comb(len(groups), 2)) as report:
             solutions = solver.solve(pair_duals(groups, bounds), report if self.verbose else None)
             outcomes = [Outcome.of(solution) for solution in solutions]
-        self._refuse_unseparated(outcomes, settings)
+        self._refuse_unseparated(outcomes)
         self.probA_, self.probB_ = np.empty((2, 0))
         if _wants_probabilities(self):
             random = check_random_state(self.random_state)
@@ -198,10 +198,10 @@ class SVC(ClassifierMixin, KernelMachine):
         self._warn_unless_converged(settings)
         return self
 
-    def _refuse_unseparated(self, outcomes: list[Outcome], settings: Any) -> None:
+    def _refuse_unseparated(self, outcomes: list[Outcome]) -> None:
         """Refuse a hard margin that ran out of steps with rows still on the wrong side."""
         unlimited = self.max_iter == -1 and self.max_time is None
-        if self.C == math.inf and unlimited and any(o.gap >= 2 for o in outcomes):
+        if math.inf == self.C and unlimited and any(o.gap >= 2 for o in outcomes):
             raise ValueError(
                 "No separating surface was found within the solver's step limit: the classes are "
                 "not separable, or only by a margin too thin to find. Use a finite C."

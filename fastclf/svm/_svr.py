@@ -18,7 +18,9 @@ from fastclf.svm._solver import Solver
 
 
 def _check_targets(y: Any) -> Array:
-    return np.asarray(column_or_1d(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")))
+    return np.asarray(
+        column_or_1d(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"))
+    )
 
 
 class SVR(RegressorMixin, KernelMachine):

@@ -85,7 +85,9 @@ def choose_worst(scores: Array, wanted: int, chosen: Array) -> int:
 
 
 @inline
-def shrink(search: Search, p: int, gains: Array, losses: Array, floor: float, ceiling: float) -> None:
+def shrink(
+    search: Search, p: int, gains: Array, losses: Array, floor: float, ceiling: float
+) -> None:
     """Set aside the variables whose gain is under `floor` and whose loss is over `ceiling`."""
     items, begin = search.active.items, search.active.begin[p]
     kept = begin
