@@ -51,6 +51,8 @@ def column_moments(X: Matrix, weights: Array) -> tuple[Array, Array]:
         mean = np.bincount(X.indices, stored * X.data, d) / mass
         squares = np.bincount(X.indices, stored * (X.data - mean[X.indices]) ** 2, d)
         unstored = np.maximum(mass - np.bincount(X.indices, stored, d), 0)
+        # In a full column, that difference is rounding error, which a large mean would inflate.
+        unstored *= np.bincount(X.indices, stored > 0, d) < np.count_nonzero(weights)
         return mean, (squares + unstored * mean**2) / mass
     # Measure from a row of the data: the squares of timestamps would swallow their variance.
     origin = frozen(X[weights.argmax()])

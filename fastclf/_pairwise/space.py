@@ -14,6 +14,8 @@ from fastclf._core.parallel import parallel
 from fastclf._pairwise.kernels import KINDS, LINEAR, POLY, RBF, SIGMOID, Kernel
 from fastclf._pairwise.panels import Dense, Gram, Rows, Sparse
 
+OVERFLOW = "The kernel's values overflow float64. Scale the features."
+
 _CHUNK = 256
 # Past these values of gamma * |x|^2, the norm expansion loses too many digits.
 _EXPANSION_LIMIT_32, _EXPANSION_LIMIT_64 = 100.0, 1e4
@@ -48,10 +50,10 @@ def _overall_variance(X: Matrix, weights: Array) -> float:
             means, variances = column_moments(X, weights)
             spread = means - means.sum() / len(means)
             return float(variances.sum() + spread @ spread) / len(means)
-        stored, cells = np.repeat(weights, np.diff(X.indptr)), weights.sum() * X.shape[1]
+        lengths, cells = np.diff(X.indptr), weights.sum() * X.shape[1]
+        stored, unstored = np.repeat(weights, lengths), (weights * (X.shape[1] - lengths)).sum()
         mean = (stored * X.data).sum() / cells
-        squares = (stored * (X.data - mean) ** 2).sum() + (cells - stored.sum()) * mean**2
-        return float(squares / cells)
+        return float(((stored * (X.data - mean) ** 2).sum() + unstored * mean**2) / cells)
 
 
 @parallel
@@ -165,6 +167,14 @@ class Space:
     def fast_rows(self, X: Matrix) -> Rows:
         """Prepare other rows to be paired with `fast`."""
         return self._fast(self._align(X))
+
+    def refuse_overflow(self, rows: Array) -> None:
+        """Refuse anchor rows whose dot products, or their powers, are past float64's range."""
+        if (
+            self.kernel.kind != RBF
+            and not self.magnitudes(self.exact, self.exact.rows)[rows].max() < 1e300
+        ):
+            raise ValueError(OVERFLOW)
 
     def magnitudes(self, operand: Operand, rows: Rows) -> Array:
         """Bound what rounding acts on, between each of `rows` and any anchor row.

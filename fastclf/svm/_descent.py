@@ -69,7 +69,7 @@ class Descent:
             if not (shrunk := search.marks == SHRUNK).any():
                 return
             self._unshrink(operand, shrunk, batch.beta - beta, residual)
-            if self._spent():
+            if self._spent() or (batch.beta == beta).all():
                 return
 
     def _run_active(self, operand: Operand, cache: KernelCache | None, limits: Limits) -> None:

@@ -17,7 +17,7 @@ from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.parallel import parallel
 from fastclf._pairwise.kernels import Kernel, kernel_sums
 from fastclf._pairwise.panels import Rows
-from fastclf._pairwise.space import Operand, Space
+from fastclf._pairwise.space import OVERFLOW, Operand, Space
 from fastclf._pairwise.tile import HEIGHT
 
 _QUERIES = 128  # In one task.
@@ -112,6 +112,13 @@ class Expansion:
 
     def values(self, X: Matrix) -> Array:
         """Return the decision values, in float64."""
+        parts = [self._values(part) for part in self.slices(X)]
+        values = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        if not np.isfinite(values).all():
+            raise ValueError(OVERFLOW)
+        return values
+
+    def _values(self, X: Matrix) -> Array:
         raise NotImplementedError
 
     def _winners(self, X: Matrix) -> Array:
@@ -138,8 +145,7 @@ class LinearExpansion(Expansion):
     def __init__(self, weights: Matrix, intercepts: Array) -> None:
         self.weights, self.intercepts = weights, intercepts
 
-    def values(self, X: Matrix) -> Array:
-        """Return the decision values, in float64."""
+    def _values(self, X: Matrix) -> Array:
         product = X @ self.weights.T
         return np.asarray(
             (product.toarray() if sparse.issparse(product) else product) + self.intercepts
@@ -179,13 +185,8 @@ class KernelExpansion(Expansion):
         _decide(-(-n // _QUERIES), *anchor, queries, groups, out, cost=cost)
         return out
 
-    def values(self, X: Matrix) -> Array:
-        """Return the decision values, in float64."""
-        space = self._space
-        parts = [
-            self._evaluate(space.exact, space.exact_rows(x), self._exact) for x in self.slices(X)
-        ]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+    def _values(self, X: Matrix) -> Array:
+        return self._evaluate(self._space.exact, self._space.exact_rows(X), self._exact)
 
     def _winners(self, X: Matrix) -> Array:
         space = self._space

@@ -1,6 +1,5 @@
 """What `SVC` and `SVR` share: the kernel, the solver's settings and the fitted model."""
 
-import functools
 import math
 import time
 import warnings
@@ -17,8 +16,9 @@ from sklearn.utils.validation import check_array, check_consistent_length, colum
 
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.checks import check_fitted, check_rows, check_training
+from fastclf._core.derived import derived, forget
 from fastclf._pairwise.kernels import KINDS, Kernel
-from fastclf._pairwise.space import Space, make_kernel
+from fastclf._pairwise.space import OVERFLOW, Space, make_kernel
 from fastclf.svm._descent import UNLIMITED, Settings
 from fastclf.svm._dual import Solution
 from fastclf.svm._expansion import Expansion, KernelExpansion, LinearExpansion, by_pair
@@ -56,6 +56,14 @@ def _centre(X: Matrix, weights: Array) -> tuple[Matrix, Array]:
     return type(X)((X.data - mean[X.indices], X.indices, X.indptr), shape=X.shape), mean
 
 
+def _gram_space(gram: Array) -> Space:
+    """Refuse, from a sample, an asymmetric matrix: on one, SMO can circle for ever."""
+    sample = gram[:: 1 + len(gram) // 256, :: 1 + len(gram) // 256]
+    if abs(sample - sample.T).max() > 1e-4 * abs(sample).max():
+        raise ValueError("The kernel matrix is not symmetric. Pass (K + K.T) / 2 instead.")
+    return Space.precomputed(gram)
+
+
 class KernelMachine(BaseEstimator):
     """The base of `SVC` and `SVR`."""
 
@@ -82,14 +90,11 @@ class KernelMachine(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "support_" in vars(self)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in super().__getstate__().items() if key != "_expansion"}
-
     def _begin_fit(self, epsilon: float = 0.0) -> Settings:
         """Check the parameters, forget any earlier fit, and start the clock."""
         self._validate_params()
-        for name in ("support_", "_expansion"):
-            self.__dict__.pop(name, None)
+        self.__dict__.pop("support_", None)
+        forget(self)
         return Settings(
             tol=float(self.tol),
             epsilon=float(epsilon),
@@ -100,11 +105,11 @@ class KernelMachine(BaseEstimator):
         )
 
     def _takes_any_rows(self, X: Any) -> bool:
-        """Say whether X is for a callable kernel to interpret, as a list of strings would be."""
+        """Say whether X is for a callable kernel to interpret, as strings or a data frame are."""
         if not callable(self.kernel) or sparse.issparse(X):
             return False
         try:
-            return np.asarray(X).dtype.kind not in "biufc"
+            return hasattr(X, "columns") or np.asarray(X).dtype.kind not in "biufc"
         except ValueError:  # Rows of different lengths.
             return True
 
@@ -139,10 +144,10 @@ class KernelMachine(BaseEstimator):
         """Anchor the kernel on the training rows. `present` is 1 for each row that counts."""
         self._gamma = 0.0
         if self.kernel == "precomputed":
-            return Space.precomputed(X)
+            return _gram_space(X)
         if callable(self.kernel):
             self._training_rows = X.copy() if hasattr(X, "copy") else X
-            return Space.precomputed(self._call_kernel(X, X))
+            return _gram_space(self._call_kernel(X, X))
         kernel = make_kernel(self.kernel, self.gamma, self.coef0, self.degree, X, weights)
         self._gamma = kernel.gamma
         return Space(kernel, _centre(X, present)[0] if self.kernel == "linear" else X)
@@ -154,15 +159,15 @@ class KernelMachine(BaseEstimator):
         support: Array,
         coefficients: Array,
         outcomes: list[Outcome],
-        sign: int,
+        solver_converged: bool,
     ) -> None:
-        """Set the fitted attributes. `sign` turns the solver's values into scikit-learn's."""
+        """Set the fitted attributes."""
         intercepts, gaps, objectives, norms, iterations = np.array([o[2:] for o in outcomes]).T
         if not (np.isfinite(coefficients).all() and np.isfinite(intercepts + objectives).all()):
-            raise ValueError("The kernel's values overflow float64. Scale the features.")
+            raise ValueError(OVERFLOW)
         from_gram = self.kernel == "precomputed" or callable(self.kernel)
         self.support_vectors_ = np.empty((0, 0)) if from_gram else X[support]
-        self.dual_coef_, self.intercept_ = sign * coefficients, sign * intercepts
+        self.dual_coef_, self.intercept_ = self._sign * coefficients, self._sign * intercepts
         if sparse.issparse(self.support_vectors_):
             self.support_vectors_ = _align_api_if_sparse(self.support_vectors_)
             self.dual_coef_ = _align_api_if_sparse(sparse.csr_array(self.dual_coef_))
@@ -173,7 +178,7 @@ class KernelMachine(BaseEstimator):
         )
         self.margin_[norms < -1e-9 * abs(objectives)] = np.nan  # An indefinite kernel has none.
         self.n_iter_ = np.minimum(iterations, 2**31 - 1).astype(np.int32)
-        self.converged_ = bool((gaps <= self.tol).all())
+        self.converged_ = solver_converged
         self.fit_status_ = int(not self.converged_)
         if self.kernel == "linear":
             self.intercept_ -= self._primal_weights() @ _centre(X, present)[1]
@@ -224,7 +229,7 @@ class KernelMachine(BaseEstimator):
         """What turns the stored coefficients into values that favour a pair's first class."""
         return 1
 
-    @functools.cached_property
+    @derived
     def _expansion(self) -> Expansion:
         coefficients, intercepts = self._sign * self._coefficients(), self._sign * self.intercept_
         if self.kernel == "precomputed" or callable(self.kernel):

@@ -195,8 +195,8 @@ def advance(
     noise = abs(middle)
     for t, v in enumerate(variables):
         steps[v] = -batch.beta[v]
-        noise = max(noise, abs(batch.beta[v] * block.diagonal[t]))
-    if search.gaps[p] < 4 * _EPSILON * noise:  # Float64 cannot resolve a smaller gap.
+        noise += abs(batch.beta[v] * block.diagonal[t])
+    if search.gaps[p] < 2 * _EPSILON * noise:  # Float64 cannot resolve a smaller gap.
         return
     allowed = min(_STEPS_PER_ROUND, limits.max_iter - search.iterations[p])
     search.iterations[p] += _solve(

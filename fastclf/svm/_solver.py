@@ -27,6 +27,9 @@ class Solver:
 
     def __init__(self, space: Space, groups: list[Array], settings: Settings) -> None:
         self.space, self.settings, self._groups = space, settings, groups
+        space.refuse_overflow(np.concatenate(groups))
+        #: Whether every problem so far reached the tolerance.
+        self.converged = True
         self._size = sum(sorted(map(len, groups))[-2:])
         self._magnitudes: Array | None = None
         self._cache: tuple[Operand, KernelCache] | None = None
@@ -46,6 +49,7 @@ class Solver:
             batch = Batch.of(chunk, self.settings.epsilon)
             descent = Descent(self.space, batch, self.settings, report, done)
             totals = self._optimise(descent).T.tolist()
+            self.converged &= all(gap <= self.settings.tol for _, gap, _, _ in totals)
             starts, iterations = batch.starts.tolist(), descent.search.iterations.tolist()
             for p, dual in enumerate(chunk):
                 own = slice(starts[p], starts[p + 1])

@@ -191,10 +191,11 @@ class SVC(ClassifierMixin, KernelMachine):
         if _wants_probabilities(self):
             random = check_random_state(self.random_state)
             self.probA_, self.probB_ = platt_sigmoids(solver, groups, bounds, weights, random)
+        converged = solver.converged
         del solver  # Its cache should not be alive while the support vectors are copied.
         self.classes_, self.class_weight_ = labels.classes, labels.class_weights
         support, self.n_support_, coefficients = gather(outcomes, groups, len(y))
-        self._store(X, present, support, coefficients, outcomes, self._sign)
+        self._store(X, present, support, coefficients, outcomes, converged)
         self._warn_unless_converged(settings)
         return self
 

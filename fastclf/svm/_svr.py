@@ -116,10 +116,11 @@ class SVR(RegressorMixin, KernelMachine):
         solver = Solver(self._make_space(X, weights, present), [rows], settings)
         with progress_bar(self.verbose, "SVR", 1) as report:
             (solution,) = solver.solve([dual], report if self.verbose else None)
+        converged = solver.converged
         del solver  # Its cache should not be alive while the support vectors are copied.
         outcome = Outcome.of(solution._replace(intercept=solution.intercept + level))
         self.n_support_ = np.array([len(outcome.rows)], np.int32)
-        self._store(X, present, outcome.rows, outcome.beta[None], [outcome], 1)
+        self._store(X, present, outcome.rows, outcome.beta[None], [outcome], converged)
         self._warn_unless_converged(settings)
         self.n_iter_ = outcome.iterations
         return self
