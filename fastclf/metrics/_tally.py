@@ -1,0 +1,125 @@
+"""Counts of true and predicted labels, from which every label metric follows."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import UndefinedMetricWarning
+
+from fastclf._core.arrays import Array
+from fastclf.metrics._inputs import as_labels, check_lengths, encode, optional_weights
+
+
+class Outcomes(NamedTuple):
+    """True and predicted labels, as positions in `classes` or as two CSR indicator matrices."""
+
+    classes: Array
+    true: Any
+    predicted: Any
+    weights: Array | None
+
+    @property
+    def multilabel(self) -> bool:
+        """Whether a row may have several labels."""
+        return bool(self.true.ndim == 2)
+
+    def positions(self, labels: Any) -> Array:
+        """Find labels among the classes. One that is absent gets ``len(classes)``."""
+        wanted = np.asarray(labels)
+        if wanted.ndim != 1 or wanted.size == 0:
+            raise ValueError("labels should be a list of at least one label.")
+        _check_same_kind(self.classes, wanted, "labels")
+        places = {label: place for place, label in enumerate(self.classes.tolist())}
+        found = np.array([places.get(label, len(places)) for label in wanted.tolist()])
+        if self.multilabel and found.max() == len(places):
+            raise ValueError(f"labels must be column numbers, from 0 to {len(places) - 1}.")
+        return found
+
+
+def _check_same_kind(classes: Array, others: Array, name: str) -> None:
+    first, second = classes[:1].tolist()[0], others[:1].tolist()[0]
+    if any(isinstance(first, kind) != isinstance(second, kind) for kind in (str, bytes)):
+        raise ValueError(
+            f"Mix of label types: y_true has labels like {first!r}, and {name} like {second!r}."
+        )
+
+
+def read_outcomes(y_true: Any, y_pred: Any, sample_weight: Any) -> Outcomes:
+    """Check and encode the arguments that all label metrics take."""
+    true, predicted = as_labels(y_true, "y_true"), as_labels(y_pred, "y_pred")
+    check_lengths("y_pred", predicted.shape[0], true.shape[0])
+    weights = optional_weights(sample_weight, true.shape[0])
+    if true.shape != predicted.shape:
+        raise ValueError(f"y_true has shape {true.shape}, but y_pred has shape {predicted.shape}.")
+    if true.ndim == 2:
+        columns = np.arange(true.shape[1])
+        return Outcomes(columns, sparse.csr_array(true), sparse.csr_array(predicted), weights)
+    sides = encode(true, "y_true"), encode(predicted, "y_pred")
+    _check_same_kind(sides[0].classes, sides[1].classes, "y_pred")
+    classes = np.union1d(sides[0].classes, sides[1].classes)
+    true, predicted = (np.searchsorted(classes, side.classes)[side.codes] for side in sides)
+    return Outcomes(classes, true, predicted, weights)
+
+
+class Tally(NamedTuple):
+    """For each label: the weight of its true positives, its predictions and its true rows."""
+
+    hits: Array
+    predicted: Array
+    true: Array
+
+    def pooled(self) -> "Tally":
+        """Add all the labels up into one."""
+        return Tally(*(counts.sum(keepdims=True) for counts in self))
+
+
+def tally_labels(outcomes: Outcomes, labels: Any = None) -> Tally:
+    """Count for the given labels, or for all classes."""
+    classes, true, predicted, weights = outcomes
+    chosen = slice(len(classes)) if labels is None else outcomes.positions(labels)
+    if outcomes.multilabel:
+        each = np.ones(true.shape[0], np.int64) if weights is None else weights
+        return Tally(*((each @ rows)[chosen] for rows in (true * predicted, predicted, true)))
+    spare = len(classes) + 1  # Misses go here, past the slot of the absent labels.
+    columns = np.where(true == predicted, true, spare), predicted, true
+    return Tally(*(np.bincount(codes, weights, spare)[chosen] for codes in columns))
+
+
+def tally_rows(outcomes: Outcomes, labels: Any = None) -> Tally:
+    """Count for each row of multilabel outcomes."""
+    if not outcomes.multilabel:
+        raise ValueError('average="samples" needs multilabel targets: a matrix of 0 and 1.')
+    chosen = slice(None) if labels is None else outcomes.positions(labels)
+    true, predicted = outcomes.true[:, chosen], outcomes.predicted[:, chosen]
+    return Tally(*(rows.sum(axis=1) for rows in (true * predicted, predicted, true)))
+
+
+def ratios(metric: str, tally: Tally, zero_division: Any) -> Array:
+    """Compute "Precision", "Recall" or "F-score" for each entry of a tally."""
+    warn = isinstance(zero_division, str) and zero_division == "warn"
+    if not (warn or zero_division in (0, 1) or zero_division != zero_division):
+        raise ValueError(f'zero_division must be "warn", 0, 1 or NaN, but is {zero_division!r}.')
+    totals, lacking = {
+        "Precision": (tally.predicted, "predicted"),
+        "Recall": (tally.true, "true"),
+        "F-score": ((tally.predicted + tally.true) / 2, "true or predicted"),
+    }[metric]
+    if warn and not totals.all():
+        message = (
+            f"{metric} is ill-defined where there are no {lacking} samples, and counts as 0. "
+            "Choose the value with zero_division."
+        )
+        warnings.warn(message, UndefinedMetricWarning, stacklevel=4)
+    undefined = np.full(len(totals), 0.0 if warn else float(zero_division))
+    return np.divide(tally.hits, totals, out=undefined, where=totals > 0)
+
+
+def mean_of_defined(values: Array, weights: Array | None = None) -> float:
+    """Average the values that are not NaN: evenly, if none of them has weight."""
+    defined = ~np.isnan(values)
+    if not defined.any():
+        return np.nan
+    if weights is None or not weights[defined].any():
+        return float(values[defined].mean())
+    return float(np.average(values[defined], weights=weights[defined]))
