@@ -16,8 +16,7 @@ class WeighsCopies(Protocol):
     def _weight_equals_copy(self) -> bool:
         """Say whether, with these parameters, weight w gives the model of w copies of the row.
 
-        Weight 0 must act as absence, also where it removes a whole class from `classes_`. Say no
-        if the order of the rows matters, or if `fit` splits its own data.
+        Say no if the order of the rows matters, or if `fit` splits its own data.
         """
 
 

@@ -199,6 +199,9 @@ class SVC(ClassifierMixin, KernelMachine):
         self._warn_unless_converged(settings)
         return self
 
+    def _weight_equals_copy(self) -> bool:
+        return not self.probability  # Platt scaling splits the rows into folds.
+
     def _refuse_unseparated(self, outcomes: list[Outcome]) -> None:
         """Refuse a hard margin that ran out of steps with rows still on the wrong side."""
         unlimited = self.max_iter == -1 and self.max_time is None
