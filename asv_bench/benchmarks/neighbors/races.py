@@ -1,0 +1,134 @@
+"""Races of the neighbour searches."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from benchmarks._racing.contestants import FASTCLF, SKLEARN, Contestant, drop_in
+from benchmarks._racing.data import Data, Dataset
+from benchmarks._racing.suite import asv_suite
+from benchmarks._racing.workload import Quality, Step, Target, Workload, accuracy
+
+FAISS = Contestant("FAISS", "faiss", "float32")
+PYKDTREE = Contestant("pykdtree", "pykdtree")
+HNSWLIB = Contestant("hnswlib", "hnswlib", "float32")
+IMBLEARN = Contestant("imbalanced-learn", "imblearn")
+
+RECALL = 0.95
+Lookup = Callable[[np.ndarray, np.ndarray, int], np.ndarray]
+
+
+class Voter:
+    """Makes a 5-NN classifier of a library that only searches."""
+
+    def __init__(self, lookup: Lookup) -> None:
+        self.lookup = lookup
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> "Voter":
+        self.X, self.y = X, y
+        return self
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        n_classes = int(self.y.max()) + 1
+        votes = self.y[self.lookup(self.X, X, 5)] + n_classes * np.arange(len(X))[:, None]
+        return (
+            np.bincount(votes.ravel(), minlength=n_classes * len(X)).reshape(len(X), -1).argmax(1)
+        )
+
+
+def _pykdtree(X: np.ndarray, Q: np.ndarray, k: int) -> np.ndarray:
+    return PYKDTREE.load("kdtree.KDTree")(X).query(Q, k)[1]
+
+
+def _faiss_flat(X: np.ndarray, Q: np.ndarray, k: int) -> np.ndarray:
+    return FAISS.load("knn")(Q, X, k)[1]
+
+
+# The peers' settings are about the cheapest that reach the recall, and tuning them is not timed.
+def _faiss_ivf(X: np.ndarray, Q: np.ndarray, k: int) -> np.ndarray:
+    index = FAISS.load("index_factory")(X.shape[1], "IVF256,Flat")
+    index.cp.max_points_per_centroid, index.nprobe = 40, 5
+    index.train(X)
+    index.add(X)
+    return index.search(Q, k)[1]
+
+
+def _hnswlib(X: np.ndarray, Q: np.ndarray, k: int) -> np.ndarray:
+    index = HNSWLIB.load("Index")("l2", X.shape[1])
+    index.init_index(len(X), M=12, ef_construction=40)
+    index.add_items(X)
+    index.set_ef(24)
+    return index.knn_query(Q, k)[0]
+
+
+def _estimator(contestant: Contestant, **params: Any) -> Lookup:
+    def lookup(X: np.ndarray, Q: np.ndarray, k: int) -> np.ndarray:
+        model = contestant.build("neighbors.NearestNeighbors", n_neighbors=k, **params)
+        return model.fit(X).kneighbors(Q, return_distance=False)
+
+    return lookup
+
+
+def classify(model: Any, data: Data) -> np.ndarray:
+    """Fit, and label the test rows."""
+    return model.fit(data.X_train, data.y_train).predict(data.X_test)
+
+
+def search(lookup: Lookup, data: Data) -> np.ndarray:
+    """Build an index, and find 10 neighbours of each test row."""
+    return lookup(data.X_train, data.X_test, 10)
+
+
+def condense(sampler: Any, data: Data) -> tuple:
+    """Return the kept rows and their labels."""
+    return sampler.fit_resample(data.X_train, data.y_train)
+
+
+def _recall(found: np.ndarray, data: Data) -> float:
+    true = _estimator(SKLEARN)(data.X_train, data.X_test[:2000], 10)
+    return (found[:2000, :, None] == true[:, None, :]).any(axis=1).mean()
+
+
+def _kept_accuracy(kept: tuple, data: Data) -> float:
+    return np.mean(kept[1][_estimator(SKLEARN)(kept[0], data.X_test, 1)[:, 0]] == data.y_test)
+
+
+def _exact(name: str, target: Target, trees: bool = True) -> Workload:
+    entries = drop_in("neighbors.KNeighborsClassifier") | {FAISS: lambda _: Voter(_faiss_flat)}
+    if trees:
+        entries[PYKDTREE] = lambda _: Voter(_pykdtree)
+    return Workload(
+        f"knn-{name}", Dataset(name), entries, [Step(classify, target)], accuracy(0.005)
+    )
+
+
+WORKLOADS = [
+    _exact("letter", Target(6, 1.5)),
+    _exact("shuttle", Target(20, 1.5)),
+    _exact("covtype", Target(20, 2)),
+    _exact("fashion_mnist", Target(7, 3), trees=False),
+    Workload(
+        name="approximate-fashion_mnist",
+        data=Dataset("fashion_mnist"),
+        entries={
+            FASTCLF: lambda contestant: _estimator(contestant, recall=RECALL, random_state=0),
+            SKLEARN: _estimator,
+            FAISS: lambda _: _faiss_ivf,
+            HNSWLIB: lambda _: _hnswlib,
+        },
+        steps=[Step(search, Target(12, 3))],
+        quality=Quality("recall", _recall, lambda value, _: value >= RECALL - 0.01),
+    ),
+    Workload(
+        name="cnn-spambase",
+        data=Dataset("spambase"),
+        entries=drop_in("neighbors.CondensedNearestNeighbor", (FASTCLF,), random_state=0)
+        | drop_in("under_sampling.CondensedNearestNeighbour", (IMBLEARN,), random_state=0),
+        steps=[Step(condense, Target(None, 200))],
+        # The peer keeps all of the smaller class, so the subsets differ by design.
+        quality=Quality("1-NN accuracy", _kept_accuracy, lambda value, peer: value >= peer - 0.005),
+    ),
+]
+
+Races = asv_suite(WORKLOADS)

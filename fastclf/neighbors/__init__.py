@@ -1,0 +1,7 @@
+"""Nearest neighbours: exact and approximate search, classification, and Hart's condensing."""
+
+from fastclf.neighbors._classifier import KNeighborsClassifier
+from fastclf.neighbors._condensed import CondensedNearestNeighbor
+from fastclf.neighbors._unsupervised import NearestNeighbors
+
+__all__ = ["CondensedNearestNeighbor", "KNeighborsClassifier", "NearestNeighbors"]

@@ -1,0 +1,189 @@
+"""Compiled loops that embed rows, partition them and pack them into panels."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastclf._core import simd
+from fastclf._core.arrays import Array
+from fastclf._core.jit import inline, jit
+from fastclf._core.parallel import parallel
+from fastclf._pairwise.tile import HEIGHT, dot_tile, pack
+
+CHUNK = 40 * HEIGHT
+#: Projections add up this many features at a time, which keeps their rounding error small.
+BLOCK = 64
+_CLAMP = 1e12  # Clamping brings no two rows further apart, and keeps squares within float32.
+_SAMPLE = 32
+
+
+class Frame(NamedTuple):
+    """The origin and the unit of an embedding."""
+
+    centre: Array
+    scale: float
+
+
+@inline
+def _move(X: Array, row: int, frame: Frame, out: Array, at: int) -> float:
+    """Write one row in the frame's coordinates, and return its squared norm."""
+    d, squares = X.shape[1], simd.full(X, 0.0)
+    for f in range(0, d, simd.width(X)):
+        moved = (simd.load(X, row * d + f, d - f) - simd.load(frame.centre, f, d - f)) * frame.scale
+        moved = simd.maximum(simd.minimum(moved, _CLAMP), -_CLAMP)
+        simd.store(out, at + f, moved, d - f)
+        squares = simd.fma(moved, moved, squares)
+    return simd.total(squares)
+
+
+@parallel
+def move_rows(task: int, X: Array, frame: Frame, out: Array, norms: Array) -> None:
+    """Embed rows by centring and scaling them."""
+    for row in range(task * CHUNK, min(len(X), (task + 1) * CHUNK)):
+        norms[row] = _move(X, row, frame, out, row * X.shape[1])
+
+
+@inline
+def _project_six(moved: Array, d: int, basis: Array, m: int, sums: Array) -> None:
+    width = simd.width(basis)
+    for axis in range(0, m, width):
+        s0 = s1 = s2 = s3 = s4 = s5 = simd.full(basis, 0.0)
+        for f in range(0, d, BLOCK):
+            starts = (f, f + d, f + 2 * d, f + 3 * d, f + 4 * d, f + 5 * d)
+            t = dot_tile(moved, starts, min(BLOCK, d - f), basis, axis * d + f * width)
+            s0, s1, s2, s3, s4, s5 = (
+                s0 + t[0],
+                s1 + t[1],
+                s2 + t[2],
+                s3 + t[3],
+                s4 + t[4],
+                s5 + t[5],
+            )
+        simd.store(sums, axis, s0)
+        simd.store(sums, axis + m, s1)
+        simd.store(sums, axis + 2 * m, s2)
+        simd.store(sums, axis + 3 * m, s3)
+        simd.store(sums, axis + 4 * m, s4)
+        simd.store(sums, axis + 5 * m, s5)
+
+
+@parallel
+def project_rows(task: int, X: Array, frame: Frame, basis: Array, out: Array, norms: Array) -> None:
+    """Embed rows by their coordinates in a packed basis, and last the length of what is left."""
+    (n, d), m = X.shape, out.shape[1]
+    moved, sums = simd.scratch(HEIGHT * d, out), simd.scratch(HEIGHT * m, out)
+    for first in range(task * CHUNK, min(n, (task + 1) * CHUNK), HEIGHT):
+        for r in range(HEIGHT):
+            row = min(first + r, n - 1)
+            norms[row] = _move(X, row, frame, moved, r * d)
+        _project_six(moved, d, basis, m, sums)
+        for r in range(min(HEIGHT, n - first)):
+            squares = simd.widen(simd.full(out, 0.0))
+            for axis in range(0, m, simd.width(out)):
+                coordinates = simd.load(sums, r * m + axis)
+                simd.store(out, (first + r) * m + axis, coordinates)
+                squares = simd.fma(simd.widen(coordinates), simd.widen(coordinates), squares)
+            out[first + r, m - 1] = math.sqrt(max(norms[first + r] - simd.total(squares), 0.0))
+
+
+@inline
+def _widest(embedded: Array, rows: Array) -> tuple[int, float]:
+    """Return the feature that varies most over a sample of the rows, and its mean."""
+    depth, count = embedded.shape[1], min(len(rows), _SAMPLE + len(rows) // 64)
+    step, feature, cut, most = len(rows) // count, 0, 0.0, -1.0
+    for f in range(0, depth, simd.width(embedded)):
+        origin = simd.load(embedded, rows[0] * depth + f, depth - f)
+        sums = squares = simd.full(embedded, 0.0)
+        for i in range(count):
+            offset = simd.load(embedded, simd.item(rows, i * step) * depth + f, depth - f) - origin
+            sums, squares = sums + offset, simd.fma(offset, offset, squares)
+        spread = squares - sums * sums / count
+        if simd.largest(spread) > most:
+            most = simd.largest(spread)
+            lane = simd.lowest_bit(simd.bits(spread == most))
+            feature, cut = min(f + lane, depth - 1), simd.lane(origin + sums / count, lane)
+    return feature, cut
+
+
+@parallel
+def split_nodes(
+    task: int, embedded: Array, order: Array, spare: Array, nodes: Array, cuts: Array
+) -> None:
+    """Partition one node's rows, keeping their order on each side.
+
+    A line of `nodes` gives the start and the stop, and receives the middle and the feature. Cutting
+    at the mean, not the median, separates the two values of a flag, however rare one of them is.
+    """
+    start, stop, depth = nodes[task, 0], nodes[task, 1], embedded.shape[1]
+    feature, cut = _widest(embedded, order[start:stop])
+    for at in range(start, stop):  # In a loop of their own, the cache misses overlap.
+        spare[np.uint64(at)] = simd.item(embedded, simd.item(order, at) * depth + feature) > cut
+    middle = moved = start
+    for at in range(start, stop):
+        row, above = simd.item(order, at), simd.item(spare, at)
+        order[np.uint64(middle)] = spare[np.uint64(moved)] = row
+        middle, moved = middle + 1 - above, moved + above
+    for at in range(start, moved):
+        order[np.uint64(middle + at - start)] = simd.item(spare, at)
+    nodes[task, 2] = middle if start < middle < stop else (start + stop) // 2
+    nodes[task, 3], cuts[task] = feature, cut
+
+
+@inline
+def _equal(X: Array, a: int, b: int) -> bool:
+    f = 0
+    while f < X.shape[1] and X[a, f] == X[b, f]:
+        f += 1
+    return f == X.shape[1]
+
+
+@inline
+def _mark_twins(X: Array, rows: Array, norms: Array, twins: Array, slot: int, count: int) -> None:
+    lengths = simd.load(norms, slot)
+    for lane in range(simd.width(norms)):
+        first = simd.lowest_bit(simd.bits(lengths == norms[slot + lane]))
+        if first < lane < count and _equal(X, rows[slot + first], rows[slot + lane]):
+            twins[slot + lane] = first
+        else:
+            twins[slot + lane] = lane if lane < count else -1
+
+
+@parallel
+def pack_panels(task: int, points: tuple, order: Array, spans: Array, panels: tuple) -> None:
+    """Fill 8 panels. A line of `spans` is a panel's range of `order`; padding repeats its end."""
+    (X, embedded, squares), (_, values, norms, rows, twins) = points, panels
+    depth, width = embedded.shape[1], simd.width(embedded)
+    square, starts = simd.scratch(simd.padded(depth) * width, values), np.empty(width, np.int64)
+    for panel in range(8 * task, min(len(spans), 8 * task + 8)):
+        slot, start, stop = panel * width, spans[panel, 0], spans[panel, 1]
+        for lane in range(width):
+            row = order[min(start + lane, stop - 1)]
+            rows[slot + lane], norms[slot + lane], starts[lane] = row, squares[row], row * depth
+        pack(embedded, starts, depth, square, 0)
+        for at in range(0, depth * width, width):
+            simd.store(values, slot * depth + at, simd.load(square, at))
+        _mark_twins(X, rows, norms, twins, slot, stop - start)
+
+
+@parallel
+def box_leaves(task: int, values: Array, tree: tuple) -> None:
+    """Find the bounding box of one node, if it is a leaf."""
+    left, _, _, _, starts, stops, boxes = tree
+    depth, width = boxes.shape[2], simd.width(values)
+    for f in range(0 if left[task] else depth):
+        low = high = simd.load(values, starts[task] * depth + f * width)
+        for slot in range(starts[task] + width, stops[task], width):
+            column = simd.load(values, slot * depth + f * width)
+            low, high = simd.minimum(low, column), simd.maximum(high, column)
+        boxes[task, 0, f], boxes[task, 1, f] = simd.smallest(low), simd.largest(high)
+
+
+@jit
+def box_parents(left: Array, boxes: Array) -> None:
+    """Give every other node the box round its children, which come after it."""
+    for node in range(len(left) - 1, -1, -1):
+        child = left[node]
+        for f in range(boxes.shape[2] if child else 0):
+            boxes[node, 0, f] = min(boxes[child, 0, f], boxes[child + 1, 0, f])
+            boxes[node, 1, f] = max(boxes[child, 1, f], boxes[child + 1, 1, f])

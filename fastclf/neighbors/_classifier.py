@@ -1,0 +1,183 @@
+"""The k-nearest-neighbours classifier."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.validation import column_or_1d
+
+from fastclf._core.arrays import Array
+from fastclf._core.checks import check_training, encode_labels
+from fastclf._core.parallel import limit_threads
+from fastclf.neighbors._base import NeighborsBase
+from fastclf.neighbors._voting import call_weights, elect, make_rule
+
+
+class KNeighborsClassifier(ClassifierMixin, NeighborsBase):
+    """Classify by a vote of the nearest training rows.
+
+    The neighbours are those of a stable sort of the float64 distances, unless `recall` is below 1.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+        How many rows vote.
+    weights : {"uniform", "distance"}, callable or None, default="uniform"
+        With "distance", a vote counts the inverse of its distance, and rows at distance 0 decide
+        alone. A callable maps an array of distances to weights of the same shape.
+    algorithm : {"auto", "ball_tree", "kd_tree", "brute"}, default="auto"
+        Without effect: the search path follows from the data.
+    leaf_size : int, default=30
+        Without effect.
+    p : float, default=2
+        The power of the Minkowski metric: any positive number, or infinity.
+    metric : str or callable, default="minkowski"
+        "minkowski", "euclidean", "manhattan", "chebyshev", "cosine", "hamming", "mahalanobis",
+        "seuclidean" or "precomputed". A function of two rows, "braycurtis", "canberra",
+        "correlation", "jaccard" and "sqeuclidean" are evaluated by SciPy, without an index.
+    metric_params : dict, default=None
+        `w` for "minkowski", `V` or `VI` for "mahalanobis", and `V` for "seuclidean".
+    n_jobs : int, default=None
+        The most threads to use. None means all cores.
+    tie_break : {"lowest", "nearest"}, default="lowest"
+        A tied vote goes to the lowest of the tied classes, or to the one with the nearest row.
+    recall : float, default=1.0
+        The share of the true neighbours to find, on average over queries that resemble the training
+        rows. Below 1, dense Euclidean and cosine searches are approximate.
+    random_state : int, RandomState or None, default=None
+        Seeds the approximate index.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels; a list of such arrays if y has several columns.
+    effective_metric_ : str or callable
+        The metric, with Minkowski's special cases under their own names.
+    effective_metric_params_ : dict
+        Its parameters.
+    estimated_recall_ : float
+        The recall at `n_neighbors`, measured on a sample of the training rows. 1 if exact.
+    n_samples_fit_ : int
+        The number of training rows.
+    outputs_2d_ : bool
+        Whether y had several columns.
+
+    Examples
+    --------
+    >>> from fastclf.neighbors import KNeighborsClassifier
+    >>> KNeighborsClassifier(3).fit([[0], [1], [5], [6]], [0, 0, 1, 1]).predict([[4]])
+    array([1])
+    """
+
+    _parameter_constraints: ClassVar[dict] = {
+        **NeighborsBase._parameter_constraints,
+        "weights": [StrOptions({"uniform", "distance"}), callable, None],
+        "tie_break": [StrOptions({"lowest", "nearest"})],
+    }
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Any = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict | None = None,
+        n_jobs: int | None = None,
+        tie_break: str = "lowest",
+        recall: float = 1.0,
+        random_state: Any = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+        self.metric = metric
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+        self.tie_break = tie_break
+        self.recall = recall
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = tags.classifier_tags.multi_label = True
+        return tags
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Keep the training rows and their labels.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows, or their square matrix of distances if the metric is "precomputed".
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            The labels.
+
+        Returns
+        -------
+        self : KNeighborsClassifier
+            The fitted estimator.
+        """
+        self._start_fit()
+        X, y = check_training(self, X, y, multi_output=True)
+        y = y.toarray() if sparse.issparse(y) else y
+        self.outputs_2d_ = y.ndim == 2 and y.shape[1] > 1
+        if y.ndim == 2 and not self.outputs_2d_:
+            y = column_or_1d(y, warn=True)
+        classes, codes = zip(*map(encode_labels, y.reshape(len(y), -1).T), strict=True)
+        self.classes_: Any = list(classes) if self.outputs_2d_ else classes[0]
+        self._codes = np.array(codes)
+        self._store(X)
+        return self
+
+    def _vote(self, X: Any, with_shares: bool) -> list[Array]:
+        """Return one array for each output: of labels, or of probabilities."""
+        distances, rows = self._nearest(X, self.n_neighbors)
+        if callable(self.weights):
+            distances = call_weights(self.weights, distances)
+        results, outputs = [], self.classes_ if self.outputs_2d_ else [self.classes_]
+        with limit_threads(self.n_jobs):
+            for classes, codes in zip(outputs, self._codes, strict=True):
+                rule = make_rule(len(classes), self.weights, self.tie_break)
+                result = elect(rule, codes[rows], distances, with_shares)
+                results.append(result if with_shares else classes[result])
+        return results
+
+    def predict(self, X: Any) -> Array:
+        """Return the class that each query's neighbours elect.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_queries, n_features), or None
+            The queries. None stands for the training rows, each without itself.
+
+        Returns
+        -------
+        y : ndarray of shape (n_queries,) or (n_queries, n_outputs)
+            The labels.
+        """
+        labels = self._vote(X, with_shares=False)
+        return np.column_stack(labels) if self.outputs_2d_ else labels[0]
+
+    def predict_proba(self, X: Any) -> Any:
+        """Return each class's share of the vote.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_queries, n_features), or None
+            The queries. None stands for the training rows, each without itself.
+
+        Returns
+        -------
+        shares : ndarray of shape (n_queries, n_classes)
+            In the order of `classes_`; a list of such arrays if y has several columns.
+        """
+        shares = self._vote(X, with_shares=True)
+        return shares if self.outputs_2d_ else shares[0]

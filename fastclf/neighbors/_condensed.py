@@ -1,0 +1,152 @@
+"""The condensed nearest neighbour classifier."""
+
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassifierMixin
+from sklearn.utils import _safe_indexing, check_random_state, indexable
+from sklearn.utils._param_validation import StrOptions
+
+from fastclf._core.arrays import Array, Matrix, frozen
+from fastclf._core.checks import check_training, encode_labels
+from fastclf._core.parallel import limit_threads
+from fastclf.neighbors._base import NeighborsBase
+from fastclf.neighbors._condensing import condense
+from fastclf.neighbors._metrics import COMPILED, compile_metric, effective_metric
+
+_MAX_DENSE_CELLS = 1 << 28
+
+
+def _densify(X: Matrix) -> Array:
+    if not sparse.issparse(X):
+        return frozen(X)
+    if X.shape[0] * X.shape[1] > _MAX_DENSE_CELLS:
+        raise ValueError(
+            f"Condensing works on dense rows, and this sparse matrix of shape {X.shape} has more "
+            f"than {_MAX_DENSE_CELLS} cells. Reduce its features first, as with TruncatedSVD."
+        )
+    return frozen(X.toarray())
+
+
+class CondensedNearestNeighbor(ClassifierMixin, NeighborsBase):
+    """Keep a subset of the rows on which 1-NN classifies every training row correctly.
+
+    This is the rule of P. E. Hart (1968), for any number of classes. If equal rows carry different
+    labels, no such subset exists: the first of them to be kept wins, with a warning.
+
+    Parameters
+    ----------
+    metric, p, metric_params, n_jobs
+        As for `KNeighborsClassifier`, without "precomputed" and the metrics left to SciPy.
+    random_state : int, RandomState or None, default=None
+        Seeds the order in which the rows are visited.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    sample_indices_ : ndarray of shape (n_samples_fit_,)
+        The numbers of the kept rows, ascending. `kneighbors` returns positions in this array.
+    n_samples_fit_ : int
+        The number of kept rows.
+
+    Examples
+    --------
+    >>> from fastclf.neighbors import CondensedNearestNeighbor
+    >>> X, y = [[0], [1], [2], [7], [8], [9]], [0, 0, 0, 1, 1, 1]
+    >>> len(CondensedNearestNeighbor(random_state=0).fit(X, y).sample_indices_)
+    2
+    """
+
+    n_neighbors, recall = 1, 1.0
+    _parameter_constraints: ClassVar[dict] = {
+        **{
+            name: NeighborsBase._parameter_constraints[name]
+            for name in ("p", "metric_params", "n_jobs", "random_state")
+        },
+        "metric": [StrOptions(COMPILED)],
+    }
+
+    def __init__(
+        self,
+        *,
+        metric: str = "minkowski",
+        p: float | None = 2,
+        metric_params: dict | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.metric = metric
+        self.p = p
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Choose the rows to keep.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows. Sparse rows are made dense.
+        y : array-like of shape (n_samples,)
+            The labels.
+
+        Returns
+        -------
+        self : CondensedNearestNeighbor
+            The fitted estimator.
+        """
+        self._start_fit()
+        X, y = check_training(self, X, y)
+        X, (self.classes_, codes) = _densify(X), encode_labels(y)
+        name, params = effective_metric(self.metric, self.p, self.metric_params)
+        metric = compile_metric(name, params, X.shape[1])
+        order = check_random_state(self.random_state).permutation(len(X)).astype(np.int64)
+        with limit_threads(self.n_jobs):
+            kept, lost = condense(metric, X, frozen(codes, np.int64), order)
+        if len(lost):
+            warnings.warn(
+                f"Equal rows carry different labels, so {len(lost)} of the {len(X)} training rows "
+                f"stay misclassified. The first is row {lost[0]}.",
+                UserWarning,
+                stacklevel=2,
+            )
+        self.sample_indices_, self._codes = kept, codes[kept]
+        self._store(X[kept])
+        return self
+
+    def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+        """Fit, and return the kept rows and labels, as a sampler of imbalanced-learn does.
+
+        Parameters
+        ----------
+        X, y
+            As for `fit`.
+
+        Returns
+        -------
+        X_kept, y_kept
+            In the containers and types that were given.
+        """
+        kept = self.fit(X, y).sample_indices_
+        X, y = indexable(X, y)
+        return _safe_indexing(X, kept), _safe_indexing(y, kept)
+
+    def predict(self, X: Any) -> Array:
+        """Return the label of each query's nearest kept row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_queries, n_features)
+            The queries.
+
+        Returns
+        -------
+        y : ndarray of shape (n_queries,)
+            The labels.
+        """
+        nearest = self._nearest(X, 1)[1][:, 0]
+        return np.asarray(self.classes_[self._codes[nearest]])

@@ -1,0 +1,117 @@
+"""The float64 distances that define every answer.
+
+Terms are added one by one, in the order of the features. So a distance has the same bits on every
+search path and processor, and for dense and sparse rows alike: ties fall the same way everywhere.
+"""
+
+import math
+from typing import NamedTuple
+
+from fastclf._core import simd
+from fastclf._core.arrays import Array
+from fastclf._core.jit import inline
+
+EUCLIDEAN, COSINE, MANHATTAN, CHEBYSHEV, HAMMING, MINKOWSKI = range(6)
+
+_TINY, _HUGE = 1e-140, 1e140  # Between these, a sum has lost nothing to underflow or overflow.
+_LONG = 32  # From this many features on, a vector sum that may reject a row pays for itself.
+
+
+class Metric(NamedTuple):
+    """A distance function."""
+
+    kind: int
+    p: float
+    #: Acts on the difference of two rows: a square matrix, one row of column scales, or no rows.
+    factor: Array
+
+
+class Pair(NamedTuple):
+    """Two rows, by their flat offsets in two arrays."""
+
+    a: Array
+    i: int
+    b: Array
+    j: int
+    length: int
+
+
+@inline
+def _difference(factor: Array, pair: Pair, feature: int) -> float:
+    a, i, b, j, length = pair
+    if len(factor) > 1:
+        total = 0.0
+        for f in range(length):
+            weight = simd.item(factor, feature * length + f)
+            total += weight * (simd.item(a, i + f) - simd.item(b, j + f))
+        return abs(total)
+    difference = abs(simd.item(a, i + feature) - simd.item(b, j + feature))
+    return difference * simd.item(factor, feature) if len(factor) else difference
+
+
+@inline
+def _norm(metric: Metric, pair: Pair) -> float:
+    """Return a norm of the difference. If its powers leave the range, rescale and try again."""
+    kind, p, factor = metric
+    unit = 1.0
+    while True:
+        total = largest = 0.0
+        for feature in range(pair.length):
+            term = _difference(factor, pair, feature)
+            largest = max(largest, term)
+            if kind == EUCLIDEAN:
+                total += (term / unit) * (term / unit)
+            elif kind == MINKOWSKI:
+                total += (term / unit) ** p
+            else:
+                total += 1.0 if kind == HAMMING and term > 0 else term
+        if kind == CHEBYSHEV:
+            return largest
+        if kind in (MANHATTAN, HAMMING):
+            return total / pair.length if kind == HAMMING else total
+        if _TINY < total < _HUGE or not 0 < largest < math.inf or unit == largest:
+            return unit * (math.sqrt(total) if kind == EUCLIDEAN else total ** (1 / p))
+        unit = largest
+
+
+@inline
+def _cosine(pair: Pair) -> float:
+    a, i, b, j, length = pair
+    scale_a = scale_b = 1.0
+    for _ in range(4):
+        ab = aa = bb = 0.0
+        for f in range(length):
+            x, z = simd.item(a, i + f) * scale_a, simd.item(b, j + f) * scale_b
+            ab, aa, bb = ab + x * z, aa + x * x, bb + z * z
+        if _TINY < aa < _HUGE and _TINY < bb < _HUGE:
+            return min(max(1 - ab / math.sqrt(aa * bb), 0.0), 2.0)
+        scale_a *= 2.0**300 if aa <= _TINY else 2.0**-300 if aa >= _HUGE else 1.0
+        scale_b *= 2.0**300 if bb <= _TINY else 2.0**-300 if bb >= _HUGE else 1.0
+    return 1.0  # A row of zeros has no direction.
+
+
+@inline
+def _surely_beyond(pair: Pair, bound: float) -> bool:
+    a, i, b, j, length = pair
+    sums = simd.full(a, 0.0)
+    for f in range(0, length, simd.width(a)):
+        difference = simd.load(a, i + f, length - f) - simd.load(b, j + f, length - f)
+        sums = simd.fma(difference, difference, sums)
+    return bool(bound * bound * (1 + 1e-8) + _TINY < simd.total(sums) < _HUGE)
+
+
+@inline
+def distance(metric: Metric, pair: Pair, bound: float) -> float:
+    """Return the distance of two rows. If it is clearly above `bound`, the result may be inf."""
+    if metric.kind == COSINE:
+        return _cosine(pair)
+    if metric.kind == EUCLIDEAN and len(metric.factor) == 0:
+        if pair.length >= _LONG and _surely_beyond(pair, bound):
+            return math.inf
+        total = 0.0
+        for f in range(pair.length):
+            difference = simd.item(pair.a, pair.i + f) - simd.item(pair.b, pair.j + f)
+            total += difference * difference
+        if _TINY < total < _HUGE:
+            return math.sqrt(total)
+    return _norm(metric, pair)

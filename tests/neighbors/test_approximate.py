@@ -1,0 +1,79 @@
+"""The inverted file keeps its promise of recall."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastclf.neighbors import NearestNeighbors
+from tests.neighbors import naive
+
+
+def rows(d, n=9000):
+    rng = np.random.default_rng(0)
+    latent = rng.normal(size=(n, 12)) + 2 * rng.normal(size=(30, 12))[rng.integers(0, 30, n)]
+    return np.split(latent @ rng.normal(size=(12, d)) + rng.normal(size=(n, d)), [n - 3000])
+
+
+@pytest.mark.parametrize(
+    ("d", "metric", "k", "recall"),
+    [
+        (20, "euclidean", 10, 0.95),
+        (20, "euclidean", 1, 0.8),
+        (70, "cosine", 5, 0.9),
+        (140, "euclidean", 10, 0.9),
+        (140, "cosine", 3, 0.98),
+    ],
+)
+def test_recall_on_unseen_queries(d, metric, k, recall):
+    X, Q = rows(d)
+    model = NearestNeighbors(n_neighbors=k, metric=metric, recall=recall, random_state=0).fit(X)
+    true = NearestNeighbors(metric=metric).fit(X).kneighbors(Q, 3 * k)[1]
+    measured = naive.recall(model.kneighbors(Q)[1], true[:, :k])
+    assert recall - 0.01 <= measured < 1
+    assert model.estimated_recall_ == pytest.approx(measured, abs=0.03)
+    assert naive.recall(model.kneighbors(Q, 3 * k)[1], true) >= recall - 0.01
+
+
+def test_distances_are_true_and_sorted():
+    X, Q = rows(20)
+    distances, found = NearestNeighbors(recall=0.7, random_state=0).fit(X).kneighbors(Q)
+    assert_allclose(distances, np.linalg.norm(X[found] - Q[:, None], axis=2))
+    assert (np.diff(distances) >= 0).all()
+
+
+def test_the_seed_alone_decides_the_result():
+    X, Q = rows(20)
+    model = NearestNeighbors(recall=0.7, random_state=1).fit(X)
+    found = model.kneighbors(Q)[1]
+    assert_array_equal(pickle.loads(pickle.dumps(model)).kneighbors(Q)[1], found)
+    assert_array_equal(model.kneighbors(Q[77:78])[1], found[77:78])
+    assert_array_equal(model.set_params(n_jobs=1).fit(X).kneighbors(Q)[1], found)
+    assert (model.set_params(random_state=2).fit(X).kneighbors(Q)[1] != found).any()
+
+
+def test_mostly_copies_of_one_row():
+    X, Q = rows(20)
+    X[300:] = X[0]
+    model = NearestNeighbors(n_neighbors=20, recall=0.9, random_state=0).fit(X)
+    found = np.sort(model.kneighbors(np.vstack([Q, X[:400]]))[1])
+    assert (np.diff(found) > 0).all()
+    assert 0 <= found.min() <= found.max() < len(X)
+
+
+def test_rows_that_float32_cannot_resolve():
+    X, Q = rows(20, 6000)
+    X[::2], Q[::2] = X[::2] + 1e12, Q[::2] + 1e12
+    model = NearestNeighbors(recall=0.9, random_state=0).fit(X)
+    assert naive.recall(model.kneighbors(Q[:300])[1], naive.nearest(X, Q[:300], 5)[1]) >= 0.89
+
+
+def test_another_metric_and_the_radius_stay_exact():
+    X, Q = rows(20, 6000)
+    model = NearestNeighbors(p=1, recall=0.5).fit(X)
+    assert model.estimated_recall_ == 1
+    assert_array_equal(model.kneighbors(Q[:99])[1], naive.nearest(X, Q[:99], 5, "cityblock")[1])
+    graphs = [NearestNeighbors(recall=r).fit(X).radius_neighbors_graph(Q, 14) for r in (0.5, 1)]
+    assert graphs[0].nnz > len(Q)
+    assert (graphs[0] != graphs[1]).nnz == 0
