@@ -25,6 +25,9 @@ from fastclf._core.arrays import Array
 SHRUNK = -1
 #: The most variables in a working set.
 MAX_BLOCK = 512
+#: A variable this close to a bound, relative to its size, is put on it. Left a rounding error away,
+#: it would count as free, and set the intercept.
+ROUNDING = 1e-12
 
 
 class Dual(NamedTuple):

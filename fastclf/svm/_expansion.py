@@ -26,6 +26,7 @@ _WORTH_FLOAT32 = 3e5  # Nanoseconds.
 
 
 class _Groups(NamedTuple):
+    members: Array  #: The support vectors' rows in the space.
     bounds: Array  #: Where each group's support vectors begin and end.
     pairs: Array  #: The pair that each group's s-th coefficient belongs to.
     weights: Array  #: The coefficients by vector, with HEIGHT rows of zeros after each group.
@@ -34,18 +35,12 @@ class _Groups(NamedTuple):
 
 @parallel
 def _decide(
-    task: int, kernel: Kernel, vectors: Rows, queries: Rows, groups: _Groups, out: Array
+    task: int, kernel: Kernel, vectors: Rows, groups: _Groups, queries: Rows, chosen: Array, out: Array
 ) -> None:
-    bounds, pairs, weights, intercepts = groups
+    members, bounds, pairs, weights, intercepts = groups
     first, n_sums = task * _QUERIES, pairs.shape[1]
-    columns, members = (
-        np.empty(min(_QUERIES, len(out) - first), np.int64),
-        np.empty(bounds[-1], np.int64),
-    )
-    for i in range(len(members)):
-        members[i] = i
+    columns = chosen[first : first + _QUERIES]
     for j in range(len(columns)):
-        columns[j] = first + j
         for pair in range(len(intercepts)):
             out[first + j, pair] = intercepts[pair]
     for g in range(len(pairs)):
@@ -85,6 +80,12 @@ def tally(values: Array, errors: Array | None = None, masses: Array | None = Non
     out = np.zeros((3, n, count_classes(n_pairs)))
     _tally(-(-n // _QUERIES), frozen(values), errors, masses, out, cost=3 * values.size)
     return out
+
+
+def undecided(wins: Array, doubts: Array) -> Array:
+    """Say for each row whether the pairs in doubt could change the winner."""
+    rivals = wins + doubts >= wins.max(axis=1, keepdims=True)
+    return np.asarray((rivals.sum(axis=1) > 1) & (rivals & (doubts > 0)).any(axis=1))
 
 
 def pair_table(n_classes: int) -> Array:
@@ -155,8 +156,8 @@ class LinearExpansion(Expansion):
 class KernelExpansion(Expansion):
     """Values from the tile. Votes are taken in float32, and retaken in float64 if too close."""
 
-    def __init__(self, space: Space, coefficients: Array, counts: Array, intercepts: Array) -> None:
-        self._space, self.intercepts = space, intercepts
+    def __init__(self, space: Space, members: Array, counts: Array, coefficients: Array, intercepts: Array) -> None:
+        self._space, self._members, self.intercepts = space, members, intercepts
         self._coefficients, self._counts = coefficients, counts
 
     def _group(self, dtype: type) -> _Groups:
@@ -164,7 +165,7 @@ class KernelExpansion(Expansion):
         bounds = np.array([0, n_vectors]) if n_sums == 1 else np.cumsum([0, *self._counts])
         pairs = np.zeros((1, 1), np.int64) if n_sums == 1 else pair_table(n_sums + 1)
         weights = np.insert(self._coefficients.T, bounds[1:].repeat(HEIGHT), 0.0, axis=0)
-        return _Groups(bounds, pairs, weights.astype(dtype).ravel(), frozen(self.intercepts))
+        return _Groups(self._members, bounds, pairs, weights.astype(dtype).ravel(), frozen(self.intercepts))
 
     @functools.cached_property
     def _exact(self) -> _Groups:
@@ -178,26 +179,29 @@ class KernelExpansion(Expansion):
         with np.errstate(over="ignore"):
             return self._group(np.float32), epsilon * masses + 1e-20 * (1 + masses.max())
 
-    def _evaluate(self, anchor: Operand, queries: Rows, groups: _Groups) -> Array:
-        n = len(queries.norms)
-        out = np.empty((n, len(self.intercepts)))
-        cost = n * self._space.n_rows * self._space.cost(queries.norms.itemsize)
-        _decide(-(-n // _QUERIES), *anchor, queries, groups, out, cost=cost)
+    def _evaluate(self, anchor: Operand, groups: _Groups, queries: Rows, chosen: Array | None = None) -> Array:
+        chosen = np.arange(len(queries.norms)) if chosen is None else chosen.astype(np.int64)
+        out = np.empty((len(chosen), len(self.intercepts)))
+        cost = len(chosen) * len(self._members) * self._space.cost(queries.norms.itemsize)
+        _decide(-(-len(chosen) // _QUERIES), *anchor, groups, queries, chosen, out, cost=cost)
         return out
 
+    def values_at(self, rows: Array) -> Array:
+        """Return the decision values of some of the space's own rows, in float64."""
+        return self._evaluate(self._space.exact, self._exact, self._space.exact.rows, rows)
+
     def _values(self, X: Matrix) -> Array:
-        return self._evaluate(self._space.exact, self._space.exact_rows(X), self._exact)
+        return self._evaluate(self._space.exact, self._exact, self._space.exact_rows(X))
 
     def _winners(self, X: Matrix) -> Array:
         space = self._space
         if X.shape[0] < _QUERIES or X.shape[0] * space.n_rows * space.cost(4) < _WORTH_FLOAT32:
             return super()._winners(X)
         queries, (groups, masses) = space.fast_rows(X), self._fast
-        values = self._evaluate(space.fast, queries, groups)
+        values = self._evaluate(space.fast, groups, queries)
         values[np.isinf(values)] = np.nan
         wins, doubts, _ = tally(values, space.magnitudes(space.fast, queries) + 1e-20, masses)
         winners = np.asarray(wins.argmax(axis=1))
-        could_win = (doubts > 0) & (wins + doubts >= wins.max(axis=1, keepdims=True))
-        if len(close := could_win.any(axis=1).nonzero()[0]):
+        if len(close := undecided(wins, doubts).nonzero()[0]):
             winners[close] = super()._winners(X[close])
         return winners

@@ -22,16 +22,20 @@ _CHECKED_ROWS = 1000
 _INDEFINITE = "C=inf needs a positive semidefinite kernel, and this one is not. Use a finite C."
 
 
-def refuse_indefinite(space: Space) -> None:
-    """Refuse a kernel with which the dual can be unbounded even on separable data."""
+def is_semidefinite(space: Space) -> bool:
+    """Say whether the kernel is positive semidefinite. A matrix is judged on a sample of rows."""
     kernel, rows = space.exact
-    if kernel.kind == SIGMOID or (kernel.kind == POLY and kernel.coef0 < 0 and kernel.degree > 1):
-        raise ValueError(_INDEFINITE)
     if isinstance(rows, Gram):
         stride = -(-space.n_rows // _CHECKED_ROWS)
         eigenvalues = np.linalg.eigvalsh(rows.values[::stride, ::stride])
-        if eigenvalues[0] < -1e-6 * abs(eigenvalues).max():
-            raise ValueError(_INDEFINITE)
+        return bool(eigenvalues[0] >= -1e-6 * abs(eigenvalues).max())
+    return kernel.kind != SIGMOID and (kernel.kind != POLY or kernel.coef0 >= 0 or kernel.degree < 2)
+
+
+def refuse_indefinite(space: Space) -> None:
+    """Refuse a kernel with which the dual can be unbounded even on separable data."""
+    if not is_semidefinite(space):
+        raise ValueError(_INDEFINITE)
 
 
 def squared_radius(space: Space, batch: Batch) -> float:

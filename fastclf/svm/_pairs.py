@@ -6,7 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastclf._core.arrays import Array
+from fastclf._pairwise.space import Space
 from fastclf.svm._dual import Dual
+from fastclf.svm._expansion import KernelExpansion
 from fastclf.svm._machine import Outcome
 from fastclf.svm._probability import fit_sigmoid
 from fastclf.svm._solver import Solver
@@ -42,6 +44,12 @@ def gather(outcomes: list[Outcome], groups: list[Array], n_rows: int) -> tuple[A
     coefficients = np.zeros((len(groups) - 1, len(support)))
     coefficients[np.where(beta > 0, second - 1, first), columns[rows]] = beta
     return support, np.array(list(map(len, by_class)), np.int32), coefficients
+
+
+def pair_values(space: Space, outcomes: list[Outcome], groups: list[Array], rows: Array) -> Array:
+    """Return every pair's decision value for some rows of the space that was solved on."""
+    intercepts = np.array([outcome.intercept for outcome in outcomes])
+    return KernelExpansion(space, *gather(outcomes, groups, space.n_rows), intercepts).values_at(rows)
 
 
 def platt_sigmoids(

@@ -14,7 +14,7 @@ from fastclf._core.jit import inline, subroutine
 from fastclf._core.parallel import parallel
 from fastclf._pairwise.kernels import Kernel, kernel_block
 from fastclf._pairwise.panels import Rows
-from fastclf.svm._dual import MAX_BLOCK, Batch, Search
+from fastclf.svm._dual import MAX_BLOCK, ROUNDING, Batch, Search
 from fastclf.svm._working_set import choose_worst, enlist, keep_previous, measure, shrink, slopes
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -90,8 +90,7 @@ def _partner(block: _Block, i: int, gain: float, flat: float) -> int:
 def _move(batch: Batch, v: int, step: float, stop: float) -> bool:
     """Move a variable towards `stop`, and say whether it got there."""
     beta = batch.beta[v]
-    # A variable left a rounding error from its bound would count as free, and set the intercept.
-    arrived = abs(stop - beta - step) <= 8 * _EPSILON * (abs(beta) + abs(step))
+    arrived = abs(stop - beta - step) <= ROUNDING * (abs(beta) + abs(step))
     batch.beta[v] = stop if arrived else beta + step
     return arrived
 

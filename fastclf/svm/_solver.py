@@ -10,7 +10,8 @@ from fastclf.svm._cache import KernelCache
 from fastclf.svm._certificate import Certifier, summarise
 from fastclf.svm._descent import Descent, Settings
 from fastclf.svm._dual import Batch, Dual, Solution
-from fastclf.svm._residual import recompute
+from fastclf.svm._residual import recompute, subtract
+from fastclf.svm._restart import make_feasible
 
 _ATTEMPTS = 3
 _BATCH_VARIABLES = 1 << 16  # Their state stays in the processor's cache from round to round.
@@ -39,48 +40,75 @@ class Solver:
             and self._size > 512
             and self._size**2 / 4 < settings.cache_bytes
         )
+        #: The most variables in a batch. With a cache, the kernel rows in use should fit it.
+        self.room = float(_BATCH_VARIABLES)
+        if self._cached:
+            self.room = min(4 * self.room, settings.cache_bytes / max(self._size, 2048))
 
     def solve(
-        self, duals: Iterable[Dual], report: Callable[[float], None] | None = None
+        self,
+        duals: Iterable[Dual],
+        report: Callable[[float], None] | None = None,
+        starts: Iterator[Array] | None = None,
     ) -> Iterator[Solution]:
-        """Yield a solution for each problem. `report` is told how many are done, in fractions."""
+        """Yield a solution for each problem.
+
+        `report` is told how many are done, in fractions. `starts` gives each classification problem
+        a beta to start from, for every row of the space; it need not be feasible.
+        """
         done = 0
         for chunk in self._chunks(duals):
-            batch = Batch.of(chunk, self.settings.epsilon)
-            descent = Descent(self.space, batch, self.settings, report, done)
-            totals = self._optimise(descent).T.tolist()
-            self.converged &= all(gap <= self.settings.tol for _, gap, _, _ in totals)
-            starts, iterations = batch.starts.tolist(), descent.search.iterations.tolist()
+            batch, known = Batch.of(chunk, self.settings.epsilon), None
+            if starts:
+                known = batch.beta.copy()
+                np.concatenate([next(starts)[dual.rows] for dual in chunk], out=batch.beta)
+            totals, iterations = self.optimise(batch, known, report, done)
+            ends, figures = batch.starts.tolist(), totals.T.tolist()
             for p, dual in enumerate(chunk):
-                own = slice(starts[p], starts[p + 1])
-                yield Solution._make(
-                    (dual, batch.beta[own], batch.residual[own], *totals[p], iterations[p])
-                )
+                arrays = (array[ends[p] : ends[p + 1]] for array in (batch.beta, batch.residual))
+                yield Solution._make((dual, *arrays, *figures[p], int(iterations[p])))
             done += len(chunk)
             if report:
                 report(done)
 
     def _chunks(self, duals: Iterable[Dual]) -> Iterator[list[Dual]]:
-        """Group problems into batches, of which the kernel rows in use fit the cache."""
-        room = float(_BATCH_VARIABLES)
-        if self._cached:
-            room = min(4 * room, self.settings.cache_bytes / max(self._size, 2048))
         chunk: list[Dual] = []
         filled = 0
         for dual in duals:
-            if chunk and filled + len(dual.rows) > room:
+            if chunk and filled + len(dual.rows) > self.room:
                 yield chunk
                 chunk, filled = [], 0
             chunk.append(dual)
             filled += len(dual.rows)
         yield chunk
 
-    def _optimise(self, descent: Descent) -> Array:
+    def optimise(
+        self,
+        batch: Batch,
+        known: Array | None = None,
+        report: Callable[[float], None] | None = None,
+        done: int = 0,
+    ) -> tuple[Array, Array]:
+        """Solve a batch in place, and return the totals of `survey` and the numbers of steps.
+
+        For a warm start, `known` is the beta that the residuals stand for.
+        """
+        descent = Descent(self.space, batch, self.settings, report, done)
+        magnitudes = self._float32_magnitudes(batch)
+        if known is not None:
+            make_feasible(batch)
+            operand, steps = self.space.exact if magnitudes is None else self.space.fast, batch.beta - known
+            subtract(self.space, operand, batch, batch.lists(steps != 0), steps, descent.search.active)
+        totals = self._descend(descent, magnitudes)
+        self.converged &= bool((totals[1] <= self.settings.tol).all())
+        return totals, descent.search.iterations
+
+    def _descend(self, descent: Descent, magnitudes: Array | None) -> Array:
         """Search in float32 where it is enough, then in float64 where it was not."""
-        batch, tol = descent.batch, self.settings.tol
+        batch = descent.batch
         everything = np.ones(len(batch.rows), bool)
-        if (magnitudes := self._float32_magnitudes(batch)) is not None:
-            certifier = Certifier(self.space, batch, magnitudes, tol)
+        if magnitudes is not None:
+            certifier = Certifier(self.space, batch, magnitudes, self.settings.tol)
             for _ in range(_ATTEMPTS):
                 descent.run(self.space.fast, self._cache_for(self.space.fast))
                 if descent.finished(totals := certifier.certify()):

@@ -15,10 +15,12 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_weights, weigh_labels
 from fastclf._core.progress import progress_bar
+from fastclf._core.shortcuts import Answer, Job, Shortcuts
 from fastclf.svm._expansion import tally
 from fastclf.svm._machine import KernelMachine, Outcome
 from fastclf.svm._pairs import class_rows, gather, pair_duals, platt_sigmoids
 from fastclf.svm._probability import class_probabilities
+from fastclf.svm._shortcuts import predict_splits
 from fastclf.svm._solver import Solver
 
 
@@ -38,7 +40,7 @@ def one_against_rest(values: Array) -> Array:
     return np.asarray(wins + sums / (3 * (abs(sums) + 1)))
 
 
-class SVC(ClassifierMixin, KernelMachine):
+class SVC(ClassifierMixin, Shortcuts, KernelMachine):
     """Kernel support vector classifier, one against one.
 
     Parameters
@@ -120,6 +122,8 @@ class SVC(ClassifierMixin, KernelMachine):
         "break_ties": ["boolean"],
         "random_state": ["random_state"],
     }
+
+    _shared_parameters = frozenset({"C"})
 
     def __init__(
         self,
@@ -220,6 +224,19 @@ class SVC(ClassifierMixin, KernelMachine):
         X = self._check_queries(X)
         return self._expansion.values(X)
 
+    def _read(self, values: Array, output: str) -> Array:
+        """Turn pair values into `decision_function`'s result, or `predict`'s class positions."""
+        by_pair = self.decision_function_shape == "ovo"
+        if output == "decision_function":
+            return -values.ravel() if values.shape[1] == 1 else values if by_pair else one_against_rest(values)
+        if self.break_ties and by_pair:
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        scores = one_against_rest(values) if self.break_ties else tally(values)[0]
+        return np.asarray(scores.argmax(axis=1))
+
+    def _predict_splits(self, job: Job) -> Answer | None:
+        return predict_splits(job)
+
     def decision_function(self, X: Any) -> Array:
         """Evaluate the decision functions, in float64.
 
@@ -234,10 +251,7 @@ class SVC(ClassifierMixin, KernelMachine):
             With two classes, positive for the second. Otherwise see `decision_function_shape`;
             a pair's value is positive for its first class.
         """
-        values = self._pair_values(X)
-        if len(self.classes_) == 2:
-            return -values.ravel()
-        return one_against_rest(values) if self.decision_function_shape == "ovr" else values
+        return self._read(self._pair_values(X), "decision_function")
 
     def predict(self, X: Any) -> Array:
         """Give each row the class that wins the most pairs.
@@ -253,12 +267,10 @@ class SVC(ClassifierMixin, KernelMachine):
             The labels.
         """
         X = self._check_queries(X)
-        if self.break_ties and self.decision_function_shape == "ovo":
-            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         expansion = self._expansion
-        if self.break_ties and len(self.classes_) > 2:
-            scores = (one_against_rest(expansion.values(part)) for part in expansion.slices(X))
-            return np.asarray(self.classes_[np.concatenate([s.argmax(axis=1) for s in scores])])
+        if self.break_ties:
+            winners = [self._read(expansion.values(x), "predict") for x in expansion.slices(X)]
+            return np.asarray(self.classes_[np.concatenate(winners)])
         return np.asarray(self.classes_[expansion.winners(X)])
 
     @available_if(_has_probabilities)

@@ -1,0 +1,58 @@
+"""Restarts from a solution, after some rows have been taken out of its problem."""
+
+import numpy as np
+
+from fastclf._core.arrays import Array
+from fastclf._core.parallel import parallel
+from fastclf.svm._dual import ROUNDING, Batch, Solution
+
+
+@parallel
+def _make_feasible(p: int, batch: Batch) -> None:
+    beta, lower, upper = batch.beta, batch.lower, batch.upper
+    excess = mass = 0.0
+    for v in range(batch.starts[p], batch.starts[p + 1]):
+        beta[v] = min(max(beta[v], lower[v]), upper[v])
+        excess, mass = excess + beta[v], max(mass, abs(beta[v]))
+    # Free variables absorb the excess first: those at a bound are likely to stay there.
+    for only_free in (True, False):
+        for v in range(batch.starts[p], batch.starts[p + 1]):
+            if abs(excess) <= ROUNDING * mass:
+                return
+            if beta[v] * excess > 0 and (lower[v] < beta[v] < upper[v] or not only_free):
+                step = beta[v] if abs(beta[v]) <= abs(excess) + ROUNDING * mass else excess
+                beta[v], excess = beta[v] - step, excess - step
+
+
+def make_feasible(batch: Batch) -> None:
+    """Clip each classification problem's beta to its bounds, and bring its sum back to zero."""
+    _make_feasible(len(batch.starts) - 1, batch, cost=2 * len(batch.beta))
+
+
+def without_rows(full: Solution, places: Array, held_out: Array, values: Array) -> Batch:
+    """Copy a solved problem for each line of `held_out`, with those rows fixed at zero.
+
+    `places` gives the variable of each held-out row, or -1 if the problem lacks it. Every copy ends
+    with its held-out rows once more, as watchers, whose decision values are now `values`.
+    """
+    (count, p), size = held_out.shape, len(full.beta)
+
+    def copies(own: Array, watchers: Array | float) -> Array:
+        table = np.empty((count, size + p), own.dtype)
+        table[:, :size], table[:, size:] = own, watchers
+        return table.ravel()
+
+    rows, target, lower, upper = full.dual
+    batch = Batch(
+        starts=np.arange(count + 1) * (size + p),
+        rows=copies(rows, held_out),
+        target=copies(target, 0.0),
+        lower=copies(lower, 0.0),
+        upper=copies(upper, 0.0),
+        beta=copies(full.beta, 0.0),
+        residual=copies(full.residual, full.intercept - values),
+        epsilon=0.0,
+    )
+    removed = (batch.starts[:-1, None] + places)[places >= 0]
+    batch.lower[removed] = batch.upper[removed] = 0.0
+    return batch

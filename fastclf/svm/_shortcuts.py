@@ -1,0 +1,142 @@
+"""Cross-validation of `SVC` on one kernel, shared by all the splits and every C."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from fastclf._core.arrays import Array
+from fastclf._core.checks import check_weights, weigh_labels
+from fastclf._core.shortcuts import Answer, Job
+from fastclf.svm._hard_margin import is_semidefinite
+from fastclf.svm._leave_out import LeaveOut
+from fastclf.svm._machine import Outcome
+from fastclf.svm._pairs import class_rows, pair_duals, pair_values
+from fastclf.svm._solver import Solver
+
+_MANY_SPLITS = 20  # From here on, solving all the rows first is a small part of the work.
+_SPLITS_AT_ONCE = 16
+_VALUES_AT_ONCE = 1 << 21
+
+
+def _is_open_to_shortcuts(model: Any) -> bool:
+    # A fit that stops early, or that may fail, depends on where it starts.
+    unlimited = model.max_iter == -1 and model.max_time is None
+    return unlimited and model.C < math.inf and not callable(model.kernel)
+
+
+class _Validation:
+    """One job: its rows, and the answers so far."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.model = job, clone(job.candidates[0])
+        self.settings = self.model._begin_fit()
+        data = job.data
+        self.weights = check_weights(data.weights, len(data.codes))
+        self.labels = weigh_labels(data.classes[data.codes], self.weights, self.model.class_weight)
+        self.groups = class_rows(data.codes, self.labels.weights, len(data.classes))
+        self.solver = self.solver_for(self.weights)
+        self.order = sorted(range(len(job.candidates)), key=lambda c: job.candidates[c].C)
+        self.outputs: dict[str, list[list[Array]]] = {
+            name: [[] for _ in job.candidates] for name in job.outputs
+        }
+        self.declined = np.zeros((len(job.candidates), len(job.splits)), bool)
+        self.same_kernel = self.model.gamma != "scale" or self.model.kernel in ("linear", "precomputed")
+        self.balanced = self.model.class_weight == "balanced"
+
+    def solver_for(self, weights: Array) -> Solver:
+        present = (self.labels.weights > 0).astype(np.float64)
+        space = self.model._make_space(self.job.data.X, weights, present)
+        return Solver(space, self.groups, self.settings)
+
+    def record(self, candidate: int, values: Array) -> None:
+        for name, parts in self.outputs.items():
+            parts[candidate].append(self.model._read(values, name))
+
+    def leave_out(self, p: int) -> None:
+        """Answer many small splits from the solution on all the rows."""
+        job = self.job
+        held_out = job.splits.test.reshape(-1, p)
+        votes_only = job.outputs == {"predict"} and not self.model.break_ties
+        step = max(1, _VALUES_AT_ONCE // (p * math.comb(len(self.groups), 2)))
+        for c, candidate in enumerate(job.candidates):
+            full = LeaveOut(self.solver, self.groups, candidate.C * self.labels.weights)
+            for i in range(0, len(held_out), step):
+                values, self.declined[c, i : i + step] = full.values(held_out[i : i + step], votes_only)
+                self.record(c, values)
+                job.progress((c + min(1, (i + step) / len(held_out))) / len(job.candidates))
+
+    def folds(self) -> None:
+        """Solve some splits side by side, each C starting from the answer for the one below."""
+        job, start = self.job, None
+        if len(job.splits) > _MANY_SPLITS:
+            start = self._solve(self.solver, [self.labels.weights], self.order[0], None)[0]
+        step = _SPLITS_AT_ONCE if self.same_kernel else 1
+        for first in range(0, len(job.splits), step):
+            splits = range(first, min(first + step, len(job.splits)))
+            counts = [np.bincount(job.splits.train(s), minlength=len(self.weights)) for s in splits]
+            solver = self.solver if self.same_kernel else self.solver_for(counts[0] * self.weights)
+            weights = [self._with_class_weights(count) for count in counts]
+            answers = [start] * len(splits) if start else None
+            for below, c in zip([self.order[0], *self.order], self.order, strict=False):
+                growth = job.candidates[c].C / job.candidates[below].C
+                answers = self._solve(solver, weights, c, answers, growth)
+                for s, outcomes in zip(splits, answers, strict=True):
+                    self.declined[c, s] = any(o.gap > self.settings.tol for o in outcomes)
+                    self.record(c, pair_values(solver.space, outcomes, self.groups, job.splits.held_out(s)))
+            job.progress(splits.stop / len(job.splits))
+
+    def _with_class_weights(self, counts: Array) -> Array:
+        if self.balanced:
+            return weigh_labels(self.job.data.codes, counts * self.weights, "balanced").weights
+        return np.asarray(counts * self.labels.weights)
+
+    def _solve(
+        self,
+        solver: Solver,
+        weights: list[Array],
+        candidate: int,
+        starts: list[list[Outcome]] | None,
+        growth: float = 1.0,
+    ) -> list[list[Outcome]]:
+        """Solve every pair for each of several sets of weights."""
+        C, n_pairs = self.job.candidates[candidate].C, math.comb(len(self.groups), 2)
+        duals = (
+            dual
+            for w in weights
+            for dual in pair_duals([rows[w[rows] > 0] for rows in self.groups], C * w)
+        )
+        betas = (
+            _warm_starts(itertools.chain(*starts), growth, len(self.weights)) if starts else None
+        )
+        outcomes = [Outcome.of(solution) for solution in solver.solve(duals, starts=betas)]
+        return [outcomes[i : i + n_pairs] for i in range(0, len(outcomes), n_pairs)]
+
+
+def _warm_starts(outcomes: Iterator[Outcome], growth: float, n_rows: int) -> Iterator[Array]:
+    """Yield each solution by row, at the best multiple of it that a larger C allows."""
+    for outcome in outcomes:
+        best = abs(outcome.beta).sum() / outcome.norm_squared if outcome.norm_squared > 0 else growth
+        beta = np.zeros(n_rows)
+        beta[outcome.rows] = outcome.beta * (growth if best > math.sqrt(growth) else 1.0)
+        yield beta
+
+
+def predict_splits(job: Job) -> Answer | None:
+    """Predict every split's held-out rows, or decline where a restart might end elsewhere."""
+    if "predict_proba" in job.outputs or not all(map(_is_open_to_shortcuts, job.candidates)):
+        return None
+    work = _Validation(job)
+    if len(work.labels.classes) < len(job.data.classes) or not is_semidefinite(work.solver.space):
+        return None
+    p = job.splits.p
+    if p and len(job.splits) > _MANY_SPLITS and work.same_kernel and not work.balanced:
+        work.leave_out(p)
+    else:
+        work.folds()
+    outputs = {name: list(map(np.concatenate, parts)) for name, parts in work.outputs.items()}
+    shared = work.same_kernel or len(job.candidates) > 1
+    return Answer(outputs, work.declined, "update" if shared else "refit")
