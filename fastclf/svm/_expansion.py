@@ -35,7 +35,13 @@ class _Groups(NamedTuple):
 
 @parallel
 def _decide(
-    task: int, kernel: Kernel, vectors: Rows, groups: _Groups, queries: Rows, chosen: Array, out: Array
+    task: int,
+    kernel: Kernel,
+    vectors: Rows,
+    groups: _Groups,
+    queries: Rows,
+    chosen: Array,
+    out: Array,
 ) -> None:
     members, bounds, pairs, weights, intercepts = groups
     first, n_sums = task * _QUERIES, pairs.shape[1]
@@ -156,7 +162,9 @@ class LinearExpansion(Expansion):
 class KernelExpansion(Expansion):
     """Values from the tile. Votes are taken in float32, and retaken in float64 if too close."""
 
-    def __init__(self, space: Space, members: Array, counts: Array, coefficients: Array, intercepts: Array) -> None:
+    def __init__(
+        self, space: Space, members: Array, counts: Array, coefficients: Array, intercepts: Array
+    ) -> None:
         self._space, self._members, self.intercepts = space, members, intercepts
         self._coefficients, self._counts = coefficients, counts
 
@@ -165,7 +173,9 @@ class KernelExpansion(Expansion):
         bounds = np.array([0, n_vectors]) if n_sums == 1 else np.cumsum([0, *self._counts])
         pairs = np.zeros((1, 1), np.int64) if n_sums == 1 else pair_table(n_sums + 1)
         weights = np.insert(self._coefficients.T, bounds[1:].repeat(HEIGHT), 0.0, axis=0)
-        return _Groups(self._members, bounds, pairs, weights.astype(dtype).ravel(), frozen(self.intercepts))
+        return _Groups(
+            self._members, bounds, pairs, weights.astype(dtype).ravel(), frozen(self.intercepts)
+        )
 
     @functools.cached_property
     def _exact(self) -> _Groups:
@@ -179,7 +189,9 @@ class KernelExpansion(Expansion):
         with np.errstate(over="ignore"):
             return self._group(np.float32), epsilon * masses + 1e-20 * (1 + masses.max())
 
-    def _evaluate(self, anchor: Operand, groups: _Groups, queries: Rows, chosen: Array | None = None) -> Array:
+    def _evaluate(
+        self, anchor: Operand, groups: _Groups, queries: Rows, chosen: Array | None = None
+    ) -> Array:
         chosen = np.arange(len(queries.norms)) if chosen is None else chosen.astype(np.int64)
         out = np.empty((len(chosen), len(self.intercepts)))
         cost = len(chosen) * len(self._members) * self._space.cost(queries.norms.itemsize)

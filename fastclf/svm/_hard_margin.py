@@ -29,7 +29,9 @@ def is_semidefinite(space: Space) -> bool:
         stride = -(-space.n_rows // _CHECKED_ROWS)
         eigenvalues = np.linalg.eigvalsh(rows.values[::stride, ::stride])
         return bool(eigenvalues[0] >= -1e-6 * abs(eigenvalues).max())
-    return kernel.kind != SIGMOID and (kernel.kind != POLY or kernel.coef0 >= 0 or kernel.degree < 2)
+    return kernel.kind != SIGMOID and (
+        kernel.kind != POLY or kernel.coef0 >= 0 or kernel.degree < 2
+    )
 
 
 def refuse_indefinite(space: Space) -> None:

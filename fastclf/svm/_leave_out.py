@@ -45,7 +45,9 @@ class LeaveOut:
             splits = stale[:, pair].nonzero()[0]
             step = max(1, int(self._solver.room) // (len(full.beta) + held_out.shape[1]))
             for part in (splits[i : i + step] for i in range(0, len(splits), step)):
-                values[part, :, pair], gaps = self._restart(full, held_out[part], values[part, :, pair])
+                values[part, :, pair], gaps = self._restart(
+                    full, held_out[part], values[part, :, pair]
+                )
                 failed[part] |= gaps > self._solver.settings.tol
         return values.reshape(held_out.size, -1), failed
 

@@ -244,4 +244,6 @@ class KernelMachine(BaseEstimator):
             return LinearExpansion(self._sign * self._primal_weights(), intercepts)
         kernel = Kernel(KINDS[self.kernel], float(self._gamma), float(self.coef0), int(self.degree))
         space = Space(kernel, self.support_vectors_)
-        return KernelExpansion(space, np.arange(space.n_rows), self.n_support_, coefficients, intercepts)
+        return KernelExpansion(
+            space, np.arange(space.n_rows), self.n_support_, coefficients, intercepts
+        )

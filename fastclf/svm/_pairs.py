@@ -49,7 +49,9 @@ def gather(outcomes: list[Outcome], groups: list[Array], n_rows: int) -> tuple[A
 def pair_values(space: Space, outcomes: list[Outcome], groups: list[Array], rows: Array) -> Array:
     """Return every pair's decision value for some rows of the space that was solved on."""
     intercepts = np.array([outcome.intercept for outcome in outcomes])
-    return KernelExpansion(space, *gather(outcomes, groups, space.n_rows), intercepts).values_at(rows)
+    return KernelExpansion(space, *gather(outcomes, groups, space.n_rows), intercepts).values_at(
+        rows
+    )
 
 
 def platt_sigmoids(

@@ -25,7 +25,7 @@ _VALUES_AT_ONCE = 1 << 21
 def _is_open_to_shortcuts(model: Any) -> bool:
     # A fit that stops early, or that may fail, depends on where it starts.
     unlimited = model.max_iter == -1 and model.max_time is None
-    return unlimited and model.C < math.inf and not callable(model.kernel)
+    return unlimited and math.inf > model.C and not callable(model.kernel)
 
 
 class _Validation:
@@ -44,7 +44,10 @@ class _Validation:
             name: [[] for _ in job.candidates] for name in job.outputs
         }
         self.declined = np.zeros((len(job.candidates), len(job.splits)), bool)
-        self.same_kernel = self.model.gamma != "scale" or self.model.kernel in ("linear", "precomputed")
+        self.same_kernel = self.model.gamma != "scale" or self.model.kernel in (
+            "linear",
+            "precomputed",
+        )
         self.balanced = self.model.class_weight == "balanced"
 
     def solver_for(self, weights: Array) -> Solver:
@@ -65,7 +68,9 @@ class _Validation:
         for c, candidate in enumerate(job.candidates):
             full = LeaveOut(self.solver, self.groups, candidate.C * self.labels.weights)
             for i in range(0, len(held_out), step):
-                values, self.declined[c, i : i + step] = full.values(held_out[i : i + step], votes_only)
+                values, self.declined[c, i : i + step] = full.values(
+                    held_out[i : i + step], votes_only
+                )
                 self.record(c, values)
                 job.progress((c + min(1, (i + step) / len(held_out))) / len(job.candidates))
 
@@ -86,7 +91,9 @@ class _Validation:
                 answers = self._solve(solver, weights, c, answers, growth)
                 for s, outcomes in zip(splits, answers, strict=True):
                     self.declined[c, s] = any(o.gap > self.settings.tol for o in outcomes)
-                    self.record(c, pair_values(solver.space, outcomes, self.groups, job.splits.held_out(s)))
+                    self.record(
+                        c, pair_values(solver.space, outcomes, self.groups, job.splits.held_out(s))
+                    )
             job.progress(splits.stop / len(job.splits))
 
     def _with_class_weights(self, counts: Array) -> Array:
@@ -119,7 +126,9 @@ class _Validation:
 def _warm_starts(outcomes: Iterator[Outcome], growth: float, n_rows: int) -> Iterator[Array]:
     """Yield each solution by row, at the best multiple of it that a larger C allows."""
     for outcome in outcomes:
-        best = abs(outcome.beta).sum() / outcome.norm_squared if outcome.norm_squared > 0 else growth
+        best = (
+            abs(outcome.beta).sum() / outcome.norm_squared if outcome.norm_squared > 0 else growth
+        )
         beta = np.zeros(n_rows)
         beta[outcome.rows] = outcome.beta * (growth if best > math.sqrt(growth) else 1.0)
         yield beta

@@ -97,8 +97,13 @@ class Solver:
         magnitudes = self._float32_magnitudes(batch)
         if known is not None:
             make_feasible(batch)
-            operand, steps = self.space.exact if magnitudes is None else self.space.fast, batch.beta - known
-            subtract(self.space, operand, batch, batch.lists(steps != 0), steps, descent.search.active)
+            operand, steps = (
+                self.space.exact if magnitudes is None else self.space.fast,
+                batch.beta - known,
+            )
+            subtract(
+                self.space, operand, batch, batch.lists(steps != 0), steps, descent.search.active
+            )
         totals = self._descend(descent, magnitudes)
         self.converged &= bool((totals[1] <= self.settings.tol).all())
         return totals, descent.search.iterations

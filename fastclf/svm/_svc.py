@@ -228,7 +228,13 @@ class SVC(ClassifierMixin, Shortcuts, KernelMachine):
         """Turn pair values into `decision_function`'s result, or `predict`'s class positions."""
         by_pair = self.decision_function_shape == "ovo"
         if output == "decision_function":
-            return -values.ravel() if values.shape[1] == 1 else values if by_pair else one_against_rest(values)
+            return (
+                -values.ravel()
+                if values.shape[1] == 1
+                else values
+                if by_pair
+                else one_against_rest(values)
+            )
         if self.break_ties and by_pair:
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         scores = one_against_rest(values) if self.break_ties else tally(values)[0]
