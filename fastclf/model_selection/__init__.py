@@ -1,0 +1,56 @@
+"""Cross-validation that equals refitting every split, yet often costs little more than one fit.
+
+The splitters are scikit-learn's own.
+"""
+
+from sklearn.model_selection import (
+    GroupKFold,
+    GroupShuffleSplit,
+    KFold,
+    LeaveOneGroupOut,
+    LeaveOneOut,
+    LeavePGroupsOut,
+    LeavePOut,
+    ParameterGrid,
+    PredefinedSplit,
+    RepeatedKFold,
+    RepeatedStratifiedKFold,
+    ShuffleSplit,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    StratifiedShuffleSplit,
+    TimeSeriesSplit,
+    train_test_split,
+)
+
+from fastclf.model_selection._evaluate import evaluate
+from fastclf.model_selection._evaluation import Evaluation
+from fastclf.model_selection._predict import cross_val_predict
+from fastclf.model_selection._search import GridSearchCV
+from fastclf.model_selection._validate import cross_val_score, cross_validate
+
+__all__ = [
+    "Evaluation",
+    "GridSearchCV",
+    "GroupKFold",
+    "GroupShuffleSplit",
+    "KFold",
+    "LeaveOneGroupOut",
+    "LeaveOneOut",
+    "LeavePGroupsOut",
+    "LeavePOut",
+    "ParameterGrid",
+    "PredefinedSplit",
+    "RepeatedKFold",
+    "RepeatedStratifiedKFold",
+    "ShuffleSplit",
+    "StratifiedGroupKFold",
+    "StratifiedKFold",
+    "StratifiedShuffleSplit",
+    "TimeSeriesSplit",
+    "cross_val_predict",
+    "cross_val_score",
+    "cross_validate",
+    "evaluate",
+    "train_test_split",
+]

@@ -1,0 +1,114 @@
+"""One prediction for each row, from the model that did not see it."""
+
+import dataclasses
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastclf._core.arrays import Array
+from fastclf.model_selection._arguments import checked
+from fastclf.model_selection._engine import Options, run
+from fastclf.model_selection._readout import Part, Said, widen
+from fastclf.model_selection._schemes import MAX_SPLITS, Enumerated, Listed
+from fastclf.model_selection._study import Study, route
+
+
+def _all_columns(values: Array, known: Array, classes: Array, method: str) -> Array:
+    """Fill in the classes that a training split lacked, with the lowest value there can be."""
+    if len(known) == len(classes):
+        return values
+    lack = f"A training fold has {len(known)} of the {len(classes)} classes"
+    if method == "decision_function" and (len(known) <= 2 or values.shape[1] != len(known)):
+        raise ValueError(f"{lack}, so its decision values do not line up. Use stratified folds.")
+    warnings.warn(f"{lack}. Stratified folds may avoid that.", RuntimeWarning, stacklevel=2)
+    fill = 0.0 if method == "predict_proba" else float(np.finfo(values.dtype).min)
+    return widen(values, known, classes, fill)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Predictions:
+    """Reads a split's rows, and one method's result for them."""
+
+    method: str
+    with_train: bool = False
+    raises: bool = True
+
+    def outputs(self, study: Study, estimator: Any) -> frozenset[str] | None:
+        usable = study.labels is not None and hasattr(estimator, self.method)
+        return frozenset([self.method]) if usable else None
+
+    def of_outputs(self, study: Study, said: Said) -> tuple[Array, Any]:
+        assert study.labels is not None
+        values = said.outputs[self.method]
+        return said.rows, study.labels.classes[values] if self.method == "predict" else values
+
+    def of_model(self, study: Study, model: Any, parts: Sequence[Part]) -> tuple[Array, Any]:
+        X, rows = parts[0]
+        values = getattr(model, self.method)(X)
+        if self.method == "predict" or not study.classifies:
+            return rows, values
+        if isinstance(values, list):  # One array for each of several targets.
+            targets = zip(values, model.classes_, np.asarray(study.y).T, strict=True)
+            return rows, [_all_columns(v, k, np.unique(y), self.method) for v, k, y in targets]
+        if study.labels is not None:
+            values = _all_columns(values, model.classes_, study.labels.classes, self.method)
+        return rows, values
+
+
+def _check_partition(scheme: Listed | Enumerated, n_rows: int) -> None:
+    if isinstance(scheme, Enumerated):
+        once = scheme.width == 1
+    else:
+        once = bool((np.bincount(scheme.splits.test, minlength=n_rows) == 1).all())
+    if not once:
+        raise ValueError(
+            "cross_val_predict only works for partitions: cv must hold out each row exactly once. "
+            "For other splits, use evaluate or cross_val_score."
+        )
+
+
+def _join(blocks: Sequence[Any], order: Array) -> Any:
+    if isinstance(blocks[0], list):
+        return [_join(target, order) for target in zip(*blocks, strict=True)]
+    if sparse.issparse(blocks[0]):
+        return sparse.vstack(blocks, format="csr")[order].asformat(blocks[0].format)
+    return np.concatenate(blocks)[order]
+
+
+@checked
+def cross_val_predict(
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    cv: Any = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    params: dict[str, Any] | None = None,
+    pre_dispatch: int | str | None = "2*n_jobs",
+    method: str = "predict",
+) -> Any:
+    """Predict each row with the model of the split that holds it out.
+
+    The other parameters are those of `cross_validate`. `cv` must hold out each row exactly once.
+
+    Parameters
+    ----------
+    method : {"predict", "predict_proba", "predict_log_proba", "decision_function"}
+        The estimator's method to call.
+
+    Returns
+    -------
+    ndarray
+        The result of `method`, in the order of the rows. Columns follow the sorted classes.
+    """
+    study = Study(estimator, X, y, route(estimator, cv, {}, groups, params))
+    study.scheme = scheme = study.read(cv, max_splits=max(study.n_rows, MAX_SPLITS))
+    _check_partition(scheme, study.n_rows)
+    outcome = run(study, _Predictions(method), estimator, Options(n_jobs, verbose, pre_dispatch))
+    rows, blocks = zip(*(piece.value for piece in outcome.pieces), strict=True)
+    return _join(blocks, np.argsort(np.concatenate(rows)))

@@ -1,0 +1,184 @@
+"""Scores each split, from a fitted model or from its outputs alone."""
+
+import collections
+import functools
+import itertools
+import numbers
+import traceback
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import FitFailedWarning
+from sklearn.metrics import check_scoring, get_scorer
+from sklearn.pipeline import Pipeline
+
+from fastclf._core.arrays import Array
+from fastclf.model_selection._candidates import has_shortcuts
+from fastclf.model_selection._readout import Part, Piece, Said, ask
+from fastclf.model_selection._split_metrics import score_segments
+from fastclf.model_selection._study import Study
+
+
+def is_multimetric(scoring: Any) -> bool:
+    return isinstance(scoring, list | tuple | set | dict)
+
+
+class _Replay(ClassifierMixin, BaseEstimator):
+    """Shows a scorer the outputs for one segment, as if a fitted classifier made them."""
+
+    def load(self, said: Said, classes: Array, segment: slice) -> "_Replay":
+        self.classes_ = said.known
+        for name, values in said.outputs.items():
+            output = classes[values[segment]] if name == "predict" else values[segment]
+            method: Any = functools.partial(lambda output, _: output, output)
+            method.__name__ = name
+            setattr(self, name, method)
+        return self
+
+
+def _scores_by_accuracy(estimator: Any) -> bool:
+    if type(estimator) is Pipeline:
+        return _scores_by_accuracy(estimator[-1])
+    plain = getattr(type(estimator), "score", None) is ClassifierMixin.score
+    return plain or has_shortcuts(estimator)
+
+
+def _number(score: Any) -> Any:
+    score = score.item() if hasattr(score, "item") and np.size(score) == 1 else score
+    if not isinstance(score, numbers.Number):
+        raise ValueError(f"scoring must return a number, but gave {score!r}.")
+    return score
+
+
+class Reading(NamedTuple):
+    scores: dict[Any, Any]  #: For each metric, one value for each segment. A lone metric is None.
+    model: Any = None
+
+
+class Scores:
+    """The readout of `cross_validate` and `GridSearchCV`."""
+
+    def __init__(
+        self, estimator: Any, scoring: Any, error_score: Any, with_train: bool, keep: bool = False
+    ) -> None:
+        self.error_score, self.raises = error_score, error_score == "raise"
+        self.with_train, self._keep = with_train, keep
+        self._asked: dict[Any, Any] = {None: scoring}
+        if is_multimetric(scoring):
+            check_scoring(estimator, scoring)
+            self._asked = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
+        self.scorers = {name: check_scoring(estimator, s) for name, s in self._asked.items()}
+
+    def _output(self, name: Any, estimator: Any) -> str | None:
+        """Name the one method that a scorer calls, if it is known to do no more."""
+        if self._asked[name] is None:
+            return "predict" if _scores_by_accuracy(estimator) else None
+        if type(scorer := self.scorers[name]) is not _standard_scorer():
+            return None
+        methods = np.atleast_1d(scorer._response_method).tolist()
+        return next((method for method in methods if hasattr(estimator, method)), None)
+
+    def outputs(self, study: Study, estimator: Any) -> frozenset[str] | None:
+        wanted: set[Any] = {self._output(name, estimator) for name in self.scorers}
+        return None if self._keep or study.labels is None or None in wanted else frozenset(wanted)
+
+    def _guard(self, call: Callable[[], Any]) -> Any:
+        """Return the result of a call, or None with a warning if it fails and may."""
+        try:
+            return call()
+        except Exception:
+            if self.raises:
+                raise
+            warnings.warn(
+                f"Scoring failed. The score of this split is set to {self.error_score}. Details:\n"
+                f"{traceback.format_exc()}",
+                stacklevel=2,
+            )
+            return None
+
+    def _score(self, study: Study, name: Any, model: Any, part: Part) -> dict[Any, Any]:
+        params = study.restrict(study.metadata.score.get(name, {}), part.rows)
+        scorer, y = self.scorers[name], study.targets(part.rows)
+        if (result := self._guard(lambda: [scorer(model, part.X, *y, **params)])) is None:
+            return {} if name is None else {name: self.error_score}
+        if name is None and isinstance(result[0], dict):
+            return {key: _number(score) for key, score in result[0].items()}
+        return {name: _number(result[0])}
+
+    def _gather(self, segments: Sequence[dict[Any, Any]]) -> dict[Any, Any]:
+        names = dict.fromkeys(itertools.chain(*segments))
+        return {name: [s.get(name, self.error_score) for s in segments] for name in names}
+
+    def _replay(self, study: Study, name: Any, said: Said) -> dict[Any, Any]:
+        assert study.labels is not None
+        segments = []
+        for segment in itertools.starmap(slice, itertools.pairwise(said.starts)):
+            model = _Replay().load(said, study.labels.classes, segment)
+            segments.append(self._score(study, name, model, Part(None, said.rows[segment])))
+        return self._gather(segments)
+
+    def of_outputs(self, study: Study, said: Said) -> Reading:
+        assert study.labels is not None
+        scores = {}
+        for name, asked in self._asked.items():
+            values = None
+            if not callable(asked) and not study.metadata.score.get(name):
+                values = score_segments(asked or "accuracy", study.labels, said)
+            scores |= self._replay(study, name, said) if values is None else {name: values}
+        return Reading(scores)
+
+    def of_model(self, study: Study, model: Any, parts: Sequence[Part]) -> Reading:
+        if (outputs := self.outputs(study, model)) is not None:
+            assert study.labels is not None
+            said = self._guard(functools.partial(ask, study.labels, model, outputs, parts))
+            return Reading({}) if said is None else self.of_outputs(study, said)
+        scores: dict[Any, Any] = {}
+        for name in self.scorers:
+            scores |= self._gather([self._score(study, name, model, part) for part in parts])
+        return Reading(scores, model if self._keep else None)
+
+    def tabulate(self, pieces: Sequence[Piece], shape: tuple[int, int]) -> dict[str, Array]:
+        """Arrange times and scores by candidate and split, under `cross_validate`'s keys."""
+        _report_failures(pieces, shape[0] * shape[1], self.error_score)
+        read = [piece for piece in pieces if piece.error is None]
+        names = list(self.scorers)
+        if names == [None]:  # A callable may have returned several metrics.
+            names = list(dict.fromkeys(name for p in read for name in p.value.scores)) or names
+        sides = ("test", "train") if self.with_train else ("test",)
+        fill = np.nan if self.raises else self.error_score
+        table = {"fit_time": np.zeros(shape), "score_time": np.zeros(shape)}
+        for piece in pieces:
+            table["fit_time"][piece.candidate, piece.ids] = piece.fit_time
+            table["score_time"][piece.candidate, piece.ids] = piece.score_time
+        for name in names:
+            values = np.full((*shape, len(sides)), fill, np.float64)
+            for piece in read:
+                if name in (scores := piece.value.scores):
+                    values[piece.candidate, piece.ids] = np.reshape(scores[name], (-1, len(sides)))
+            for place, side in enumerate(sides):
+                table[f"{side}_{'score' if name is None else name}"] = values[..., place].copy()
+        return table
+
+
+@functools.cache
+def _standard_scorer() -> type:
+    """Return the class of what `make_scorer` makes."""
+    return type(get_scorer("accuracy"))
+
+
+def _report_failures(pieces: Sequence[Piece], n_fits: int, error_score: Any) -> None:
+    errors = collections.Counter(piece.error for piece in pieces if piece.error is not None)
+    details = "\n".join(f"{count} of them with:\n{error}" for error, count in errors.items())
+    advice = "Set error_score='raise' to stop at the first."
+    if errors.total() == n_fits:
+        raise ValueError(f"All the {n_fits} fits failed. {advice}\n\n{details}")
+    if errors:
+        warnings.warn(
+            f"{errors.total()} fits failed out of a total of {n_fits}, and score {error_score}. "
+            f"{advice}\n\n{details}",
+            FitFailedWarning,
+            stacklevel=2,
+        )

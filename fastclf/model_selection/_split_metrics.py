@@ -1,0 +1,101 @@
+"""The common metrics for many splits at once, with the conventions of scikit-learn's scorers."""
+
+import itertools
+import warnings
+
+import numpy as np
+from sklearn.exceptions import UndefinedMetricWarning
+
+from fastclf._core.arrays import Array
+from fastclf.metrics import roc_auc_score
+from fastclf.model_selection._pairs import small_aucs
+from fastclf.model_selection._readout import Said
+from fastclf.model_selection._study import Labels
+
+_RATIOS = {
+    f"{ratio}_{average}".removesuffix("_binary"): (ratio, average)
+    for ratio in ("precision", "recall", "f1")
+    for average in ("binary", "micro", "macro", "weighted")
+}
+
+
+def hits(true: Array, said: Said) -> Array:
+    """Count the right labels in each segment."""
+    return np.add.reduceat(true == said.outputs["predict"], said.starts[:-1], dtype=np.intp)
+
+
+def aucs(scores: Array, positive: Array, starts: Array) -> Array:
+    """Return each segment's AUC, or NaN where it lacks positive or negative rows."""
+    if np.isnan(scores).any():
+        raise ValueError("The model's scores contain NaN, so they have no AUC.")
+    if len(starts) > 1000 and np.diff(starts).max() <= 256:
+        return small_aucs(scores, positive, starts)
+    out = np.full(len(starts) - 1, np.nan)
+    for segment, (start, stop) in enumerate(itertools.pairwise(starts)):
+        if 0 < np.count_nonzero(positive[start:stop]) < stop - start:
+            out[segment] = roc_auc_score(positive[start:stop], scores[start:stop])
+    return out
+
+
+def _counts(true: Array, said: Said, n_classes: int) -> tuple[Array, Array, Array]:
+    """Count each class's hits, rows and predictions, with one row for each segment."""
+    predicted, n_segments = said.outputs["predict"], len(said.starts) - 1
+    offsets = np.repeat(np.arange(n_segments) * n_classes, np.diff(said.starts))
+
+    def count(cells: Array) -> Array:
+        return np.bincount(cells, minlength=n_segments * n_classes).reshape(-1, n_classes)
+
+    cells = offsets + true
+    return count(cells[true == predicted]), count(cells), count(offsets + predicted)
+
+
+def _warn_undefined(name: str, value: str) -> None:
+    message = f"{name} is ill-defined on some splits, which lack a class. It is set to {value}."
+    warnings.warn(message, UndefinedMetricWarning, stacklevel=2)
+
+
+def _ratio(ratio: str, counts: tuple[Array, Array, Array], weights: Array) -> Array:
+    """Average precision, recall or F1 over the classes, by these weights."""
+    right, actual, predicted = counts
+    total = {"precision": predicted, "recall": actual, "f1": (actual + predicted) / 2}[ratio]
+    if ((total == 0) & (weights > 0)).any():
+        _warn_undefined(ratio.capitalize(), "0.0 for that class")
+    values = np.divide(right, total, out=np.zeros(total.shape), where=total > 0)
+    return np.asarray((values * weights).sum(axis=1) / weights.sum(axis=1))
+
+
+def _averaged(name: str, true: Array, labels: Labels, said: Said) -> Array | None:
+    ratio, average = _RATIOS[name]
+    is_one = np.array([label == 1 for label in labels.classes.tolist()])
+    if average == "binary" and not (len(said.known) == len(is_one) == 2 and is_one.any()):
+        return None
+    counts = _, actual, predicted = _counts(true, said, len(is_one))
+    if average == "binary":
+        return _ratio(ratio, counts, np.broadcast_to(is_one, actual.shape))
+    return _ratio(ratio, counts, actual if average == "weighted" else actual + predicted > 0)
+
+
+def _binary_auc(true: Array, labels: Labels, said: Said) -> Array | None:
+    if not len(said.known) == len(labels.classes) == 2:
+        return None
+    scores = said.outputs.get("decision_function")
+    scores = said.outputs["predict_proba"][:, 1] if scores is None else scores
+    if scores.ndim != 1 or not np.isfinite(scores).all():
+        return None
+    values = aucs(scores, true == 1, said.starts)
+    if np.isnan(values).any():
+        _warn_undefined("ROC AUC", "NaN")
+    return values
+
+
+def score_segments(name: str, labels: Labels, said: Said) -> Array | None:
+    """Score every segment by a scorer's name. None leaves the case to the scorer itself."""
+    true = labels.codes[said.rows]
+    if name in ("accuracy", "precision_micro", "recall_micro", "f1_micro"):
+        return np.asarray(hits(true, said) / np.diff(said.starts))
+    if name == "balanced_accuracy":
+        counts = _counts(true, said, len(labels.classes))
+        return _ratio("recall", counts, counts[1] > 0)
+    if name in _RATIOS:
+        return _averaged(name, true, labels, said)
+    return _binary_auc(true, labels, said) if name == "roc_auc" else None

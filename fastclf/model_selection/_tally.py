@@ -1,0 +1,97 @@
+"""Reduces splits to the sums that `evaluate` reports, so memory does not grow with their number."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastclf._core.arrays import Array
+from fastclf.model_selection._readout import Part, Said, ask, widen
+from fastclf.model_selection._split_metrics import aucs, hits
+from fastclf.model_selection._study import Study
+
+
+class Sums(NamedTuple):
+    """Totals over some splits."""
+
+    confusion: Array
+    products: Array  #: The 2 x 2 sums of products of each split's hits and size.
+    auc: Array | None  #: For each class with a score, the sum and the number of defined AUCs.
+    scores: tuple[Array, Array] | None  #: In place of `auc`: classes and scores, to be pooled.
+
+
+def _score_method(estimator: Any, n_classes: int) -> str | None:
+    """Name the method that gives a score for each class, or one score for two classes."""
+    methods = ["decision_function", "predict_proba"]
+    if n_classes > 2:  # A class's own decision value may mean nothing without the others.
+        params = estimator.get_params().items()
+        in_pairs = any(k.endswith("decision_function_shape") and v == "ovo" for k, v in params)
+        methods = ["predict_proba"] if in_pairs else methods[::-1]
+    return next((method for method in methods if hasattr(estimator, method)), None)
+
+
+def _class_scores(classes: Array, said: Said) -> Array | None:
+    """Return a column of scores for each class, or only for the second of two."""
+    if not (names := said.outputs.keys() - {"predict"}):
+        return None
+    scores = said.outputs[name := names.pop()].astype(np.float64, copy=False)
+    if scores.ndim == 1:
+        scores = np.column_stack([-scores, scores])[:, -len(said.known) :]
+    if len(said.known) < len(classes):
+        scores = widen(scores, said.known, classes, 0.0 if name == "predict_proba" else -np.inf)
+    return scores[:, 1:] if len(classes) == 2 else scores
+
+
+def _auc_sums(true: Array, scores: Array, starts: Array) -> Array:
+    positives = [1] if scores.shape[1] == 1 else range(scores.shape[1])
+    values = [aucs(s, true == k, starts) for s, k in zip(scores.T, positives, strict=True)]
+    return np.array([(np.nansum(v), np.count_nonzero(v == v)) for v in values])
+
+
+@dataclasses.dataclass(frozen=True)
+class Tally:
+    """The readout of `evaluate`."""
+
+    pooled: bool
+    with_train: bool = False
+    raises: bool = True
+
+    def outputs(self, study: Study, estimator: Any) -> frozenset[str]:
+        assert study.labels is not None
+        method = _score_method(estimator, len(study.labels.classes))
+        return frozenset(["predict", method or "predict"])
+
+    def of_outputs(self, study: Study, said: Said) -> Sums:
+        assert study.labels is not None
+        true, n_classes = study.labels.codes[said.rows], len(study.labels.classes)
+        cells = np.bincount(true * n_classes + said.outputs["predict"], minlength=n_classes**2)
+        counts = np.array([hits(true, said), np.diff(said.starts)], np.float64)
+        totals = cells.reshape(n_classes, n_classes), counts @ counts.T
+        if (scores := _class_scores(study.labels.classes, said)) is None:
+            return Sums(*totals, None, None)
+        if self.pooled:
+            return Sums(*totals, None, (true, scores))
+        return Sums(*totals, _auc_sums(true, scores, said.starts), None)
+
+    def of_model(self, study: Study, model: Any, parts: Sequence[Part]) -> Sums:
+        assert study.labels is not None
+        return self.of_outputs(study, ask(study.labels, model, self.outputs(study, model), parts))
+
+
+def mean_auc(sums: Sequence[Sums]) -> float | None:
+    """Average over the splits, and then over the classes that have an AUC."""
+    if pooled := [part.scores for part in sums if part.scores is not None]:
+        true, scores = map(np.concatenate, zip(*pooled, strict=True))
+        totals = _auc_sums(true, scores, np.array([0, len(true)]))
+    else:
+        totals = sum((part.auc for part in sums if part.auc is not None), np.zeros((1, 2)))
+    totals = totals[totals[:, 1] > 0]
+    return float(np.mean(totals[:, 0] / totals[:, 1])) if len(totals) else None
+
+
+def standard_error(sums: Sequence[Sums], confusion: Array, count: int) -> float:
+    """Return the standard error of the pooled accuracy, a ratio of two means of `count` draws."""
+    residual = np.array([1, -confusion.trace() / confusion.sum()])
+    squares = max(0.0, residual @ sum(part.products for part in sums) @ residual)
+    return float(np.sqrt(squares / (count * (count - 1))) / confusion.sum())
