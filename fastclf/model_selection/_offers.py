@@ -203,5 +203,7 @@ def offer_fold(
         return []
     job = Job(data, splits, [c.last.estimator for c in candidates], outputs, lambda _: None)
     rows = [part.rows for part in parts]
-    question = _Question(job, np.array([split]), np.concatenate(rows), np.array([[*map(len, rows)]]))
+    question = _Question(
+        job, np.array([split]), np.concatenate(rows), np.array([[*map(len, rows)]])
+    )
     return _put(study, readout, candidates, question)

@@ -102,7 +102,9 @@ def _finish(fold: _Fold, candidates: Sequence[Candidate]) -> Iterator[Piece]:
     """Validate last steps: together through their shortcut, or else one by one."""
     pieces = []
     if len(candidates) > 1:
-        pieces = offer_fold(fold.study, fold.readout, candidates, fold.split, fold.train, fold.parts)
+        pieces = offer_fold(
+            fold.study, fold.readout, candidates, fold.split, fold.train, fold.parts
+        )
     yield from (piece._replace(fit_time=piece.fit_time + fold.seconds) for piece in pieces)
     done = {piece.candidate for piece in pieces}
     yield from (_fit_last(fold, c) for c in candidates if c.number not in done)
