@@ -56,7 +56,7 @@ def _under(name: str, params: dict[str, Any]) -> dict[str, Any]:
     return {key.removeprefix(prefix): v for key, v in params.items() if key.startswith(prefix)}
 
 
-def _token(value: Any) -> Hashable:
+def _token(value: Any) -> Any:
     """Stand for a grid's value. Equality is not asked of objects: arrays have none to give."""
     return (type(value), value) if isinstance(value, str | int | float | np.number) else id(value)
 

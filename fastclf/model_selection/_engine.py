@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastclf._core.arrays import Array
+from fastclf._core.pool import Pool, configured_pool, local_pool, refit_pool
 from fastclf._core.progress import progress_bar
 from fastclf.model_selection._candidates import Candidate, by_step, group, is_ours, make_candidate
 from fastclf.model_selection._offers import is_eligible, offer_splits
-from fastclf.model_selection._pool import Pool, configured_pool, local_pool, refit_pool
 from fastclf.model_selection._readout import Piece, Readout
 from fastclf.model_selection._refits import refit_splits
 from fastclf.model_selection._schemes import Enumerated

@@ -35,7 +35,7 @@ def _split_by_split(study: Study, estimator: Any, options: Options, sampled: boo
     count, pooled = study.scheme.count, study.scheme.width == 1
     outcome = run(study, Tally(pooled), estimator, options)
     sums = [piece.value for piece in outcome.pieces]
-    confusion, auc = sum(part.confusion for part in sums) / count, mean_auc(sums)
+    confusion, auc = np.asarray(sum(part.confusion for part in sums)) / count, mean_auc(sums)
     return Evaluation(
         study.labels.classes,
         confusion,

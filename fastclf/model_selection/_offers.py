@@ -110,7 +110,7 @@ def _put(
     answered = ~np.broadcast_to(answer.declined, (len(candidates), len(job.splits)))
     fit_time = (time.perf_counter() - started) / answered.size
     pieces = []
-    for place in np.flatnonzero(answered.any(axis=1)):
+    for place in np.flatnonzero(answered.any(axis=1)).tolist():
         started, ids = time.perf_counter(), question.ids[answered[place]]
         outputs = {name: np.asarray(answer.outputs[name][place]) for name in job.outputs}
         value = readout.of_outputs(study, _said(study, question, outputs, answered[place]))
@@ -177,7 +177,7 @@ def _fold_data(
     present, codes = np.unique(study.labels.codes[train.rows], return_inverse=True)
     labels = Labels(study.labels.classes[present], frozen(np.pad(codes, withheld), np.intp))
     params = study.restrict(candidate.last.own(study.metadata.fit), train.rows)
-    if np.ndim(params.get("sample_weight")) == 1:
+    if np.ndim(params.get("sample_weight", 1)) == 1:
         params["sample_weight"] = np.append(params["sample_weight"], np.ones(withheld[1]))
     X = _stack([part.X for part in (train, *parts)])
     return make_data(candidate.last.estimator, X, labels, params)

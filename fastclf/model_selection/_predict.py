@@ -28,7 +28,7 @@ def _all_columns(values: Array, known: Array, classes: Array, method: str) -> Ar
     return widen(values, known, classes, fill)
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class _Predictions:
     """Reads a split's rows, and one method's result for them."""
 

@@ -137,7 +137,8 @@ def refit_splits(
     """Validate candidates that agree on their first step, on the splits with these numbers."""
     if len(candidates) == 1:
         candidates = [candidates[0].unshared()]
-    splits, pieces = study.scheme.take(ids), []
+    splits = study.scheme.take(ids)
+    pieces: list[Piece] = []
     for place, split in enumerate(ids):
         rows = splits.train(place), splits.held_out(place)
         pieces += _descend(_open(study, readout, candidates[0], split, *rows), candidates)

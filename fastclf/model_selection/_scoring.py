@@ -76,9 +76,9 @@ class Scores:
         """Name the one method that a scorer calls, if it is known to do no more."""
         if self._asked[name] is None:
             return "predict" if _scores_by_accuracy(estimator) else None
-        if type(scorer := self.scorers[name]) is not _standard_scorer():
+        if type(self.scorers[name]) is not _standard_scorer():
             return None
-        methods = np.atleast_1d(scorer._response_method).tolist()
+        methods = np.atleast_1d(self.scorers[name]._response_method).tolist()
         return next((method for method in methods if hasattr(estimator, method)), None)
 
     def outputs(self, study: Study, estimator: Any) -> frozenset[str] | None:
@@ -122,7 +122,7 @@ class Scores:
 
     def of_outputs(self, study: Study, said: Said) -> Reading:
         assert study.labels is not None
-        scores = {}
+        scores: dict[Any, Any] = {}
         for name, asked in self._asked.items():
             values = None
             if not callable(asked) and not study.metadata.score.get(name):

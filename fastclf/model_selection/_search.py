@@ -201,6 +201,6 @@ class GridSearchCV(model_selection.GridSearchCV):
         targets, started = () if study.y is None else (study.y,), time.perf_counter()
         model.fit(study.X, *targets, **study.metadata.fit)
         self.best_estimator_, self.refit_time_ = model, time.perf_counter() - started
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if hasattr(model, "feature_names_in_"):
             self.feature_names_in_ = model.feature_names_in_

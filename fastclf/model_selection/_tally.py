@@ -49,7 +49,7 @@ def _auc_sums(true: Array, scores: Array, starts: Array) -> Array:
     return np.array([(np.nansum(v), np.count_nonzero(v == v)) for v in values])
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Tally:
     """The readout of `evaluate`."""
 

@@ -5,7 +5,8 @@ import numba
 import pytest
 from numpy.testing import assert_array_equal
 
-from fastclf.model_selection import GridSearchCV, LeavePOut, _pool, cross_val_score, cross_validate
+from fastclf._core import pool
+from fastclf.model_selection import GridSearchCV, LeavePOut, cross_val_score, cross_validate
 from tests.model_selection import toys
 from tests.model_selection.toys import Centroids, Whereabouts, blobs
 
@@ -25,8 +26,8 @@ def test_one_job_means_one_thread():
 
 
 def test_a_large_job_is_spread_and_its_warnings_come_back(monkeypatch):
-    monkeypatch.setattr(_pool, "_cores", lambda: 2)
-    monkeypatch.setattr(_pool, "_WORTH_PROCESSES", 0.01)
+    monkeypatch.setattr(pool, "_cores", lambda: 2)
+    monkeypatch.setattr(pool, "_WORTH_PROCESSES", 0.01)
     assert all(m.process_ != os.getpid() and m.threads_ == 1 for m in models())
     with pytest.warns(RuntimeWarning, match="from a worker"):
         cross_val_score(Whereabouts(warns=True), X)

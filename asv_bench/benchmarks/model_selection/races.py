@@ -21,7 +21,9 @@ def _tool(contestant: Contestant, name: str) -> Callable[..., Any]:
     return partial(owner.load(f"model_selection.{name}"), n_jobs=-1)
 
 
-def _grid(name: str, data: Dataset, path: str, grid: dict, target: Target, within: float) -> Workload:
+def _grid(
+    name: str, data: Dataset, path: str, grid: dict, target: Target, within: float
+) -> Workload:
     def entry(contestant: Contestant) -> Any:
         return _tool(contestant, "GridSearchCV")(contestant.load(path)(), grid, cv=5)
 
