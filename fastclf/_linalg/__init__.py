@@ -1,0 +1,1 @@
+"""Linear algebra that several estimators share: scatter statistics and Newton's method."""

@@ -1,0 +1,144 @@
+"""Counts, means and scatter of groups of rows: all that LDA and PCA need to know about the data.
+
+The statistics of two chunks merge exactly, so a model can be fitted in pieces.
+
+A *spread* stands for a d x d scatter matrix. It is either that matrix or, while they take less
+room, fewer than d rows R for which R'R is the matrix. Its shape tells which.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from fastclf._core import simd
+from fastclf._core.arrays import Array, Matrix, frozen
+from fastclf._linalg._scatter_loops import (
+    HEIGHT,
+    SLAB,
+    STRIP,
+    add_products,
+    gather_triangles,
+    pack,
+    sum_offsets,
+)
+from fastclf._linalg.centred import CentredCsr
+
+_MAX_PARTS = 64
+_PART_ITEMS = 1 << 16
+_BLOCK_ITEMS = 1 << 19  # Centred values that wait in the last-level cache.
+_MIN_TASKS = 16
+
+
+class Scatter(NamedTuple):
+    """The statistics of some rows. A group with no rows has a mean of zero."""
+
+    counts: Array
+    means: Array
+    spread: Array  #: The scatter of all rows about their own group's mean.
+
+
+def is_rows(spread: Array) -> bool:
+    """Say whether a spread is held as rows."""
+    return bool(spread.shape[0] < spread.shape[1])
+
+
+def as_matrix(spread: Array) -> Array:
+    """Return the scatter matrix that a spread stands for."""
+    return spread.T @ spread if is_rows(spread) else spread
+
+
+def diagonal(spread: Array) -> Array:
+    """Return each column's sum of squares."""
+    return np.einsum("ij,ij->j", spread, spread) if is_rows(spread) else spread.diagonal()
+
+
+def check_squares(squares: Array) -> None:
+    """Refuse data whose sums of squares are past the range of float64."""
+    if not np.isfinite(squares).all():
+        raise ValueError("The variance of X overflows float64. Scale the features.")
+
+
+def summarise(X: Array, codes: Array, n_groups: int) -> Scatter:
+    """Return the statistics of dense rows, of which there may be none.
+
+    `codes` gives each row's group, from 0 to `n_groups` - 1.
+    """
+    X, codes = frozen(X), frozen(codes, np.int64)
+    counts = np.bincount(codes, minlength=n_groups).astype(np.float64)
+    if len(X) == 0:
+        return Scatter(counts, np.zeros((n_groups, X.shape[1])), np.empty(X.shape))
+    means = _group_means(X, codes, counts)
+    if len(X) < X.shape[1]:
+        return Scatter(counts, means, X - means[codes])
+    return Scatter(counts, means, _scatter_about(X, codes, frozen(means)))
+
+
+def summarise_ungrouped(X: Matrix) -> Scatter:
+    """Return the statistics of dense or CSR rows, as one group."""
+    n, d = X.shape
+    if sparse.issparse(X) and n >= d:
+        centred = CentredCsr(X)
+        return Scatter(np.array([float(n)]), centred.mean[None], centred.scatter())
+    return summarise(X.toarray() if sparse.issparse(X) else X, np.zeros(n, np.int64), 1)
+
+
+def _group_means(X: Array, codes: Array, counts: Array) -> Array:
+    n, d = X.shape
+    # Measured from one of the group's own rows, a constant column has a scatter of exactly zero.
+    members = np.zeros(len(counts), np.int64)
+    members[codes] = np.arange(n)
+    origins = X[members] * (counts > 0)[:, None]
+    n_parts = min(_MAX_PARTS, 1 + X.size // _PART_ITEMS, 1 + n // (64 * len(counts)))
+    sums = np.zeros((n_parts, len(counts), d + simd.MAX_WIDTH))
+    sum_offsets(n_parts, X, codes, frozen(origins), sums, cost=0.5 * X.size)
+    return origins + sums.sum(axis=0)[:, :d] / np.maximum(counts, 1)[:, None]
+
+
+def _aligned_zeros(*shape: int) -> Array:
+    """Allocate so that no vector straddles two cache lines."""
+    memory = np.zeros(math.prod(shape) + 8)
+    return memory[-memory.ctypes.data % 64 // 8 :][: len(memory) - 8].reshape(shape)
+
+
+def _scatter_about(X: Array, codes: Array, means: Array) -> Array:
+    n, d = X.shape
+    n_strips = -(-d // STRIP)
+    stride = n_strips * STRIP
+    n_slabs = min(-(-n // SLAB), max(2, _BLOCK_ITEMS // (SLAB * stride)))
+    n_parts = min(n_slabs, -(-_MIN_TASKS // n_strips))
+    slabs, sums = (
+        _aligned_zeros(n_slabs, SLAB * stride),
+        _aligned_zeros(n_parts, d + HEIGHT, stride),
+    )
+    for first in range(0, n, n_slabs * SLAB):
+        rows = X[first : first + n_slabs * SLAB]
+        pack(-(-len(rows) // SLAB), rows, codes[first:], means, slabs, cost=rows.size)
+        add_products(n_parts * n_strips, slabs, len(rows), d, sums, cost=rows.size * stride / 60)
+    gather_triangles(sums, scatter := np.empty((d, d)))
+    return scatter
+
+
+def add_spreads(*spreads: Array) -> Array:
+    """Return the spread of the sum of the scatter matrices."""
+    rows = np.vstack([spreads[0][:0], *filter(is_rows, spreads)])
+    matrices = [spread for spread in spreads if not is_rows(spread)]
+    if is_rows(rows) and not matrices:
+        return rows
+    total = rows.T @ rows
+    for matrix in matrices:
+        total += matrix
+    return total
+
+
+def merge(a: Scatter, b: Scatter) -> Scatter:
+    """Return the statistics of the rows of both, by Chan's update."""
+    counts = a.counts + b.counts
+    share = b.counts / np.maximum(counts, 1)
+    gaps, weights = b.means - a.means, a.counts * share
+    links = (gaps * np.sqrt(weights)[:, None])[weights > 0]
+    between = links if is_rows(links) else links.T @ links
+    return Scatter(
+        counts, a.means + gaps * share[:, None], add_spreads(a.spread, b.spread, between)
+    )

@@ -1,0 +1,66 @@
+from functools import reduce
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from fastclf._core.parallel import limit_threads
+from fastclf._linalg.centred import CentredCsr
+from fastclf._linalg.scatter import as_matrix, is_rows, merge, summarise, summarise_ungrouped
+
+
+def assert_describes(statistics, X, codes, n_groups):
+    groups = [X[codes == k] for k in range(n_groups)]
+    means = np.array([rows.mean(axis=0) if len(rows) else np.zeros(X.shape[1]) for rows in groups])
+    centred = X - means[codes]
+    assert_array_equal(statistics.counts, [len(rows) for rows in groups])
+    assert_allclose(statistics.means, means, atol=1e-12)
+    assert_allclose(as_matrix(statistics.spread), centred.T @ centred, atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (1, 1), (5, 40), (33, 33), (30_000, 37), (2100, 301)])
+def test_statistics_equal_the_definition(rng, shape):
+    X, codes = rng.normal(3, 1, shape), rng.integers(0, 4, shape[0])
+    assert_describes(summarise(X, codes, 5), X, codes, 5)
+
+
+@given(st.lists(st.integers(0, 12), min_size=1, max_size=6), st.integers(1, 20), st.integers(1, 4))
+def test_merged_chunks_equal_the_whole(sizes, d, n_groups):
+    rng = np.random.default_rng(sizes)
+    X, codes = rng.normal(3, 1, (sum(sizes), d)), rng.integers(0, n_groups, sum(sizes))
+    chunks = np.split(np.arange(len(X)), np.cumsum(sizes)[:-1])
+    merged = reduce(merge, [summarise(X[rows], codes[rows], n_groups) for rows in chunks])
+    assert_describes(merged, X, codes, n_groups)
+
+
+def test_a_column_constant_in_each_group_has_no_scatter_at_all(rng):
+    codes = rng.integers(0, 3, 1000)
+    X = np.array([0.1, 1.7e9 + 0.3, -7.7])[codes, None]
+    merged = merge(summarise(X[:333], codes[:333], 3), summarise(X[333:], codes[333:], 3))
+    assert merged.spread == 0
+
+
+def test_wide_rows_take_no_square_matrix(rng):
+    chunks = [summarise_ungrouped(rng.normal(size=(5, 100))) for _ in range(3)]
+    assert is_rows(reduce(merge, chunks).spread)
+
+
+def test_threads_change_no_bit(rng):
+    X, codes = rng.normal(size=(20_000, 20)), rng.integers(0, 3, 20_000)
+    with limit_threads(1):
+        alone = summarise(X, codes, 3)
+    for one, many in zip(alone, summarise(X, codes, 3), strict=True):
+        assert_array_equal(one, many)
+
+
+def test_sparse_rows_are_centred_without_cancellation(rng):
+    X = rng.normal(size=(60, 8)) * (rng.random((60, 8)) < 0.3)
+    X[:, 2] = 1.7e9 + rng.integers(0, 5, 60)
+    centred, operator = X - X.mean(axis=0), CentredCsr(sparse.csr_matrix(X))
+    assert_allclose(operator.scatter(), centred.T @ centred, atol=1e-5)
+    assert_allclose(operator.gram(), centred @ centred.T, atol=1e-5)
+    assert_allclose(operator @ np.eye(8), centred, atol=1e-6)
+    assert_allclose(operator.T @ np.arange(60.0), centred.T @ np.arange(60.0), atol=1e-3)
