@@ -1,0 +1,5 @@
+"""Principal component analysis."""
+
+from fastclf.decomposition._pca import PCA
+
+__all__ = ["PCA"]

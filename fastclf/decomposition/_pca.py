@@ -1,0 +1,251 @@
+"""The PCA estimator."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
+from sklearn.utils.validation import check_array
+
+from fastclf._core.arrays import Array, Matrix
+from fastclf._core.checks import check_fitted, check_rows
+from fastclf._linalg.centred import CentredCsr
+from fastclf._linalg.scatter import Scatter, merge, summarise_ungrouped
+from fastclf.decomposition._axes import Axes, axes_of_sparse, axes_of_spread
+
+_EPS = np.finfo(np.float64).eps
+_MAX_SPARSE_SCATTER = 512  # Sparse rows with more features are not reduced to dense statistics.
+
+
+class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Principal component analysis, exact for dense and for sparse rows.
+
+    Parameters
+    ----------
+    n_components : int, float or None, default=None
+        How many components to keep. A float between 0 and 1 keeps the fewest that explain more
+        than that share of the variance. None keeps ``min(n_samples, n_features)``.
+    copy : bool, default=True
+        Has no effect: the input is never changed.
+    whiten : bool, default=False
+        Scale each output column to unit variance on the training rows.
+    svd_solver, tol, iterated_power, n_oversamples, power_iteration_normalizer, random_state
+        Accepted as in scikit-learn. They have no effect, since the result is always exact.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components_, n_features)
+        Orthonormal axes by falling variance. The largest entry of each is positive.
+    explained_variance_ : ndarray of shape (n_components_,)
+        The variance along each axis, with divisor ``n_samples_ - 1``.
+    explained_variance_ratio_ : ndarray of shape (n_components_,)
+        Each axis's share of the total variance.
+    singular_values_ : ndarray of shape (n_components_,)
+        The singular values of the centred rows.
+    mean_ : ndarray of shape (n_features,)
+        The column means.
+    noise_variance_ : float
+        The mean variance along the axes that were left out.
+    n_components_, n_samples_, n_features_in_ : int
+        How many axes were kept, and how many rows and columns were seen.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The column names, if the input had them.
+
+    Examples
+    --------
+    >>> from fastclf.decomposition import PCA
+    >>> PCA(1).fit([[0, 0], [3, 4], [6, 8]]).components_
+    array([[0.6, 0.8]])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_components": [
+            Interval(Integral, 0, None, closed="left"),
+            Interval(RealNotInt, 0, 1, closed="neither"),
+            None,
+        ],
+        "copy": ["boolean"],
+        "whiten": ["boolean"],
+        "svd_solver": [StrOptions({"auto", "full", "covariance_eigh", "arpack", "randomized"})],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "iterated_power": [StrOptions({"auto"}), Interval(Integral, 0, None, closed="left")],
+        "n_oversamples": [Interval(Integral, 1, None, closed="left")],
+        "power_iteration_normalizer": [StrOptions({"auto", "QR", "LU", "none"})],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        n_components: float | None = None,
+        *,
+        copy: bool = True,
+        whiten: bool = False,
+        svd_solver: str = "auto",
+        tol: float = 0.0,
+        iterated_power: int | str = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.copy = copy
+        self.whiten = whiten
+        self.svd_solver = svd_solver
+        self.tol = tol
+        self.iterated_power = iterated_power
+        self.n_oversamples = n_oversamples
+        self.power_iteration_normalizer = power_iteration_normalizer
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the principal axes of the rows of `X`. `y` is ignored."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
+        """Fit, and return the same rows' coordinates along the axes. `y` is ignored."""
+        return self._project(self._fit(X))
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add rows to those seen so far. The result equals one `fit` on all of them.
+
+        While there are fewer rows than `n_components`, there is one component for each row.
+        """
+        self._validate_params()
+        first = "components_" not in vars(self)
+        if not first and "_spread" not in vars(self):
+            raise ValueError(
+                f"fit keeps no scatter matrix for sparse rows with over {_MAX_SPARSE_SCATTER} "
+                "features, so partial_fit cannot go on from it. Use partial_fit for every chunk."
+            )
+        statistics = summarise_ungrouped(check_rows(self, X, reset=first))
+        if not first:
+            seen = Scatter(np.array([float(self.n_samples_)]), self.mean_[None], self._spread)
+            statistics = merge(seen, statistics)
+        self._check_count(self.n_features_in_, "n_features")
+        return self._fit_statistics(statistics)
+
+    def _fit(self, X: Any) -> Matrix:
+        self._validate_params()
+        for name in ("components_", "_spread"):
+            self.__dict__.pop(name, None)
+        X = check_rows(self, X, reset=True)
+        self._check_count(min(X.shape), "min(n_samples, n_features)")
+        if sparse.issparse(X) and X.shape[1] > _MAX_SPARSE_SCATTER:
+            rows = CentredCsr(X)
+            self._keep(axes_of_sparse(rows, self._n_sought(min(X.shape))), X.shape[0], rows.mean)
+        else:
+            self._fit_statistics(summarise_ungrouped(X))
+        return X
+
+    def _fit_statistics(self, statistics: Scatter) -> Self:
+        """Fit from the statistics of at least one row, as one group."""
+        n, mean = int(statistics.counts[0]), statistics.means[0]
+        self._keep(axes_of_spread(statistics.spread, self._n_sought(min(n, len(mean)))), n, mean)
+        self._spread = statistics.spread
+        return self
+
+    def _check_count(self, limit: int, name: str) -> None:
+        if self.n_components is not None and self.n_components > limit:
+            raise ValueError(
+                f"n_components={self.n_components} must be between 0 and {name}={limit}."
+            )
+
+    def _n_sought(self, limit: int) -> int:
+        if isinstance(self.n_components, Integral):
+            return max(1, min(int(self.n_components), limit))
+        return limit
+
+    def _keep(self, axes: Axes, n: int, mean: Array) -> None:
+        ratios = axes.squares / (axes.total or 1)
+        wanted = len(ratios) if self.n_components is None else self.n_components
+        if not isinstance(wanted, Integral):
+            wanted = int(np.searchsorted(np.cumsum(ratios), wanted, side="right")) + 1
+        kept = min(int(wanted), len(ratios))
+        components, squares = axes.leading(kept), axes.squares[:kept]
+        signs = np.sign(components[np.arange(kept), abs(components).argmax(axis=1)])
+        n_left, divisor = min(n, len(mean)) - kept, max(n - 1, 1)
+        # Where the small eigenvalues are known, their sum is more precise than a difference.
+        known = len(ratios) == kept + n_left
+        left = axes.squares[kept:].sum() if known else max(axes.total - squares.sum(), 0)
+        self.n_samples_, self.n_components_, self.mean_ = n, kept, mean
+        self.explained_variance_, self.explained_variance_ratio_ = squares / divisor, ratios[:kept]
+        self.singular_values_ = np.sqrt(squares)
+        self.noise_variance_ = float(left / divisor / max(n_left, 1))
+        self.components_ = np.multiply(components, signs[:, None], order="C")
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def _deviations(self) -> Array:
+        """Return what whitening divides by. An axis with no variance must not divide by zero."""
+        deviations = np.sqrt(self.explained_variance_)
+        return np.maximum(deviations, _EPS * (deviations.max(initial=0) or 1))
+
+    def _project(self, X: Matrix) -> Array:
+        scores = X @ self.components_.T
+        scores -= self.components_ @ self.mean_
+        if self.whiten:
+            scores /= self._deviations()
+        return np.asarray(scores)
+
+    def transform(self, X: Any) -> Array:
+        """Return the coordinates of the rows of `X` along the axes, as a dense array."""
+        check_fitted(self, "components_")
+        return self._project(check_rows(self, X))
+
+    def inverse_transform(self, X: Any) -> Array:
+        """Return the points of the original space that have the coordinates `X`."""
+        check_fitted(self, "components_")
+        X = check_array(X, dtype=np.float64, input_name="X", ensure_min_features=0)
+        if X.shape[1] != self.n_components_:
+            raise ValueError(f"X has {X.shape[1]} columns, but PCA kept {self.n_components_}.")
+        return (X * self._deviations() if self.whiten else X) @ self.components_ + self.mean_
+
+    def _model_variances(self) -> Array:
+        check_fitted(self, "components_")
+        return np.maximum(self.explained_variance_, self.noise_variance_)
+
+    def _check_invertible(self, variances: Array) -> None:
+        flat = self.noise_variance_ == 0 and len(variances) < len(self.mean_)
+        if flat or not variances.all():
+            raise ValueError("The model's covariance is singular. Keep fewer components.")
+
+    def _with_eigenvalues(self, along: Array, elsewhere: float) -> Array:
+        matrix = self.components_.T * (along - elsewhere) @ self.components_
+        matrix[np.diag_indices_from(matrix)] += elsewhere
+        return matrix
+
+    def get_covariance(self) -> Array:
+        """Return the covariance under probabilistic PCA: `noise_variance_` off the kept axes."""
+        return self._with_eigenvalues(self._model_variances(), self.noise_variance_)
+
+    def get_precision(self) -> Array:
+        """Return the inverse of `get_covariance`."""
+        self._check_invertible(variances := self._model_variances())
+        noise = self.noise_variance_
+        return self._with_eigenvalues(1 / variances, 1 / noise if noise else 0.0)
+
+    def score_samples(self, X: Any) -> Array:
+        """Return the log-density of each dense row under probabilistic PCA."""
+        self._check_invertible(variances := self._model_variances())
+        centred = check_rows(self, X, csr=False) - self.mean_
+        along = centred @ self.components_.T
+        terms = (along**2 / variances).sum(axis=1) + np.log(2 * np.pi * variances).sum()
+        if n_others := len(self.mean_) - len(variances):
+            centred -= along @ self.components_
+            terms += np.einsum("ij,ij->i", centred, centred) / self.noise_variance_
+            terms += n_others * np.log(2 * np.pi * self.noise_variance_)
+        return -terms / 2
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Return the mean of `score_samples`. `y` is ignored."""
+        return float(self.score_samples(X).mean())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
