@@ -1,0 +1,6 @@
+"""Fisher's discriminants, linear and with a kernel."""
+
+from fastclf.discriminant_analysis._kernel import KernelDiscriminantAnalysis
+from fastclf.discriminant_analysis._linear import LinearDiscriminantAnalysis
+
+__all__ = ["KernelDiscriminantAnalysis", "LinearDiscriminantAnalysis"]
