@@ -17,7 +17,7 @@ def install(session: nox.Session, *groups: str) -> None:
 
     The install is editable, so all sessions share the compile cache beside the sources.
     """
-    session.install("-e", ".[cli]", *nox.project.dependency_groups(PROJECT, *groups))
+    session.install("-e", ".[cli,dask,plot]", *nox.project.dependency_groups(PROJECT, *groups))
 
 
 def pytest(session: nox.Session, *options: str, **env: str) -> None:
