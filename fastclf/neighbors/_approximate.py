@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from fastclf._core.arrays import Array, Matrix
+from fastclf.neighbors._distance import COSINE
 from fastclf.neighbors._embedding import choose_embedding
 from fastclf.neighbors._heap import VACANT, Heaps, new_heaps, sort_heaps
 from fastclf.neighbors._index import build_tree, pack_cells, packet_size, scan_cost, search_tree
@@ -40,9 +41,10 @@ class Plan(NamedTuple):
     recall: float = 1.0
 
 
-def worth_approximating(X: Array) -> bool:
-    """Say whether an inverted file can gain anything on data of this shape."""
-    return len(X) >= _MIN_ROWS and X.shape[1] > _MIN_FEATURES
+def worth_approximating(exact: DenseSearcher) -> bool:
+    """Say whether an inverted file can gain anything with this metric and this shape of data."""
+    (n, d), (kind, _, factor) = exact.X.shape, exact.metric
+    return kind <= COSINE and not len(factor) and n >= _MIN_ROWS and d > _MIN_FEATURES
 
 
 def _subset(points: Points, rows: Array) -> Points:

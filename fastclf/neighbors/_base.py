@@ -1,6 +1,5 @@
 """What the neighbour estimators share: parameters, the training rows, and `kneighbors`."""
 
-import functools
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -13,9 +12,9 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_fitted, check_rows
+from fastclf._core.derived import derived, forget
 from fastclf._core.parallel import limit_threads
 from fastclf.neighbors._approximate import ApproximateSearcher, worth_approximating
-from fastclf.neighbors._distance import COSINE
 from fastclf.neighbors._metrics import (
     BORROWED,
     COMPILED,
@@ -39,6 +38,24 @@ def _check_distances(X: Matrix) -> None:
         raise ValueError(
             f"Negative values in data passed as precomputed distances: the least is {values.min()}."
         )
+
+
+def _exact_searcher(name: Any, params: dict, X: Matrix) -> Searcher:
+    if name == "precomputed":
+        _check_distances(X)
+        if X.shape[0] != X.shape[1]:
+            raise ValueError(f"A precomputed matrix must be square, but has shape {X.shape}.")
+        return PrecomputedSearcher()
+    compiled = isinstance(name, str) and name in COMPILED
+    metric = compile_metric(name, params, X.shape[1]) if compiled else None
+    if not sparse.issparse(X):
+        return ScipySearcher(name, params, X) if metric is None else DenseSearcher(metric, X)
+    if metric is None or not takes_sparse(metric):
+        raise ValueError(
+            f"The metric {name!r} is not valid for sparse input. Use euclidean, cosine or "
+            "manhattan, or pass dense rows."
+        )
+    return SparseSearcher(metric, X)
 
 
 def wants_distances(mode: str) -> bool:
@@ -69,26 +86,19 @@ class NeighborsBase(BaseEstimator):
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         return tags
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in super().__getstate__().items() if key != "_searcher"}
-
     def __sklearn_is_fitted__(self) -> bool:
         return "n_samples_fit_" in vars(self)
 
     def _start_fit(self) -> None:
         """Check the parameters, and forget the previous fit so that a failure leaves none."""
         self._validate_params()
-        for name in ("n_samples_fit_", "_searcher"):
-            self.__dict__.pop(name, None)
+        self.__dict__.pop("n_samples_fit_", None)
+        forget(self)
 
     def _store(self, X: Matrix) -> None:
         """Keep checked training rows. An exact index waits until a query needs it."""
         metric, params = effective_metric(self.metric, self.p, self.metric_params)
         self.effective_metric_, self.effective_metric_params_ = metric, params
-        if metric == "precomputed":
-            _check_distances(X)
-            if X.shape[0] != X.shape[1]:
-                raise ValueError(f"A precomputed matrix must be square, but has shape {X.shape}.")
         self._fit_X, self._recall, self._seed = X, float(self.recall), 0
         if self.recall < 1:
             self._seed = int(check_random_state(self.random_state).randint(2**31))
@@ -98,27 +108,16 @@ class NeighborsBase(BaseEstimator):
                 self.estimated_recall_ = searcher.plan(self.n_neighbors or 1).recall
         self.n_samples_fit_ = X.shape[0]
 
-    @functools.cached_property
+    @derived
     def _searcher(self) -> Searcher:
-        name, params, X = self.effective_metric_, self.effective_metric_params_, self._fit_X
-        if name == "precomputed":
-            return PrecomputedSearcher()
-        compiled = isinstance(name, str) and name in COMPILED
-        metric = compile_metric(name, params, X.shape[1]) if compiled else None
-        if sparse.issparse(X):
-            if metric is None or not takes_sparse(metric):
-                raise ValueError(
-                    f"The metric {name!r} is not valid for sparse input. Use euclidean, cosine or "
-                    "manhattan, or pass dense rows."
-                )
-            return SparseSearcher(metric, X)
-        if metric is None:
-            return ScipySearcher(name, params, X)
-        exact = DenseSearcher(metric, X)
-        plain = metric.kind <= COSINE and not len(metric.factor)
-        if self._recall < 1 and plain and worth_approximating(X):
+        exact = _exact_searcher(self.effective_metric_, self.effective_metric_params_, self._fit_X)
+        if self._recall < 1 and isinstance(exact, DenseSearcher) and worth_approximating(exact):
             return ApproximateSearcher(exact, self._recall, self._seed)
         return exact
+
+    def _searcher_for(self, X: Matrix) -> Searcher:
+        """Return an exact search of other checked rows, by this estimator's metric."""
+        return _exact_searcher(*effective_metric(self.metric, self.p, self.metric_params), X)
 
     def _check_queries(self, X: Any) -> Matrix:
         check_fitted(self, "n_samples_fit_")

@@ -9,14 +9,19 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import column_or_1d
 
-from fastclf._core.arrays import Array
+from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_training, encode_labels
 from fastclf._core.parallel import limit_threads
+from fastclf._core.shortcuts import Answer, Data, Job, Shortcuts
+from fastclf.neighbors._bags import Training, bagged_shares
 from fastclf.neighbors._base import NeighborsBase
+from fastclf.neighbors._leave_p_out import mean_confusion
+from fastclf.neighbors._splits import predict_splits
+from fastclf.neighbors._votes import Bags, Table
 from fastclf.neighbors._voting import call_weights, elect, make_rule
 
 
-class KNeighborsClassifier(ClassifierMixin, NeighborsBase):
+class KNeighborsClassifier(ClassifierMixin, Shortcuts, NeighborsBase):
     """Classify by a vote of the nearest training rows.
 
     The neighbours are those of a stable sort of the float64 distances, unless `recall` is below 1.
@@ -77,6 +82,9 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsBase):
         "weights": [StrOptions({"uniform", "distance"}), callable, None],
         "tie_break": [StrOptions({"lowest", "nearest"})],
     }
+    _shared_parameters = frozenset(
+        {"n_neighbors", "weights", "tie_break", "algorithm", "leaf_size"}
+    )
 
     def __init__(
         self,
@@ -139,15 +147,15 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsBase):
 
     def _vote(self, X: Any, with_shares: bool) -> list[Array]:
         """Return one array for each output: of labels, or of probabilities."""
-        distances, rows = self._nearest(X, self.n_neighbors)
+        table = Table(*self._nearest(X, self.n_neighbors))
         if callable(self.weights):
-            distances = call_weights(self.weights, distances)
+            table = Table(call_weights(self.weights, table.distances), table.rows)
         results, outputs = [], self.classes_ if self.outputs_2d_ else [self.classes_]
         with limit_threads(self.n_jobs):
             for classes, codes in zip(outputs, self._codes, strict=True):
                 rule = make_rule(len(classes), self.weights, self.tie_break)
-                result = elect(rule, codes[rows], distances, with_shares)
-                results.append(result if with_shares else classes[result])
+                winners, shares = elect(rule, table, codes, [self.n_neighbors], with_shares)
+                results.append(shares[0] if with_shares else classes[winners[0]])
         return results
 
     def predict(self, X: Any) -> Array:
@@ -181,3 +189,33 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsBase):
         """
         shares = self._vote(X, with_shares=True)
         return shares if self.outputs_2d_ else shares[0]
+
+    def _has_tables(self, X: Matrix) -> bool:
+        """Say whether the neighbours in a subset of the rows follow from those in all of them."""
+        return self.recall == 1 and not (self.metric == "precomputed" and sparse.issparse(X))
+
+    def _predict_splits(self, job: Job) -> Answer | None:
+        if not self._has_tables(job.data.X) or None in [c.n_neighbors for c in job.candidates]:
+            return None
+        with limit_threads(self.n_jobs):
+            return predict_splits(job, self._searcher_for)
+
+    def _leave_p_out_confusion(self, data: Data, p: int) -> Array | None:
+        plain = self.weights in ("uniform", None) and self.tie_break == "lowest"
+        if not plain or not self._has_tables(data.X):
+            return None
+        k = self._check_count(self.n_neighbors, len(data.codes) - p, p)
+        with limit_threads(self.n_jobs):
+            return mean_confusion(data, self._searcher_for(data.X), k, p)
+
+    def _shares_bags(self) -> bool:
+        return self.recall == 1 and self.metric != "precomputed" and not callable(self.weights)
+
+    def _bagged_proba(self, X: Matrix | None, counts: Array) -> Array:
+        Q = self._check_queries(X)
+        k = self._check_count(self.n_neighbors, counts.sum(axis=0).min(), Q.shape[0])
+        voting = counts == 0 if X is None else np.ones((1, counts.shape[1]), bool)
+        rule = make_rule(len(self.classes_), self.weights, self.tie_break)
+        rows = Training(self._fit_X, self._codes[0], self._searcher, self._searcher_for)
+        with limit_threads(self.n_jobs):
+            return bagged_shares(rows, rule, Bags(counts, k, voting), Q)

@@ -12,7 +12,7 @@ from fastclf._core.parallel import parallel
 
 #: A vote counts 1, or the inverse of its distance, or whatever stands in place of the distance.
 UNIFORM, INVERSE, GIVEN = range(3)
-CHUNK = 256
+CHUNK = 128
 
 
 class Rule(NamedTuple):
@@ -23,77 +23,88 @@ class Rule(NamedTuple):
     nearest_wins: bool  #: A tie goes to the class met first, and not to the lowest.
 
 
-class Tally(NamedTuple):
-    """A vote in progress. Voters come nearest first."""
+class Table(NamedTuple):
+    """Each query's neighbours, nearest first."""
 
-    sums: Array  #: For each class.
-    voters: Array  #: Their classes.
+    distances: Array
+    rows: Array
 
 
 @subroutine
-def new_tally(rule: Rule, k: int) -> Tally:
-    """Make room for k voters."""
-    sums = np.empty(rule.n_classes)
-    for label in range(rule.n_classes):
-        sums[label] = 0.0
-    return Tally(sums, np.empty(k, np.int64))
+def _zeros(count: int) -> Array:
+    sums = np.empty(count)
+    for i in range(count):
+        sums[i] = 0.0
+    return sums
 
 
 @inline
-def weight(rule: Rule, distance: float, nearest: float) -> float:
+def _weight(rule: Rule, distance: float, nearest: float) -> float:
     """Return what a voter counts for. Voters at distance 0 silence all the others."""
     if rule.weighting != INVERSE:
         return 1.0 if rule.weighting == UNIFORM else distance
     return 1.0 * (1 / distance == math.inf) if 1 / nearest == math.inf else 1 / distance
 
 
-@inline
-def cast(tally: Tally, voter: int, label: int, amount: float) -> None:
-    """Add one vote."""
-    tally.voters[np.uint64(voter)] = label
-    tally.sums[np.uint64(label)] += amount
+@parallel
+def vote(
+    task: int, rule: Rule, table: Table, codes: Array, ks: Array, winners: Array, shares: Array
+) -> None:
+    """Count each query's votes, and note the standing after each of the ascending counts `ks`.
+
+    The winner is -1 if no voter has weight. `shares` starts at zero, and is filled unless empty.
+    """
+    sums, seniority = _zeros(rule.n_classes), _zeros(rule.n_classes)
+    width, labels = table.rows.shape[1], np.empty(ks[-1], np.int64)
+    for query in range(task * CHUNK, min(len(table.rows), (task + 1) * CHUNK)):
+        at, voter, total, best, most, senior = query * width, 0, 0.0, -1, 0.0, math.inf
+        for step in range(len(ks)):
+            while voter < ks[step]:
+                label = labels[voter] = simd.item(codes, simd.item(table.rows, at + voter))
+                distance = simd.item(table.distances, at + voter)
+                amount = _weight(rule, distance, simd.item(table.distances, at))
+                votes = sums[label] = simd.item(sums, label) + amount
+                rank = max(seniority[label], 1.0 * (width - voter)) if rule.nearest_wins else -label
+                better = (votes > most) | ((votes == most) & (rank > senior))
+                best, senior = label if better else best, rank if better else senior
+                seniority[label], most, total = rank, max(votes, most), total + amount
+                voter += 1
+            winners[step, query] = best
+            for i in range(voter if shares.size else 0):
+                shares[step, query, labels[i]] = sums[labels[i]] / total
+        for label in labels:
+            sums[label] = seniority[label] = 0.0
 
 
-@inline
-def winner(rule: Rule, tally: Tally, count: int) -> int:
-    """Return the class that the first `count` voters elect."""
-    best = simd.item(tally.voters, 0)
-    most = simd.item(tally.sums, best)
-    for voter in range(1, count):
-        label = simd.item(tally.voters, voter)
-        votes = simd.item(tally.sums, label)
-        better = (votes > most) | ((votes == most) & (label < best) & (not rule.nearest_wins))
-        best, most = label if better else best, max(votes, most)
-    return int(best)
+class Bags(NamedTuple):
+    """Samples of the training rows, each of which votes as a classifier of its own."""
 
-
-@inline
-def write_shares(tally: Tally, total: float, count: int, out: Array, at: int) -> None:
-    """Write the probabilities to ``out[at]``, which holds zeros."""
-    for voter in range(count):
-        label = simd.item(tally.voters, voter)
-        out[at, label] = simd.item(tally.sums, label) / total
-
-
-@inline
-def clear(tally: Tally, count: int) -> None:
-    """Get ready for the next vote, without a pass over all the classes."""
-    for voter in range(count):
-        tally.sums[np.uint64(simd.item(tally.voters, voter))] = 0.0
+    counts: Array  #: How often each sample (a column) holds each row.
+    k: int
+    voting: Array  #: Which samples vote on each query.
 
 
 @parallel
-def vote(task: int, rule: Rule, labels: Array, distances: Array, out: Array, shares: Array) -> None:
-    """Elect each query's class, or -1 if no voter has weight. Fill `shares` unless it is empty."""
-    n, k = labels.shape
-    tally = new_tally(rule, k)
+def vote_bags(
+    task: int, rule: Rule, table: Table, codes: Array, bags: Bags, out: Array, short: Array
+) -> None:
+    """Add up the samples' probabilities. Mark a query `short` if its neighbours run out."""
+    sums, (n, width) = _zeros(rule.n_classes), table.rows.shape
+    labels = np.empty(bags.k, np.int64)
     for query in range(task * CHUNK, min(n, (task + 1) * CHUNK)):
-        total = 0.0
-        for voter in range(k):
-            amount = weight(rule, distances[query, voter], distances[query, 0])
-            cast(tally, voter, labels[query, voter], amount)
-            total += amount
-        out[query] = winner(rule, tally, k) if total != 0 else -1
-        if len(shares):
-            write_shares(tally, total, k, shares, query)
-        clear(tally, k)
+        for bag in range(bags.counts.shape[1]):
+            if not bags.voting[query, bag]:
+                continue
+            voters, total, nearest, column = 0, 0.0, 0.0, 0
+            while voters < bags.k and column < width:
+                row, distance = table.rows[query, column], table.distances[query, column]
+                for _ in range(min(bags.counts[row, bag], bags.k - voters)):
+                    nearest = nearest if voters else distance
+                    amount = _weight(rule, distance, nearest)
+                    sums[codes[row]] += amount
+                    labels[voters], voters, total = codes[row], voters + 1, total + amount
+                column += 1
+            short[query] |= voters < bags.k or total == 0
+            for voter in range(voters):
+                out[query, labels[voter]] += sums[labels[voter]] / total
+                sums[labels[voter]] = 0.0

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastclf._core.arrays import Array, frozen
-from fastclf.neighbors._votes import CHUNK, GIVEN, INVERSE, UNIFORM, Rule, vote
+from fastclf.neighbors._votes import CHUNK, GIVEN, INVERSE, UNIFORM, Rule, Table, vote
 
 
 def make_rule(n_classes: int, weights: Any, tie_break: str) -> Rule:
@@ -16,7 +16,7 @@ def make_rule(n_classes: int, weights: Any, tie_break: str) -> Rule:
 
 def call_weights(function: Any, distances: Array) -> Array:
     """Apply the user's weight function, and check what it returns."""
-    weights = np.asarray(function(distances), dtype=np.float64)
+    weights = np.array(function(distances), dtype=np.float64, order="C")
     if weights.shape != distances.shape:
         raise ValueError(
             f"The weights function returned shape {weights.shape} for distances of shape "
@@ -30,12 +30,15 @@ def call_weights(function: Any, distances: Array) -> Array:
     return weights
 
 
-def elect(rule: Rule, labels: Array, distances: Array, with_shares: bool) -> Array:
-    """Return each query's winning class, or else the share of every class."""
-    n = len(labels)
-    winners, shares = np.empty(n, np.int64), np.zeros((n * with_shares, rule.n_classes))
-    tables = frozen(labels, np.int64), frozen(distances)
-    vote(-(-n // CHUNK), rule, *tables, winners, shares, cost=4.0 * labels.size)
-    if winners[query := winners.argmin()] < 0:
+def elect(
+    rule: Rule, table: Table, codes: Array, ks: Any, with_shares: bool
+) -> tuple[Array, Array]:
+    """Return the winning classes and, if asked, all the shares, for each of the ascending `ks`."""
+    n = len(table.rows)
+    winners = np.empty((len(ks), n), np.int64)
+    shares = np.zeros((len(ks), n, rule.n_classes * with_shares))
+    counts, codes = np.array(ks, np.int64), frozen(codes, np.int64)
+    vote(-(-n // CHUNK), rule, table, codes, counts, winners, shares, cost=4.0 * n * ks[-1])
+    if winners[0, query := winners[0].argmin()] < 0:
         raise ValueError(f"All neighbors of query {query} have zero weights. Change `weights`.")
-    return shares if with_shares else winners
+    return winners, shares

@@ -1,5 +1,7 @@
 """Slow searches and votes, short enough to check by eye."""
 
+from itertools import combinations
+
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -23,3 +25,15 @@ def hart(X, y, order, metric="euclidean"):
 
 def recall(found, true):
     return (found[:, :, None] == true[:, None, :]).any(axis=1).mean()
+
+
+def leave_p_out_confusion(X, y, k, p):
+    n, n_classes = len(y), y.max() + 1
+    trains = np.array(list(combinations(range(n), n - p)))
+    confusion = np.zeros((n_classes, n_classes))
+    for row, distances in enumerate(cdist(X, X)):
+        without = trains[(trains != row).all(axis=1)]
+        order = np.argsort(distances[without], axis=1, kind="stable")[:, :k]
+        votes = np.eye(n_classes)[y[np.take_along_axis(without, order, axis=1)]].sum(axis=1)
+        confusion[y[row]] += np.bincount(votes.argmax(axis=1), minlength=n_classes)
+    return confusion / len(trains)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks._racing.contestants import FASTCLF, SKLEARN, Contestant, drop_in
+from benchmarks._racing.contestants import DROP_INS, FASTCLF, SKLEARN, Contestant, drop_in
 from benchmarks._racing.data import Data, Dataset
 from benchmarks._racing.suite import asv_suite
 from benchmarks._racing.workload import Quality, Step, Target, Workload, accuracy
@@ -70,6 +70,14 @@ def _estimator(contestant: Contestant, **params: Any) -> Lookup:
     return lookup
 
 
+def _bagged(contestant: Contestant) -> Any:
+    member = contestant.load("neighbors.KNeighborsClassifier")(5)
+    owner = FASTCLF if contestant == FASTCLF else SKLEARN  # oneDAL has no bagging of its own.
+    return owner.build(
+        "ensemble.BaggingClassifier", estimator=member, n_estimators=50, random_state=0
+    )
+
+
 def classify(model: Any, data: Data) -> np.ndarray:
     """Fit, and label the test rows."""
     return model.fit(data.X_train, data.y_train).predict(data.X_test)
@@ -128,6 +136,13 @@ WORKLOADS = [
         steps=[Step(condense, Target(None, 200))],
         # The peer keeps all of the smaller class, so the subsets differ by design.
         quality=Quality("1-NN accuracy", _kept_accuracy, lambda value, peer: value >= peer - 0.005),
+    ),
+    Workload(
+        name="bagged-knn-letter",
+        data=Dataset("letter"),
+        entries=dict.fromkeys(DROP_INS, _bagged),
+        steps=[Step(classify, Target(30, 30))],
+        quality=accuracy(0.005),
     ),
 ]
 
