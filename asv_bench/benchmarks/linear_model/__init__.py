@@ -1,0 +1,1 @@
+"""Benchmarks of `fastclf.linear_model`."""

@@ -1,0 +1,85 @@
+"""What every classifier with `coef_` and `intercept_` does once it is fitted."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+
+from fastclf._core.arrays import Array
+from fastclf._core.checks import check_fitted, check_rows
+
+
+def choose_classes(scores: Array) -> Array:
+    """Return the position of the class that each row's decision values favour."""
+    return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+
+
+class LinearClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier that scores each class by a linear function of the features."""
+
+    classes_: Array
+    coef_: Any
+    intercept_: Array
+
+    def decision_function(self, X: Any) -> Array:
+        """Return ``X @ coef_.T + intercept_``.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            With two classes, a positive value favours ``classes_[1]``.
+        """
+        check_fitted(self, "coef_")
+        scores = check_rows(self, X) @ self.coef_.T
+        if sparse.issparse(scores):
+            scores = scores.toarray()
+        scores += self.intercept_
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> Array:
+        """Return the class with the highest decision value.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        chosen = choose_classes(self.decision_function(X))
+        return self.classes_[chosen]
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a CSR array, which saves memory after an L1 penalty."""
+        check_fitted(self, "coef_")
+        self.coef_ = sparse.csr_array(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as a dense array, as `fit` does."""
+        check_fitted(self, "coef_")
+        self.coef_ = self._parameters()[:-1].T.copy()
+        return self
+
+    def _parameters(self) -> Array:
+        """Return one column for each decision value: its coefficients, then its intercept."""
+        coef = self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_
+        return np.ascontiguousarray(np.vstack([coef.T, self.intercept_]), np.float64)
+
+    def _set_parameters(self, theta: Array) -> None:
+        self.coef_, self.intercept_ = theta[:-1].T.copy(), theta[-1].copy()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "coef_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

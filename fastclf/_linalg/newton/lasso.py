@@ -1,0 +1,123 @@
+"""Ways to minimise the quadratic model plus an L1 penalty: the steps of proximal Newton."""
+
+import numpy as np
+from scipy import sparse
+
+from fastclf._core.arrays import Array, frozen
+from fastclf._linalg.newton.coordinates import Columns, Model, descend_columns, descend_hessian
+from fastclf._linalg.newton.design import Design, shift_intercepts
+from fastclf._linalg.newton.losses import RowLoss
+from fastclf._linalg.newton.problem import Loss, Penalty, Point, Step
+from fastclf._linalg.newton.steps import add_ridge, factorise, sample_share
+
+_MAX_ROUNDS = 30
+_MAX_SWEEPS = 300
+_VALUES_PER_CALL = 5e7
+
+
+def _settle_signs(hessian: Array, l1: Array, theta: Array, slopes: Array) -> bool:
+    """Move towards the minimum that keeps the signs and zeros, and say whether it was reached."""
+    free = np.flatnonzero((theta != 0) | (l1 == 0))
+    rows, values = hessian[free], theta[free]
+    delta = -factorise(rows[:, free])(slopes[free] + l1[free] * np.sign(values))
+    crossing = np.flatnonzero((l1[free] > 0) & (np.sign(values + delta) != np.sign(values)))
+    if len(crossing):
+        lengths = -values[crossing] / delta[crossing]
+        delta *= lengths.min()
+        first = crossing[lengths.argmin()]
+        delta[first] = -values[first]
+    theta[free] += delta
+    slopes += delta @ rows
+    return not len(crossing)
+
+
+class HessianDescent:
+    """Find the signs by coordinate descent on the Hessian, and the values by factorising it."""
+
+    def __init__(self, loss: Loss, penalty: Penalty, shape: tuple[int, ...]) -> None:
+        self._loss, self._penalty, self._share = loss, penalty, sample_share(loss.size, shape)
+
+    def sharpen(self) -> bool:
+        """Use more rows from now on, and say whether there were any more."""
+        sampled, self._share = self._share < 1, min(1.0, 3 * self._share)
+        return sampled
+
+    def step(self, point: Point) -> Step:
+        """Return the minimum of the model."""
+        hessian = np.ascontiguousarray(self._loss.hessian(point.theta, self._share))
+        add_ridge(hessian, self._penalty.l2, point.theta.shape[1])
+        theta, slopes = point.theta.flatten(), point.gradient.flatten()
+        l1 = np.full(len(theta), self._penalty.l1)
+        l1[-point.theta.shape[1] :] = 0
+        solved = False
+        for _ in range(_MAX_ROUNDS):
+            descend_hessian(hessian, l1, theta, slopes, 20)
+            settled = any(_settle_signs(hessian, l1, theta, slopes) for _ in range(4))
+            if solved := settled and bool((abs(slopes) <= l1 * (1 + 1e-7))[theta == 0].all()):
+                break
+        delta = theta - point.theta.ravel()
+        return Step(delta.reshape(point.theta.shape), float(delta @ hessian @ delta), solved)
+
+
+def _by_columns(design: Design) -> tuple[Columns, Array]:
+    """Return the columns, with the intercept's last, and what was subtracted from them."""
+    X, n, d = design.select(design.X), design.size.rows, design.side - 1
+    mean = np.zeros(d)
+    if sparse.issparse(X):
+        X = X.tocsc()
+        data = np.append(X.data, np.full(n, float(design.intercept)))
+        indices, indptr = np.append(X.indices, np.arange(n)), np.append(X.indptr, len(data))
+    else:
+        # A column that is not centred moves with the intercept, and the descent zigzags.
+        mean = X.mean(axis=0) if design.intercept else mean
+        data, indices, indptr = np.empty((d + 1, n)), np.arange(n), np.arange(d + 2) * n
+        np.subtract(X.T, mean[:, None], out=data[:-1])
+        data[-1] = design.intercept
+    arrays = frozen(data.ravel()), frozen(indices, np.int64), frozen(indptr, np.int64)
+    return Columns(*arrays, not sparse.issparse(X)), mean
+
+
+class ColumnDescent:
+    """Run coordinate descent on the columns of the data, with no Hessian (Yuan, Ho and Lin)."""
+
+    def __init__(self, loss: RowLoss, penalty: Penalty) -> None:
+        self._loss, self._penalty = loss, penalty
+        self._columns, self._mean = _by_columns(loss.design)
+        self._per_call = max(1, int(_VALUES_PER_CALL / np.diff(self._columns.indptr).max()))
+        self._shuffle = np.random.default_rng(0).permutation
+
+    def _sweep(self, model: Model, chosen: Array, theta: Array) -> float:
+        chosen = self._shuffle(chosen)
+        return sum(
+            descend_columns(self._columns, model, chosen[at : at + self._per_call], theta)
+            for at in range(0, len(chosen), self._per_call)
+        )
+
+    def _model(self, point: Point) -> Model:
+        gradient = point.gradient.copy()
+        gradient[:-1] -= np.outer(self._mean, gradient[-1])
+        curvature, shares = self._loss.row_terms(point.theta)
+        moves = np.zeros(curvature.shape), np.zeros(curvature.shape[1])
+        l2, l1 = self._penalty
+        return Model(frozen(point.theta), gradient, l1, l2, curvature, shares, *moves)
+
+    def step(self, point: Point) -> Step:
+        """Sweep until a sweep gains little, mostly over the coordinates that are not zero."""
+        model, theta = self._model(point), point.theta.copy()
+        wanted = (theta != 0) | (abs(model.gradient) > model.l1)
+        wanted[-1] = True
+        candidates, gained = np.flatnonzero(wanted), 0.0
+        for count in range(_MAX_SWEEPS):
+            whole = count % 5 == 0
+            chosen = candidates if whole else candidates[theta.ravel()[candidates] != 0]
+            gained += (gain := self._sweep(model, chosen, theta))
+            if whole and gain * count <= 0.03 * gained and (count or not gain):
+                break
+        delta = theta - point.theta
+        bend = np.vdot(model.curvature * model.moved, model.moved - model.mean_moved)
+        bend += model.l2 * np.vdot(delta[:-1], delta[:-1])
+        return Step(shift_intercepts(delta, -self._mean), float(bend), count + 1 < _MAX_SWEEPS)
+
+    def sharpen(self) -> bool:
+        """Say that the Hessian is exact already."""
+        return False

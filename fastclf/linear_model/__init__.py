@@ -1,0 +1,6 @@
+"""Logistic regression and the perceptron."""
+
+from fastclf.linear_model._logistic import LogisticRegression
+from fastclf.linear_model._summary import Summary
+
+__all__ = ["LogisticRegression", "Summary"]

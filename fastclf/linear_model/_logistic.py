@@ -1,0 +1,288 @@
+"""The logistic regression estimator."""
+
+import math
+import warnings
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import special
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from fastclf._core.arrays import Array
+from fastclf._core.checks import check_fitted, check_training, check_weights, weigh_labels
+from fastclf._core.parallel import limit_threads
+from fastclf._core.progress import progress_bar
+from fastclf._linalg.linear_classifier import LinearClassifier
+from fastclf._linalg.newton.design import Design, shift_intercepts
+from fastclf._linalg.newton.driver import Solution, explain, minimise
+from fastclf._linalg.newton.losses import logistic_loss
+from fastclf._linalg.newton.problem import Loss, Penalty
+from fastclf.linear_model._summary import Summary, standard_errors
+
+_MAX_SUMMARY_FEATURES = 1000
+_SOLVERS = {"lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"}
+
+
+def probabilities(scores: Array) -> Array:
+    """Turn decision values into one probability for each class."""
+    if scores.ndim == 1:
+        return special.expit(np.multiply.outer(scores, (-1.0, 1.0)))
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return np.divide(odds, odds.sum(axis=1, keepdims=True), out=odds)
+
+
+class LogisticRegression(LinearClassifier):
+    """Binary or multinomial logistic regression, with an L2, L1 or elastic-net penalty.
+
+    It minimises ``C * sum(weight * log_loss) + (1 - l1_ratio) / 2 * |w|^2 + l1_ratio * |w|_1`` by
+    Newton's method, which needs no scaling of the features. The intercept is not penalised.
+
+    Parameters
+    ----------
+    penalty : {"l2", "l1", "elasticnet", None}, optional
+        The older spelling. "l2" and "l1" override `l1_ratio`, and None overrides `C`.
+    C : float, default=1.0
+        The inverse of the penalty's strength. ``numpy.inf`` means no penalty.
+    l1_ratio : float, default=0.0
+        0 is the L2 penalty, 1 is the L1 penalty, and the elastic net lies between them.
+    dual : bool, default=False
+        Has no effect.
+    tol : float, default=1e-4
+        The fit ends with a step that promised under ``tol / 100`` of the objective.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept.
+    intercept_scaling : float, default=1
+        Has no effect, because the intercept is not penalised.
+    class_weight : dict or "balanced", optional
+        A factor for the weights of each class's rows. "balanced" gives all classes equal weight.
+    random_state : int or RandomState, optional
+        Has no effect: the fit is deterministic.
+    solver : str, default="lbfgs"
+        Any of scikit-learn's solvers. Has no effect.
+    max_iter : int, default=100
+        The most Newton steps to take.
+    verbose : int or bool, default=0
+        Whether to show a progress bar.
+    warm_start : bool, default=False
+        Whether to start from the previous fit, if that had the same classes and features.
+    n_jobs : int, optional
+        The most threads to use. None and -1 mean all of them.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels that have weight.
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        The coefficients. With two classes they are those of the log-odds of ``classes_[1]``.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        The intercepts.
+    n_iter_ : ndarray of shape (1,)
+        The number of Newton steps.
+    converged_ : bool
+        False if the fit ended early, in which case it warned.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray of str
+        The features' names, if `X` had any.
+
+    Examples
+    --------
+    >>> from fastclf.linear_model import LogisticRegression
+    >>> LogisticRegression().fit([[0], [1], [4], [5]], [0, 0, 1, 1]).predict([[1.5], [3.5]])
+    array([0, 1])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "penalty": [StrOptions({"l1", "l2", "elasticnet", "deprecated"}), None],
+        "C": [Interval(Real, 0, None, closed="right")],
+        "l1_ratio": [Interval(Real, 0, 1, closed="both"), None],
+        "dual": ["boolean"],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "fit_intercept": ["boolean"],
+        "intercept_scaling": [Interval(Real, 0, None, closed="neither")],
+        "class_weight": [dict, StrOptions({"balanced"}), None],
+        "random_state": ["random_state"],
+        "solver": [StrOptions(_SOLVERS)],
+        "max_iter": [Interval(Integral, 0, None, closed="left")],
+        "verbose": ["verbose"],
+        "warm_start": ["boolean"],
+        "n_jobs": [Integral, None],
+    }
+
+    def __init__(
+        self,
+        penalty: str | None = "deprecated",
+        *,
+        C: float = 1.0,
+        l1_ratio: float | None = 0.0,
+        dual: bool = False,
+        tol: float = 1e-4,
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        random_state: Any = None,
+        solver: str = "lbfgs",
+        max_iter: int = 100,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.dual = dual
+        self.tol = tol
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.solver = solver
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), optional
+            A row of weight 2 counts as two copies.
+
+        Returns
+        -------
+        self
+        """
+        self._validate_params()
+        with limit_threads(self.n_jobs):
+            X, y = check_training(self, X, y)
+            labels = weigh_labels(y, check_weights(sample_weight, len(y)), self.class_weight)
+            design = Design.centred(X, labels.weights, self.fit_intercept)
+            loss = logistic_loss(design, labels.codes, len(labels.classes))
+            masses = np.bincount(labels.codes, labels.weights)
+            self._fit_loss(loss, design.origin, labels.classes, masses, design.weights.min())
+        return self
+
+    def _fit_loss(
+        self, loss: Loss, origin: Array, classes: Array, masses: Array, least_weight: float
+    ) -> None:
+        """Fit to the loss of rows less `origin`, whose classes have the total weights `masses`."""
+        start = self._warm_start(origin, classes)
+        start = self._cold_start(len(origin), masses) if start is None else start
+        with progress_bar(self.verbose, type(self).__name__, 1.0) as progress:
+            solution = self._minimise(loss, start, least_weight, progress)
+            progress(1.0)
+        self._std_error = self._standard_errors(loss, origin, solution)
+        self.classes_, self.n_iter_ = classes, np.array([solution.n_iter], np.int32)
+        self.converged_ = solution.status == "converged"
+        self._set_parameters(shift_intercepts(solution.theta, -origin))
+        if not self.converged_:
+            message = f"{type(self).__name__} did not converge: {explain(solution)}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    def _penalty(self) -> Penalty:
+        if self.penalty == "elasticnet" and self.l1_ratio is None:
+            raise ValueError("penalty='elasticnet' needs an l1_ratio between 0 and 1.")
+        strength = 0.0 if self.penalty is None else 1 / float(self.C)
+        ratio = {"l1": 1.0, "l2": 0.0}.get(str(self.penalty), float(self.l1_ratio or 0))
+        return Penalty(strength * (1 - ratio), strength * ratio)
+
+    def _minimise(self, loss: Loss, start: Array, least_weight: float, *progress: Any) -> Solution:
+        penalty = self._penalty()
+        # One row on the wrong side would cost its weight times log 2. Go on well past that.
+        floor = -math.inf if any(penalty) else 1e-3 * least_weight
+        return minimise(loss, penalty, start, self.tol, self.max_iter, floor, *progress)
+
+    def _cold_start(self, n_features: int, masses: Array) -> Array:
+        theta = np.zeros((n_features + 1, 1 if len(masses) == 2 else len(masses)))
+        # From its prior, a rare class has so little curvature that the first step overshoots.
+        if self.fit_intercept and len(masses) == 2:
+            theta[-1] = np.clip(np.log(masses[1]) - np.log(masses[0]), -2, 2)
+        return theta
+
+    def _warm_start(self, origin: Array, classes: Array) -> Array | None:
+        if not (self.warm_start and self.__sklearn_is_fitted__()):
+            return None
+        if self.coef_.shape[1] != len(origin) or not np.array_equal(self.classes_, classes):
+            return None
+        theta = shift_intercepts(self._parameters(), origin)
+        theta[-1] *= self.fit_intercept
+        if len(classes) > 2 and not self._penalty().l1:
+            theta -= theta.mean(axis=1, keepdims=True)
+        return theta
+
+    def _standard_errors(self, loss: Loss, origin: Array, solution: Solution) -> Array | str:
+        """Return the standard errors, or the reason why there are none."""
+        if any(self._penalty()):
+            return "a penalty biases the coefficients, and this fit has one. Fit with C=numpy.inf."
+        if (n_classes := solution.theta.shape[1]) > 1:
+            return f"it needs two classes, and this fit has {n_classes}."
+        if solution.status != "converged":
+            return f"the fit did not converge: {explain(solution)}"
+        if len(origin) > _MAX_SUMMARY_FEATURES:
+            return f"it takes up to {_MAX_SUMMARY_FEATURES} features, and X had {len(origin)}."
+        return standard_errors(loss.hessian(solution.theta, 1.0), origin, self.fit_intercept)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
+        return probabilities(self.decision_function(X))
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithm of each class's probability. It does not underflow.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
+        scores = self.decision_function(X)
+        if scores.ndim == 1:
+            return special.log_expit(np.multiply.outer(scores, (-1.0, 1.0)))
+        return special.log_softmax(scores, axis=1)
+
+    def summary(self) -> Summary:
+        """Return the coefficients of an unpenalised binary fit, with their Wald tests.
+
+        Weights count as numbers of copies.
+
+        Returns
+        -------
+        Summary
+            The arrays `names`, `coef`, `std_error`, `z` and `p_value`, intercept first.
+
+        Raises
+        ------
+        ValueError
+            If the fit is penalised, has more than two classes or 1,000 features, or did not
+            converge, or if the features are collinear.
+        """
+        check_fitted(self, "coef_")
+        if isinstance(self._std_error, str):
+            raise ValueError(f"There is no summary: {self._std_error}")
+        d, count = self.n_features_in_, len(self._std_error)
+        features = getattr(self, "feature_names_in_", [f"x{j}" for j in range(d)])
+        order = np.roll(np.arange(count), count - d)
+        names, std_error = np.array([*features, "intercept"])[order], self._std_error[order]
+        if collinear := names[np.isnan(std_error)].tolist():
+            raise ValueError(
+                f"There is no summary: {collinear} are constant or collinear, so the data does "
+                "not determine their coefficients. Drop the redundant features."
+            )
+        return Summary(names, self._parameters()[order, 0], std_error)
