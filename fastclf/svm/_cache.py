@@ -20,6 +20,7 @@ from fastclf.svm._dual import Batch, Lists
 _PAGE = 1280  # Values in a page, unless that would give a class more than _MAX_STRIPS strips.
 _MAX_STRIPS = 16
 _FILL_COLUMNS = 128
+_PAGES_AT_ONCE = 8
 
 
 class Runs(NamedTuple):
@@ -50,15 +51,19 @@ def _subtract(
     r: int, pages: Array, places: Array, batch: Batch, runs: Runs, slots: Array, steps: Array
 ) -> None:
     p, size = runs.problems[r], pages.shape[1]
-    sums = simd.scratch(size, steps)
+    sums = simd.scratch(size, batch.beta)
     for t in range(size):
         sums[t] = 0.0
-    for i in range(slots.shape[1]):
-        if slots[r, i] >= 0:
-            for t in range(0, size, simd.width(sums)):
-                so_far = simd.load(sums, t)
-                values = simd.load_like(so_far, pages, slots[r, i] * size + t)
-                simd.store(sums, t, simd.fma(values, steps[p, i], so_far))
+    for i in range(0, slots.shape[1], _PAGES_AT_ONCE):
+        if steps[p, i] == 0:
+            break
+        for t in range(0, size, simd.width(pages)):
+            part = simd.full(pages, 0.0)
+            for k in range(_PAGES_AT_ONCE):
+                values = simd.load(pages, simd.item(slots, r * slots.shape[1] + i + k) * size + t)
+                part = simd.fma(values, simd.item(steps, p * slots.shape[1] + i + k), part)
+            wide = simd.widen(part)
+            simd.store(sums, t, simd.load_like(wide, sums, t) + wide)
     for v in range(runs.starts[r], runs.starts[r + 1]):
         batch.residual[v] -= sums[places[batch.rows[v]]]
 
@@ -95,18 +100,21 @@ class KernelCache:
     def subtract(self, batch: Batch, runs: Runs, moved: Lists, steps: Array) -> bool:
         """Update all residuals for a round's steps. Return False if their pages do not fit."""
         counts = moved.end - moved.begin
-        variables = moved.items.reshape(len(counts), -1)[:, : counts.max()].copy()
-        real = (np.arange(variables.shape[1]) < counts[:, None])[runs.problems]
+        places = np.arange(-(-counts.max() // _PAGES_AT_ONCE) * _PAGES_AT_ONCE)
+        real = places < counts[:, None]
+        variables = moved.items.take(moved.begin[:, None] + places, mode="clip")
         keys = runs.strips[:, None] * len(self._places) + batch.rows[variables][runs.problems]
-        if not self._load(keys[real]):
+        needed = keys[real[runs.problems]]
+        if not self._load(needed):
             return False
-        slots = np.where(real, self._slot_of[keys], -1)
-        arguments = self._pages, self._places, batch, runs, slots, steps[variables]
-        _subtract(len(slots), *arguments, cost=0.3 * np.count_nonzero(real) * self._pages.shape[1])
+        # The padding of a list reads any page, and gives it no weight.
+        slots, weights = np.maximum(self._slot_of[keys], 0), np.where(real, steps[variables], 0.0)
+        arguments = self._pages, self._places, batch, runs, slots, weights
+        _subtract(len(slots), *arguments, cost=0.2 * len(needed) * self._pages.shape[1])
         return True
 
     def _load(self, keys: Array) -> bool:
-        if len(keys) > len(self._pages):
+        if len(keys) > len(self._pages) and len(np.unique(keys)) > len(self._pages):
             return False
         self._clock += 1
         slots = self._slot_of[keys]

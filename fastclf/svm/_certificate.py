@@ -22,9 +22,13 @@ def summarise(batch: Batch) -> tuple[Array, Array]:
 class Certifier:
     """Tracks how far float32 has let the residuals of a batch drift."""
 
-    def __init__(self, space: Space, batch: Batch, magnitudes: Array, tol: float) -> None:
+    def __init__(
+        self, space: Space, batch: Batch, magnitudes: Array, tol: float, turn: int
+    ) -> None:
         self._space, self._batch, self._tol = space, batch, tol
         self._magnitudes = magnitudes[batch.rows] + np.finfo(np.float32).tiny
+        # A warm start samples other rows than the last solve did, which have no drift left to show.
+        self._turn = turn
         self._drift = np.zeros(len(batch.starts) - 1)
 
     def certify(self) -> Array:
@@ -46,7 +50,9 @@ class Certifier:
     def _measure_drift(self) -> Array:
         batch = self._batch
         sizes = np.diff(batch.starts)[:, None]
-        sample = batch.starts[:-1, None] + np.arange(_SAMPLE) * sizes // _SAMPLE
+        sample = (
+            batch.starts[:-1, None] + (np.arange(_SAMPLE) * sizes // _SAMPLE + self._turn) % sizes
+        )
         before, chosen = batch.residual[sample], np.zeros(len(batch.rows), bool)
         chosen[sample] = True
         recompute(self._space, self._space.exact, batch, chosen)

@@ -23,7 +23,6 @@ class Settings:
     """The estimator's parameters that reach the solver."""
 
     tol: float
-    epsilon: float
     shrinking: bool
     cache_bytes: float
     max_iter: int
@@ -112,7 +111,9 @@ class Descent:
         """Say whether float64's rounding, over all the rounds, could have neared the tolerance."""
         exact = self.space.exact
         reach = self.space.magnitudes(exact, exact.rows)[self.batch.rows] @ abs(self.batch.beta)
-        return bool(self.hard or 1e-15 * math.sqrt(self.rounds) * reach > 0.01 * self.settings.tol)
+        return bool(
+            self.hard or 1e-15 * math.sqrt(1 + self.rounds) * reach > 0.01 * self.settings.tol
+        )
 
     def finished(self, totals: Array) -> bool:
         """Say whether each problem has converged, or may not go on."""

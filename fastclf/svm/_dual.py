@@ -14,7 +14,7 @@ Problems over the same rows are solved in batches, laid end to end in flat array
 pays once a round for hundreds of class pairs or folds.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -28,33 +28,6 @@ MAX_BLOCK = 512
 #: A variable this close to a bound, relative to its size, is put on it. Left a rounding error away,
 #: it would count as free, and set the intercept.
 ROUNDING = 1e-12
-
-
-class Dual(NamedTuple):
-    """One problem. Each field has an item for each variable."""
-
-    rows: Array
-    target: Array
-    lower: Array
-    upper: Array
-
-
-class Solution(NamedTuple):
-    """The answer to one problem."""
-
-    dual: Dual
-    beta: Array
-    residual: Array
-    intercept: float
-    gap: float
-    objective: float
-    norm_squared: float  #: ``|w|^2``.
-    iterations: int
-
-    @property
-    def values(self) -> Array:
-        """The decision value of each of the problem's rows."""
-        return np.asarray(self.dual.target - self.residual + self.intercept)
 
 
 class Lists(NamedTuple):
@@ -78,11 +51,27 @@ class Batch(NamedTuple):
     epsilon: float
 
     @classmethod
-    def of(cls, duals: Sequence[Dual], epsilon: float) -> "Batch":
+    def at_zero(
+        cls,
+        starts: Array,
+        rows: Array,
+        target: Array,
+        lower: Array,
+        upper: Array,
+        epsilon: float = 0.0,
+    ) -> "Batch":
         """Start each problem at ``beta = 0``."""
-        starts = np.cumsum([0, *(len(dual.rows) for dual in duals)])
-        rows, target, lower, upper = (np.concatenate(field) for field in zip(*duals, strict=True))
         return cls(starts, rows, target, lower, upper, np.zeros(len(rows)), target.copy(), epsilon)
+
+    def values(self, intercepts: Array) -> Array:
+        """Return the decision value of each variable's row."""
+        return np.asarray(self.target - self.residual + self.spread(intercepts))
+
+    def rescale(self, factors: Array) -> None:
+        """Multiply each problem's beta by a factor."""
+        factors = self.spread(factors)
+        self.beta[:] *= factors
+        self.residual[:] = self.target - (self.target - self.residual) * factors
 
     def lists(self, chosen: Array) -> Lists:
         """List, for each problem, the variables where `chosen` is true."""
@@ -93,6 +82,40 @@ class Batch(NamedTuple):
     def spread(self, values: Array) -> Array:
         """Give each variable the value of its problem."""
         return values.repeat(self.starts[1:] - self.starts[:-1])
+
+
+class Outcome(NamedTuple):
+    """What is kept of solved problems: their support vectors end to end, and figures for each."""
+
+    rows: Array
+    beta: Array
+    counts: Array  #: How many support vectors each problem has.
+    intercepts: Array
+    gaps: Array
+    objectives: Array
+    squared_norms: Array  #: ``|w|^2``.
+    iterations: Array
+
+    @classmethod
+    def of(cls, batch: Batch, totals: Array, iterations: Array) -> "Outcome":
+        """Drop the variables that are zero."""
+        items, begin, end = batch.lists(batch.beta != 0)
+        return cls._make((batch.rows[items], batch.beta[items], end - begin, *totals, iterations))
+
+    @classmethod
+    def join(cls, parts: Iterable["Outcome"]) -> "Outcome":
+        """Lay several outcomes end to end."""
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    def split(self, count: int) -> Iterator["Outcome"]:
+        """Cut into outcomes of `count` problems each."""
+        starts = np.concatenate(([0], self.counts.cumsum()))
+        for p in range(0, len(self.counts), count):
+            vectors, figures = (
+                slice(starts[p], starts[p + count]),
+                (x[p : p + count] for x in self[2:]),
+            )
+            yield Outcome._make((self.rows[vectors], self.beta[vectors], *figures))
 
 
 class Search(NamedTuple):

@@ -63,6 +63,4 @@ def rescale(batch: Batch, moved: Array, radius_squared: float) -> None:
         )
     factors = np.ones(len(moved))
     factors[moved] = mass / norm
-    factors = batch.spread(factors)
-    batch.beta[:] *= factors
-    batch.residual[:] = batch.target - fitted * factors
+    batch.rescale(factors)

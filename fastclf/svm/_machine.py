@@ -4,7 +4,7 @@ import math
 import time
 import warnings
 from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -20,26 +20,8 @@ from fastclf._core.derived import derived, forget
 from fastclf._pairwise.kernels import KINDS, Kernel
 from fastclf._pairwise.space import OVERFLOW, Space, make_kernel
 from fastclf.svm._descent import UNLIMITED, Settings
-from fastclf.svm._dual import Solution
+from fastclf.svm._dual import Outcome
 from fastclf.svm._expansion import Expansion, KernelExpansion, LinearExpansion, by_pair
-
-
-class Outcome(NamedTuple):
-    """What is kept of a solution: its support vectors, and its figures."""
-
-    rows: Array
-    beta: Array
-    intercept: float
-    gap: float
-    objective: float
-    norm_squared: float
-    iterations: int
-
-    @classmethod
-    def of(cls, solution: Solution) -> "Outcome":
-        """Drop the variables that are zero."""
-        support = solution.beta.nonzero()[0]
-        return cls(solution.dual.rows[support], solution.beta[support], *solution[3:])
 
 
 def _centre(X: Matrix, weights: Array) -> tuple[Matrix, Array]:
@@ -90,14 +72,13 @@ class KernelMachine(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "support_" in vars(self)
 
-    def _begin_fit(self, epsilon: float = 0.0) -> Settings:
+    def _begin_fit(self) -> Settings:
         """Check the parameters, forget any earlier fit, and start the clock."""
         self._validate_params()
         self.__dict__.pop("support_", None)
         forget(self)
         return Settings(
             tol=float(self.tol),
-            epsilon=float(epsilon),
             shrinking=bool(self.shrinking),
             cache_bytes=self.cache_size * 2.0**20,
             max_iter=UNLIMITED if self.max_iter == -1 else min(int(self.max_iter), UNLIMITED),
@@ -158,11 +139,11 @@ class KernelMachine(BaseEstimator):
         present: Array,
         support: Array,
         coefficients: Array,
-        outcomes: list[Outcome],
+        outcome: Outcome,
         solver_converged: bool,
     ) -> None:
         """Set the fitted attributes."""
-        intercepts, gaps, objectives, norms, iterations = np.array([o[2:] for o in outcomes]).T
+        intercepts, gaps, objectives, norms, iterations = outcome[3:]
         if not (np.isfinite(coefficients).all() and np.isfinite(intercepts + objectives).all()):
             raise ValueError(OVERFLOW)
         from_gram = self.kernel == "precomputed" or callable(self.kernel)

@@ -7,9 +7,8 @@ import numpy as np
 
 from fastclf._core.arrays import Array
 from fastclf._pairwise.space import Space
-from fastclf.svm._dual import Dual
+from fastclf.svm._dual import Batch, Outcome
 from fastclf.svm._expansion import KernelExpansion
-from fastclf.svm._machine import Outcome
 from fastclf.svm._probability import fit_sigmoid
 from fastclf.svm._solver import Solver
 
@@ -23,58 +22,82 @@ def class_rows(codes: Array, weights: Array, n_classes: int) -> list[Array]:
     return [order[start:end] for start, end in itertools.pairwise([0, *ends[:n_classes]])]
 
 
-def pair_duals(groups: list[Array], bounds: Array) -> Iterator[Dual]:
-    """Yield each pair's problem, its first class positive. `bounds` holds each row's C."""
-    sides = [(rows, np.ones(len(rows)), np.zeros(len(rows)), bounds[rows]) for rows in groups]
-    flipped = [(rows, -ones, -upper, zeros) for rows, ones, zeros, upper in sides]
-    for i, j in itertools.combinations(range(len(groups)), 2):
-        yield Dual(*map(np.concatenate, zip(sides[i], flipped[j], strict=True)))
+class Pairs:
+    """The pairs of some classes, in LIBSVM's order. A pair's first class is its positive one."""
 
+    def __init__(self, groups: list[Array]) -> None:
+        self.groups, self._members = groups, np.concatenate(groups)
+        self._counts = np.array(list(map(len, groups)))
+        self._ends, codes = self._counts.cumsum(), np.arange(len(groups))
+        #: The two classes of each pair.
+        self.classes = np.argwhere(codes[:, None] < codes)
 
-def gather(outcomes: list[Outcome], groups: list[Array], n_rows: int) -> tuple[Array, Array, Array]:
-    """Return the support vectors' rows, their count by class, and LIBSVM's coefficient matrix."""
-    rows, beta = (np.concatenate([o[field] for o in outcomes]) for field in (0, 1))
-    used = np.zeros(n_rows, bool)
-    used[rows] = True
-    by_class = [group[used[group]] for group in groups]
-    support, columns = np.concatenate(by_class), np.empty(n_rows, np.intp)
-    columns[support] = np.arange(len(support))
-    pairs = np.array(list(itertools.combinations(range(len(groups)), 2)))
-    first, second = pairs.repeat([len(o.rows) for o in outcomes], axis=0).T
-    coefficients = np.zeros((len(groups) - 1, len(support)))
-    coefficients[np.where(beta > 0, second - 1, first), columns[rows]] = beta
-    return support, np.array(list(map(len, by_class)), np.int32), coefficients
+    def __len__(self) -> int:
+        return len(self.classes)
 
+    def batch(self, bounds: Array, problems: Array) -> Batch:
+        """Set up problems by number: ``s * len(self) + pair`` has each row's C in `bounds[s]`."""
+        sets, pairs = np.divmod(problems, len(self))
+        sides = self.classes[pairs].ravel()
+        counts = self._counts[sides]
+        ends = counts.cumsum()
+        rows = self._members[(self._ends[sides] - ends).repeat(counts) + np.arange(ends[-1])]
+        starts = np.concatenate(([0], ends[1::2]))
+        target = (1.0 - 2 * (np.arange(len(sides)) & 1)).repeat(counts)
+        places = (
+            rows if len(bounds) == 1 else rows + (sets * bounds.shape[1]).repeat(np.diff(starts))
+        )
+        signed = target * bounds.take(places)
+        return Batch.at_zero(starts, rows, target, np.minimum(signed, 0), np.maximum(signed, 0))
 
-def pair_values(space: Space, outcomes: list[Outcome], groups: list[Array], rows: Array) -> Array:
-    """Return every pair's decision value for some rows of the space that was solved on."""
-    intercepts = np.array([outcome.intercept for outcome in outcomes])
-    return KernelExpansion(space, *gather(outcomes, groups, space.n_rows), intercepts).values_at(
-        rows
-    )
+    def batches(self, bounds: Array, room: float) -> Iterator[Batch]:
+        """Set up every pair for each line of `bounds`, in batches of about `room` variables."""
+        ends = np.tile(self._counts[self.classes].sum(axis=1), len(bounds)).cumsum()
+        first = 0
+        while first < len(ends):
+            stop = max(
+                first + 1, int(ends.searchsorted(room + (first and ends[first - 1]), "right"))
+            )
+            yield self.batch(bounds, np.arange(first, stop))
+            first = stop
+
+    def gather(self, outcome: Outcome) -> tuple[Array, Array, Array]:
+        """Return the support vectors' rows, their count by class, and LIBSVM's coefficients."""
+        columns = np.zeros(self._members.max() + 1, np.intp)
+        columns[outcome.rows] = 1
+        used = columns[self._members]
+        support = self._members[used > 0]
+        columns[support] = np.arange(len(support))
+        first, second = self.classes.repeat(outcome.counts, axis=0).T
+        lines = np.where(outcome.beta > 0, second - 1, first)
+        coefficients = np.zeros((len(self.groups) - 1, len(support)))
+        coefficients[lines, columns[outcome.rows]] = outcome.beta
+        counts = np.add.reduceat(used, self._ends - self._counts)
+        return support, counts.astype(np.int32), coefficients
+
+    def values(self, space: Space, outcome: Outcome, rows: Array) -> Array:
+        """Return every pair's decision value for some rows of the space that was solved on."""
+        return KernelExpansion(space, *self.gather(outcome), outcome.intercepts).values_at(rows)
 
 
 def platt_sigmoids(
-    solver: Solver,
-    groups: list[Array],
-    bounds: Array,
-    weights: Array,
-    random: np.random.RandomState,
+    solver: Solver, pairs: Pairs, bounds: Array, weights: Array, random: np.random.RandomState
 ) -> Array:
     """Fit each pair's sigmoid to its values under stratified 5-fold cross-validation."""
     folds = np.zeros(len(bounds), np.intp)
-    for rows in groups:  # A class of one row stays in every fold's training set.
+    for rows in pairs.groups:  # A class of one row stays in every fold's training set.
         folds[rows] = random.permutation(len(rows)) % _PLATT_FOLDS if len(rows) > 1 else -1
-
-    def held_out() -> Iterator[Dual]:
-        for rows, target, lower, upper in pair_duals(groups, bounds):
-            for fold in range(_PLATT_FOLDS):
-                out = folds[rows] == fold
-                yield Dual(rows, target, np.where(out, 0.0, lower), np.where(out, 0.0, upper))
-
-    solutions, sigmoids = solver.solve(held_out()), []
-    for rows, target, _, _ in pair_duals(groups, bounds):
-        values = np.array([next(solutions).values for _ in range(_PLATT_FOLDS)])
-        own = values[np.maximum(folds[rows], 0), np.arange(len(rows))]
-        sigmoids.append(fit_sigmoid(own, target > 0, weights[rows]))
+    by_fold = np.where(folds == np.arange(_PLATT_FOLDS)[:, None], 0.0, bounds)
+    step = max(1, int(solver.room / _PLATT_FOLDS / solver.size))
+    sigmoids = []
+    for first in range(0, len(pairs), step):
+        chosen = np.arange(first, min(first + step, len(pairs)))
+        batch = pairs.batch(
+            by_fold, (chosen + len(pairs) * np.arange(_PLATT_FOLDS)[:, None]).ravel()
+        )
+        values = batch.values(solver.optimise(batch).intercepts).reshape(_PLATT_FOLDS, -1)
+        for start, stop in itertools.pairwise(batch.starts[: len(chosen) + 1]):
+            rows, positive = batch.rows[start:stop], batch.target[start:stop] > 0
+            held_out = values[np.maximum(folds[rows], 0), np.arange(start, stop)]
+            sigmoids.append(fit_sigmoid(held_out, positive, weights[rows]))
     return np.array(sigmoids).T.copy()

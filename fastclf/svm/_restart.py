@@ -1,10 +1,12 @@
-"""Restarts from a solution, after some rows have been taken out of its problem."""
+"""Restarts from a solution, after C has grown or some rows have been taken out."""
+
+import math
 
 import numpy as np
 
 from fastclf._core.arrays import Array
 from fastclf._core.parallel import parallel
-from fastclf.svm._dual import ROUNDING, Batch, Solution
+from fastclf.svm._dual import ROUNDING, Batch, Outcome
 
 
 @parallel
@@ -29,11 +31,11 @@ def make_feasible(batch: Batch) -> None:
     _make_feasible(len(batch.starts) - 1, batch, cost=2 * len(batch.beta))
 
 
-def without_rows(full: Solution, places: Array, held_out: Array, values: Array) -> Batch:
-    """Copy a solved problem for each line of `held_out`, with those rows fixed at zero.
+def without_rows(full: Batch, places: Array, held_out: Array, fitted: Array) -> Batch:
+    """Copy one solved problem for each line of `held_out`, with those rows fixed at zero.
 
     `places` gives the variable of each held-out row, or -1 if the problem lacks it. Every copy ends
-    with its held-out rows once more, as watchers, whose decision values are now `values`.
+    with its held-out rows once more, to follow their ``K beta``, which is now `fitted`.
     """
     (count, p), size = held_out.shape, len(full.beta)
 
@@ -42,17 +44,24 @@ def without_rows(full: Solution, places: Array, held_out: Array, values: Array) 
         table[:, :size], table[:, size:] = own, watchers
         return table.ravel()
 
-    rows, target, lower, upper = full.dual
     batch = Batch(
         starts=np.arange(count + 1) * (size + p),
-        rows=copies(rows, held_out),
-        target=copies(target, 0.0),
-        lower=copies(lower, 0.0),
-        upper=copies(upper, 0.0),
+        rows=copies(full.rows, held_out),
+        target=copies(full.target, 0.0),
+        lower=copies(full.lower, 0.0),
+        upper=copies(full.upper, 0.0),
         beta=copies(full.beta, 0.0),
-        residual=copies(full.residual, full.intercept - values),
+        residual=copies(full.residual, -fitted),
         epsilon=0.0,
     )
     removed = (batch.starts[:-1, None] + places)[places >= 0]
     batch.lower[removed] = batch.upper[removed] = 0.0
     return batch
+
+
+def raise_bounds(batch: Batch, outcome: Outcome, growth: float) -> None:
+    """Multiply C in a solved batch. Where most alphas were held by C, they grow with it."""
+    held = -outcome.objectives > (math.sqrt(growth) - 0.5) * outcome.squared_norms
+    batch.lower[:] *= growth
+    batch.upper[:] *= growth
+    batch.rescale(np.where(held, growth, 1.0))

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,11 @@ from sklearn.base import clone
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_weights, weigh_labels
 from fastclf._core.shortcuts import Answer, Job
+from fastclf.svm._dual import Outcome
 from fastclf.svm._hard_margin import is_semidefinite
 from fastclf.svm._leave_out import LeaveOut
-from fastclf.svm._machine import Outcome
-from fastclf.svm._pairs import class_rows, pair_duals, pair_values
+from fastclf.svm._pairs import Pairs, class_rows
+from fastclf.svm._restart import raise_bounds
 from fastclf.svm._solver import Solver
 
 _MANY_SPLITS = 20  # From here on, solving all the rows first is a small part of the work.
@@ -37,8 +37,7 @@ class _Validation:
         data = job.data
         self.weights = check_weights(data.weights, len(data.codes))
         self.labels = weigh_labels(data.classes[data.codes], self.weights, self.model.class_weight)
-        self.groups = class_rows(data.codes, self.labels.weights, len(data.classes))
-        self.solver = self.solver_for(self.weights)
+        self.pairs = Pairs(class_rows(data.codes, self.labels.weights, len(data.classes)))
         self.order = sorted(range(len(job.candidates)), key=lambda c: job.candidates[c].C)
         self.outputs: dict[str, list[list[Array]]] = {
             name: [[] for _ in job.candidates] for name in job.outputs
@@ -49,11 +48,15 @@ class _Validation:
             "precomputed",
         )
         self.balanced = self.model.class_weight == "balanced"
+        self.path = [float(job.candidates[c].C) for c in self.order]
+        self.solver = self.solver_for(self.weights)
 
     def solver_for(self, weights: Array) -> Solver:
         present = (self.labels.weights > 0).astype(np.float64)
         space = self.model._make_space(self.job.data.X, weights, present)
-        return Solver(space, self.groups, self.settings)
+        return Solver(
+            space, self.pairs.groups, self.settings, reused=self.same_kernel or len(self.path) > 1
+        )
 
     def record(self, candidate: int, values: Array) -> None:
         for name, parts in self.outputs.items():
@@ -64,9 +67,9 @@ class _Validation:
         job = self.job
         held_out = job.splits.test.reshape(-1, p)
         votes_only = job.outputs == {"predict"} and not self.model.break_ties
-        step = max(1, _VALUES_AT_ONCE // (p * math.comb(len(self.groups), 2)))
+        step = max(1, _VALUES_AT_ONCE // (p * len(self.pairs)))
         for c, candidate in enumerate(job.candidates):
-            full = LeaveOut(self.solver, self.groups, candidate.C * self.labels.weights)
+            full = LeaveOut(self.solver, self.pairs, candidate.C * self.labels.weights)
             for i in range(0, len(held_out), step):
                 values, self.declined[c, i : i + step] = full.values(
                     held_out[i : i + step], votes_only
@@ -76,24 +79,20 @@ class _Validation:
 
     def folds(self) -> None:
         """Solve some splits side by side, each C starting from the answer for the one below."""
-        job, start = self.job, None
-        if len(job.splits) > _MANY_SPLITS:
-            start = self._solve(self.solver, [self.labels.weights], self.order[0], None)[0]
+        job, pairs = self.job, self.pairs
+        start = self._solve_all_rows() if len(job.splits) > _MANY_SPLITS else None
         step = _SPLITS_AT_ONCE if self.same_kernel else 1
         for first in range(0, len(job.splits), step):
             splits = range(first, min(first + step, len(job.splits)))
             counts = [np.bincount(job.splits.train(s), minlength=len(self.weights)) for s in splits]
             solver = self.solver if self.same_kernel else self.solver_for(counts[0] * self.weights)
-            weights = [self._with_class_weights(count) for count in counts]
-            answers = [start] * len(splits) if start else None
-            for below, c in zip([self.order[0], *self.order], self.order, strict=False):
-                growth = job.candidates[c].C / job.candidates[below].C
-                answers = self._solve(solver, weights, c, answers, growth)
-                for s, outcomes in zip(splits, answers, strict=True):
-                    self.declined[c, s] = any(o.gap > self.settings.tol for o in outcomes)
-                    self.record(
-                        c, pair_values(solver.space, outcomes, self.groups, job.splits.held_out(s))
-                    )
+            weights = np.array([self._with_class_weights(count) for count in counts])
+            for c, outcome in zip(
+                self.order, self._along_path(solver, weights, start), strict=True
+            ):
+                for s, own in zip(splits, outcome.split(len(pairs)), strict=True):
+                    self.declined[c, s] = own.gaps.max() > self.settings.tol
+                    self.record(c, pairs.values(solver.space, own, job.splits.held_out(s)))
             job.progress(splits.stop / len(job.splits))
 
     def _with_class_weights(self, counts: Array) -> Array:
@@ -101,37 +100,28 @@ class _Validation:
             return weigh_labels(self.job.data.codes, counts * self.weights, "balanced").weights
         return np.asarray(counts * self.labels.weights)
 
-    def _solve(
-        self,
-        solver: Solver,
-        weights: list[Array],
-        candidate: int,
-        starts: list[list[Outcome]] | None,
-        growth: float = 1.0,
-    ) -> list[list[Outcome]]:
-        """Solve every pair for each of several sets of weights."""
-        C, n_pairs = self.job.candidates[candidate].C, math.comb(len(self.groups), 2)
-        duals = (
-            dual
-            for w in weights
-            for dual in pair_duals([rows[w[rows] > 0] for rows in self.groups], C * w)
-        )
-        betas = (
-            _warm_starts(itertools.chain(*starts), growth, len(self.weights)) if starts else None
-        )
-        outcomes = [Outcome.of(solution) for solution in solver.solve(duals, starts=betas)]
-        return [outcomes[i : i + n_pairs] for i in range(0, len(outcomes), n_pairs)]
+    def _solve_all_rows(self) -> Array:
+        """Return every pair's beta, end to end, at the lowest C."""
+        betas = []
+        for batch in self.pairs.batches(self.path[0] * self.labels.weights[None], self.solver.room):
+            self.solver.optimise(batch)
+            betas.append(batch.beta)
+        return np.concatenate(betas)
 
-
-def _warm_starts(outcomes: Iterator[Outcome], growth: float, n_rows: int) -> Iterator[Array]:
-    """Yield each solution by row, at the best multiple of it that a larger C allows."""
-    for outcome in outcomes:
-        best = (
-            abs(outcome.beta).sum() / outcome.norm_squared if outcome.norm_squared > 0 else growth
-        )
-        beta = np.zeros(n_rows)
-        beta[outcome.rows] = outcome.beta * (growth if best > math.sqrt(growth) else 1.0)
-        yield beta
+    def _along_path(self, solver: Solver, weights: Array, start: Array | None) -> list[Outcome]:
+        """Solve every pair for each line of `weights`, and return an outcome for each C."""
+        paths, offset = [], 0
+        for batch in self.pairs.batches(self.path[0] * weights, solver.room):
+            known = None if start is None else batch.beta.copy()
+            if start is not None:
+                batch.beta[:] = start[(offset + np.arange(len(batch.beta))) % len(start)]
+            offset += len(batch.beta)
+            outcomes = [solver.optimise(batch, known)]
+            for below, C in itertools.pairwise(self.path):
+                raise_bounds(batch, outcomes[-1], C / below)
+                outcomes.append(solver.optimise(batch))
+            paths.append(outcomes)
+        return [Outcome.join(parts) for parts in zip(*paths, strict=True)]
 
 
 def predict_splits(job: Job) -> Answer | None:

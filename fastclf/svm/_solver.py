@@ -1,6 +1,7 @@
 """The driver of block SMO: it picks the precision and the cache, and certifies the result."""
 
-from collections.abc import Callable, Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -9,13 +10,13 @@ from fastclf._pairwise.space import Operand, Space
 from fastclf.svm._cache import KernelCache
 from fastclf.svm._certificate import Certifier, summarise
 from fastclf.svm._descent import Descent, Settings
-from fastclf.svm._dual import Batch, Dual, Solution
+from fastclf.svm._dual import Batch, Outcome
 from fastclf.svm._residual import recompute, subtract
 from fastclf.svm._restart import make_feasible
 
 _ATTEMPTS = 3
 _BATCH_VARIABLES = 1 << 16  # Their state stays in the processor's cache from round to round.
-_WORTH_CACHING = 2.0  # Nanoseconds for a kernel value: about 180 features, or 45 stored values.
+_READING = 2.0  # What a cached value costs, in nanoseconds: 180 features, or 45 stored values.
 _WORTH_FLOAT32 = 2e5  # Nanoseconds for all the kernel values of a batch.
 
 
@@ -23,64 +24,43 @@ class Solver:
     """Solves problems over the rows of one space. They share its kernel cache.
 
     `groups` lists the rows of each class. A problem takes its rows from at most two of them, group
-    by group and in their order, for the cache to serve it well.
+    by group and in their order, for the cache to serve it well. `reused` says that folds or
+    values of C will go over the same rows many times.
     """
 
-    def __init__(self, space: Space, groups: list[Array], settings: Settings) -> None:
+    def __init__(
+        self, space: Space, groups: list[Array], settings: Settings, reused: bool = False
+    ) -> None:
         self.space, self.settings, self._groups = space, settings, groups
         space.refuse_overflow(np.concatenate(groups))
         #: Whether every problem so far reached the tolerance.
         self.converged = True
-        self._size = sum(sorted(map(len, groups))[-2:])
+        #: The most rows in a problem.
+        self.size = sum(sorted(map(len, groups))[-2:])
         self._magnitudes: Array | None = None
         self._cache: tuple[Operand, KernelCache] | None = None
+        self._batches = 0
         # The cache pays where a value is dearer to compute than to read, and enough of them fit.
-        self._cached = (
-            space.cost(4) > _WORTH_CACHING
-            and self._size > 512
-            and self._size**2 / 4 < settings.cache_bytes
-        )
+        # Reading is cheap where many folds go over a kernel that the processor's cache can hold.
+        reading = min(_READING, space.n_rows / 8000) if reused else _READING
+        worthwhile = space.cost(4) > reading and space.cost(4) * self.size**2 > 1e6
+        self._cached = worthwhile and 256 < self.size < math.sqrt(4 * settings.cache_bytes)
         #: The most variables in a batch. With a cache, the kernel rows in use should fit it.
         self.room = float(_BATCH_VARIABLES)
         if self._cached:
-            self.room = min(4 * self.room, settings.cache_bytes / max(self._size, 2048))
+            self.room = min(4 * self.room, settings.cache_bytes / max(self.size, 2048))
 
     def solve(
-        self,
-        duals: Iterable[Dual],
-        report: Callable[[float], None] | None = None,
-        starts: Iterator[Array] | None = None,
-    ) -> Iterator[Solution]:
-        """Yield a solution for each problem.
-
-        `report` is told how many are done, in fractions. `starts` gives each classification problem
-        a beta to start from, for every row of the space; it need not be feasible.
-        """
-        done = 0
-        for chunk in self._chunks(duals):
-            batch, known = Batch.of(chunk, self.settings.epsilon), None
-            if starts:
-                known = batch.beta.copy()
-                np.concatenate([next(starts)[dual.rows] for dual in chunk], out=batch.beta)
-            totals, iterations = self.optimise(batch, known, report, done)
-            ends, figures = batch.starts.tolist(), totals.T.tolist()
-            for p, dual in enumerate(chunk):
-                arrays = (array[ends[p] : ends[p + 1]] for array in (batch.beta, batch.residual))
-                yield Solution._make((dual, *arrays, *figures[p], int(iterations[p])))
-            done += len(chunk)
+        self, batches: Iterable[Batch], report: Callable[[float], None] | None = None
+    ) -> Outcome:
+        """Solve batch after batch. `report` is told how many problems are done, in fractions."""
+        outcomes, done = [], 0
+        for batch in batches:
+            outcomes.append(self.optimise(batch, None, report, done))
+            done += len(batch.starts) - 1
             if report:
                 report(done)
-
-    def _chunks(self, duals: Iterable[Dual]) -> Iterator[list[Dual]]:
-        chunk: list[Dual] = []
-        filled = 0
-        for dual in duals:
-            if chunk and filled + len(dual.rows) > self.room:
-                yield chunk
-                chunk, filled = [], 0
-            chunk.append(dual)
-            filled += len(dual.rows)
-        yield chunk
+        return outcomes[0] if len(outcomes) == 1 else Outcome.join(outcomes)
 
     def optimise(
         self,
@@ -88,32 +68,34 @@ class Solver:
         known: Array | None = None,
         report: Callable[[float], None] | None = None,
         done: int = 0,
-    ) -> tuple[Array, Array]:
-        """Solve a batch in place, and return the totals of `survey` and the numbers of steps.
+    ) -> Outcome:
+        """Solve a batch in place, from its beta.
 
-        For a warm start, `known` is the beta that the residuals stand for.
+        If that beta is not feasible, or its residuals are behind, `known` is the beta that they
+        stand for.
         """
         descent = Descent(self.space, batch, self.settings, report, done)
         magnitudes = self._float32_magnitudes(batch)
+        self._batches += 1
         if known is not None:
             make_feasible(batch)
-            operand, steps = (
-                self.space.exact if magnitudes is None else self.space.fast,
-                batch.beta - known,
-            )
+            operand = self.space.exact if magnitudes is None else self.space.fast
+            steps = batch.beta - known
             subtract(
                 self.space, operand, batch, batch.lists(steps != 0), steps, descent.search.active
             )
-        totals = self._descend(descent, magnitudes)
-        self.converged &= bool((totals[1] <= self.settings.tol).all())
-        return totals, descent.search.iterations
+        elif magnitudes is None and batch.beta.any():  # The last solve may have been in float32.
+            recompute(self.space, self.space.exact, batch, np.ones(len(batch.rows), bool))
+        outcome = Outcome.of(batch, self._descend(descent, magnitudes), descent.search.iterations)
+        self.converged &= bool(outcome.gaps.max() <= self.settings.tol)
+        return outcome
 
     def _descend(self, descent: Descent, magnitudes: Array | None) -> Array:
         """Search in float32 where it is enough, then in float64 where it was not."""
         batch = descent.batch
         everything = np.ones(len(batch.rows), bool)
         if magnitudes is not None:
-            certifier = Certifier(self.space, batch, magnitudes, self.settings.tol)
+            certifier = Certifier(self.space, batch, magnitudes, self.settings.tol, self._batches)
             for _ in range(_ATTEMPTS):
                 descent.run(self.space.fast, self._cache_for(self.space.fast))
                 if descent.finished(totals := certifier.certify()):

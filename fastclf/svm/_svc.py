@@ -16,9 +16,10 @@ from fastclf._core.arrays import Array
 from fastclf._core.checks import check_weights, weigh_labels
 from fastclf._core.progress import progress_bar
 from fastclf._core.shortcuts import Answer, Job, Shortcuts
+from fastclf.svm._dual import Outcome
 from fastclf.svm._expansion import tally
-from fastclf.svm._machine import KernelMachine, Outcome
-from fastclf.svm._pairs import class_rows, gather, pair_duals, platt_sigmoids
+from fastclf.svm._machine import KernelMachine
+from fastclf.svm._pairs import Pairs, class_rows, platt_sigmoids
 from fastclf.svm._probability import class_probabilities
 from fastclf.svm._shortcuts import predict_splits
 from fastclf.svm._solver import Solver
@@ -184,32 +185,33 @@ class SVC(ClassifierMixin, Shortcuts, KernelMachine):
         weights = check_weights(sample_weight, len(y))
         labels = weigh_labels(y, weights, self.class_weight)
         present = (labels.weights > 0).astype(np.float64)
-        groups = class_rows(labels.codes, labels.weights, len(labels.classes))
+        pairs = Pairs(class_rows(labels.codes, labels.weights, len(labels.classes)))
         bounds = np.where(present, labels.weights, 1.0) * self.C
-        solver = Solver(self._make_space(X, weights, present), groups, settings)
-        with progress_bar(self.verbose, "SVC", math.comb(len(groups), 2)) as report:
-            solutions = solver.solve(pair_duals(groups, bounds), report if self.verbose else None)
-            outcomes = [Outcome.of(solution) for solution in solutions]
-        self._refuse_unseparated(outcomes)
+        space = self._make_space(X, weights, present)
+        solver = Solver(space, pairs.groups, settings, reused=_wants_probabilities(self))
+        with progress_bar(self.verbose, "SVC", len(pairs)) as report:
+            batches = pairs.batches(bounds[None], solver.room)
+            outcome = solver.solve(batches, report if self.verbose else None)
+        self._refuse_unseparated(outcome)
         self.probA_, self.probB_ = np.empty((2, 0))
         if _wants_probabilities(self):
             random = check_random_state(self.random_state)
-            self.probA_, self.probB_ = platt_sigmoids(solver, groups, bounds, weights, random)
+            self.probA_, self.probB_ = platt_sigmoids(solver, pairs, bounds, weights, random)
         converged = solver.converged
-        del solver  # Its cache should not be alive while the support vectors are copied.
+        del solver, space  # Its cache should not be alive while the support vectors are copied.
         self.classes_, self.class_weight_ = labels.classes, labels.class_weights
-        support, self.n_support_, coefficients = gather(outcomes, groups, len(y))
-        self._store(X, present, support, coefficients, outcomes, converged)
+        support, self.n_support_, coefficients = pairs.gather(outcome)
+        self._store(X, present, support, coefficients, outcome, converged)
         self._warn_unless_converged(settings)
         return self
 
     def _weight_equals_copy(self) -> bool:
         return not self.probability  # Platt scaling splits the rows into folds.
 
-    def _refuse_unseparated(self, outcomes: list[Outcome]) -> None:
+    def _refuse_unseparated(self, outcome: Outcome) -> None:
         """Refuse a hard margin that ran out of steps with rows still on the wrong side."""
         unlimited = self.max_iter == -1 and self.max_time is None
-        if math.inf == self.C and unlimited and any(o.gap >= 2 for o in outcomes):
+        if math.inf == self.C and unlimited and outcome.gaps.max() >= 2:
             raise ValueError(
                 "No separating surface was found within the solver's step limit: the classes are "
                 "not separable, or only by a margin too thin to find. Use a finite C."

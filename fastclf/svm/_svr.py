@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_array, check_consistent_length, colum
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_weights
 from fastclf._core.progress import progress_bar
-from fastclf.svm._dual import Dual
-from fastclf.svm._machine import KernelMachine, Outcome
+from fastclf.svm._dual import Batch
+from fastclf.svm._machine import KernelMachine
 from fastclf.svm._solver import Solver
 
 
@@ -107,22 +107,24 @@ class SVR(RegressorMixin, KernelMachine):
         SVR
             This estimator.
         """
-        settings = self._begin_fit(self.epsilon)
+        settings = self._begin_fit()
         X, y = self._check_training(X, y, y_numeric=True)
         y, weights = _check_targets(y), check_weights(sample_weight, len(y))
         present, rows = (weights > 0).astype(np.float64), weights.nonzero()[0]
         level, bounds = float(np.median(y[rows])), self.C * weights[rows]
-        dual = Dual(rows, y[rows] - level, -bounds, bounds)
+        batch = Batch.at_zero(
+            np.array([0, len(rows)]), rows, y[rows] - level, -bounds, bounds, float(self.epsilon)
+        )
         solver = Solver(self._make_space(X, weights, present), [rows], settings)
         with progress_bar(self.verbose, "SVR", 1) as report:
-            (solution,) = solver.solve([dual], report if self.verbose else None)
+            outcome = solver.solve([batch], report if self.verbose else None)
         converged = solver.converged
         del solver  # Its cache should not be alive while the support vectors are copied.
-        outcome = Outcome.of(solution._replace(intercept=solution.intercept + level))
-        self.n_support_ = np.array([len(outcome.rows)], np.int32)
-        self._store(X, present, outcome.rows, outcome.beta[None], [outcome], converged)
+        outcome.intercepts[:] += level
+        self.n_support_ = outcome.counts.astype(np.int32)
+        self._store(X, present, outcome.rows, outcome.beta[None], outcome, converged)
         self._warn_unless_converged(settings)
-        self.n_iter_ = outcome.iterations
+        self.n_iter_ = outcome.iterations.item()
         return self
 
     def predict(self, X: Any) -> Array:
