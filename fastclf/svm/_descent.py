@@ -48,6 +48,8 @@ class Descent:
         self.space, self.batch, self.settings = space, batch, settings
         self.report, self.done = report, done
         self.search = Search.of(batch)
+        if batch.beta.any():
+            self.search.resume(batch)
         self.hard = bool(batch.upper.max() == math.inf)
         self.max_iter, self.max_rounds = self.settings.max_iter, UNLIMITED
         if self.hard:
@@ -110,7 +112,10 @@ class Descent:
     def may_have_drifted(self) -> bool:
         """Say whether float64's rounding, over all the rounds, could have neared the tolerance."""
         exact = self.space.exact
-        reach = self.space.magnitudes(exact, exact.rows)[self.batch.rows] @ abs(self.batch.beta)
+        # Not a dot product: BLAS's threads would then spin against ours.
+        reach = (
+            self.space.magnitudes(exact, exact.rows)[self.batch.rows] * abs(self.batch.beta)
+        ).sum()
         return bool(
             self.hard or 1e-15 * math.sqrt(1 + self.rounds) * reach > 0.01 * self.settings.tol
         )

@@ -146,3 +146,10 @@ class Search(NamedTuple):
             iterations=np.zeros(count, np.int64),
             gaps=np.full(count, np.inf),
         )
+
+    def resume(self, batch: Batch) -> None:
+        """Build the first working set of a warm start round its free variables."""
+        items, begin, end = batch.lists((batch.lower < batch.beta) & (batch.beta < batch.upper))
+        places = begin[:, None] + np.arange(self.blocks.shape[1])
+        self.blocks[:] = np.append(items, -1)[np.where(places < end[:, None], places, -1)]
+        self.rounds[:] = 1
