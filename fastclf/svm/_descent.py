@@ -1,12 +1,12 @@
 """The rounds of block SMO: improve a block, update the residuals, shrink and unshrink."""
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from fastclf._core import clock
 from fastclf._core.arrays import Array
 from fastclf._pairwise.space import Operand, Space
 from fastclf.svm import _hard_margin
@@ -26,12 +26,12 @@ class Settings:
     shrinking: bool
     cache_bytes: float
     max_iter: int
-    deadline: float  #: On the clock of `time.monotonic`.
+    deadline: float  #: A reading of `clock.now`.
 
     @property
     def out_of_time(self) -> bool:
         """Whether the deadline has passed."""
-        return time.monotonic() >= self.deadline
+        return clock.now() >= self.deadline
 
 
 class Descent:

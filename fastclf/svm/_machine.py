@@ -1,7 +1,6 @@
 """What `SVC` and `SVR` share: the kernel, the solver's settings and the fitted model."""
 
 import math
-import time
 import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar
@@ -14,6 +13,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils._sparse import _align_api_if_sparse
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
+from fastclf._core import clock
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.checks import check_fitted, check_rows, check_training
 from fastclf._core.derived import derived, forget
@@ -82,7 +82,7 @@ class KernelMachine(BaseEstimator):
             shrinking=bool(self.shrinking),
             cache_bytes=self.cache_size * 2.0**20,
             max_iter=UNLIMITED if self.max_iter == -1 else min(int(self.max_iter), UNLIMITED),
-            deadline=math.inf if self.max_time is None else time.monotonic() + self.max_time,
+            deadline=math.inf if self.max_time is None else clock.now() + self.max_time,
         )
 
     def _takes_any_rows(self, X: Any) -> bool:
