@@ -29,6 +29,7 @@ _MAX_PARTS = 64
 _PART_ITEMS = 1 << 16
 _BLOCK_ITEMS = 1 << 19  # Centred values that wait in the last-level cache.
 _MIN_TASKS = 16
+_LEAST_KEPT = 1e-2  # A sum of squares that is cut below this share has lost too many digits.
 
 
 class Scatter(NamedTuple):
@@ -142,3 +143,17 @@ def merge(a: Scatter, b: Scatter) -> Scatter:
     return Scatter(
         counts, a.means + gaps * share[:, None], add_spreads(a.spread, b.spread, between)
     )
+
+
+def subtract(whole: Scatter, part: Scatter) -> Scatter | None:
+    """Undo `merge`, or return None if too much would cancel. No group may be left empty.
+
+    The spread of `whole` must be a matrix.
+    """
+    counts = whole.counts - part.counts
+    gaps = (whole.means - part.means) * (part.counts > 0)[:, None]
+    links = gaps * np.sqrt(whole.counts * part.counts / counts)[:, None]
+    spread = whole.spread - as_matrix(part.spread) - links.T @ links
+    if (spread.diagonal() < _LEAST_KEPT * whole.spread.diagonal()).any():
+        return None
+    return Scatter(counts, whole.means + gaps * (part.counts / counts)[:, None], spread)

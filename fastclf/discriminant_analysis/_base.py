@@ -14,6 +14,7 @@ from sklearn.base import (
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import encode_labels
+from fastclf._core.shortcuts import Shortcuts
 
 
 class Projection(NamedTuple):
@@ -66,6 +67,11 @@ def log_of(priors: Array) -> Array:
     return np.log(priors, out=np.full(priors.shape, -np.inf), where=priors > 0)
 
 
+def class_scores(projected: Array, centroids: Array, priors: Array) -> Array:
+    """Return each class's log-probability, up to a constant for each projected row."""
+    return projected @ centroids.T + (log_of(priors) - (centroids**2).sum(axis=1) / 2)
+
+
 def labels_of(decisions: Array) -> Array:
     """Return the position of the winning class, from what `decision_function` gives."""
     return (decisions > 0).astype(np.intp) if decisions.ndim == 1 else decisions.argmax(axis=1)
@@ -85,7 +91,7 @@ def log_probabilities_of(decisions: Array) -> Array:
 
 
 class Discriminant(
-    ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator
+    Shortcuts, ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator
 ):
     """Turns a subclass's `decision_function` into labels and probabilities."""
 

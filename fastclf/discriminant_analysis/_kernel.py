@@ -1,19 +1,26 @@
 """The kernel discriminant estimator."""
 
-import functools
 import math
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_fitted, check_rows, check_training
+from fastclf._core.derived import derived, forget
+from fastclf._core.shortcuts import Answer, Job
 from fastclf._pairwise.kernels import KINDS, Kernel
 from fastclf._pairwise.space import make_kernel
-from fastclf.discriminant_analysis._base import Discriminant, encode_classes, log_of, resolve_priors
+from fastclf.discriminant_analysis._base import (
+    Discriminant,
+    class_scores,
+    encode_classes,
+    resolve_priors,
+)
 from fastclf.discriminant_analysis._basis import (
     Basis,
     CompiledBasis,
@@ -21,6 +28,7 @@ from fastclf.discriminant_analysis._basis import (
     check_kernel_values,
     take_columns,
 )
+from fastclf.discriminant_analysis._kernel_splits import predict_splits
 from fastclf.discriminant_analysis._scoring import (
     Regression,
     factorise_kernel,
@@ -103,6 +111,8 @@ class KernelDiscriminantAnalysis(Discriminant):
         "random_state": ["random_state"],
     }
 
+    _shared_parameters = frozenset({"ridge", "priors"})
+
     def __init__(
         self,
         *,
@@ -142,8 +152,8 @@ class KernelDiscriminantAnalysis(Discriminant):
     def _prepare(self, X: Any, y: Any) -> tuple[Matrix, Array]:
         """Check the input, and settle the classes, the kernel and the rows to keep."""
         self._validate_params()
-        for name in ("dual_coef_", "_basis"):
-            self.__dict__.pop(name, None)
+        self.__dict__.pop("dual_coef_", None)
+        forget(self)
         precomputed = self.kernel == "precomputed"
         X, y = check_training(self, X, y, csr=not precomputed)
         self.classes_, codes = encode_classes(y)
@@ -151,11 +161,14 @@ class KernelDiscriminantAnalysis(Discriminant):
         self.priors_ = resolve_priors(self.priors, np.bincount(codes))
         self.landmarks_ = self._draw_landmarks(len(codes))
         self.X_fit_ = (X[:, :0] if precomputed else X)[self.landmarks_]
+        self._settle_kernel(X)
+        return X, codes
+
+    def _settle_kernel(self, X: Matrix) -> None:
         if self.kernel in KINDS:
-            weights = np.ones(len(codes))
+            weights = np.ones(X.shape[0])
             kernel = make_kernel(self.kernel, self.gamma, self.coef0, self.degree, X, weights)
             self._kind, self._gamma, self._coef0, self._degree, _ = kernel
-        return X, codes
 
     def _check_sizes(self, n_rows: int, n_columns: int) -> None:
         if self.kernel == "precomputed" and n_rows != n_columns:
@@ -180,7 +193,7 @@ class KernelDiscriminantAnalysis(Discriminant):
             check_random_state(self.random_state).permutation(n_rows)[: self.n_landmarks]
         )
 
-    @functools.cached_property
+    @derived
     def _basis(self) -> Basis:
         if self.kernel == "precomputed":
             return GivenBasis(take_columns, self.landmarks_)
@@ -206,6 +219,20 @@ class KernelDiscriminantAnalysis(Discriminant):
             del system
         raise ValueError("The kernel's values are too large for this ridge. Scale the features.")
 
+    def _predict_splits(self, job: Job) -> Answer | None:
+        rescaled = self.gamma == "scale" and self.kernel in KINDS and self.kernel != "linear"
+        if (
+            self.n_landmarks
+            or not self._may_be_semidefinite()
+            or (rescaled and len(job.splits) > 1)
+        ):
+            return None
+        X, model = job.data.X, clone(self)
+        model._prepare(X, job.data.codes)
+        if rescaled:
+            model._settle_kernel(X[job.splits.train(0)])
+        return predict_splits(job, model._basis)
+
     @property
     def _n_features_out(self) -> int:
         return len(self.explained_variance_ratio_)
@@ -224,12 +251,8 @@ class KernelDiscriminantAnalysis(Discriminant):
 
         With two classes, return one column: the log-odds of the second.
         """
-        scores = self._project(X) @ self.centroids_.T
-        scores += log_of(self.priors_) - (self.centroids_**2).sum(axis=1) / 2
+        scores = class_scores(self._project(X), self.centroids_, self.priors_)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_basis"}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -8,6 +8,7 @@ from sklearn.utils._param_validation import HasMethods, Interval, RealNotInt, St
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_fitted, check_rows, check_training, encode_labels
+from fastclf._core.shortcuts import Answer, Job
 from fastclf._linalg.scatter import Scatter, as_matrix, merge, summarise
 from fastclf.discriminant_analysis._base import (
     Discriminant,
@@ -18,6 +19,7 @@ from fastclf.discriminant_analysis._base import (
 )
 from fastclf.discriminant_analysis._covariance import Covariance, class_by_class, pooled
 from fastclf.discriminant_analysis._fisher import discriminate
+from fastclf.discriminant_analysis._linear_splits import predict_splits
 
 _RANK_FOLDS = 5
 
@@ -98,6 +100,8 @@ class LinearDiscriminantAnalysis(Discriminant):
         ],
         "rule": [StrOptions({"posterior", "likelihood", "nearest"})],
     }
+
+    _shared_parameters = frozenset(_parameter_constraints)
 
     def __init__(
         self,
@@ -266,6 +270,9 @@ class LinearDiscriminantAnalysis(Discriminant):
         if len(coef) == 2:
             coef, intercept = coef[1:] - coef[:1], intercept[1:] - intercept[:1]
         self.coef_, self.intercept_ = coef, intercept
+
+    def _predict_splits(self, job: Job) -> Answer | None:
+        return predict_splits(job)
 
     @property
     def within_scatter_(self) -> Array:

@@ -26,8 +26,20 @@ class Triangle:
 
     def __init__(self, size: int, panel: Callable[[int, int], Array]) -> None:
         """`panel(first, stop)` gives those columns, from row `first` down."""
-        self.size = size
-        self._panels = [panel(at, min(at + _WIDTH, size)) for at in range(0, size, _WIDTH)]
+        self.size, self._firsts = size, np.arange(0, size, _WIDTH)
+        self._widths = np.minimum(_WIDTH, size - self._firsts)
+        self._edges = np.append(0, np.cumsum(self._widths * (size - self._firsts)))
+        self.entries, self._panels = np.empty(self._edges[-1]), []
+        for i, (first, width) in enumerate(zip(self._firsts, self._widths, strict=True)):
+            self._panels.append(
+                self.entries[self._edges[i] : self._edges[i + 1]].reshape(-1, width)
+            )
+            self._panels[i][:] = panel(int(first), int(first + width))
+
+    def layout(self) -> tuple[Array, Array]:
+        """Return b and s such that entry (i, j), for i >= j, is ``entries[b[j] + i * s[j]]``."""
+        panel, within = np.divmod(np.arange(self.size), _WIDTH)
+        return (self._edges[:-1] - self._firsts * self._widths)[panel] + within, self._widths[panel]
 
     def diagonal(self) -> Array:
         """Return a copy of the diagonal."""
@@ -60,15 +72,11 @@ class Triangle:
         """Return the inverse of the factorised matrix times `right`."""
         return _solve(self._panels, np.array(right, np.float64, order="C"))
 
-    def inverse(self) -> Array:
-        """Return the inverse of the factorised matrix, in full."""
-        inverse = np.empty((self.size, self.size))
+    def invert(self) -> None:
+        """Replace the Cholesky factor by the inverse of the matrix."""
         for done, panel in enumerate(self._panels):
             # A trailing block of the inverse depends only on the same block of the factor.
-            columns = _solve(self._panels[done:], np.eye(*panel.shape))
-            first, stop = done * _WIDTH, done * _WIDTH + panel.shape[1]
-            inverse[first:, first:stop], inverse[first:stop, first:] = columns, columns.T
-        return inverse
+            panel[:] = _solve(self._panels[done:], np.eye(*panel.shape))
 
 
 def _solve(panels: list[Array], right: Array) -> Array:

@@ -9,7 +9,14 @@ from scipy import sparse
 
 from fastclf._core.parallel import limit_threads
 from fastclf._linalg.centred import CentredCsr
-from fastclf._linalg.scatter import as_matrix, is_rows, merge, summarise, summarise_ungrouped
+from fastclf._linalg.scatter import (
+    as_matrix,
+    is_rows,
+    merge,
+    subtract,
+    summarise,
+    summarise_ungrouped,
+)
 
 
 def assert_describes(statistics, X, codes, n_groups):
@@ -41,6 +48,18 @@ def test_a_column_constant_in_each_group_has_no_scatter_at_all(rng):
     X = np.array([0.1, 1.7e9 + 0.3, -7.7])[codes, None]
     merged = merge(summarise(X[:333], codes[:333], 3), summarise(X[333:], codes[333:], 3))
     assert merged.spread == 0
+
+
+@given(st.integers(0, 20))
+def test_subtracting_a_chunk_leaves_the_rest(size):
+    X, codes = np.random.default_rng(size).normal(3, 1, (50, 6)), np.arange(50) % 4
+    rest = subtract(summarise(X, codes, 4), summarise(X[:size], codes[:size], 4))
+    assert_describes(rest, X[size:], codes[size:], 4)
+
+
+def test_subtraction_that_would_cancel_is_refused():
+    X, codes = np.array([[1e9], [1], [2], [3]]), np.zeros(4, int)
+    assert subtract(summarise(X, codes, 1), summarise(X[:1], codes[:1], 1)) is None
 
 
 def test_wide_rows_take_no_square_matrix(rng):

@@ -79,7 +79,9 @@ def test_triangle_solves_and_inverts(rng, size):
     assert system.factorise()
     inverse = np.linalg.inv(np.eye(size) + rows @ rows.T / 2)
     assert_allclose(system.solve(rows), inverse @ rows, atol=1e-11)
-    assert_allclose(system.inverse(), inverse, atol=1e-11)
+    system.invert()
+    (bases, strides), (i, j) = system.layout(), np.tril_indices(size)
+    assert_allclose(system.entries[bases[j] + i * strides[j]], inverse[i, j], atol=1e-11)
 
 
 @given(st.integers(2, 5), st.integers(0, 99), st.sampled_from([None, 20]))

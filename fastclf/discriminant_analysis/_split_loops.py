@@ -1,0 +1,57 @@
+"""What the compiled loops over splits share, and the reading of their scores."""
+
+import math
+from typing import NamedTuple
+
+from fastclf._core.arrays import Array
+from fastclf._core.jit import inline, jit
+
+# Scores closer than this are a tie that rounding decides, so only the refit knows the winner.
+_TIE, _RELATIVE_TIE = 1e-6, 1e-9
+
+
+class Batch(NamedTuple):
+    """Splits that each hold out a few rows and train on the rest, and where their scores go."""
+
+    codes: Array
+    counts: Array
+    test: Array
+    starts: Array
+    widest: int  #: The most rows that a split holds out.
+    per_task: int
+    scores: Array  #: A row for each entry of `test`, and a column for each class.
+    done: Array  #: Marks the splits whose scores are in place.
+
+
+class Rule(NamedTuple):
+    """What a model makes of priors. An empty array stands for each split's class shares."""
+
+    origin: Array  #: The weights of the class means in the point that scores are measured from.
+    log_priors: Array
+
+
+@inline
+def origin_weight(rule: Rule, k: int, share: float) -> float:
+    """Return class k's weight in the origin, given its share of the training rows."""
+    return rule.origin[k] if len(rule.origin) else share
+
+
+@inline
+def log_prior(rule: Rule, k: int, share: float) -> float:
+    """Return what is added to class k's score, given its share of the training rows."""
+    return rule.log_priors[k] if len(rule.log_priors) else math.log(share)
+
+
+@jit
+def pick_winners(scores: Array, starts: Array, done: Array, winners: Array) -> None:
+    """Write each row's best class, and take a split that holds a near tie out of `done`."""
+    for split in range(len(done)):
+        for i in range(starts[split], starts[split + 1]):
+            best, second, winner = -math.inf, -math.inf, 0
+            for k in range(scores.shape[1]):
+                second = max(second, min(best, scores[i, k]))
+                if scores[i, k] > best:
+                    best, winner = scores[i, k], k
+            winners[i] = winner
+            if not best - second > _TIE + _RELATIVE_TIE * abs(best):
+                done[split] = False
