@@ -124,6 +124,10 @@ def _dense_gather(X: Table, block: Array, z: Array, out: Array) -> None:
         even, odd = simd.load(out, j, d - j), simd.full(out, 0.0)
         for i in range(0, last, 2):
             a, b = simd.item(block, i) * d + j, simd.item(block, i + 1) * d + j
+            # Memory would be idle now, so fetch what is probably the next block.
+            for line in range(0, simd.width(out), 8):
+                touch(values, a + line + BLOCK * d)
+                touch(values, b + line + BLOCK * d)
             even = simd.fma(simd.load(values, a, d - j), simd.item(z, i), even)
             odd = simd.fma(simd.load(values, b, d - j), simd.item(z, i + 1), odd)
         if len(block) & 1:

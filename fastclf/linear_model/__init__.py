@@ -1,6 +1,7 @@
 """Logistic regression and the perceptron."""
 
 from fastclf.linear_model._logistic import LogisticRegression
+from fastclf.linear_model._perceptron import Perceptron
 from fastclf.linear_model._summary import Summary
 
-__all__ = ["LogisticRegression", "Summary"]
+__all__ = ["LogisticRegression", "Perceptron", "Summary"]

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from benchmarks._racing.contestants import Contestant, drop_in
+from benchmarks._racing.contestants import FASTCLF, SKLEARN, Contestant, drop_in
 from benchmarks._racing.data import Dataset
 from benchmarks._racing.suite import asv_suite
-from benchmarks._racing.workload import Step, Target, Workload, accuracy, fit, predict
+from benchmarks._racing.workload import Quality, Step, Target, Workload, accuracy, fit, predict
 
 NEWTON_CHOLESKY = Contestant("scikit-learn-newton-cholesky", "sklearn")
 GLUM = Contestant("glum", "glum")
@@ -37,7 +37,17 @@ def _logistic(data: Dataset, target: Target, *, binary: bool, narrow: bool = Tru
     return Workload(f"logistic-{data.name}", data, entries, steps, accuracy())
 
 
+def _perceptron(name: str) -> Workload:
+    entries = drop_in("linear_model.Perceptron", (FASTCLF, SKLEARN), max_iter=5, tol=None)
+    # The last few rows decide a perceptron's weights, so this is only a sanity check.
+    sane = Quality("accuracy", accuracy().measure, lambda ours, theirs: ours > theirs - 0.1)
+    steps = [Step(fit, Target(5, 5)), Step(predict)]
+    return Workload(f"perceptron-{name}", Dataset(name), entries, steps, sane)
+
+
 WORKLOADS = [
+    _perceptron("fashion_mnist"),
+    _perceptron("covtype"),
     _logistic(Dataset("ijcnn1"), Target(4, 2), binary=True),
     _logistic(Dataset("covtype", 200_000), Target(10, 3), binary=False),
     _logistic(Dataset("fashion_mnist", 10_000), Target(6, 2), binary=False, narrow=False),

@@ -68,31 +68,48 @@ def _centre(step: Step, penalty: Penalty) -> Step:
     return step
 
 
+class _Probe(NamedTuple):
+    length: float
+    value: float
+    slope: float
+
+
 def _search(
     objective: _Objective, start: Point, delta: Array, promise: float, trial: Point
 ) -> Point | None:
     """Find a lower point along `delta` where the slope has mostly gone, from the whole step on."""
-    low, high, length, best = (0.0, -promise), (math.inf, math.inf), 1.0, None
+    low, high, length, best = _Probe(0.0, start.value, -promise), None, 1.0, None
     for _ in range(_MAX_TRIALS):
-        slope = float(np.vdot(trial.gradient, delta))
+        probe = _Probe(length, trial.value, float(np.vdot(trial.gradient, delta)))
         lower = trial.value <= start.value * (1 + _ROUNDING) - 1e-4 * length * promise
-        if lower and (objective.penalty.l1 or abs(slope) <= 0.5 * promise):
+        if lower and (objective.penalty.l1 or abs(probe.slope) <= 0.5 * promise):
             return trial
-        if lower and slope < 0:
-            low, best = (length, slope), trial
+        if lower and probe.slope < 0:
+            low, best = probe, trial
         else:
-            high = (length, math.inf if objective.penalty.l1 else slope)
-        length = _next_length(low, high)
+            high = probe
+        if high is None:
+            length *= 3
+        else:
+            fraction = 0.4 if objective.penalty.l1 else _interpolate(low, high)
+            length = low.length + fraction * (high.length - low.length)
         trial = objective.at(start.theta + length * delta)
     return best
 
 
-def _next_length(low: tuple[float, float], high: tuple[float, float]) -> float:
-    """Choose between two lengths, each with its slope."""
-    if high[0] == math.inf:
-        return 3 * low[0]
-    fraction = low[1] / (low[1] - high[1]) if 0 < high[1] < math.inf else 0.4
-    return low[0] + min(max(fraction, 0.15), 0.85) * (high[0] - low[0])
+def _interpolate(low: _Probe, high: _Probe) -> float:
+    """Return where the slope is 0, as a fraction of the way between two probes.
+
+    The slope is taken to be linear over part of the way and constant over the rest, as it is when
+    a row reaches its margin. The values tell how long each part is.
+    """
+    rise, width = high.slope - low.slope, high.length - low.length
+    if not (0 < high.slope < math.inf and width > 0):
+        return 0.4
+    area = 2 * ((high.value - low.value) / width - low.slope) / rise
+    area = area if 0 < area < 2 else 1.0  # Otherwise the values differ only by rounding.
+    fraction = max(1 - area, 0) - min(area, 2 - area) * low.slope / rise
+    return min(max(fraction, 0.03), 0.9)
 
 
 def minimise(
