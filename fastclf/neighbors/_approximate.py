@@ -100,8 +100,8 @@ class ApproximateSearcher(Searcher):
     def _probe(self, screen: Screen, queries: Points, cells: Array, k: int) -> tuple[Search, Array]:
         """Scan the cells listed for each query. Also return the order that keeps caches warm."""
         search = self._search(screen, self._panels, queries, k)
-        order, size = np.argsort(cells[:, 0]), packet_size(len(cells), _PACKET)
         cost = scan_cost(search, cells.shape[1] * self._edges[-1] / len(self._centres))
+        order, size = np.argsort(cells[:, 0]), packet_size(len(cells), _PACKET, cost)
         probe(-(-len(cells) // size), search, self._edges, cells, order, size, cost=cost)
         return search, order
 

@@ -33,21 +33,31 @@ def _spread(X: Array, count: int) -> Array:
     return X[:: max(1, len(X) // count)][:count]
 
 
+def _median(X: Array) -> Array:
+    return np.asarray(np.sort(X, axis=0)[len(X) // 2])
+
+
 class Embedding:
     """Centres and scales rows, after reducing their metric to a plain norm."""
 
     def __init__(self, metric: Metric, X: Array, dtype: Any = np.float32) -> None:
         self.metric, self.dtype, self.depth = metric, np.dtype(dtype), X.shape[1]
-        self._origin = np.sort(_spread(X, 63), axis=0)[min(len(X), 63) // 2]
-        sample = self._flatten(_spread(X, 63))
         # Medians, because one wild row must not cost all the others their precision.
-        centre = np.sort(sample, axis=0)[len(sample) // 2]
+        sample = _spread(X, min(63, 5 + 16384 // self.depth))
+        self._origin = centre = _median(sample)
+        if self._transformed:
+            sample = self._flatten(sample)
+            centre = _median(sample)
         with np.errstate(over="ignore"):
             sizes = np.sort(abs(sample - centre).max(axis=1))
         sizes = sizes[sizes > 0]
         exponent = math.frexp(sizes[len(sizes) // 2])[1] if len(sizes) else 0
         self._frame = Frame(frozen(centre), 2.0 ** -min(max(exponent, -1000), 1000))
         self._basis: Array | None = None
+
+    @property
+    def _transformed(self) -> bool:
+        return self.metric.kind == COSINE or len(self.metric.factor) > 0
 
     def _flatten(self, X: Array) -> Array:
         kind, _, factor = self.metric
@@ -63,7 +73,7 @@ class Embedding:
         n, d = X.shape
         embedded = aligned(n * self.depth, self.dtype).reshape(n, self.depth)
         norms = np.empty(n, self.dtype)
-        step = 1 + _BATCH // d if self.metric.kind == COSINE or len(self.metric.factor) else n
+        step = 1 + _BATCH // d if self._transformed else n
         for first in range(0, n, step):
             rows = self._flatten(X[first : first + step])
             out = embedded[first : first + step], norms[first : first + step]

@@ -8,9 +8,11 @@ from fastclf._pairwise.tile import HEIGHT
 from fastclf.neighbors._building import box_leaves, box_parents, pack_panels, split_nodes
 from fastclf.neighbors._distance import COSINE, MINKOWSKI
 from fastclf.neighbors._embedding import Embedding, aligned
-from fastclf.neighbors._heap import Heaps
+from fastclf.neighbors._heap import VACANT, Heaps, new_heaps, sort_heaps
 from fastclf.neighbors._screen import Panels, Points, Search
-from fastclf.neighbors._walk import MAX_DEPTH, PACKET, Tree, find_homes, walk
+from fastclf.neighbors._walk import MAX_DEPTH, PACKET, Tree, confirm, find_homes, walk
+
+_LONGEST_TASK = 5e8  # Nanoseconds, if no box prunes anything.
 
 
 def pack_cells(points: Points, order: Array, edges: Array) -> tuple[Panels, Array]:
@@ -80,17 +82,18 @@ def scan_cost(search: Search, n_rows: float) -> float:
     return n_queries * n_rows * (depth + 4) * step + 100.0 * len(search.heaps.rows)
 
 
-def packet_size(n_queries: int, most: int) -> int:
-    """Return whole tiles of queries for each task, few enough to give other threads a share."""
-    return min(most, HEIGHT * -(-n_queries // (4 * HEIGHT)))
+def packet_size(n_queries: int, most: int, cost: float) -> int:
+    """Return whole tiles of queries for a task: few enough to share out, and to end soon."""
+    tasks = 4 + int(cost / _LONGEST_TASK)
+    return min(most, HEIGHT * -(-n_queries // (tasks * HEIGHT)))
 
 
 def search_tree(search: Search, tree: Tree) -> None:
     """Fill the heaps of a search."""
     n_queries = len(search.alarms)
-    homes = find_homes(tree, search.queries.embedded, 2 * len(search.heaps.rows) // n_queries)
-    order, size = np.argsort(tree.starts[homes]), packet_size(n_queries, PACKET)
+    homes = find_homes(tree, search.queries.embedded, len(search.heaps.rows) // n_queries)
     cost = scan_cost(search, tree.sizes[0])
+    order, size = np.argsort(tree.starts[homes]), packet_size(n_queries, PACKET, cost)
     walk(-(-n_queries // size), search, tree, homes, order, size, cost=cost)
 
 
@@ -101,9 +104,26 @@ class Index:
         self._embedding, self._screen = embedding, embedding.screen(patience)
         self._panels, self._tree = build_tree(embedding(X), leaf_size)
 
+    def _search(self, Q: Array, heaps: Heaps) -> Search:
+        embedding, alarms = self._embedding, np.zeros(len(Q), np.int64)
+        return Search(embedding.metric, self._screen, self._panels, embedding(Q), heaps, alarms)
+
     def fill(self, Q: Array, heaps: Heaps) -> Array:
         """Search, and return the queries that were abandoned because the screen was too coarse."""
-        alarms, embedding = np.zeros(len(Q), np.int64), self._embedding
-        search = Search(embedding.metric, self._screen, self._panels, embedding(Q), heaps, alarms)
+        search = self._search(Q, heaps)
         search_tree(search, self._tree)
-        return np.flatnonzero(alarms > self._screen.patience)
+        return np.flatnonzero(search.alarms > self._screen.patience)
+
+    def fill_by_shortlist(self, Q: Array, heaps: Heaps, k: int) -> Array:
+        """Search in the embedding alone, and then measure only the rows that remain on top.
+
+        Return the queries whose list ended in a near tie, and so may have been too short.
+        """
+        search, listed = self._search(Q, heaps), k + 4 + k // 16
+        lists, doubtful = new_heaps(np.full(len(Q), listed)), np.empty(len(Q), bool)
+        ranking = self._screen._replace(exact=False, patience=VACANT)
+        search_tree(search._replace(screen=ranking, heaps=lists), self._tree)
+        sort_heaps(lists)
+        values, rows = lists.distances.reshape(-1, listed), lists.rows.reshape(-1, listed)
+        confirm(len(Q), search, values, rows, doubtful, cost=k * Q.size)
+        return np.flatnonzero(doubtful)

@@ -78,7 +78,7 @@ class Packet(NamedTuple):
 
 
 @inline
-def _limit(search: Search, query: int) -> float:
+def limit(search: Search, query: int) -> float:
     """Return the largest value that the tile can give for a row that belongs in the heap."""
     (kind, p, _), screen = search.metric, search.screen
     reach, n_features = bound(search.heaps, query), search.panels.X.shape[1]
@@ -105,7 +105,7 @@ def new_packet(search: Search, queries: Array) -> Packet:
     like = search.panels.values
     limits, spill = simd.scratch(len(queries), like), simd.scratch(HEIGHT * simd.width(like), like)
     for i in range(len(limits)):
-        limits[i] = _limit(search, queries[i]) if i < len(queries) else -math.inf
+        limits[i] = limit(search, queries[i]) if i < len(queries) else -math.inf
     return Packet(queries, limits, np.empty(len(queries), np.int64), spill)
 
 
@@ -124,21 +124,26 @@ def accumulate(metric: Metric, gap: Any, sums: Any) -> Any:
 
 
 @inline
-def _admit(search: Search, packet: Packet, member: int, slot: int, values: Any) -> None:
-    """Offer one query the rows of a panel that are within its limit, most promising first."""
+def _admit(search: Search, packet: Packet, member: int, slot: int, at: int) -> None:
+    """Offer one query the rows of a panel whose values, at ``spill[at:]``, are within its limit."""
     metric, screen, panels, queries, heaps, alarms = search
     query, d = simd.item(packet.queries, member), panels.X.shape[1]
-    twins = simd.load(panels.twins, slot)
+    values, twins = simd.load(packet.spill, at), simd.load(panels.twins, slot)
     waiting = (values <= simd.item(packet.limits, member)) & (twins >= 0.0)
+    # Taking the most promising row first spares a small heap the others. A large one takes all.
+    choosy = simd.item(heaps.starts, query + 1) - simd.item(heaps.starts, query) < 16
     while simd.bits(waiting):
-        value = simd.smallest(simd.where(waiting, values, math.inf))
-        lane = simd.lowest_bit(simd.bits(waiting & (values == value)))
+        lanes = simd.bits(waiting)
+        if choosy and simd.count_bits(lanes) > 1:
+            least = simd.smallest(simd.where(waiting, values, math.inf))
+            lanes = simd.bits(waiting & (values == least))
+        lane = simd.lowest_bit(lanes)
         row, reach = simd.item(panels.rows, slot + lane), bound(heaps, query)
-        found = value
+        found = simd.item(packet.spill, at + lane)
         if screen.exact:
             found = distance(metric, Pair(queries.X, query * d, panels.X, row * d, d), reach)
         if offer(heaps, query, found, row):
-            packet.limits[member] = _limit(search, query)
+            packet.limits[member] = limit(search, query)
             waiting &= ~(simd.lane_numbers(values) == lane)
             waiting &= values <= simd.item(packet.limits, member)
             continue
@@ -238,4 +243,4 @@ def scan(search: Search, packet: Packet, count: int, start: int, stop: int) -> N
                 r = simd.lowest_bit(hits)
                 hits &= hits - 1
                 member = simd.item(packet.active, first + r)
-                _admit(search, packet, member, slot, simd.load(packet.spill, r * width))
+                _admit(search, packet, member, slot, r * width)

@@ -1,7 +1,7 @@
 """Exact searches, one class for each way in which rows or distances are given."""
 
 import abc
-import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,9 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from fastclf._core.arrays import Array, Csr, Matrix, as_csr, frozen
+from fastclf._core.derived import derived
 from fastclf._core.instruction import VECTOR_BYTES
 from fastclf._pairwise.panels import Sparse
-from fastclf.neighbors._distance import COSINE, MANHATTAN, Metric
+from fastclf.neighbors._distance import COSINE, EUCLIDEAN, MANHATTAN, MINKOWSKI, Metric
 from fastclf.neighbors._embedding import Embedding, choose_embedding
 from fastclf.neighbors._heap import VACANT, Heaps, new_heaps, sort_heaps
 from fastclf.neighbors._index import Index, choose_leaf_size
@@ -22,6 +23,8 @@ from fastclf.neighbors._sparse_scan import SparseRows, scan_sparse
 _BATCH = 1 << 23  # Numbers in a batch of queries, or of their distances.
 _NO_LISTS = np.empty((0, 0), np.int64)
 _FREE_QUERIES = 8  # Building an index costs about as much as this many queries without one.
+_SCANNED_QUERIES = 256  # Likewise for a projection, against full scans.
+_LONG_ROWS = 100
 _SMALL_JOB = 2e6  # Features compared in the time that it takes to set up any index.
 _PATIENCE = 256
 
@@ -100,36 +103,48 @@ class DenseSearcher(Searcher):
     def _index(self, embedding: Embedding, patience: int) -> Index:
         return Index(embedding, self.X, choose_leaf_size(len(self.X), embedding.depth), patience)
 
-    @functools.cached_property
+    @derived
     def _projected(self) -> Index | None:
         embedding = choose_embedding(self.metric, self.X)
         return self._index(embedding, _PATIENCE + len(self.X) // 8) if embedding.projected else None
 
-    @functools.cached_property
+    @derived
     def _single(self) -> Index:
         return self._index(Embedding(self.metric, self.X), _PATIENCE)
 
-    @functools.cached_property
+    @derived
     def _double(self) -> Index:
         return self._index(Embedding(self.metric, self.X, np.float64), VACANT)
 
     def fill(self, Q: Matrix, heaps: Heaps) -> None:
-        n, d = self.X.shape
         self._served += Q.shape[0]
-        pair_cost = d * max(len(self.metric.factor), 1) + 16
-        direct = self._served <= _FREE_QUERIES or self._served * n * pair_cost < _SMALL_JOB
-        for rows, part in dense_batches(Q, heaps, d):
-            (self._fill_directly if direct else self._fill_projected)(rows, part)
+        fill = self._fill_indexed if self._index_pays(Q.shape[0]) else self._fill_directly
+        for rows, part in dense_batches(Q, heaps, self.X.shape[1]):
+            fill(rows, part)
+
+    def _index_pays(self, n_queries: int) -> bool:
+        """Say whether all the queries so far would repay building an index, and these using it."""
+        (n, d), (kind, _, factor) = self.X.shape, self.metric
+        if kind == EUCLIDEAN and not len(factor):
+            free, cost = _FREE_QUERIES, n * (d + 16)
+        else:
+            free, cost = 0, n * (d * (max(len(factor), 1) + (100 if kind == MINKOWSKI else 4)) + 16)
+        return self._served > max(free, _SMALL_JOB / cost) and n_queries * cost > _SMALL_JOB / 16
 
     def _fill_directly(self, Q: Array, heaps: Heaps) -> None:
         tasks, order = -(-len(Q) // GROUP), np.arange(len(Q))
         compare(tasks, self.metric, self.X, Q, order, _NO_LISTS, heaps, cost=len(Q) * self.X.size)
 
-    def _fill_projected(self, Q: Array, heaps: Heaps) -> None:
-        if self._projected is None:
-            self._fill_single(Q, heaps)
-        else:
+    def _fill_indexed(self, Q: Array, heaps: Heaps) -> None:
+        (n, d), k = self.X.shape, len(heaps.rows) // len(Q)
+        # About k ln(n / k) rows enter a heap only to leave it. Measuring one costs 60 scanned rows.
+        wasteful = d >= _LONG_ROWS and 60 * k * math.log(n / k) > n / 3
+        if self._served > _SCANNED_QUERIES and 100 * k < n and self._projected is not None:
             search_again(self._fill_single, Q, heaps, self._projected.fill(Q, heaps))
+        elif wasteful and heaps.distances[0] == np.inf and not len(heaps.counts):
+            search_again(self._fill_single, Q, heaps, self._single.fill_by_shortlist(Q, heaps, k))
+        else:
+            self._fill_single(Q, heaps)
 
     def _fill_single(self, Q: Array, heaps: Heaps) -> None:
         search_again(self._fill_double, Q, heaps, self._single.fill(Q, heaps))

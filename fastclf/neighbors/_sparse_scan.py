@@ -29,12 +29,16 @@ class SparseRows(NamedTuple):
 def _merge(a: Csr, row: int, b: Csr, other: int, left: Array, right: Array) -> int:
     """Spell out two rows on the features that either stores, and return how many those are."""
     i, j, count = a.indptr[row], b.indptr[other], 0
-    while i < a.indptr[row + 1] or j < b.indptr[other + 1]:
-        ours = a.indices[i] if i < a.indptr[row + 1] else a.n_features
-        theirs = b.indices[j] if j < b.indptr[other + 1] else a.n_features
-        left[count] = a.data[i] if ours <= theirs else 0.0
-        right[count] = b.data[j] if theirs <= ours else 0.0
-        i, j, count = i + (ours <= theirs), j + (theirs <= ours), count + 1
+    a_stop, b_stop = a.indptr[row + 1], b.indptr[other + 1]
+    while i < a_stop and j < b_stop:
+        gap = simd.item(a.indices, i) - simd.item(b.indices, j)
+        left[np.uint64(count)] = simd.item(a.data, i) * (gap <= 0)
+        right[np.uint64(count)] = simd.item(b.data, j) * (gap >= 0)
+        i, j, count = i + (gap <= 0), j + (gap >= 0), count + 1
+    for at in range(i, a_stop):
+        left[count], right[count], count = a.data[at], 0.0, count + 1
+    for at in range(j, b_stop):
+        left[count], right[count], count = 0.0, b.data[at], count + 1
     return count
 
 

@@ -1,5 +1,6 @@
-"""The two ways to choose which rows a packet of queries scans: by boxes, or by a list of cells."""
+"""The ways to choose which rows a query meets: by boxes, by a list of cells, or by a shortlist."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,9 @@ from fastclf._core.arrays import Array
 from fastclf._core.jit import inline
 from fastclf._core.parallel import parallel
 from fastclf._pairwise.tile import pack
-from fastclf.neighbors._distance import COSINE
-from fastclf.neighbors._screen import Packet, Search, accumulate, new_packet, scan
+from fastclf.neighbors._distance import COSINE, Pair, distance
+from fastclf.neighbors._heap import VACANT, offer
+from fastclf.neighbors._screen import Packet, Search, accumulate, limit, new_packet, scan
 
 #: The most queries that go down the tree together: ten tiles, and a bit each in one integer.
 PACKET = 60
@@ -163,3 +165,15 @@ def probe(task: int, search: Search, edges: Array, cells: Array, order: Array, s
             visit, count = links[visit], count + 1
         if count:
             scan(search, packet, count, edges[cell], edges[cell + 1])
+
+
+@parallel
+def confirm(query: int, search: Search, values: Array, rows: Array, doubtful: Array) -> None:
+    """Measure a sorted shortlist until it passes the limit. If it never does, it may lack a row."""
+    X, d = search.panels.X, search.panels.X.shape[1]
+    for i in range(rows.shape[1]):
+        doubtful[query] = rows[query, i] != VACANT and values[query, i] <= limit(search, query)
+        if not doubtful[query]:
+            return
+        pair = Pair(search.queries.X, query * d, X, rows[query, i] * d, d)
+        offer(search.heaps, query, distance(search.metric, pair, math.inf), rows[query, i])

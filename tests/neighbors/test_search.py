@@ -14,10 +14,10 @@ from fastclf.neighbors._embedding import Embedding, choose_embedding
 from fastclf.neighbors._heap import VACANT
 from fastclf.neighbors._index import Index
 from fastclf.neighbors._metrics import compile_metric, effective_metric
-from fastclf.neighbors._search import DenseSearcher, SparseSearcher
+from fastclf.neighbors._search import DenseSearcher, SparseSearcher, search_again
 from tests.neighbors import naive
 
-PATHS = ["direct", "scan", "boxes", "float64", "projection"]
+PATHS = ["direct", "scan", "boxes", "float64", "projection", "shortlist"]
 seeds = st.integers(0, 2**32 - 1)
 
 
@@ -33,7 +33,13 @@ def searcher(path, X, name="euclidean", **params):
     embedding = Embedding(metric, forced.X, np.float64 if path == "float64" else np.float32)
     if path == "projection":
         embedding.project(forced.X, 32)
-    forced.fill = Index(embedding, forced.X, len(X) if path == "scan" else 7, VACANT).fill
+    index = Index(embedding, forced.X, len(X) if path == "scan" else 7, VACANT)
+
+    def by_shortlist(Q, heaps):
+        doubtful = index.fill_by_shortlist(Q, heaps, len(heaps.rows) // len(Q))
+        search_again(index.fill, Q, heaps, doubtful)
+
+    forced.fill = by_shortlist if path == "shortlist" else index.fill
     return forced
 
 
@@ -72,7 +78,7 @@ def test_euclidean_neighbours_are_a_stable_sort(path, problem):
     assert_same(searcher(path, X).nearest(Q, k), naive.nearest(X, Q, k))
 
 
-@pytest.mark.parametrize("path", PATHS[:4])
+@pytest.mark.parametrize("path", [path for path in PATHS if path != "projection"])
 @pytest.mark.parametrize("name", ["cityblock", "chebyshev", "hamming"])
 @given(problem=problems())
 def test_other_metrics_are_a_stable_sort(path, name, problem):
@@ -156,13 +162,22 @@ def test_a_huge_power_tends_to_chebyshev():
     assert_allclose(distances, naive.nearest(X, Q, 5, "chebyshev")[0], rtol=3e-4)
 
 
-def test_float64_takes_over_where_float32_cannot_resolve_the_rows():
+def test_float64_takes_over_where_float32_cannot_resolve_the_rows(monkeypatch):
     X, Q = np.split(table(np.random.default_rng(0), "timestamps", 3200, 3), [3000])
     model = NearestNeighbors().fit(X)
     assert_same(model.kneighbors(Q), naive.nearest(X, Q, 5))
-    assert "_double" in vars(model._searcher)
     counts = [len(rows) for rows in model.radius_neighbors(Q, 0.3, return_distance=False)]
     assert_array_equal(counts, (cdist(Q, X) <= 0.3).sum(axis=1))
+    taken = []
+    monkeypatch.setattr(DenseSearcher, "_fill_double", lambda _, rows, heaps: taken.append(rows))
+    model.kneighbors(Q)
+    assert 0 < len(taken[0]) < len(Q)
+
+
+@pytest.mark.parametrize("kind", ["normal", "integers", "copies", "timestamps"])
+def test_long_rows_and_a_large_k(kind):
+    X, Q = np.split(table(np.random.default_rng(0), kind, 1300, 110), [1200])
+    assert_same(NearestNeighbors().fit(X).kneighbors(Q, 50), naive.nearest(X, Q, 50))
 
 
 def test_projection_is_chosen_only_where_its_bound_is_sharp():
@@ -170,7 +185,7 @@ def test_projection_is_chosen_only_where_its_bound_is_sharp():
     noise = rng.normal(size=(4200, 130))
     flat = rng.normal(size=(4200, 10)) @ rng.normal(size=(10, 130)) + 0.1 * noise
     assert not choose_embedding(compile_metric("euclidean", {}, 130), noise).projected
-    Q = np.vstack([flat[:30] + 1e-6, 1e5 * noise[:30], noise[:30]])
+    Q = np.vstack([flat[:300] + 1e-6, 1e5 * noise[:30], noise[:30]])
     model = NearestNeighbors().fit(flat)
     assert_same(model.kneighbors(Q), naive.nearest(flat, Q, 5))
     assert model._searcher._projected is not None
