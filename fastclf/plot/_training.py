@@ -9,9 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from fastclf._core.arrays import Array
-from fastclf.plot._style import axes_or_new, class_style, final_step, legend_beside, plain
+from fastclf.plot._style import axes_or_new, final_step, plain
 
 _MOST_MARKED = 40  # Past this many points, marks on a line run together.
+
+
+def _line(n_points: int) -> str:
+    return "o-" if n_points <= _MOST_MARKED else "-"
 
 
 def _one_of(kind: str, chosen: Any, options: list[str]) -> str:
@@ -55,9 +59,7 @@ def _place_values(ax: Axes, values: list[Any]) -> Array:
 def _draw_scores(ax: Axes, places: Array, means: Array, spreads: Array, label: str) -> None:
     order = np.argsort(places)
     places, means, spreads = places[order], means[order], spreads[order]
-    (line,) = ax.plot(
-        places, means, "o-" if len(places) <= _MOST_MARKED else "-", ms=4, label=label
-    )
+    (line,) = ax.plot(places, means, _line(len(places)), ms=4, label=label)
     ax.fill_between(
         places, means - spreads, means + spreads, color=line.get_color(), alpha=0.15, lw=0
     )
@@ -113,7 +115,7 @@ def mistakes_per_pass(model: Any, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     model : fitted Perceptron, or a pipeline or search that ends in one
-        With more than two classes, each class against the rest has a line.
+        With more than two classes, the mistakes of each class's model are added up.
     ax : Axes, optional
         Where to draw. By default, a new figure.
 
@@ -124,18 +126,9 @@ def mistakes_per_pass(model: Any, *, ax: Axes | None = None) -> Axes:
     perceptron = final_step(model)
     if not hasattr(perceptron, "mistakes_"):
         raise ValueError(f"This {type(perceptron).__name__} is not a fitted fastclf Perceptron.")
-    mistakes, ax = np.asarray(perceptron.mistakes_), axes_or_new(ax)
-    mistakes = mistakes.reshape(len(mistakes), -1)
-    passes = np.arange(1, len(mistakes) + 1)
-    for code, counts in enumerate(mistakes.T):
-        style = class_style(code)
-        if len(passes) > _MOST_MARKED:
-            del style["marker"]
-        label = plain(perceptron.classes_[code]) if mistakes.shape[1] > 1 else None
-        ax.plot(passes, counts, ms=4, label=label, clip_on=False, **style)
+    mistakes, ax = perceptron.mistakes_, axes_or_new(ax)
+    ax.plot(np.arange(1, len(mistakes) + 1), mistakes, _line(len(mistakes)), ms=4, clip_on=False)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set(xlabel="Pass", ylabel="Mistakes", ylim=(0, None))
-    if mistakes.shape[1] > 1:
-        legend_beside(ax)
     return ax

@@ -13,7 +13,6 @@ from scipy import sparse
 from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.datasets import load_iris, make_classification
-from sklearn.linear_model import Perceptron
 from sklearn.model_selection import StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -21,6 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from fastclf.ensemble import BaggingClassifier
+from fastclf.linear_model import Perceptron
 from fastclf.metrics import recall_score
 from fastclf.svm import SVC
 

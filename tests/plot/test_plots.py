@@ -9,12 +9,13 @@ from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_iris
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from fastclf import plot
+from fastclf.discriminant_analysis import LinearDiscriminantAnalysis
+from fastclf.linear_model import Perceptron
+from fastclf.model_selection import GridSearchCV
 from fastclf.svm import SVC
 
 IRIS, SPECIES = load_iris(return_X_y=True)
@@ -137,6 +138,13 @@ def test_validation_curve_names_values_that_are_not_numbers(ax):
     plot.validation_curve(results, ax=ax)
     assert [tick.get_text() for tick in ax.get_xticklabels()] == ["scale", "0.5"]
     assert ax.get_ylabel() == "f1"
+
+
+def test_mistakes_on_the_and_gate_end_in_the_ninth_pass(ax):
+    model = Perceptron(shuffle=False).fit([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 0, 0, 1])
+    passes, mistakes = plot.mistakes_per_pass(make_pipeline(model), ax=ax).lines[0].get_data()
+    assert_array_equal([passes, mistakes], [range(1, 10), model.mistakes_])
+    assert mistakes[-1] == 0
 
 
 def test_labels_stay_text(ax):
