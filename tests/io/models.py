@@ -20,7 +20,7 @@ from fastclf import io
 from fastclf.decomposition import PCA
 from fastclf.discriminant_analysis import KernelDiscriminantAnalysis, LinearDiscriminantAnalysis
 from fastclf.ensemble import BaggingClassifier
-from fastclf.linear_model import LogisticRegression
+from fastclf.linear_model import LogisticRegression, Perceptron
 from fastclf.neighbors import CondensedNearestNeighbor, KNeighborsClassifier, NearestNeighbors
 from fastclf.svm import SVC, SVR
 
@@ -66,6 +66,8 @@ RECIPES = {
     "kda_precomputed": (KernelDiscriminantAnalysis(kernel="precomputed"), "kernel", Y),
     "logistic": (LogisticRegression(), "frame", WORDS),
     "logistic_unpenalised": (LogisticRegression(C=np.inf), "dense", np.arange(18) % 2),
+    "perceptron": (Perceptron(), "sparse", Y == 0),
+    "perceptron_averaged": (Perceptron(average=True), "dense", Y),
     "pca": (PCA(2, whiten=True), "dense", None),
     "bagged_trees": (_bag(), "gaps", WORDS),
     "bagged_stumps": (_bag(DecisionTreeClassifier(max_depth=1), max_features=2), "sparse", Y),

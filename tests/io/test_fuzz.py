@@ -147,6 +147,9 @@ def attempt(tmp_path):
             for method in (name for name in METHODS if hasattr(model, name)):
                 with contextlib.suppress(ValueError):
                     getattr(model, method)(rows)
+            if hasattr(model, "partial_fit"):
+                with contextlib.suppress(ValueError):
+                    model.partial_fit(rows, np.resize(getattr(model, "classes_", 0), rows.shape[0]))
         except Exception as error:
             error.add_note(f"Round {label}; the file is {path}.")
             raise

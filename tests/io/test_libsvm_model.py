@@ -133,7 +133,7 @@ def test_a_small_file_by_hand(path, text):
     path.write_bytes(text)
     model = read_libsvm_model(path, n_features=4)
     assert_array_equal(model.classes_, [-1, 1])
-    assert_array_equal([*model.coef_[0], *model.intercept_], [1, 0, 2, 0, -0.5])
+    assert_array_equal(model.decision_function(np.eye(4)), [0.5, -0.5, 1.5, -0.5])
     assert read_libsvm_model(path).n_features_in_ == 3
     with pytest.raises(ValueError, match="at least 3 features"):
         read_libsvm_model(path, n_features=2)

@@ -5,7 +5,19 @@ from typing import Any
 import numpy as np
 
 from fastclf.io._container import require
-from fastclf.io._fields import FEATURES, Sizes, either, floats, instance, integers, labels, table
+from fastclf.io._fields import (
+    FEATURES,
+    Sizes,
+    count,
+    either,
+    floats,
+    instance,
+    integers,
+    labels,
+    number,
+    or_none,
+    table,
+)
 from fastclf.io._kind import Kind
 
 _LINEAR = {
@@ -29,7 +41,26 @@ def _finish_logistic(model: Any, sizes: Sizes) -> None:
     require(extra in (0, 1), "the standard errors do not fit the coefficients")
 
 
+def _finish_perceptron(model: Any, sizes: Sizes) -> None:
+    check_planes(model, sizes)
+    require(model.t_ < 2**53, "the count of updates is out of range")
+    expected = sizes["features"] + 1
+    require(sizes.get("weights", expected) == expected, "the running weights have the wrong shape")
+
+
 KINDS = [
+    Kind("fastclf.svm.LinearSVC", {**_LINEAR, "n_iter_": count()}, check_planes),
+    Kind(
+        "fastclf.linear_model.Perceptron",
+        {
+            **_LINEAR,
+            "n_iter_": count("passes"),
+            "mistakes_": integers("passes"),
+            "t_": number(least=1),
+            "_current": or_none(floats("planes", "weights")),
+        },
+        _finish_perceptron,
+    ),
     Kind(
         "fastclf.linear_model.LogisticRegression",
         {
