@@ -1,6 +1,7 @@
 """Support vector machines."""
 
+from fastclf.svm._linear_svc import LinearSVC
 from fastclf.svm._svc import SVC
 from fastclf.svm._svr import SVR
 
-__all__ = ["SVC", "SVR"]
+__all__ = ["SVC", "SVR", "LinearSVC"]

@@ -87,6 +87,11 @@ class Design:
         origin = find_origin(X, weights) if intercept else np.zeros(X.shape[1])
         return cls(X, weights, origin, intercept)
 
+    def restrict(self, features: Array) -> "Design":
+        """Keep some features, in ascending order."""
+        X = self.select(self.X[:, features])
+        return Design(X, self.weights, np.zeros(len(features)), self.intercept)
+
     def select(self, values: Matrix) -> Matrix:
         """Keep the entries of the rows that have weight."""
         return values if values.shape[0] == len(self.rows) else values[self.rows]

@@ -11,7 +11,8 @@ from fastclf._linalg.newton.problem import Loss, Penalty, Point, Step
 from fastclf._linalg.newton.steps import add_ridge, factorise, sample_share
 
 _MAX_ROUNDS = 30
-_MAX_SWEEPS = 300
+_MAX_SWEEPS = 150
+_MAX_RESTRICTED = 600
 _VALUES_PER_CALL = 5e7
 
 
@@ -59,7 +60,7 @@ class HessianDescent:
         return Step(delta.reshape(point.theta.shape), float(delta @ hessian @ delta), solved)
 
 
-def _by_columns(design: Design) -> tuple[Columns, Array]:
+def _transpose(design: Design) -> tuple[Columns, Array]:
     """Return the columns, with the intercept's last, and what was subtracted from them."""
     X, n, d = design.select(design.X), design.size.rows, design.side - 1
     mean = np.zeros(d)
@@ -78,13 +79,17 @@ def _by_columns(design: Design) -> tuple[Columns, Array]:
 
 
 class ColumnDescent:
-    """Run coordinate descent on the columns of the data, with no Hessian (Yuan, Ho and Lin)."""
+    """Run coordinate descent on the columns of the data, with no Hessian (Yuan, Ho and Lin).
+
+    Where that crawls and few features are in play, it forms the Hessian of those alone.
+    """
 
     def __init__(self, loss: RowLoss, penalty: Penalty) -> None:
         self._loss, self._penalty = loss, penalty
-        self._columns, self._mean = _by_columns(loss.design)
+        self._columns, self._mean = _transpose(loss.design)
         self._per_call = max(1, int(_VALUES_PER_CALL / np.diff(self._columns.indptr).max()))
         self._shuffle = np.random.default_rng(0).permutation
+        self._crawling = False
 
     def _sweep(self, model: Model, chosen: Array, theta: Array) -> float:
         chosen = self._shuffle(chosen)
@@ -102,21 +107,37 @@ class ColumnDescent:
         return Model(frozen(point.theta), gradient, l1, l2, curvature, shares, *moves)
 
     def step(self, point: Point) -> Step:
-        """Sweep until a sweep gains little, mostly over the coordinates that are not zero."""
-        model, theta = self._model(point), point.theta.copy()
-        wanted = (theta != 0) | (abs(model.gradient) > model.l1)
+        """Minimise over the coordinates that are not zero, or would gain by leaving it."""
+        wanted = (point.theta != 0) | (abs(point.gradient) > self._penalty.l1)
         wanted[-1] = True
-        candidates, gained = np.flatnonzero(wanted), 0.0
+        kept = np.flatnonzero(wanted.any(axis=1))
+        if self._crawling and len(kept) * wanted.shape[1] <= _MAX_RESTRICTED:
+            return self._by_hessian(point, kept)
+        return self._by_columns(point, np.flatnonzero(wanted))
+
+    def _by_hessian(self, point: Point, kept: Array) -> Step:
+        part = Point(point.theta[kept], point.value, point.gradient[kept])
+        method = HessianDescent(self._loss.restrict(kept[:-1]), self._penalty, part.theta.shape)
+        while method.sharpen():
+            pass
+        step, delta = method.step(part), np.zeros(point.theta.shape)
+        delta[kept] = step.delta
+        return step._replace(delta=delta)
+
+    def _by_columns(self, point: Point, candidates: Array) -> Step:
+        """Sweep until a sweep gains little, mostly over the coordinates that are not zero."""
+        model, theta, gained = self._model(point), point.theta.copy(), 0.0
         for count in range(_MAX_SWEEPS):
             whole = count % 5 == 0
             chosen = candidates if whole else candidates[theta.ravel()[candidates] != 0]
             gained += (gain := self._sweep(model, chosen, theta))
             if whole and gain * count <= 0.03 * gained and (count or not gain):
                 break
+        self._crawling = count + 1 == _MAX_SWEEPS
         delta = theta - point.theta
         bend = np.vdot(model.curvature * model.moved, model.moved - model.mean_moved)
         bend += model.l2 * np.vdot(delta[:-1], delta[:-1])
-        return Step(shift_intercepts(delta, -self._mean), float(bend), count + 1 < _MAX_SWEEPS)
+        return Step(shift_intercepts(delta, -self._mean), float(bend))
 
     def sharpen(self) -> bool:
         """Say that the Hessian is exact already."""

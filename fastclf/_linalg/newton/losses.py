@@ -2,7 +2,7 @@
 
 import abc
 import functools
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -26,6 +26,11 @@ class RowLoss(abc.ABC):
         self._point, self._second_order = theta, None
         return self.design.sweep(self.design.rows, self._link, theta)
 
+    def restrict(self, features: Array) -> Self:
+        """Return the loss of some features alone. It takes over the record of the curvature."""
+        self._point = None
+        return type(self)(self.design.restrict(features), self._link)
+
     def _move_to(self, theta: Array) -> None:
         if self._point is None or not (theta is self._point or np.array_equal(theta, self._point)):
             self.evaluate(theta)
@@ -40,6 +45,14 @@ class RowLoss(abc.ABC):
         """Return the last row and the diagonal of each output's own Hessian."""
         curvature, shares = self.row_terms(theta)
         return self.design.powers(curvature if len(shares) == 1 else curvature * (1 - shares))
+
+    @abc.abstractmethod
+    def hessian(self, theta: Array, share: float) -> Array:
+        """Return the Hessian, estimated from a share of the rows."""
+
+    @abc.abstractmethod
+    def blocks(self, theta: Array, share: float) -> Array:
+        """Return each output's own Hessian, likewise."""
 
     @abc.abstractmethod
     def _curved_rows(self) -> tuple[Array, Any]:

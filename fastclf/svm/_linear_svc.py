@@ -1,0 +1,169 @@
+"""The linear support vector classifier."""
+
+import warnings
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from fastclf._core.arrays import Array
+from fastclf._core.checks import check_training, check_weights, weigh_labels
+from fastclf._core.progress import progress_bar
+from fastclf._linalg.linear_classifier import LinearClassifier
+from fastclf._linalg.newton.design import shift_intercepts
+from fastclf._linalg.newton.driver import Solution, explain
+from fastclf.svm._linear_solver import Settings, make_design, solve
+
+
+class LinearSVC(LinearClassifier):
+    """A linear support vector classifier, whose time grows linearly with the rows.
+
+    It minimises ``|w|^2 / 2 + C * sum(weight * loss)``, or the same with ``|w|_1``, for each class
+    against the rest. The intercept is not penalised. With the hinge loss and two classes, this is
+    the model of ``SVC(kernel="linear")``.
+
+    Parameters
+    ----------
+    penalty : {"l2", "l1"}, default="l2"
+        "l1" makes coefficients exactly zero, and needs the squared hinge.
+    loss : {"squared_hinge", "hinge"}, default="squared_hinge"
+        ``max(0, 1 - y f(x))``, squared or not.
+    dual : "auto" or bool, default="auto"
+        Has no effect.
+    tol : float, default=1e-4
+        For the hinge, how far a margin may break the KKT conditions. For the squared hinge, the
+        objective ends within about ``tol / 100`` of its minimum, as a fraction.
+    C : float, default=1.0
+        The weight of the loss.
+    multi_class : "ovr", default="ovr"
+        "crammer_singer" is not provided.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept.
+    intercept_scaling : float, default=1
+        Has no effect, because the intercept is not penalised.
+    class_weight : dict or "balanced", optional
+        A factor for the weights of each class's rows. With more than two classes, it applies only
+        in that class's own model, as in scikit-learn.
+    verbose : int or bool, default=0
+        Whether to show a progress bar.
+    random_state : int or RandomState, optional
+        Has no effect: the fit is deterministic.
+    max_iter : int, default=1000
+        The most passes of coordinate descent, and then the most Newton steps, for each class.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels that have weight.
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        The coefficients. With two classes they are those of ``classes_[1]``.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        The intercepts.
+    n_iter_ : int
+        The most passes or steps that the last method took for any class.
+    converged_ : bool
+        False if the fit ended early, in which case it warned.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray of str
+        The features' names, if `X` had any.
+
+    Examples
+    --------
+    >>> from fastclf.svm import LinearSVC
+    >>> LinearSVC().fit([[100], [101], [104], [105]], [0, 0, 1, 1]).predict([[102], [103]])
+    array([0, 1])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "penalty": [StrOptions({"l1", "l2"})],
+        "loss": [StrOptions({"hinge", "squared_hinge"})],
+        "dual": ["boolean", StrOptions({"auto"})],
+        "tol": [Interval(Real, 0, None, closed="neither")],
+        "C": [Interval(Real, 0, None, closed="neither")],
+        "multi_class": [StrOptions({"ovr", "crammer_singer"})],
+        "fit_intercept": ["boolean"],
+        "intercept_scaling": [Interval(Real, 0, None, closed="neither")],
+        "class_weight": [dict, StrOptions({"balanced"}), None],
+        "verbose": ["verbose"],
+        "random_state": ["random_state"],
+        "max_iter": [Interval(Integral, 0, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
+        *,
+        dual: str | bool = "auto",
+        tol: float = 1e-4,
+        C: float = 1.0,
+        multi_class: str = "ovr",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int = 1000,
+    ) -> None:
+        self.penalty = penalty
+        self.loss = loss
+        self.dual = dual
+        self.tol = tol
+        self.C = C
+        self.multi_class = multi_class
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.random_state = random_state
+        self.max_iter = max_iter
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), optional
+            A row of weight 2 counts as two copies.
+
+        Returns
+        -------
+        self
+        """
+        settings = self._settings()
+        X, y = check_training(self, X, y)
+        labels = weigh_labels(y, check_weights(sample_weight, len(y)), self.class_weight)
+        design = make_design(X, labels.weights, bool(self.fit_intercept), settings)
+        models = [1] if len(labels.classes) == 2 else range(len(labels.classes))
+        solutions = []
+        with progress_bar(self.verbose, type(self).__name__, len(models)) as progress:
+            for solution in solve(design, labels.codes, labels.class_weights, models, settings):
+                solutions.append(solution)
+                progress(len(solutions))
+        self._record(solutions, design.origin, labels.classes)
+        return self
+
+    def _settings(self) -> Settings:
+        self._validate_params()
+        hinge, l1 = self.loss == "hinge", self.penalty == "l1"
+        if self.multi_class != "ovr":
+            raise ValueError("multi_class='crammer_singer' is not provided. Use 'ovr'.")
+        if hinge and l1:
+            raise ValueError("penalty='l1' needs loss='squared_hinge', but the loss is 'hinge'.")
+        return Settings(float(self.C), hinge, l1, float(self.tol), int(self.max_iter))
+
+    def _record(self, solutions: Sequence[Solution], origin: Array, classes: Array) -> None:
+        """Keep the solutions, one for each model, for the rows less `origin`."""
+        failures = [solution for solution in solutions if solution.status != "converged"]
+        self.classes_, self.converged_ = classes, not failures
+        self.n_iter_ = max(solution.n_iter for solution in solutions)
+        self._set_parameters(shift_intercepts(np.hstack([s.theta for s in solutions]), -origin))
+        if failures:
+            message = f"{type(self).__name__} did not converge: {explain(failures[0])}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
