@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
@@ -14,6 +14,14 @@ from fastclf._core.checks import check_fitted, check_rows
 def choose_classes(scores: Array) -> Array:
     """Return the position of the class that each row's decision values favour."""
     return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+
+
+def probabilities(scores: Array) -> Array:
+    """Turn decision values into one probability for each class."""
+    if scores.ndim == 1:
+        return special.expit(np.multiply.outer(scores, (-1.0, 1.0)))
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return np.divide(odds, odds.sum(axis=1, keepdims=True), out=odds)
 
 
 class LinearClassifier(ClassifierMixin, BaseEstimator):

@@ -14,26 +14,20 @@ from fastclf._core.arrays import Array
 from fastclf._core.checks import check_fitted, check_training, check_weights, weigh_labels
 from fastclf._core.parallel import limit_threads
 from fastclf._core.progress import progress_bar
-from fastclf._linalg.linear_classifier import LinearClassifier
+from fastclf._core.shortcuts import Answer, Job, Shortcuts
+from fastclf._linalg.linear_classifier import LinearClassifier, probabilities
 from fastclf._linalg.newton.design import Design, shift_intercepts
 from fastclf._linalg.newton.driver import Solution, explain, minimise
 from fastclf._linalg.newton.losses import logistic_loss
 from fastclf._linalg.newton.problem import Loss, Penalty
+from fastclf.linear_model._logistic_splits import predict_splits
 from fastclf.linear_model._summary import Summary, standard_errors
 
 _MAX_SUMMARY_FEATURES = 1000
 _SOLVERS = {"lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"}
 
 
-def probabilities(scores: Array) -> Array:
-    """Turn decision values into one probability for each class."""
-    if scores.ndim == 1:
-        return special.expit(np.multiply.outer(scores, (-1.0, 1.0)))
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return np.divide(odds, odds.sum(axis=1, keepdims=True), out=odds)
-
-
-class LogisticRegression(LinearClassifier):
+class LogisticRegression(Shortcuts, LinearClassifier):
     """Binary or multinomial logistic regression, with an L2, L1 or elastic-net penalty.
 
     It minimises ``C * sum(weight * log_loss) + (1 - l1_ratio) / 2 * |w|^2 + l1_ratio * |w|_1`` by
@@ -175,7 +169,7 @@ class LogisticRegression(LinearClassifier):
         start = self._warm_start(origin, classes)
         start = self._cold_start(len(origin), masses) if start is None else start
         with progress_bar(self.verbose, type(self).__name__, 1.0) as progress:
-            solution = self._minimise(loss, start, least_weight, progress)
+            solution = self._minimise(loss, start, least_weight, self.tol, progress)
             progress(1.0)
         self._std_error = self._standard_errors(loss, origin, solution)
         self.classes_, self.n_iter_ = classes, np.array([solution.n_iter], np.int32)
@@ -192,11 +186,13 @@ class LogisticRegression(LinearClassifier):
         ratio = {"l1": 1.0, "l2": 0.0}.get(str(self.penalty), float(self.l1_ratio or 0))
         return Penalty(strength * (1 - ratio), strength * ratio)
 
-    def _minimise(self, loss: Loss, start: Array, least_weight: float, *progress: Any) -> Solution:
+    def _minimise(
+        self, loss: Loss, start: Array, least_weight: float, tol: float, *progress: Any
+    ) -> Solution:
         penalty = self._penalty()
         # One row on the wrong side would cost its weight times log 2. Go on well past that.
         floor = -math.inf if any(penalty) else 1e-3 * least_weight
-        return minimise(loss, penalty, start, self.tol, self.max_iter, floor, *progress)
+        return minimise(loss, penalty, start, tol, self.max_iter, floor, *progress)
 
     def _cold_start(self, n_features: int, masses: Array) -> Array:
         theta = np.zeros((n_features + 1, 1 if len(masses) == 2 else len(masses)))
@@ -227,6 +223,10 @@ class LogisticRegression(LinearClassifier):
         if len(origin) > _MAX_SUMMARY_FEATURES:
             return f"it takes up to {_MAX_SUMMARY_FEATURES} features, and X had {len(origin)}."
         return standard_errors(loss.hessian(solution.theta, 1.0), origin, self.fit_intercept)
+
+    def _predict_splits(self, job: Job) -> Answer | None:
+        with limit_threads(self.n_jobs):
+            return predict_splits(self, job)
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class.

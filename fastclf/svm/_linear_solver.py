@@ -15,7 +15,6 @@ import numpy as np
 from scipy import sparse
 
 from fastclf._core.arrays import Array, Matrix, frozen
-from fastclf._core.columns import column_moments
 from fastclf._linalg.newton.design import Design
 from fastclf._linalg.newton.driver import Solution, minimise
 from fastclf._linalg.newton.losses import rounded_hinge_loss, squared_hinge_loss
@@ -49,7 +48,7 @@ def make_design(X: Matrix, weights: Array, intercept: bool, settings: Settings) 
     design = Design.centred(X, weights, intercept)
     if intercept and not sparse.issparse(X) and _dual_passes(design, settings):
         del design
-        return Design(X, weights, column_moments(X, weights)[0], intercept)
+        return Design(X, weights, np.einsum("i,ij->j", weights / weights.sum(), X), intercept)
     return design
 
 
@@ -67,6 +66,7 @@ def _dual_passes(design: Design, settings: Settings) -> int:
     return min(passes, settings.max_iter)
 
 
+@np.errstate(over="ignore")  # Newton's method reports it.
 def _dual_problem(design: Design, settings: Settings) -> Dual:
     norms = design.quadratics(np.ones(design.side - 1), np.zeros(design.side - 1), 0.0)
     ridge, cap = (0.0, settings.C) if settings.hinge else (0.5 / settings.C, math.inf)
