@@ -30,3 +30,8 @@ def serial_blas() -> Iterator[None]:
             stack.callback(_owner.release)
             stack.enter_context(_libraries().limit(limits=1))
         yield
+
+
+def blas_for(size: int) -> contextlib.AbstractContextManager[None]:
+    """Limit BLAS for work on a square matrix that would wake its threads, but not repay them."""
+    return serial_blas() if 20 <= size <= 400 else contextlib.nullcontext()

@@ -6,6 +6,7 @@ A *spread* stands for a d x d scatter matrix. It is either that matrix or, while
 room, fewer than d rows R for which R'R is the matrix. Its shape tells which.
 """
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -23,12 +24,14 @@ from fastclf._linalg._scatter_loops import (
     pack,
     sum_offsets,
 )
+from fastclf._linalg.blas import serial_blas
 from fastclf._linalg.centred import CentredCsr
 
 _MAX_PARTS = 64
 _PART_ITEMS = 1 << 16
 _BLOCK_ITEMS = 1 << 19  # Centred values that wait in the last-level cache.
 _MIN_TASKS = 16
+_TILED_DENSITY = 0.05  # From here on, the tile on dense blocks beats a sparse product.
 _LEAST_KEPT = 1e-2  # A sum of squares that is cut below this share has lost too many digits.
 
 
@@ -79,10 +82,15 @@ def summarise(X: Array, codes: Array, n_groups: int) -> Scatter:
 def summarise_ungrouped(X: Matrix) -> Scatter:
     """Return the statistics of dense or CSR rows, as one group."""
     n, d = X.shape
-    if sparse.issparse(X) and n >= d:
-        centred = CentredCsr(X)
-        return Scatter(np.array([float(n)]), centred.mean[None], centred.scatter())
-    return summarise(X.toarray() if sparse.issparse(X) else X, np.zeros(n, np.int64), 1)
+    if not sparse.issparse(X) or n < d:
+        return summarise(X.toarray() if sparse.issparse(X) else X, np.zeros(n, np.int64), 1)
+    if X.nnz > _TILED_DENSITY * n * d and n >= 8 * d:
+        step = max(d, min(max(n // 8, 1024), 2 * _BLOCK_ITEMS // d))
+        blocks = (X[first : first + step].toarray() for first in range(0, n, step))
+        with serial_blas():
+            return functools.reduce(merge, map(summarise_ungrouped, blocks))
+    centred = CentredCsr(X)
+    return Scatter(np.array([float(n)]), centred.mean[None], centred.scatter())
 
 
 def _group_means(X: Array, codes: Array, counts: Array) -> Array:

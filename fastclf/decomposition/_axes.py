@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
-from scipy.sparse.linalg import eigsh
+from scipy.linalg.blas import dsymv
+from scipy.sparse.linalg import LinearOperator, eigsh
 
 from fastclf._core.arrays import Array
+from fastclf._linalg.blas import blas_for
 from fastclf._linalg.centred import CentredCsr
 from fastclf._linalg.scatter import check_squares, diagonal, is_rows
 
@@ -29,10 +31,16 @@ def suits_lanczos(count: int, size: int) -> bool:
     return size >= 400 and count <= size // 30
 
 
-def _lanczos(matrix: Any, count: int) -> tuple[Array, Array]:
-    # A fixed start makes the result repeatable.
-    start = np.random.default_rng(0).standard_normal(matrix.shape[0])
-    return eigsh(matrix, count, which="LA", v0=start)
+def _lanczos(matrix: Any, count: int, total: float) -> tuple[Array, Array]:
+    def multiply(vector: Array) -> Array:
+        # Memory sets the pace, and dsymv reads only half of the matrix.
+        product = dsymv(1, matrix.T, vector) if isinstance(matrix, np.ndarray) else matrix @ vector
+        return product / total  # ARPACK's test of convergence is partly absolute.
+
+    operator = LinearOperator(matrix.shape, multiply, dtype=np.float64)
+    with blas_for(matrix.shape[0] // 4):  # A product with one vector is little work for its size.
+        values, vectors = eigsh(operator, count, which="LA", rng=0)
+    return values * total, vectors
 
 
 def _eigenpairs(matrix: Any, count: int, total: float) -> tuple[Array, Array]:
@@ -41,8 +49,7 @@ def _eigenpairs(matrix: Any, count: int, total: float) -> tuple[Array, Array]:
     if total == 0:
         return np.zeros(count), np.eye(count, size)
     if suits_lanczos(count, size):
-        values, vectors = _lanczos(matrix / total, count)  # ARPACK's test is partly absolute.
-        values *= total
+        values, vectors = _lanczos(matrix, count, total)
     elif count <= size // 8:
         values, vectors = linalg.eigh(matrix, subset_by_index=(size - count, size - 1))
     else:
@@ -101,7 +108,8 @@ def axes_of_spread(spread: Array, count: int) -> Axes:
         return _graded(spread, squares, count)
     if is_rows(spread):
         return _from_rows(spread, spread @ spread.T, count, total)
-    return _from_columns(spread, count, total)
+    with blas_for(len(spread)):
+        return _from_columns(spread, count, total)
 
 
 def axes_of_sparse(rows: CentredCsr, count: int) -> Axes:

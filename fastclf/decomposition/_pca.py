@@ -19,6 +19,13 @@ _EPS = np.finfo(np.float64).eps
 _MAX_SPARSE_SCATTER = 512  # Sparse rows with more features are not reduced to dense statistics.
 
 
+def _oriented(axes: Array) -> Array:
+    """Make each axis's largest entry positive. Of entries that tie to rounding, take the first."""
+    sizes = abs(axes)
+    largest = (sizes >= (1 - 1e-10) * sizes.max(axis=1, keepdims=True)).argmax(axis=1)
+    return np.multiply(axes, np.sign(axes[np.arange(len(axes)), largest])[:, None], order="C")
+
+
 class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Principal component analysis, exact for dense and for sparse rows.
 
@@ -165,7 +172,6 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             wanted = int(np.searchsorted(np.cumsum(ratios), wanted, side="right")) + 1
         kept = min(int(wanted), len(ratios))
         components, squares = axes.leading(kept), axes.squares[:kept]
-        signs = np.sign(components[np.arange(kept), abs(components).argmax(axis=1)])
         n_left, divisor = min(n, len(mean)) - kept, max(n - 1, 1)
         # Where the small eigenvalues are known, their sum is more precise than a difference.
         known = len(ratios) == kept + n_left
@@ -174,7 +180,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.explained_variance_, self.explained_variance_ratio_ = squares / divisor, ratios[:kept]
         self.singular_values_ = np.sqrt(squares)
         self.noise_variance_ = float(left / divisor / max(n_left, 1))
-        self.components_ = np.multiply(components, signs[:, None], order="C")
+        self.components_ = _oriented(components)
 
     @property
     def _n_features_out(self) -> int:

@@ -20,14 +20,15 @@ _EPS = np.finfo(np.float64).eps
 
 
 class Covariance(NamedTuple):
-    """The matrix that `spread` stands for, plus `ridge` on its diagonal."""
+    """`weight` times the matrix that `spread` stands for, plus `ridge` on its diagonal."""
 
     spread: Array
+    weight: float
     ridge: Array
 
     def matrix(self) -> Array:
         """Return the covariance in full."""
-        return as_matrix(self.spread) + np.diag(self.ridge)
+        return self.weight * as_matrix(self.spread) + np.diag(self.ridge)
 
 
 def _times(spread: Array, factor: float) -> Array:
@@ -39,7 +40,7 @@ def pooled(statistics: Scatter, shrinkage: float) -> Covariance:
     n, squares = statistics.counts.sum(), diagonal(statistics.spread)
     check_squares(squares)
     ridge = np.full(len(squares), shrinkage * squares.mean() / n)
-    return Covariance(_times(statistics.spread, (1 - shrinkage) / n), ridge)
+    return Covariance(statistics.spread, (1 - shrinkage) / n, ridge)
 
 
 def _ledoit_wolf(rows: Array) -> Covariance:
@@ -50,13 +51,14 @@ def _ledoit_wolf(rows: Array) -> Covariance:
     varies = variances > (n * _EPS * mean) ** 2
     variances = np.where(varies, variances, 1.0)
     scale, level = np.sqrt(variances), varies.mean()
-    standard = (rows - mean) / scale
+    standard = rows - mean
+    standard /= scale
     products = standard @ standard.T if is_rows(spread) else spread / scale / scale[:, None]
     size = np.vdot(products, products) / n**2
     lengths = np.einsum("ij,ij->i", standard, standard)
     noise, distance = (lengths @ lengths / n - size) / n, size - d * level**2
     amount = min(noise / distance, 1.0) if d > 1 and noise > 0 and distance > 0 else 0.0
-    return Covariance(_times(spread, (1 - amount) / n), amount * level * variances)
+    return Covariance(spread, (1 - amount) / n, amount * level * variances)
 
 
 def _estimated(rows: Array, estimator: Any) -> Covariance:
@@ -64,7 +66,7 @@ def _estimated(rows: Array, estimator: Any) -> Covariance:
     estimator.fit(rows)
     if not hasattr(estimator, "covariance_"):
         raise ValueError(f"{type(estimator).__name__} does not have a covariance_ attribute.")
-    return Covariance(np.atleast_2d(estimator.covariance_), np.zeros(rows.shape[1]))
+    return Covariance(np.atleast_2d(estimator.covariance_), 1.0, np.zeros(rows.shape[1]))
 
 
 def class_by_class(X: Array, codes: Array, estimator: Any) -> Covariance:
@@ -73,6 +75,6 @@ def class_by_class(X: Array, codes: Array, estimator: Any) -> Covariance:
     for code in np.unique(codes):
         rows = X[codes == code]
         own = _ledoit_wolf(rows) if estimator is None else _estimated(rows, estimator)
-        spread = add_spreads(spread, _times(own.spread, len(rows) / len(X)))
+        spread = add_spreads(spread, _times(own.spread, own.weight * len(rows) / len(X)))
         ridge += own.ridge * (len(rows) / len(X))
-    return Covariance(spread, ridge)
+    return Covariance(spread, 1.0, ridge)

@@ -31,14 +31,29 @@ class _Triangular(NamedTuple):
 
 
 class _Spectral(NamedTuple):
-    """Whitening by the inverse square root: ``rest * I + basis' diag(gains) basis``."""
+    """Whitening by eigenvectors, each scaled by the inverse root of its floored eigenvalue."""
 
-    basis: Array
+    vectors: Array
+    gains: Array
+
+    def whiten(self, columns: Array) -> Array:
+        return self.gains[:, None] * (self.vectors.T @ columns)
+
+    def pull_back(self, directions: Array) -> Array:
+        return self.vectors @ (self.gains[:, None] * directions)
+
+
+class _LowRank(NamedTuple):
+    """Whitening by the inverse square root, as ``rest * I + rows' V diag(gains) V' rows``."""
+
+    rows: Array
+    vectors: Array
     gains: Array
     rest: float
 
     def whiten(self, columns: Array) -> Array:
-        return self.rest * columns + self.basis.T @ (self.gains[:, None] * (self.basis @ columns))
+        along = self.gains[:, None] * (self.vectors.T @ (self.rows @ columns))
+        return self.rest * columns + self.rows.T @ (self.vectors @ along)
 
     def pull_back(self, directions: Array) -> Array:
         return self.whiten(directions)  # The matrix is symmetric.
@@ -68,31 +83,30 @@ def _whitener_of_matrix(scaled: Array, unused: Array, floor: float) -> _Triangul
     if above_floor:
         return _Triangular(dpotrf(scaled.T, lower=True, clean=False, overwrite_a=True)[0])
     values, vectors = np.linalg.eigh(scaled)
-    return _Spectral(vectors.T, np.maximum(values, floor) ** -0.5, 0.0)
+    return _Spectral(vectors, np.maximum(values, floor) ** -0.5)
 
 
-def _whitener_of_rows(rows: Array, ridge: float, floor: float) -> _Spectral:
+def _whitener_of_rows(rows: Array, ridge: float, floor: float) -> _LowRank:
     """Whiten ``rows' rows + ridge * I`` through the Gram matrix, which is smaller."""
     values, vectors = np.linalg.eigh(rows @ rows.T)
     rounding = _EPS * len(values) * values.max(initial=0)
     kept, rest = values > rounding, max(ridge, floor, rounding)
-    basis = (vectors[:, kept] / np.sqrt(values[kept])).T @ rows
     gains = np.maximum(values[kept] + ridge, rest) ** -0.5 - rest**-0.5
-    return _Spectral(basis, gains, rest**-0.5)
+    return _LowRank(rows, vectors[:, kept], gains / values[kept], rest**-0.5)
 
 
 def _whitener(
     covariance: Covariance, means: Array, tol: float
-) -> tuple[Array, _Triangular | _Spectral]:
+) -> tuple[Array, _Triangular | _Spectral | _LowRank]:
     """Return the factors that scale the columns, and the whitener of the scaled covariance."""
-    spread, ridge = covariance
-    floor = eigenvalue_floor(tol, len(ridge))
+    spread, weight, ridge = covariance
+    floor, variances = eigenvalue_floor(tol, len(ridge)), weight * diagonal(spread) + ridge
     if is_rows(spread) and ridge.all():
-        level = (ridge / (diagonal(spread) + ridge)).mean()
+        level = (ridge / variances).mean()
         factors = np.sqrt(level / ridge)
-        return factors, _whitener_of_rows(spread * factors, level, floor)
-    factors, varies = column_factors(diagonal(spread) + ridge, means)
-    live = factors * varies
+        return factors, _whitener_of_rows(spread * (factors * np.sqrt(weight)), level, floor)
+    factors, varies = column_factors(variances, means)
+    live = factors * varies * np.sqrt(weight)
     if is_rows(spread):
         return factors, _whitener_of_rows(spread * live, 0.0, floor)
     scaled = spread * live

@@ -9,6 +9,7 @@ from sklearn.utils._param_validation import HasMethods, Interval, RealNotInt, St
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_fitted, check_rows, check_training, encode_labels
 from fastclf._core.shortcuts import Answer, Job
+from fastclf._linalg.blas import blas_for
 from fastclf._linalg.scatter import Scatter, as_matrix, merge, summarise
 from fastclf.discriminant_analysis._base import (
     Discriminant,
@@ -251,7 +252,8 @@ class LinearDiscriminantAnalysis(Discriminant):
         weights = priors * (statistics.counts > 0)
         weights = weights if weights.any() else statistics.counts
         origin = weights / weights.sum() @ statistics.means
-        projection = discriminate(statistics, covariance, origin, self.tol)
+        with blas_for(len(origin)):
+            projection = discriminate(statistics, covariance, origin, self.tol)
         self.classes_, self.priors_, self.xbar_ = classes, priors, origin
         self._counts, self.means_, self._spread = statistics
         self.eigenvalues_, self.scalings_ = projection.eigenvalues, projection.directions
@@ -272,7 +274,8 @@ class LinearDiscriminantAnalysis(Discriminant):
         self.coef_, self.intercept_ = coef, intercept
 
     def _predict_splits(self, job: Job) -> Answer | None:
-        return predict_splits(job)
+        with blas_for(job.data.X.shape[1]):
+            return predict_splits(job)
 
     @property
     def within_scatter_(self) -> Array:

@@ -57,7 +57,8 @@ class _Whole:
         if splits.trains is not None:
             copies = np.bincount(splits.train(split), minlength=n)
             removed = np.flatnonzero(copies == 0) if copies.max() == 1 else np.arange(n)
-        worthwhile = len(splits) > 1 and len(removed) <= min(n / 2, n - d)
+        # With too few rows left the scatter is singular, and its floor magnifies rounding.
+        worthwhile = len(splits) > 1 and len(removed) <= min(n / 2, n - d - len(self.classes))
         if worthwhile and (rest := subtract(self.statistics, self._summarise(removed))):
             self.subtracted = True
             return rest
@@ -132,7 +133,7 @@ def _reduction(rank: Any, n_directions: int) -> tuple[int, float]:
 def _run_compiled(whole: _Whole, candidate: Any, sheet: Sheet) -> None:
     """Score the splits in a compiled loop, where that is cheaper than a fit from statistics."""
     (n, d), K, p = whole.X.shape, len(whole.classes), sheet.widest
-    if n - p < max(d, K + 1):
+    if n - p < d + K:
         return
     rank, share = _reduction(candidate.rank, min(K - 1, d))
     floor, rule = eigenvalue_floor(candidate.tol, d), _rule(candidate, whole.statistics.counts)

@@ -54,6 +54,20 @@ def test_sparse_equals_dense(shape, n_components):
     assert_allclose(ours.transform(sparse.csc_matrix(X)), theirs.transform(X), atol=1e-7)
 
 
+def test_sparse_rows_that_are_fairly_full_equal_dense():
+    X = table(3000, 20, density=0.3)
+    assert_same_model(PCA(5).fit(sparse.csr_array(X)), reference.PCA(5).fit(X))
+
+
+def test_lanczos_finds_repeated_and_zero_eigenvalues():
+    X = np.eye(600)[np.arange(1200) % 6]
+    for rows in (X, sparse.csr_array(X)):
+        model = PCA(8).fit(rows)
+        assert_allclose(model.singular_values_**2, [200] * 5 + [0] * 3, atol=1e-9)
+        assert_allclose(model.components_ @ model.components_.T, np.eye(8), atol=1e-9)
+        assert_array_equal(PCA(8).fit(rows).components_, model.components_)
+
+
 def test_sparse_input_is_never_made_dense():
     X = sparse.random_array((3000, 20_000), density=0.001, format="csr", rng=0)
     tracemalloc.start()

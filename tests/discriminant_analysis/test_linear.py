@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -113,6 +115,17 @@ def test_wide_data_gives_what_the_full_scatter_matrix_does():
     wide, tall = Lda().fit(X, y), Lda().fit(np.tile(X, (2, 1)), np.tile(y, 2))
     assert_allclose(wide.coef_, tall.coef_, rtol=1e-5)
     assert_allclose(2 * wide.within_scatter_, tall.within_scatter_, atol=1e-10)
+
+
+@pytest.mark.parametrize("shape", [(200, 5000), (50_000, 40)])
+def test_peak_memory_is_about_twice_the_data_at_most(shape):
+    X, y = blobs(*shape, 3)
+    model = Lda().fit(X, y)
+    tracemalloc.start()
+    model.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2.3 * X.nbytes  # A wide model keeps one copy of the rows.
 
 
 @pytest.mark.parametrize("rank", [1, 2, 3])
