@@ -20,6 +20,8 @@ from fastclf import io
 from fastclf.decomposition import PCA
 from fastclf.discriminant_analysis import KernelDiscriminantAnalysis, LinearDiscriminantAnalysis
 from fastclf.ensemble import BaggingClassifier
+from fastclf.io._table_encoders import SparseEncoder, TableEncoder
+from fastclf.io._table_model import TableClassifier
 from fastclf.linear_model import LogisticRegression, Perceptron
 from fastclf.neighbors import CondensedNearestNeighbor, KNeighborsClassifier, NearestNeighbors
 from fastclf.svm import SVC, SVR
@@ -39,6 +41,7 @@ FORMS = {
     "frame": lambda rows: pd.DataFrame(rows, columns=list("wxyz")),
     "kernel": lambda rows: rows @ X.T,
     "distances": lambda rows: abs(rows[:, None] - X).sum(axis=2),
+    "table": lambda rows: FORMS["frame"](FORMS["gaps"](rows)).assign(z=rows[:, 3] > 0),
     "gaps": lambda rows: np.where(rows < -0.5, np.nan, rows),
 }
 
@@ -75,6 +78,12 @@ RECIPES = {
     "bagged_knn": (_bag(KNeighborsClassifier(3)), "dense", WORDS),
     "pipeline": (make_pipeline(StandardScaler(), PCA(3), "passthrough", SVC()), "frame", Y),
     "pipeline_sparse": (make_pipeline(MaxAbsScaler(), SVC()), "sparse", Y),
+    "table": (
+        TableClassifier(TableEncoder(list("wxy"), ["z"]), Perceptron(), positive=1, threshold=0.25),
+        "table",
+        Y % 2,
+    ),
+    "table_sparse": (TableClassifier(SparseEncoder(), LogisticRegression()), "sparse", WORDS),
 }
 
 

@@ -1,0 +1,140 @@
+"""Turn a table's rows into a matrix, with scikit-learn's transformers.
+
+Only what those learn is kept: fill values, scales and categories. The transformers are rebuilt
+from it, so a saved model does not depend on their private attributes.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
+
+from fastclf._core.arrays import Array
+from fastclf._core.derived import derived, forget
+from fastclf.io._table_text import fold, listing, quote
+
+MOST_CATEGORIES = 100  # A column's rarer categories get no feature of their own.
+
+
+def _pick(X: Any, names: list[str]) -> Any:
+    if not hasattr(X, "columns"):
+        raise ValueError(f"This model needs a data frame, with {listing(map(quote, names))}.")
+    if missing := [name for name in names if name not in X.columns]:
+        raise ValueError(f"X lacks the columns {listing(map(quote, missing))}.")
+    return X[names]
+
+
+def folded(column: Any) -> tuple[Array, Array]:
+    """Return the folded values of a pandas column, and each row's position among them."""
+    codes, values = column.factorize(use_na_sentinel=False)
+    return np.array([fold(value) for value in values], object), codes
+
+
+def _usual_categories(column: Any) -> list[str]:
+    values, codes = folded(column)
+    categories, merged = np.unique(values, return_inverse=True)
+    order = np.argsort(-np.bincount(merged[codes]), kind="stable")
+    return sorted(categories[order[:MOST_CATEGORIES]])
+
+
+class TableEncoder(TransformerMixin, BaseEstimator):
+    """Fill gaps in numbers with the median, standardise them, and one-hot encode categories.
+
+    It takes a data frame with these columns among others, or an array of just the numbers. A gap
+    among categories is a category. An unknown one has zeros throughout.
+    """
+
+    def __init__(self, numeric: list[str], categorical: list[str], scale: bool = True) -> None:
+        self.numeric = numeric
+        self.categorical = categorical
+        self.scale = scale
+
+    def _numbers(self, X: Any) -> Array:
+        if hasattr(X, "columns") or self.categorical:
+            return np.asarray(_pick(X, self.numeric).to_numpy(np.float64, na_value=np.nan))
+        return np.asarray(X, np.float64)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the fill values, scales and categories of these rows."""
+        forget(self)
+        self.fill_, self.mean_ = np.zeros((2, len(self.numeric)))
+        self.scale_ = np.ones(len(self.numeric))
+        if self.numeric:
+            imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+            numbers = imputer.fit_transform(self._numbers(X))
+            self.fill_ = imputer.statistics_
+            if self.scale:
+                scaler = StandardScaler().fit(numbers)
+                self.mean_, self.scale_ = scaler.mean_, scaler.scale_
+        self.categories_ = [_usual_categories(X[name]) for name in self.categorical]
+        return self
+
+    @derived
+    def _number_steps(self) -> tuple[Any, Any]:
+        imputer, scaler = SimpleImputer().fit([self.fill_]), StandardScaler()
+        scaler.mean_, scaler.scale_ = self.mean_, self.scale_
+        return imputer, scaler
+
+    @derived
+    def _one_hot(self) -> Any:
+        # It is given positions among the categories, which it encodes far faster than text.
+        positions = [np.arange(len(categories)) for categories in self.categories_]
+        encoder = OneHotEncoder(categories=positions, handle_unknown="ignore", sparse_output=False)
+        return encoder.fit(np.zeros((1, len(positions)), int))
+
+    def _positions(self, X: Any) -> Array:
+        table, columns = _pick(X, self.categorical), []
+        for name, categories in zip(self.categorical, self.categories_, strict=True):
+            values, codes = folded(table[name])
+            known = {category: position for position, category in enumerate(categories)}
+            columns.append(np.array([known.get(value, -1) for value in values])[codes])
+        return np.column_stack(columns)
+
+    def transform(self, X: Any) -> Array:
+        """Return the numbers, and then one column for each category."""
+        blocks = []
+        if self.numeric:
+            imputer, scaler = self._number_steps
+            blocks.append(scaler.transform(imputer.transform(self._numbers(X))))
+        if self.categorical:
+            blocks.append(self._one_hot.transform(self._positions(X)))
+        return np.ascontiguousarray(np.hstack(blocks))
+
+
+class SparseEncoder(TransformerMixin, BaseEstimator):
+    """Keep the columns of a sparse matrix that training used, divided by their largest magnitude.
+
+    Centring would make it dense. Column i is index i of a LIBSVM-format file, of any width.
+    """
+
+    def __init__(self, scale: bool = True, dense: bool = False) -> None:
+        self.scale = scale
+        self.dense = dense
+
+    def _select(self, X: Any) -> Any:
+        # Hashed indices number in the billions, so nothing here may have an entry for each.
+        X = sparse.csr_array(X, dtype=np.float64)
+        places = np.searchsorted(self.columns_, X.indices).clip(max=len(self.columns_) - 1)
+        kept = self.columns_[places] == X.indices
+        starts = np.append(0, np.cumsum(kept))[X.indptr]
+        shape = X.shape[0], len(self.columns_)
+        return sparse.csr_matrix((X.data[kept], places[kept], starts), shape)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn which columns these rows use, and their scales."""
+        used = np.unique(sparse.csr_array(X).indices).astype(np.int64)
+        self.columns_ = used if len(used) else np.zeros(1, np.int64)
+        self.scale_ = np.ones(len(self.columns_))
+        if self.scale:
+            self.scale_ = MaxAbsScaler().fit(self._select(X)).scale_
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return the kept columns."""
+        scaler = MaxAbsScaler()
+        scaler.scale_ = self.scale_
+        rows = scaler.transform(self._select(X))
+        return rows.toarray() if self.dense else rows
