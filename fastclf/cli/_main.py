@@ -1,59 +1,39 @@
 """Parse the arguments, run the command, and turn any problem into one line."""
 
-import argparse
-import warnings
+import os
+import sys
 from collections.abc import Sequence
-from pathlib import Path
-from typing import NoReturn
 
-from fastclf import __version__
-from fastclf.cli._output import notify
+from fastclf.cli._arguments import make_parser
+from fastclf.cli._output import notices_shown, notify
 
-EXAMPLES = """examples:
-  fastclf compare               rank the models on the bundled digits set
-  fastclf compare train.svm.gz  rank them on a file
-"""
+_EXTRAS = {"pandas": "cli", "pyarrow": "cli", "python_calamine": "cli", "distributed": "dask"}
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        notify(f"error: {message} (see {self.prog} --help)")
-        self.exit(2)
-
-
-def _make_parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog="fastclf",
-        description="Fast classical classifiers.",
-        epilog=EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    parser.add_argument("--version", action="version", version=f"fastclf {__version__}")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    summary = "cross-validate the models, and rank them"
-    compare = commands.add_parser("compare", help=summary, description=summary)
-    compare.add_argument(
-        "file",
-        nargs="?",
-        type=Path,
-        metavar="FILE",
-        help="a file in LIBSVM format, plain or .gz (default: the digits set)",
-    )
-    return parser
+def _explain(error: Exception) -> str:
+    if isinstance(error, ImportError) and (module := (error.name or "").split(".")[0]) in _EXTRAS:
+        return f'this needs {module}: install the extra "fastclf[{_EXTRAS[module]}]".'
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, OSError | ValueError | ImportError | MemoryError):
+        return str(error) or "out of memory"
+    return f"{type(error).__name__}: {error}"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
-    args = _make_parser().parse_args(argv)
+    args = make_parser().parse_args(argv)
     try:
         # Imported late: --help must not wait for Numba and scikit-learn.
-        from fastclf.cli._compare import compare
+        from fastclf.cli._commands import run
 
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: notify(f"warning: {message}")
-            compare(args.file)
-    except (OSError, ValueError, MemoryError) as error:
-        notify(f"error: {str(error) or 'out of memory'}")
+        with notices_shown():
+            run(args)
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:  # noqa: BLE001 (The workflow's functions give the traceback.)
+        notify(f"error: {_explain(error)}")
         return 1
     except KeyboardInterrupt:
         notify("interrupted")

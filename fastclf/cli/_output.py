@@ -1,10 +1,75 @@
-"""Write notices to the terminal."""
+"""Write notices to the terminal, and results as JSON or CSV."""
 
+import contextlib
+import json
+import logging
+import math
+import re
 import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+_FORMULA = re.compile(r"\s*[=@+-]")
+_HARMLESS = re.compile(r"[-+]?[\d.]*(e[-+]?\d+)?")
+
+
+def _printable(text: str) -> str:
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def notify(message: str) -> None:
     """Print one line to standard error, with control characters shown and not obeyed."""
-    line = " ".join(message.split())
-    text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
-    print(f"fastclf: {text}", file=sys.stderr, flush=True)
+    start = "\r\x1b[K" if sys.stderr.isatty() else ""  # A progress bar may be on the line.
+    print(f"{start}fastclf: {_printable(' '.join(message.split()))}", file=sys.stderr, flush=True)
+
+
+class _Notifier(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        notify(record.getMessage())
+
+
+@contextlib.contextmanager
+def notices_shown() -> Iterator[None]:
+    """Show the workflow's notices, and any warning, as one line each."""
+    log, handler = logging.getLogger("fastclf.workflow"), _Notifier()
+    level = log.level
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: notify(f"warning: {message}")
+            yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
+def _finite(value: Any) -> Any:
+    """Write as text the numbers that JSON lacks, such as the C of a hard margin."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_result(result: Any, as_json: bool) -> None:
+    """Print a result to standard output."""
+    text = json.dumps(_finite(result.to_dict())) if as_json else str(result)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
+def _inert(cell: Any) -> Any:
+    """Keep a cell from being run by a spreadsheet, or obeyed by a terminal."""
+    if not isinstance(cell, str):
+        return cell
+    formula = _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell)
+    return "'" * bool(formula) + _printable(cell)
+
+
+def write_csv(frame: Any, file: Any) -> None:
+    """Write a data frame to a binary file, in UTF-8."""
+    safe = frame.apply(lambda c: c if c.dtype.kind in "iuf" else c.map(_inert))
+    safe.rename(columns=_inert).to_csv(file, index=False, lineterminator="\n", mode="wb")

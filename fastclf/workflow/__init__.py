@@ -1,1 +1,13 @@
-"""The work behind the commands."""
+"""From a file to a chosen, saved model: what the commands do, as functions.
+
+Notices go to the logger ``fastclf.workflow``.
+"""
+
+from fastclf.workflow._compare import compare
+from fastclf.workflow._dataset import read_data
+from fastclf.workflow._evaluate import evaluate
+from fastclf.workflow._predict import predict
+from fastclf.workflow._train import train
+from fastclf.workflow._warmup import warmup
+
+__all__ = ["compare", "evaluate", "predict", "read_data", "train", "warmup"]

@@ -1,48 +1,190 @@
-"""Cross-validate every model on the same folds, and rank them."""
+"""Tune every family of models within the same splits, and rank them."""
 
-from typing import Any, NamedTuple
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+import joblib
 import numpy as np
 from scipy import sparse
-from sklearn.dummy import DummyClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
-from fastclf.model_selection import StratifiedKFold, cross_validate
-from fastclf.svm import SVC
-
-N_FOLDS = 5
-
-
-class Score(NamedTuple):
-    """A model's mean accuracy, its standard deviation over the folds, and the time of one fold."""
-
-    name: str
-    accuracy: float
-    spread: float
-    seconds: float
+from fastclf._core.progress import progress_bar
+from fastclf.io._table_text import counted
+from fastclf.workflow._comparison import Comparison
+from fastclf.workflow._dataset import Dataset, FilePath, as_dataset, as_list
+from fastclf.workflow._families import BASELINE, FAMILIES, Recipe, make_recipes
+from fastclf.workflow._labels import like_classes
+from fastclf.workflow._new_rows import read_rows
+from fastclf.workflow._notices import tell
+from fastclf.workflow._ranking import Standing, closed_form, sum_up
+from fastclf.workflow._rounds import Problem, Trial, run_round
+from fastclf.workflow._schemes import Scheme, count_text, make_scheme
+from fastclf.workflow._scores import choose_metric
+from fastclf.workflow._train import blank_model
+from fastclf.workflow._tuning import economies
 
 
-def rank_models(X: Any, y: np.ndarray) -> list[Score]:
-    """Score each model, most accurate first."""
-    if (largest := np.unique(y, return_counts=True)[1].max()) < N_FOLDS:
-        raise ValueError(
-            f"too few rows for {N_FOLDS}-fold cross-validation: the largest class has {largest}."
+def _stack(first: Any, second: Any) -> Any:
+    if sparse.issparse(first):
+        width = max(first.shape[1], second.shape[1])
+        parts = [((X.data, X.indices, X.indptr), (X.shape[0], width)) for X in (first, second)]
+        return sparse.vstack([sparse.csr_matrix(*part) for part in parts], format="csr")
+    import pandas as pd
+
+    return pd.concat([pd.DataFrame(first, columns=second.columns), second])
+
+
+def _add_test_rows(
+    problem: Problem, data: Dataset, path: FilePath, classes: list[Any], notes: list[str]
+) -> tuple[Problem, Scheme]:
+    """Append a test file's rows, as the one split that is held out. New labels join `classes`."""
+    encoder = data.make_encoder(scale=False).fit(data.X)
+    rows = read_rows(path, blank_model(data, encoder, None), encoder, True, data.reading)
+    assert rows.labels is not None
+    labels = like_classes(rows.labels, np.array(classes), data.grouped, rows.notes).tolist()
+    notes += [f"test file: {note}" for note in rows.notes]
+    classes += [label for label in dict.fromkeys(labels) if label not in classes]
+    places = {label: code for code, label in enumerate(classes)}
+    codes = np.append(problem.codes, [places[label] for label in labels])
+    both = {"X": _stack(problem.X, rows.X), "codes": codes, "n_classes": len(classes)}
+    name = f"a test file of {counted(len(labels), 'row')}"
+    return dataclasses.replace(problem, **both), Scheme(
+        name, [[np.arange(len(data.y), len(codes))]]
+    )
+
+
+def _run_here(
+    problem: Problem, scheme: Scheme, recipes: list[Recipe], verbose: bool
+) -> list[list[Trial]]:
+    rounds = []
+    with progress_bar(verbose, "Comparing", len(scheme.rounds)) as show:
+        for tests in scheme.rounds:
+            rounds.append(run_round(problem, recipes, tests))
+            show(len(rounds))
+    return [list(trials) for trials in zip(*rounds, strict=True)]
+
+
+def _worker_round(problem: Problem, recipe: Recipe, tests: Any) -> Trial:
+    with joblib.parallel_config("sequential"):
+        return run_round(problem, [recipe], tests)[0]
+
+
+def _run_on_cluster(
+    problem: Problem, scheme: Scheme, recipes: list[Recipe], address: str
+) -> list[list[Trial]]:
+    """One task is one family's whole grid in one round, so that its shortcuts survive."""
+    from distributed import Client
+
+    task, count = joblib.delayed(_worker_round), len(scheme.rounds)
+    with (
+        Client(address) as client,
+        joblib.parallel_config("dask", client=client, scatter=[problem]),
+    ):
+        tasks = (task(problem, recipe, tests) for recipe in recipes for tests in scheme.rounds)
+        trials = joblib.Parallel(-1, batch_size=1)(tasks)
+    return [trials[start : start + count] for start in range(0, len(trials), count)]
+
+
+def _plan_notes(problem: Problem, scheme: Scheme, recipes: list[Recipe]) -> list[str]:
+    n_train = len(problem.codes) - len(scheme.rounds[0][0])
+    notes = [note for recipe in recipes for note in economies(recipe, n_train)]
+    if scheme.total is not None:
+        notes.append(
+            f"{scheme.name} has {count_text(scheme.total)} splits, so {scheme.n_splits:,} of them "
+            f"are sampled for {', '.join(recipe.name for recipe in recipes)}; --splits changes that"
         )
-    folds = list(StratifiedKFold(N_FOLDS, shuffle=True, random_state=0).split(X, y))
-    # Centring would make a sparse matrix dense.
-    scaler = MaxAbsScaler() if sparse.issparse(X) else StandardScaler()
-    models = {
-        "svm-rbf": make_pipeline(scaler, SVC()),
-        "svm-linear": make_pipeline(scaler, SVC(kernel="linear")),
-        "majority": DummyClassifier(),
-    }
-    scores = [_score(name, model, X, y, folds) for name, model in models.items()]
-    return sorted(scores, key=lambda score: -score.accuracy)
+    return notes
 
 
-def _score(name: str, model: Any, X: Any, y: np.ndarray, folds: list) -> Score:
-    result = cross_validate(model, X, y, cv=folds, error_score="raise")
-    # The median leaves out the fold that paid for compiling.
-    seconds = np.median(result["fit_time"] + result["score_time"])
-    return Score(name, result["test_score"].mean(), result["test_score"].std(), float(seconds))
+def _standings(
+    problem: Problem, scheme: Scheme, recipes: list[Recipe], trials: list[list[Trial]]
+) -> tuple[list[Standing], list[str]]:
+    """Sum up the families that ran to the end, and say what went wrong."""
+    standings, notes = [], []
+    for recipe, own in zip(recipes, trials, strict=True):
+        if failure := next((trial.failure for trial in own if trial.failure), None):
+            notes.append(f"{recipe.name} is left out: {failure}")
+            continue
+        standings.append(sum_up(problem, scheme, recipe, own))
+        if caught := [warning for trial in own for warning in trial.warnings]:
+            notes.append(f"{recipe.name} gave {counted(len(caught), 'warning')}: {caught[0]}")
+    return standings, notes
+
+
+def compare(
+    data: Dataset | FilePath | None = None,
+    *,
+    models: str | Sequence[str] | None = None,
+    cv: int | str | None = None,
+    splits: int | None = None,
+    test: FilePath | None = None,
+    metric: str | None = None,
+    params: Mapping[str, Any] | None = None,
+    balanced: bool = False,
+    scale: bool = True,
+    seed: int = 0,
+    scheduler: str | None = None,
+    verbose: bool = False,
+) -> Comparison:
+    """Tune each family of models over a small grid, and rank them beside a baseline.
+
+    Encoding and tuning are done within each split, so no held-out row takes part in either.
+
+    Parameters
+    ----------
+    data : Dataset, str or path-like, optional
+        What `read_data` returned, or a file for it to read. By default, the digits set.
+    models : list of str, optional
+        Some of "knn", "perceptron", "logistic", "linear-svm", "lda", "kda" and "svm".
+    cv : int or str, default=5
+        A number of stratified folds, "loo", or such as "leave-30-out".
+    splits : int, optional
+        The most splits of leave-p-out to run; more are sampled. By default 1,000 / p, or 100.
+    test : str or path-like, optional
+        Score on this file, in place of cross-validation.
+    metric : {"accuracy", "balanced_accuracy", "f1", "auc"}, optional
+        What to tune and rank by. By default accuracy, or balanced accuracy if `balanced`.
+    params : dict, optional
+        Parameters to fix: ``"C"`` in every model that has it, or ``"svm.C"`` in one.
+    balanced : bool, default=False
+        Give every class the same total weight.
+    scale : bool, default=True
+        Standardise the numbers.
+    seed : int, default=0
+        Seeds the splits, the samples and the models.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers are to do the work.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Returns
+    -------
+    Comparison
+        It prints as a table, and has `models`, `to_dict`, `fit_best` and `write_report`.
+    """
+    if cv is not None and test is not None:
+        raise ValueError("give --cv or --test, not both: a test file replaces cross-validation.")
+    recipes = make_recipes([*as_list(models or FAMILIES), BASELINE], params, balanced, seed)
+    metric, data = choose_metric(metric, balanced), as_dataset(data)
+    labels, codes = np.unique(data.y, return_inverse=True)
+    classes, notes = labels.tolist(), list[str]()
+    positive = None if data.positive is None else classes.index(data.positive)
+    problem = Problem(data.X, codes, len(classes), data.make_encoder(scale), metric, positive)
+    if test is None:
+        scheme = make_scheme(5 if cv is None else cv, codes, splits, seed)
+    else:
+        problem, scheme = _add_test_rows(problem, data, test, classes, notes)
+    exact = {r.name: found for r in recipes if (found := closed_form(problem, scheme, r))}
+    others = [recipe for recipe in recipes if recipe.name not in exact]
+    tell(notes := notes + _plan_notes(problem, scheme, others))
+    if scheduler is None:
+        trials = _run_here(problem, scheme, others, verbose)
+    else:
+        trials = _run_on_cluster(problem, scheme, others, scheduler)
+    standings, troubles = _standings(problem, scheme, others, trials)
+    if len(standings := [*exact.values(), *standings]) < 2:
+        raise ValueError(troubles[0] if troubles else f"name a model besides {BASELINE}.")
+    tell(troubles)
+    standings.sort(key=lambda standing: -(getattr(standing, metric) or 0))
+    by_name = {recipe.name: recipe for recipe in recipes}
+    return Comparison(standings, data, classes, metric, notes + troubles, scheme, by_name, scale)

@@ -1,4 +1,5 @@
 import gzip
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -6,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn.datasets import dump_svmlight_file, load_digits, load_wine
-from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.model_selection import StratifiedKFold, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from sklearn.svm import SVC
@@ -14,6 +15,7 @@ from sklearn.svm import SVC
 import fastclf
 from fastclf.cli._main import main
 
+FIXED = ["--models", "svm", "--set", "C=1", "--set", "gamma=scale"]
 TWO_CLASSES = b"1 1:1 2:0.5\n-1 1:-1 2:0.5\n" * 10
 
 
@@ -22,9 +24,9 @@ def accuracies(output):
     return {row[1]: float(row[2]) for row in rows}
 
 
-def reference(scaler, kernel, X, y):
+def reference(scaler, X, y):
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    return cross_val_score(make_pipeline(scaler, SVC(kernel=kernel)), X, y, cv=folds).mean()
+    return cross_val_score(make_pipeline(scaler, SVC()), X, y, cv=folds).mean()
 
 
 def run_module(*args):
@@ -38,21 +40,22 @@ def compare(tmp_path, capsys):
     def run(content, name="data.svm"):
         if content is not None:
             (tmp_path / name).write_bytes(content)
-        return main(["compare", str(tmp_path / name)]), *capsys.readouterr()
+        return main(["compare", str(tmp_path / name), *FIXED]), *capsys.readouterr()
 
     return run
 
 
 def test_digits_are_ranked_with_libsvms_accuracies(capsys):
-    assert main(["compare"]) == 0
+    assert main(["compare", "--set", "svm.C=1", "--set", "svm.gamma=scale"]) == 0
     out, err = capsys.readouterr()
     assert "digits: 1,797 rows, 64 features, 10 classes" in err
     found = accuracies(out)
     assert list(found.values()) == sorted(found.values(), reverse=True)
     X, y = load_digits(return_X_y=True)
-    for kernel in ("rbf", "linear"):
-        expected = reference(StandardScaler(), kernel, X, y)
-        assert found[f"svm-{kernel}"] == pytest.approx(expected, abs=0.002)
+    assert found["svm"] == pytest.approx(reference(StandardScaler(), X, y), abs=0.002)
+    assert all(
+        found[name] > 0.9 for name in ["knn", "perceptron", "logistic", "linear-svm", "lda", "kda"]
+    )
     assert found["majority"] == pytest.approx(np.bincount(y).max() / len(y), abs=0.002)
 
 
@@ -63,20 +66,32 @@ def test_a_file_gives_libsvms_accuracy(compare, tmp_path, name, pack):
     status, out, err = compare(pack((tmp_path / "plain").read_bytes()), name)
     assert status == 0
     assert "178 rows, 13 features, 3 classes" in err
-    expected = reference(MaxAbsScaler(), "rbf", X, y)
-    assert accuracies(out)["svm-rbf"] == pytest.approx(expected, abs=1e-4)
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    predicted = cross_val_predict(make_pipeline(MaxAbsScaler(), SVC()), X, y, cv=folds)
+    assert accuracies(out)["svm"] == pytest.approx(np.mean(predicted == y), abs=1e-4)
+
+
+def test_json_is_one_object(tmp_path, capsys):
+    (tmp_path / "data.svm").write_bytes(TWO_CLASSES * 6)
+    closed = ["--models", "knn", "--set", "n_neighbors=3", "--no-scale", "--cv", "leave-60-out"]
+    assert main(["compare", str(tmp_path / "data.svm"), "--json", *closed]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert (found["rows"], found["features"], found["classes"]) == (120, 2, [-1, 1])
+    best = found["models"][0]
+    assert (best["name"], best["n_splits"]) == ("knn", "9.661e+34")
+    assert best["accuracy"] == pytest.approx(1)
 
 
 def test_a_huge_feature_index_costs_nothing(compare):
     status, out, _ = compare(TWO_CLASSES.replace(b" 2:", b" 2000000000:"))
     assert status == 0
-    assert accuracies(out)["svm-linear"] == 1
+    assert accuracies(out)["svm"] == 1
 
 
 def test_a_rare_class_gets_a_warning_of_one_line(compare):
     status, _, err = compare(TWO_CLASSES + b"7 1:3\n7 1:4\n")
     assert status == 0
-    assert err.count("fastclf: warning:") == 1
+    assert err.count("'7' (2 rows)") == 1
     assert all(line.startswith("fastclf: ") for line in err.splitlines())
 
 
@@ -84,8 +99,8 @@ def test_a_rare_class_gets_a_warning_of_one_line(compare):
     ("name", "content", "cause"),
     [
         ("absent.svm", None, "No such file"),
-        ("empty.svm", b"", "no rows"),
-        ("table.csv", b"a,b,label\n1,2,yes\n", "not in LIBSVM format"),
+        ("empty.svm", b"", "is empty"),
+        ("table.svm", b"a,b,label\n1,2,yes\n", "not in LIBSVM format"),
         ("labels.svm", b"1\n2\n", "no features"),
         ("one.svm", b"1 1:1\n1 1:2\n", "only one class"),
         ("prices.svm", b"0.5 1:1\n1.7 1:2\n", "continuous"),
@@ -125,7 +140,7 @@ def test_compiling_is_announced_once_and_only_with_an_empty_cache(tmp_path, monk
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
     path = tmp_path / "data.svm"
     path.write_bytes(TWO_CLASSES)
-    cold, warm = run_module("compare", path), run_module("compare", path)
+    cold, warm = (run_module("compare", path, "--models", "lda") for _ in range(2))
     assert (cold.returncode, warm.returncode) == (0, 0)
     assert cold.stderr.count("compiling for") == 1
     assert "compiling for" not in warm.stderr

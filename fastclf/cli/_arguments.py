@@ -1,0 +1,161 @@
+"""The commands and their options. This imports nothing slow, so that --help answers at once."""
+
+import argparse
+import ast
+import contextlib
+from pathlib import Path
+from typing import Any, NoReturn
+
+from fastclf import __version__
+from fastclf.cli._output import notify
+
+_MODELS = "knn, perceptron, logistic, linear-svm, lda, kda, svm"
+_EXAMPLES = {
+    "compare": [
+        "fastclf compare",
+        "fastclf compare loans.csv --target repaid --report loans.html --save loans.model",
+        "fastclf compare iris.csv --models knn --set n_neighbors=5 --no-scale --cv leave-30-out",
+    ],
+    "train": ["fastclf train loans.csv --target repaid --model logistic --save loans.model"],
+    "predict": ["fastclf predict loans.model new.csv --proba --keep id -o predictions.csv"],
+    "evaluate": ["fastclf evaluate loans.model held-out.csv --cost-fn 10 --save tuned.model"],
+    "warmup": ["fastclf warmup"],
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        notify(f"error: {message} (see {self.prog} --help)")
+        self.exit(2)
+
+
+def _examples(lines: list[str]) -> dict[str, Any]:
+    epilog = "\n  ".join(["examples:", *lines])
+    return {"epilog": epilog, "formatter_class": argparse.RawDescriptionHelpFormatter}
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",")]
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    for read in (ast.literal_eval, float):
+        with contextlib.suppress(ValueError, SyntaxError):
+            return name, read(value.title() if value in ("true", "false", "none") else value)
+    return name, value
+
+
+def _add_list(group: Any, flag: str, metavar: str, summary: str) -> None:
+    group.add_argument(
+        flag, type=_items, action="extend", default=[], metavar=metavar, help=summary
+    )
+
+
+def _add_reading(parser: Any) -> None:
+    add = parser.add_argument_group("reading the file").add_argument
+    summary = "whether the first row has names (default: detect it)"
+    add("--header", action=argparse.BooleanOptionalAction, help=summary)
+    add("--encoding", metavar="NAME", help="of a text file (default: UTF-8)")
+    add("--decimal", choices=".,", metavar="MARK", help=". or , for a number such as 1,234")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the largest)")
+
+
+def _add_columns(parser: Any) -> None:
+    group = parser.add_argument_group("columns, by name or by position from 1; lists take commas")
+    group.add_argument("--target", metavar="COLUMN", help="the labels (default: the last column)")
+    _add_list(group, "--drop", "COLUMNS", "leave these out")
+    _add_list(group, "--numeric", "COLUMNS", "use these as numbers, whatever they look like")
+    _add_list(group, "--categorical", "COLUMNS", "use these as categories")
+    _add_list(group, "--positive", "LABELS", "the positive class; all others are the negative")
+    _add_list(group, "--negative", "LABELS", "the negative class; all others are the positive")
+    _add_reading(parser)
+
+
+def _add_tuning(parser: Any) -> None:
+    add = parser.add_argument_group("tuning").add_argument
+    add("--metric", metavar="NAME", help="accuracy (default), balanced_accuracy, f1 or auc")
+    summary = "fix a parameter in every model that has it, or in one: svm.C=10"
+    add("--set", type=_setting, action="append", default=[], metavar="NAME=VALUE", help=summary)
+    add("--balanced", action="store_true", help="weigh classes equally; use balanced accuracy")
+    add("--no-scale", dest="scale", action="store_false", help="do not standardise the numbers")
+    add("--seed", type=int, default=0, metavar="N", help="for splits and samples (default: 0)")
+
+
+def _compare(parser: Any) -> None:
+    add = parser.add_argument
+    summary = "CSV, TSV, xlsx, Parquet or LIBSVM format, perhaps .gz (default: the digits set)"
+    add("file", nargs="?", type=Path, metavar="FILE", help=summary)
+    _add_list(parser, "--models", "NAMES", f"some of {_MODELS} (default: all)")
+    add("--cv", metavar="SCHEME", help="a number of folds (default: 5), loo or leave-P-out")
+    summary = "sample this many splits of leave-P-out (default: 1000 / P, at least 100)"
+    add("--splits", type=int, metavar="N", help=summary)
+    add("--test", type=Path, metavar="FILE", help="score on this file, in place of --cv")
+    add("--save", type=Path, metavar="MODEL", help="fit the best model on all rows, and save it")
+    add("--report", type=Path, metavar="FILE.html", help="write the ranking with pictures")
+    add("--json", action="store_true", help="print one JSON object")
+    add("--scheduler", metavar="ADDRESS", help="spread the work over this Dask cluster")
+    _add_tuning(parser)
+    _add_columns(parser)
+
+
+def _train(parser: Any) -> None:
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help="labelled rows")
+    add("--model", default="svm", metavar="NAME", help=f"one of {_MODELS} (default: svm)")
+    add("-o", "--save", type=Path, required=True, metavar="MODEL", help="the file to write")
+    _add_tuning(parser)
+    _add_columns(parser)
+
+
+def _add_saved_model(parser: Any, rows: str) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL", help="from train or compare --save")
+    parser.add_argument("file", type=Path, metavar="FILE", help=rows)
+    summary = "call a row positive from this probability on"
+    parser.add_argument("--threshold", type=float, metavar="P", help=summary)
+    _add_reading(parser)
+
+
+def _predict(parser: Any) -> None:
+    _add_saved_model(parser, "rows with the model's columns, in any order")
+    add = parser.add_argument
+    add("--proba", "--probabilities", action="store_true", help="add each class's probability")
+    _add_list(parser, "--keep", "COLUMNS", "copy these columns, such as an identifier")
+    add("-o", "--output", type=Path, metavar="FILE.csv", help="default: standard output")
+
+
+def _evaluate(parser: Any) -> None:
+    _add_saved_model(parser, "labelled rows that the model has not seen")
+    add = parser.add_argument
+    outcomes = {
+        "fp": "a false alarm (default: 1)",
+        "fn": "a miss (default: 1)",
+        "tp": "a right positive (default: 0)",
+        "tn": "a right negative (default: 0)",
+    }
+    for name, outcome in outcomes.items():
+        add(f"--cost-{name}", type=float, metavar="COST", help=f"of {outcome}")
+    add("--save", type=Path, metavar="MODEL", help="save the model with the best threshold")
+    add("--json", action="store_true", help="print one JSON object")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    """Build the parser of every command."""
+    every = [line for lines in _EXAMPLES.values() for line in lines]
+    parser = _Parser(prog="fastclf", description="Fast classical classifiers.", **_examples(every))
+    parser.add_argument("--version", action="version", version=f"fastclf {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str) -> Any:
+        return commands.add_parser(
+            name, help=summary, description=summary, **_examples(_EXAMPLES[name])
+        )
+
+    _compare(command("compare", "tune every model, and rank them on held-out rows"))
+    _train(command("train", "tune one model, fit it on all rows, and save it"))
+    _predict(command("predict", "classify the rows of a file, and write CSV"))
+    _evaluate(command("evaluate", "score a saved model, and find its cheapest threshold"))
+    command("warmup", "compile everything now, as for a container image")
+    return parser

@@ -1,0 +1,94 @@
+"""Each command: pass the options to the workflow, and print or save what comes back."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from fastclf import workflow
+from fastclf._core.jit import on_first_compile
+from fastclf.cli._output import notify, print_result, write_csv
+from fastclf.io import load, save
+from fastclf.io._atomic import replacing
+
+_READING = ("header", "encoding", "decimal", "sheet")
+_COLUMNS = ("target", "drop", "numeric", "categorical", "positive", "negative")
+
+
+def _pick(args: Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in names}
+
+
+def _tuning(args: Namespace) -> dict[str, Any]:
+    return {"params": dict(args.set), **_pick(args, "metric", "balanced", "scale", "seed")}
+
+
+def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
+    """Refuse now what would fail after the work, or would overwrite what the command needs."""
+    taken = [path.resolve() for path in inputs if path]
+    for path in filter(None, outputs):
+        if path.is_dir() or not path.parent.is_dir():
+            cause = "it is a folder" if path.is_dir() else "its folder does not exist"
+            raise OSError(f"cannot write {path}: {cause}.")
+        if path.resolve() in taken:
+            raise ValueError(f"cannot write {path}: this command uses it for something else.")
+        taken.append(path.resolve())
+
+
+def _save(model: Any, path: Path) -> None:
+    save(model, path)
+    notify(f"saved the model in {path}")
+
+
+def _compare(args: Namespace) -> None:
+    _check_outputs([args.save, args.report], [args.file, args.test])
+    data = workflow.read_data(args.file, **_pick(args, *_COLUMNS, *_READING))
+    plan = _pick(args, "models", "cv", "splits", "test", "scheduler")
+    result = workflow.compare(data, **plan, **_tuning(args), verbose=sys.stderr.isatty())
+    print_result(result, args.json)
+    if args.save:
+        _save(result.fit_best(), args.save)
+    if args.report:
+        result.write_report(args.report)
+        notify(f"wrote the report to {args.report}")
+
+
+def _train(args: Namespace) -> None:
+    _check_outputs([args.save], [args.file])
+    data = workflow.read_data(args.file, **_pick(args, *_COLUMNS, *_READING))
+    _save(workflow.train(data, args.model, **_tuning(args)), args.save)
+
+
+def _predict(args: Namespace) -> None:
+    _check_outputs([args.output], [args.model, args.file])
+    options = _pick(args, "threshold", "keep", *_READING)
+    frame = workflow.predict(args.model, args.file, probabilities=args.proba, **options)
+    if args.output is None:
+        write_csv(frame, sys.stdout.buffer)
+        sys.stdout.flush()
+        return
+    with replacing(args.output) as file:
+        write_csv(frame, file)
+
+
+def _evaluate(args: Namespace) -> None:
+    _check_outputs([args.save], [args.file])
+    model, given = load(args.model), {n: vars(args)[f"cost_{n}"] for n in ("fp", "fn", "tp", "tn")}
+    costs = {name: cost for name, cost in given.items() if cost is not None}
+    options = _pick(args, "threshold", *_READING)
+    result = workflow.evaluate(
+        model, args.file, costs=costs if costs or args.save else None, **options
+    )
+    print_result(result, args.json)
+    if args.save and result.best:
+        _save(model.set_params(threshold=result.best.threshold), args.save)
+
+
+def run(args: Namespace) -> None:
+    """Run the command that the arguments name."""
+    commands = {"compare": _compare, "train": _train, "predict": _predict, "evaluate": _evaluate}
+    if args.command == "warmup":
+        workflow.warmup()
+        return
+    with on_first_compile(lambda: notify("compiling for this machine; later runs skip this")):
+        commands[args.command](args)

@@ -1,0 +1,12 @@
+"""What the user should know, other than results."""
+
+import logging
+from collections.abc import Iterable
+
+log = logging.getLogger("fastclf.workflow")
+
+
+def tell(notes: Iterable[str], level: int = logging.WARNING) -> None:
+    """Log each note once."""
+    for note in dict.fromkeys(notes):
+        log.log(level, "%s", note)

@@ -1,0 +1,73 @@
+"""Classify the rows of a file."""
+
+import copy
+from typing import Any
+
+from fastclf.io import load
+from fastclf.io._table_model import TableClassifier
+from fastclf.workflow._dataset import FilePath, Names, as_list
+from fastclf.workflow._new_rows import read_rows
+from fastclf.workflow._notices import tell
+
+
+def as_model(model: TableClassifier | FilePath, threshold: float | None) -> TableClassifier:
+    """Load a model unless it is one, and give a copy of it the threshold if there is one."""
+    loaded = model if hasattr(model, "fit") else load(model)
+    if not isinstance(loaded, TableClassifier):
+        raise ValueError(
+            f"this {type(loaded).__name__} knows no file's columns. Use a model from "
+            "`fastclf train` or `fastclf compare --save`."
+        )
+    if threshold is None:
+        return loaded
+    if not 0 <= threshold <= 1:
+        raise ValueError(f"the threshold is a probability, from 0 to 1, but is {threshold}.")
+    return copy.copy(loaded).set_params(threshold=threshold)
+
+
+def predict(
+    model: TableClassifier | FilePath,
+    path: FilePath,
+    *,
+    probabilities: bool = False,
+    threshold: float | None = None,
+    keep: Names = (),
+    **reading: Any,
+) -> Any:
+    """Classify every row of a file. Its columns may be in any order, and it needs no labels.
+
+    Parameters
+    ----------
+    model : classifier, str or path-like
+        What `train` returned, or the file that it was saved in.
+    path : str or path-like
+        The rows.
+    probabilities : bool, default=False
+        Add a column ``p(label)`` for each class.
+    threshold : float, optional
+        Predict the positive class where its probability is at least this.
+    keep : column or list of them
+        Columns of the file, such as an identifier, to copy into the result.
+    **reading
+        As in `read_data`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The kept columns, ``prediction``, and the probabilities. The index is the row's number.
+    """
+    import pandas as pd
+
+    model = as_model(model, threshold)
+    X, _, table, notes = read_rows(path, model, model.encoder_, False, reading)
+    tell(notes)
+    if table is None and as_list(keep):
+        raise ValueError("a LIBSVM-format file has no columns to keep.")
+    kept = [table.find(column) for column in as_list(keep)]
+    columns = [(name, table.columns[name].to_pylist()) for name in kept]
+    columns.append(("prediction", model.predict(X)))
+    if probabilities:
+        names = [f"p({label})" for label in model.classes_]
+        columns += zip(names, model.predict_proba(X).T, strict=True)
+    index = pd.RangeIndex(1, X.shape[0] + 1, name="row") if table is None else X.index
+    return pd.concat([pd.Series(values, index, name=name) for name, values in columns], axis=1)

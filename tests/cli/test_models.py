@@ -1,0 +1,143 @@
+import csv
+import io
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import metrics
+from sklearn.datasets import dump_svmlight_file, load_wine
+
+from fastclf import workflow
+from fastclf.cli._main import main
+from fastclf.io import load
+
+MODELS = ["knn", "perceptron", "logistic", "linear-svm", "lda", "kda", "svm"]
+
+
+@pytest.fixture
+def frame(rng, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    y = np.arange(90) % 3 // 2
+    columns = {
+        "id": np.arange(90),
+        "size": np.where(rng.random(90) < 0.1, np.nan, (y + rng.normal(size=90)).round(2)),
+        "kind": np.array(["P", "Q", "R"])[rng.integers(2, size=90) + y],
+        "label": np.array(["fine", "fraud"])[y],
+    }
+    pd.DataFrame(columns).to_csv("t.csv", index=False)
+    return pd.DataFrame(columns)
+
+
+@pytest.fixture
+def run(capsys):
+    def command(line, status=0):
+        found, (out, err) = main(line.split()), capsys.readouterr()
+        assert found == status, err
+        return out, err
+
+    return command
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_saved_model_predicts_as_the_library_does(frame, run, name):
+    run(f"train t.csv --model {name} --save m")
+    found = pd.read_csv(io.StringIO(run("predict m t.csv --proba --keep id")[0]))
+    model = workflow.train("t.csv", name)
+    assert list(found) == ["id", "prediction", "p(fine)", "p(fraud)"]
+    assert found.prediction.tolist() == model.predict(frame).tolist()
+    assert_allclose(found.iloc[:, 2:], model.predict_proba(frame), atol=1e-12)
+    assert metrics.roc_auc_score(frame.label, found["p(fraud)"]) > 0.75
+
+
+def test_a_new_process_predicts_the_same(frame, run, run_python):
+    run("compare t.csv --models svm --save m")
+    out = run_python("from fastclf.cli._main import main; main(['predict', 'm', 't.csv'])")
+    assert out.split()[1:] == workflow.train("t.csv").predict(frame).tolist()
+
+
+def test_columns_may_move_and_categories_be_new_but_none_may_be_missing(frame, run):
+    run("train t.csv --model logistic -o m")
+    expected = run("predict m t.csv --proba")[0]
+    frame[["kind", "size"]].rename(columns=str.upper).to_csv("moved.csv", index=False)
+    assert run("predict m moved.csv --proba")[0] == expected
+    frame[:1].assign(kind="S").to_csv("new.csv", index=False)
+    out, err = run("predict m new.csv")
+    assert len(out.split()) == 2
+    assert "new categories of kind" in err
+    frame.drop(columns="size").to_csv("lacking.csv", index=False)
+    assert "lacks the model's columns: 'size'" in run("predict m lacking.csv", 1)[1]
+
+
+def test_files_without_a_header_go_by_position(frame, run):
+    frame.to_csv("bare.csv", index=False, header=False)
+    frame.iloc[:1, :3].to_csv("one.csv", index=False, header=False)
+    run("train bare.csv --model lda -o m")
+    assert run("predict m one.csv")[0].split() == run("predict m bare.csv")[0].split()[:2]
+
+
+@pytest.mark.parametrize("name", ["lda", "svm"])
+def test_a_libsvm_file_may_use_other_indices_than_training(frame, run, tmp_path, name):
+    dump_svmlight_file(*load_wine(return_X_y=True), "wine.svm", zero_based=False)
+    run(f"train wine.svm --model {name} -o m")
+    (tmp_path / "new.svm").write_text((tmp_path / "wine.svm").read_text().replace("\n", " 99:5\n"))
+    out, err = run("evaluate m new.svm --json")
+    assert json.loads(out)["accuracy"] > 0.95
+    assert "ignored 1 feature" in err
+
+
+@pytest.mark.parametrize("name", ["logistic", "knn"])
+def test_evaluate_finds_the_cheapest_threshold_and_saves_it(frame, run, name):
+    run(f"train t.csv --model {name} -o m")
+    found = json.loads(run("evaluate m t.csv --cost-fn 8 --save tuned --json")[0])
+    truth, scores = frame.label == "fraud", load("m").predict_proba(frame)[:, 1]
+
+    def cost(called):
+        return np.mean(8 * (truth & ~called) + (~truth & called))
+
+    cheapest = min(cost(scores >= threshold) for threshold in scores)
+    assert found["best"]["cost"] == pytest.approx(cheapest)
+    assert cost(load("tuned").predict(frame) == "fraud") == pytest.approx(cheapest)
+    given = run(f"predict m t.csv --threshold {found['best']['threshold']}")[0]
+    assert given == run("predict tuned t.csv")[0]
+    predicted = load("m").predict(frame)
+    assert found["confusion_matrix"] == metrics.confusion_matrix(frame.label, predicted).tolist()
+    assert_allclose(found["recall"], metrics.recall_score(frame.label, predicted, average=None))
+    assert found["auc"] == pytest.approx(metrics.roc_auc_score(truth, scores))
+    assert "best threshold" in run("evaluate m t.csv")[0]
+
+
+def test_labels_stay_text_everywhere(frame, run, tmp_path):
+    labels = np.array(["<b>x</b>", "=1+1", "\x1b[2J$^$"])[np.arange(90) % 3]
+    frame.assign(label=labels, size=np.arange(90) % 3).to_csv("t.csv", index=False)
+    printed = run("compare t.csv --models svm,perceptron --cv 2 --save m --report r.html")
+    assert "\x1b" not in "".join([*printed, *run("evaluate m t.csv")])
+    run("predict m t.csv -o out.csv")
+    cells = [row[0] for row in csv.reader((tmp_path / "out.csv").read_text().splitlines())]
+    assert cells[1:4] == ["<b>x</b>", "'=1+1", r"\x1b[2J$^$"]
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "<b>" not in page
+    assert "&lt;b&gt;x&lt;/b&gt;" in page
+    assert re.findall(r'src="(\w+):', page) == ["data"] * 7
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("compare t.csv --target price", "no column 'price'"),
+        ("compare t.csv --models forest", "no model 'forest'"),
+        ("compare t.csv --set depth=3", "the parameter 'depth'"),
+        ("compare t.csv --set svm.C=-1", "'C' parameter"),
+        ("compare t.csv --cv leave-90-out", "cannot leave 90 out of 90 rows"),
+        ("compare t.csv --report absent/r.html", "folder does not exist"),
+        ("train t.csv --save t.csv", "uses it for something else"),
+        ("predict t.csv t.csv", "not a model"),
+        ("evaluate absent t.csv", "No such file"),
+    ],
+)
+def test_a_mistake_gets_one_line(frame, run, line, cause):
+    out, err = run(line, 1)
+    assert (out, err.count("error:")) == ("", 1)
+    assert cause in err.splitlines()[-1]
