@@ -30,6 +30,8 @@ from fastclf.neighbors._walk import probe
 _MIN_ROWS, _MIN_FEATURES = 2000, 8  # Below either, the exact search is as fast.
 _ROWS_PER_CENTRE, _ITERATIONS = 40, 6
 _PACKET = 240
+_CALIBRATION_WORK = 4 * 10**9  # Multiply-adds that may go to a sample larger than the least.
+_ALIGNMENT = 0.7
 _LIST_FACTORS = (1, 1.25, 1.5, 2, 3, 4, 6)
 
 
@@ -50,6 +52,16 @@ def worth_approximating(exact: DenseSearcher) -> bool:
 def _subset(points: Points, rows: Array) -> Points:
     """Take embedded rows. Their originals are left out, as only an exact screen reads those."""
     return Points(points.X[:0], points.embedded[rows], points.norms[rows])
+
+
+def _damp_remainder(queries: Points) -> Points:
+    """Turn the projection's lower bound into an estimate, which ranks rows better.
+
+    The bound assumes that what is left of two rows points the same way, and it seldom does.
+    """
+    embedded = queries.embedded.copy()
+    embedded[:, -1] *= _ALIGNMENT
+    return Points(queries.X, embedded, np.einsum("ij,ij->i", embedded, embedded))
 
 
 class ApproximateSearcher(Searcher):
@@ -99,6 +111,8 @@ class ApproximateSearcher(Searcher):
 
     def _probe(self, screen: Screen, queries: Points, cells: Array, k: int) -> tuple[Search, Array]:
         """Scan the cells listed for each query. Also return the order that keeps caches warm."""
+        if self._embedding.projected and not screen.exact:
+            queries = _damp_remainder(queries)
         search = self._search(screen, self._panels, queries, k)
         cost = scan_cost(search, cells.shape[1] * self._edges[-1] / len(self._centres))
         order, size = np.argsort(cells[:, 0]), packet_size(len(cells), _PACKET, cost)
@@ -125,7 +139,8 @@ class ApproximateSearcher(Searcher):
 
     def _calibrate(self, k: int) -> Plan:
         n, d = self._exact.X.shape
-        rows, n_cells = self._unseen[: max(500, 5000 // k)], len(self._centres)
+        affordable = min(_CALIBRATION_WORK // (n * self._embedding.depth), 25_000 // k)
+        rows, n_cells = self._unseen[: max(500, 5000 // k, affordable)], len(self._centres)
         queries = self._embedding(self._exact.X[rows])
         cells = self._nearest_cells(self._centres, queries, n_cells)
         truth = without_self(*self._true_neighbors(queries, cells, k + 1), rows)[1]
@@ -180,13 +195,13 @@ class ApproximateSearcher(Searcher):
 def _cheapest(ranks: Array, recall: float, most: int) -> Plan:
     """Return the fewest cells that reach a recall, given the rank of each true neighbour's cell.
 
-    The mean must reach it, and three standard errors below the mean must be within 0.01 of it.
+    The mean must reach it, and four standard errors below the mean must be within 0.01 of it.
     """
     n, k = ranks.shape
     keys = np.arange(n)[:, None] * (most + 1) + ranks.clip(max=most)
     found = np.bincount(keys.ravel(), minlength=n * (most + 1)).reshape(n, -1)[:, :most]
     shares = found.cumsum(axis=1) / k
     mean, error = shares.mean(axis=0), shares.std(axis=0) / math.sqrt(n)
-    enough = (mean >= recall) & (mean - 3 * error >= recall - 0.01)
+    enough = (mean >= recall) & (mean - 4 * error >= recall - 0.01)
     first = int(enough.argmax())
     return Plan(first + 1, 0, float(mean[first])) if enough.any() else Plan()

@@ -93,11 +93,14 @@ def _cosine(pair: Pair) -> float:
 @inline
 def _surely_beyond(pair: Pair, bound: float) -> bool:
     a, i, b, j, length = pair
-    sums = simd.full(a, 0.0)
-    for f in range(0, length, simd.width(a)):
-        difference = simd.load(a, i + f, length - f) - simd.load(b, j + f, length - f)
+    sums, width = simd.full(a, 0.0), simd.width(a)
+    whole = length - length % width
+    for f in range(0, whole, width):
+        difference = simd.load(a, i + f) - simd.load(b, j + f)
         sums = simd.fma(difference, difference, sums)
-    return bool(bound * bound * (1 + 1e-8) + _TINY < simd.total(sums) < _HUGE)
+    rest = simd.load(a, i + whole, length - whole) - simd.load(b, j + whole, length - whole)
+    total = simd.total(simd.fma(rest, rest, sums))
+    return bool(bound * bound * (1 + 1e-8) + _TINY < total < _HUGE)
 
 
 @inline

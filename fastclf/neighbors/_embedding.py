@@ -8,6 +8,7 @@ from scipy import linalg
 
 from fastclf._core.arrays import Array, frozen
 from fastclf._core.instruction import VECTOR_BYTES
+from fastclf._linalg.blas import serial_blas
 from fastclf.neighbors._building import BLOCK, CHUNK, Frame, move_rows, project_rows
 from fastclf.neighbors._distance import COSINE, HAMMING, MINKOWSKI, Metric
 from fastclf.neighbors._metrics import unit_rows
@@ -89,6 +90,7 @@ class Embedding:
         """Whether embedded distances are only lower bounds."""
         return self._basis is not None
 
+    @serial_blas()
     def project(self, X: Array, depth: int) -> float:
         """Switch to `depth` - 1 principal components and the length of the remainder.
 

@@ -32,6 +32,7 @@ def test_recall_on_unseen_queries(d, metric, k, recall):
     true = NearestNeighbors(metric=metric).fit(X).kneighbors(Q, 3 * k)[1]
     measured = naive.recall(model.kneighbors(Q)[1], true[:, :k])
     assert recall - 0.01 <= measured < 1
+    assert_array_equal(model.kneighbors(X)[1][:, 0], np.arange(len(X)))
     assert model.estimated_recall_ == pytest.approx(measured, abs=0.03)
     assert naive.recall(model.kneighbors(Q, 3 * k)[1], true) >= recall - 0.01
 
@@ -72,6 +73,7 @@ def test_rows_that_float32_cannot_resolve():
 def test_another_metric_and_the_radius_stay_exact():
     X, Q = rows(20, 6000)
     model = NearestNeighbors(p=1, recall=0.5).fit(X)
+    assert_array_equal(model.kneighbors(X)[1][:, 0], np.arange(len(X)))
     assert model.estimated_recall_ == 1
     assert_array_equal(model.kneighbors(Q[:99])[1], naive.nearest(X, Q[:99], 5, "cityblock")[1])
     graphs = [NearestNeighbors(recall=r).fit(X).radius_neighbors_graph(Q, 14) for r in (0.5, 1)]
