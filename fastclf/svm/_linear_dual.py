@@ -17,6 +17,7 @@ from fastclf._linalg.rows import Rows, add, dot, prefetch
 from fastclf._linalg.shuffle import shuffle
 
 _AHEAD = 4
+_RETIRE = 0.1  # Retiring rows eagerly costs less than the sweeps that bring some back.
 
 #: How far the descent of one model has come.
 PROGRESS = np.dtype(
@@ -46,7 +47,7 @@ class Dual(NamedTuple):
 def _sweep(
     X: Rows, dual: Dual, signed: Array, alpha: Array, order: Array, theta: Array, state: Any
 ) -> None:
-    """Visit the active rows. Retire those that lie at a bound by more than the last violation."""
+    """Visit the active rows. Retire those that press against a bound, relative to the violation."""
     active, intercept, imbalance, worst, at = state.active, theta[-1], state.imbalance, 0.0, 0
     while at < active:
         prefetch(X, dual.rows[order[min(at + _AHEAD, active - 1)]])
@@ -57,7 +58,7 @@ def _sweep(
             label * (dot(X, dual.rows[i], theta, np.int64(0)) + intercept) - 1 + ridge * alpha[i]
         )
         if (alpha[i] == 0 and slope > 0) or (alpha[i] == upper and slope < 0):
-            if abs(slope) > state.violation:
+            if abs(slope) > _RETIRE * state.violation:
                 active -= 1
                 order[at], order[active] = order[active], i
                 continue
@@ -94,5 +95,5 @@ def descend(
         _sweep(X, dual, signed[k], alpha[k], order[k], theta[k], state)
         if whole:
             state.checked, state.done = state.violation, state.violation <= dual.tol
-        elif state.violation <= max(dual.tol, 0.02 * state.checked):
+        elif state.violation <= max(dual.tol, 0.005 * state.checked):
             state.active = n  # Some rows may have been retired too soon.

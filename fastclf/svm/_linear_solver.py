@@ -71,8 +71,9 @@ def _dual_problem(design: Design, settings: Settings) -> Dual:
     norms = design.quadratics(np.ones(design.side - 1), np.zeros(design.side - 1), 0.0)
     ridge, cap = (0.0, settings.C) if settings.hinge else (0.5 / settings.C, math.inf)
     rho = design.intercept * (_RHO * float(norms.mean()) or 1.0)
-    # The error of a smooth objective is the square of the violation.
-    tol = settings.tol if settings.hinge else 10 * settings.tol
+    # A smooth objective's relative error is about the squared violation times this stiffness.
+    stiffness = max(1.0, settings.C * float(np.mean(norms * design.weights)))
+    tol = settings.tol * (1 if settings.hinge else 100 / math.sqrt(stiffness))
     return Dual(design.rows, frozen(norms + rho), rho, ridge, cap, tol)
 
 
