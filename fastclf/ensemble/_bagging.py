@@ -194,8 +194,10 @@ class BaggingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             self._ensemble = fit_members(training, sampler, seeds, self.n_jobs, self.verbose)
             return
         training.X = training.X.copy()  # The caller may go on to change theirs.
+        shared = SharedModel(training, seeds, counts)
         with limit_threads(self.n_jobs):
-            self._ensemble = SharedModel(training, seeds, counts)
+            _ = shared.whole  # Bad rows or parameters must fail here, not in `predict`.
+        self._ensemble = shared
 
     def _grow(self, training: Training, sampler: Sampler, seeds: Array) -> None:
         members, features = self.estimators_, self.estimators_features_

@@ -27,15 +27,19 @@ class SharedModel:
 
     def __init__(self, training: Training, seeds: Array, counts: Array) -> None:
         self.training, self.seeds, self.counts = training, seeds, counts
-        labels = training.classes[training.codes]
-        self._whole = clone(training.template).fit(training.X, labels)
+
+    @functools.cached_property
+    def whole(self) -> Any:
+        """The model of all the rows. A loaded ensemble fits it only when it is first asked."""
+        training = self.training
+        return clone(training.template).fit(training.X, training.classes[training.codes])
 
     def __len__(self) -> int:
         return len(self.seeds)
 
     def votes(self, X: Matrix | None) -> Array:
         """Sum the members' probabilities for X, or out of bag for the training rows if None."""
-        return self._whole._bagged_proba(X, frozen(self.counts, np.uint8))
+        return self.whole._bagged_proba(X, frozen(self.counts, np.uint8))
 
     @functools.cached_property
     def members(self) -> list[Any]:

@@ -84,7 +84,7 @@ class Kind:
                 model._validate_params()
             require(abs(parameters.get("n_jobs") or 0) <= _MOST_JOBS, "n_jobs is out of range")
         if state is None:
-            require(isinstance(model, BaseEstimator), f"a {self.name} has no state")
+            require(not is_fitted(model), f"a {self.name} lacks its state")
         else:
             self._restore(model, state)
         return model

@@ -14,7 +14,7 @@ from fastclf.io._container import LONGEST_SIDE, Contents, can_store, require
 from fastclf.io._kind import unknown_to_this_release
 from fastclf.io._kinds import KINDS
 
-_DEEPEST = 40
+_DEEPEST = 24  # scikit-learn's time to inspect nested pipelines is exponential in their depth.
 _SCALARS = (type(None), bool, int, float, str)
 _SPARSE = {"csr_array": sparse.csr_array, "csr_matrix": sparse.csr_matrix}
 

@@ -76,6 +76,7 @@ RECIPES = {
     "bagged_stumps": (_bag(DecisionTreeClassifier(max_depth=1), max_features=2), "sparse", Y),
     "bagged_svc": (_bag(SVC(), max_samples=3), "dense", Y),
     "bagged_knn": (_bag(KNeighborsClassifier(3)), "dense", WORDS),
+    "bagged_knn_sparse": (_bag(KNeighborsClassifier(2)), "sparse", Y),
     "pipeline": (make_pipeline(StandardScaler(), PCA(3), "passthrough", SVC()), "frame", Y),
     "pipeline_sparse": (make_pipeline(MaxAbsScaler(), SVC()), "sparse", Y),
     "table": (

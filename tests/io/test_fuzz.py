@@ -92,7 +92,7 @@ def places(node):
 def mutate_contents(contents, chance):
     tree, arrays = contents
     every = list(places(tree))
-    (parent, key), (other, other_key), move = *chance.choices(every, k=2), chance.randrange(10)
+    (parent, key), (other, other_key), move = *chance.choices(every, k=2), chance.randrange(11)
     if move < 4:
         number = chance.randrange(len(arrays))
         with contextlib.suppress(ValueError):  # An empty array has no item, and text no number.
@@ -101,6 +101,11 @@ def mutate_contents(contents, chance):
         del parent[key]
     elif move == 5:
         parent[key], other[other_key] = copy.deepcopy((other[other_key], parent[key]))
+    elif move == 10:  # Change a size everywhere, so that the parts still agree.
+        old, new = chance.choice([3, 4, 18]), chance.choice(INTEGERS)
+        for node, place in every:
+            if place != "array" and node[place] == old:
+                node[place] = new
     elif type(parent[key]) is int and move < 8:
         parent[key] += chance.choice([-1, 1])
     else:

@@ -292,6 +292,7 @@ def _shift(field, amount):
         ("svr", lambda model, _: model["state"].update(n_features_in=9), "wrong shape"),
         ("svc", lambda model, _: model.update(state=None), "no fitted model"),
         ("pipeline", lambda model, _: model["parameters"].update(memory="."), "'memory'"),
+        ("pipeline", lambda model, _: model.update(state=None), "lacks its state"),
         ("svc", _shift("n_support", 1), "wrong sum"),
         ("svc_precomputed", _shift("support", 18), "outside 0 to 17"),
         ("knn", _shift("codes", 1), "none of the classes"),

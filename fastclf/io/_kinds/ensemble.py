@@ -53,6 +53,8 @@ def _committee(model: Any, members: list[Any], columns: list[Any]) -> Committee:
         own = getattr(member, "classes_", None) if is_fitted(member) else None
         require(isinstance(own, np.ndarray), "a member is not a fitted classifier")
         require(set(member.classes_.tolist()) <= classes, "a member has a class of its own")
+        decides = len(member.classes_) < len(classes) or hasattr(member, "decision_function")
+        require(decides or not hasattr(model, "decision_function"), "a member is of another kind")
     return Committee(members, columns, model.classes_)
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fastclf._core.checks import normalise
 from fastclf.io._container import require
 from fastclf.io._fields import (
     FEATURES,
@@ -38,7 +39,7 @@ def _finish(model: Any, sizes: Sizes) -> None:
     if name == "precomputed":
         require(sizes["rows"] == sizes["features"], "the precomputed distances are not square")
     model.effective_metric_, model.effective_metric_params_ = name, parameters
-    model.n_samples_fit_ = sizes["rows"]
+    model._fit_X, model.n_samples_fit_ = normalise(model._fit_X), sizes["rows"]
 
 
 def _finish_classifier(model: Any, sizes: Sizes) -> None:
