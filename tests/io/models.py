@@ -24,7 +24,7 @@ from fastclf.io._table_encoders import SparseEncoder, TableEncoder
 from fastclf.io._table_model import TableClassifier
 from fastclf.linear_model import LogisticRegression, Perceptron
 from fastclf.neighbors import CondensedNearestNeighbor, KNeighborsClassifier, NearestNeighbors
-from fastclf.svm import SVC, SVR
+from fastclf.svm import SVC, SVR, LinearSVC
 
 SAVED = Path(__file__).parent / "saved"
 METHODS = ("predict", "predict_proba", "decision_function", "transform", "kneighbors")
@@ -56,6 +56,7 @@ RECIPES = {
     "svc_sparse": (SVC(kernel="poly", degree=2), "sparse", Y),
     "svc_linear": (SVC(kernel="linear"), "dense", Y == 0),
     "svc_precomputed": (SVC(kernel="precomputed"), "kernel", Y),
+    "linear_svc": (LinearSVC(), "dense", WORDS),
     "svr": (SVR(), "dense", X[:, 0]),
     "knn": (KNeighborsClassifier(3, weights="distance"), "frame", WORDS.astype(object)),
     "knn_sparse": (KNeighborsClassifier(3, metric="manhattan"), "sparse", Y),
