@@ -179,6 +179,9 @@ class LogisticRegression(Shortcuts, LinearClassifier):
             message = f"{type(self).__name__} did not converge: {explain(solution)}"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
+    def _weight_equals_copy(self) -> bool:
+        return True
+
     def _penalty(self) -> Penalty:
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise ValueError("penalty='elasticnet' needs an l1_ratio between 0 and 1.")

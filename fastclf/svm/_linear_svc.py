@@ -149,6 +149,9 @@ class LinearSVC(LinearClassifier):
         self._record(solutions, design.origin, labels.classes)
         return self
 
+    def _weight_equals_copy(self) -> bool:
+        return True
+
     def _settings(self) -> Settings:
         self._validate_params()
         hinge, l1 = self.loss == "hinge", self.penalty == "l1"

@@ -20,9 +20,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from fastclf.ensemble import BaggingClassifier
-from fastclf.linear_model import Perceptron
+from fastclf.linear_model import LogisticRegression, Perceptron
 from fastclf.metrics import recall_score
-from fastclf.svm import SVC
+from fastclf.svm import SVC, LinearSVC
 
 X, Y = load_iris(return_X_y=True)
 few_members = pytest.mark.filterwarnings("ignore:.*drawn by every member")
@@ -80,6 +80,8 @@ def test_a_seed_gives_scikit_learns_ensemble(rng, options, weighted):
     [
         SVC(tol=1e-10, class_weight="balanced"),
         SVC(probability=True),
+        LogisticRegression(tol=1e-12, class_weight="balanced"),
+        LinearSVC(tol=1e-12),
         Perceptron(),
         DecisionTreeClassifier(min_samples_leaf=5),
         make_pipeline(StandardScaler(), SVC(tol=1e-10)),
@@ -102,9 +104,11 @@ def test_weights_go_only_to_an_estimator_that_asks_for_them():
     assert (copied.n_rows_, copied.weights_) == (150, None)
     assert weighed.n_rows_ < weighed.weights_.sum() == 150
     assert SVC()._weight_equals_copy()
+    assert LogisticRegression()._weight_equals_copy()
 
 
 @pytest.mark.parametrize("member", [SVC(), Perceptron(), DecisionTreeClassifier()], ids=str)
+@pytest.mark.filterwarnings("ignore:Perceptron still made")  # No line cuts off the middle class.
 def test_a_class_of_one_row_keeps_its_column(member):
     rows, labels = np.array([[0], [1], [2], [20], [50], [51], [52.0]]), np.array(list("cccbaaa"))
     member = clone(member).set_params(class_weight={"b": 5})
@@ -221,7 +225,7 @@ def test_dask_gets_one_task_for_each_worker():
     distributed = pytest.importorskip("distributed")
     model, queries = BaggingClassifier(n_estimators=20, random_state=0), np.tile(X, (200, 1))
     expected = model.fit(X, Y).predict_proba(queries)
-    layout = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    layout = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with distributed.Client(processes=False, **layout) as client, joblib.parallel_config("dask"):
         assert_array_equal(model.fit(X, Y).predict_proba(queries), expected)
         done = client.run(lambda dask_worker: dask_worker.state.executed_count)
