@@ -61,3 +61,9 @@ def column_moments(X: Matrix, weights: Array) -> tuple[Array, Array]:
     _sum_powers(parts, frozen(X), frozen(weights), origin, sums, cost=0.5 * X.size)
     first, second = sums.sum(axis=0)[:, :d] / mass
     return origin + first, np.maximum(second - first**2, 0)
+
+
+def typical_row(X: Array, rows: Array) -> Array:
+    """Return the median of a sample of some rows: a centre that no outlier can drag away."""
+    sample = np.sort(X[rows[:: 1 + len(rows) // 31]], axis=0)
+    return np.asarray(sample[len(sample) // 2])

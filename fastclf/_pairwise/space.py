@@ -9,7 +9,7 @@ from scipy import sparse
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array, Csr, Matrix, as_csr, frozen
-from fastclf._core.columns import column_moments
+from fastclf._core.columns import column_moments, typical_row
 from fastclf._core.parallel import parallel
 from fastclf._pairwise.kernels import KINDS, LINEAR, POLY, RBF, SIGMOID, Kernel
 from fastclf._pairwise.panels import Dense, Gram, Rows, Sparse
@@ -142,7 +142,7 @@ class Space:
         # Centre first: float32 keeps 7 digits, and a column of timestamps needs 10.
         if self.kernel.kind != RBF:
             return np.zeros(self.n_features)
-        return np.asarray(self._data[:: 1 + self.n_rows // 256].mean(axis=0))
+        return typical_row(self._data, np.arange(self.n_rows))
 
     @functools.cached_property
     def exact(self) -> Operand:

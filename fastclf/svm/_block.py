@@ -15,6 +15,8 @@ from fastclf._core.jit import inline, subroutine
 from fastclf.svm._dual import ROUNDING, Batch
 from fastclf.svm._inverse import add_multiple, dot, drop, invert_on_hyperplane
 
+# The least curvature, relative to the rows' own kernel values: an outlier must not damp other rows.
+_FLAT, _TINY = 1e-14, 1e-30
 _NEWTON_EVERY = 32  # Pairs between looks at whether a Newton step is due.
 
 
@@ -55,7 +57,7 @@ def _apply_pair(block: Block, i: int, j: int, step: float) -> tuple[float, int, 
 
 
 @inline
-def _partner(block: Block, i: int, gain: float, flat: float) -> int:
+def _partner(block: Block, i: int, gain: float) -> int:
     """Find the variable whose pair with i lowers the objective most."""
     _, gram, diagonal, _, losses = block
     size = len(losses)
@@ -63,10 +65,10 @@ def _partner(block: Block, i: int, gain: float, flat: float) -> int:
     where = here = simd.lane_numbers(losses)
     for t in range(0, size, simd.width(losses)):
         slope = gain - simd.load(losses, t)
-        curvature = simd.fma(
-            simd.load(gram, i * size + t), -2.0, simd.load(diagonal, t) + diagonal[i]
-        )
-        score = simd.where(slope > 0.0, slope * slope / simd.maximum(curvature, flat), -1.0)
+        both = simd.load(diagonal, t) + diagonal[i]
+        curvature = simd.fma(simd.load(gram, i * size + t), -2.0, both)
+        curvature = simd.maximum(curvature, simd.fma(abs(both), _FLAT, _TINY))
+        score = simd.where(slope > 0.0, slope * slope / curvature, -1.0)
         where = simd.where(score > best, here, where)
         best = simd.maximum(score, best)
         here += simd.width(losses)
@@ -98,12 +100,13 @@ def _move(batch: Batch, block: Block, t: int, direction: float, step: float) -> 
 
 
 @inline
-def _pair_step(batch: Batch, block: Block, i: int, j: int, flat: float) -> float:
+def _pair_step(batch: Batch, block: Block, i: int, j: int) -> float:
     """Raise variable i and lower j by the best common step, and return it."""
     variables, gram, diagonal, gains, losses = block
     u, v = variables[i], variables[j]
-    curvature = np.float64(diagonal[i]) + diagonal[j] - 2.0 * gram[i * len(gains) + j]
-    step = (np.float64(gains[i]) - losses[j]) / max(curvature, flat)
+    both = np.float64(diagonal[i]) + diagonal[j]
+    curvature = max(both - 2.0 * gram[i * len(gains) + j], _FLAT * abs(both) + _TINY)
+    step = (np.float64(gains[i]) - losses[j]) / curvature
     step = min(
         step, min(_stop(batch, u, 1.0) - batch.beta[u], batch.beta[v] - _stop(batch, v, -1.0))
     )
@@ -113,11 +116,9 @@ def _pair_step(batch: Batch, block: Block, i: int, j: int, flat: float) -> float
 
 
 @inline
-def _line_step(
-    batch: Batch, block: Block, free: Array, direction: Array, change: Array, flat: float
-) -> int:
+def _line_step(batch: Batch, block: Block, free: Array, direction: Array, change: Array) -> int:
     """Go to the best point along a direction. Return which of `free` stopped it, or -1."""
-    variables, gram, _, gains, losses = block
+    variables, gram, diagonal, gains, losses = block
     for t in range(len(change)):
         change[t] = 0.0
     for k in range(len(free)):
@@ -127,6 +128,7 @@ def _line_step(
         if direction[k] != 0:
             v = variables[free[k]]
             slope += direction[k] * gains[free[k]]
+            flat = _FLAT * abs(diagonal[free[k]]) + _TINY
             curvature += direction[k] * (change[free[k]] + flat * direction[k])
             reach = (_stop(batch, v, direction[k]) - batch.beta[v]) / direction[k]
             if reach < room:
@@ -143,17 +145,19 @@ def _line_step(
 
 
 @subroutine
-def _newton(batch: Batch, block: Block, free: Array, flat: float) -> None:
+def _newton(batch: Batch, block: Block, free: Array) -> None:
     """Minimise over the free variables, fixing each one that meets its bound on the way."""
-    _, gram, _, gains, losses = block
+    _, gram, diagonal, gains, losses = block
     n, size = len(free), simd.padded(len(free))
     inverse, change = simd.scratch(n * size, batch.beta), simd.scratch(len(gains), batch.beta)
     slopes, direction = simd.scratch(n, batch.beta), simd.scratch(n, batch.beta)
-    ridge = flat * (1e8 if gram.itemsize == 4 else 1e3)  # Above the kernel's rounding.
+    ridge, least = 1e-6 if gram.itemsize == 4 else 1e-11, np.inf  # Above the kernel's rounding.
+    for t in free:
+        least = min(least, diagonal[t] if diagonal[t] > 0 else np.inf)
     for i in range(n):
         for j in range(size):
             inverse[i * size + j] = gram[free[i] * len(gains) + free[j]] if j < n else 0.0
-        inverse[i * size + i] += ridge
+        inverse[i * size + i] += ridge * max(diagonal[free[i]], least)
     if not invert_on_hyperplane(inverse, n, slopes):
         return
     for _ in range(n - 1):
@@ -166,7 +170,7 @@ def _newton(batch: Batch, block: Block, free: Array, flat: float) -> None:
             total, count = total + direction[k], count + (direction[k] != 0)
         for k in range(n):  # The inverse is ill conditioned, but the sum must stay at zero.
             direction[k] -= total / count if direction[k] != 0 else 0.0
-        blocker = _line_step(batch, block, free, direction, change, flat) if count > 1 else -1
+        blocker = _line_step(batch, block, free, direction, change) if count > 1 else -1
         if blocker < 0:
             return
         drop(inverse, n, size, blocker)
@@ -175,10 +179,6 @@ def _newton(batch: Batch, block: Block, free: Array, flat: float) -> None:
 @subroutine
 def solve_block(batch: Batch, block: Block, tol: float, max_iter: int) -> int:
     """Lower a block's gap to `tol`, and return the number of pairs that it took."""
-    flat = 0.0  # Stands in for a curvature that is zero or negative.
-    for value in block.diagonal:
-        flat = max(flat, 1e-14 * abs(value))
-    flat = flat if flat > 0 else 1e-14
     size, free = len(block.gains), np.empty(len(block.gains), np.int64)
     i, j, step, last_newton = 0, 0, 0.0, len(block.variables)
     for iteration in range(max_iter):
@@ -192,9 +192,9 @@ def solve_block(batch: Batch, block: Block, tol: float, max_iter: int) -> int:
                 n += block.gains[t] == block.losses[t]
             # Wait until the pairs have cost as much as the Newton step will.
             if n > 2 and n * n * (n + 32) < 2 * (size + 200) * (iteration - last_newton):
-                _newton(batch, block, free[:n], flat)
+                _newton(batch, block, free[:n])
                 last_newton, step = iteration, 0.0
                 continue
-        j = _partner(block, i, gain, flat)
-        step = _pair_step(batch, block, i, j, flat)
+        j = _partner(block, i, gain)
+        step = _pair_step(batch, block, i, j)
     return max_iter

@@ -78,8 +78,11 @@ class Descent:
         runs = cache and cache.runs(batch)
         count = len(search.gaps)
         cost = count * min(256, len(batch.rows) / count) ** 2 * (1 + self.space.cost(4))
+        steps = 0
         while True:
-            advance(count, *operand, batch, search, limits, cost=cost)
+            before = search.iterations.sum()
+            advance(count, *operand, batch, search, limits, cost=cost + 200 * steps)
+            steps = search.iterations.sum() - before
             if not (moved := search.moved.end > search.moved.begin).any():
                 return
             if not (cache and runs and cache.subtract(batch, runs, search.moved, search.steps)):

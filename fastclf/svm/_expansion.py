@@ -21,7 +21,7 @@ from fastclf._pairwise.space import OVERFLOW, Operand, Space
 from fastclf._pairwise.tile import HEIGHT
 
 _QUERIES = 128  # In one task.
-_SLICE_ITEMS = 1 << 22  # Bounds the temporary arrays of a long list of queries.
+_SLICE_ITEMS = 1 << 23  # Bounds the temporary arrays of a long list of queries.
 _WORTH_FLOAT32 = 3e5  # Nanoseconds.
 
 
@@ -116,6 +116,7 @@ class Expansion:
     """Gives one decision value for each pair; a positive one votes for the pair's first class."""
 
     intercepts: Array
+    width: int  #: The temporary numbers that one query takes.
 
     def values(self, X: Matrix) -> Array:
         """Return the decision values, in float64."""
@@ -134,7 +135,9 @@ class Expansion:
     def slices(self, X: Matrix) -> Iterator[Matrix]:
         """Cut the queries so that temporary arrays stay small."""
         width = X.nnz // X.shape[0] if sparse.issparse(X) else X.shape[1]
-        step = _QUERIES * max(8, _SLICE_ITEMS // _QUERIES // (width + 3 * len(self.intercepts)))
+        step = _QUERIES * max(
+            8, _SLICE_ITEMS // _QUERIES // (width + self.width + 3 * len(self.intercepts))
+        )
         return (
             iter([X])
             if X.shape[0] <= step
@@ -146,19 +149,6 @@ class Expansion:
         return np.concatenate([self._winners(part) for part in self.slices(X)])
 
 
-class LinearExpansion(Expansion):
-    """Values that are linear in the input: the linear kernel, or rows of a precomputed one."""
-
-    def __init__(self, weights: Matrix, intercepts: Array) -> None:
-        self.weights, self.intercepts = weights, intercepts
-
-    def _values(self, X: Matrix) -> Array:
-        product = X @ self.weights.T
-        return np.asarray(
-            (product.toarray() if sparse.issparse(product) else product) + self.intercepts
-        )
-
-
 class KernelExpansion(Expansion):
     """Values from the tile. Votes are taken in float32, and retaken in float64 if too close."""
 
@@ -167,6 +157,7 @@ class KernelExpansion(Expansion):
     ) -> None:
         self._space, self._members, self.intercepts = space, members, intercepts
         self._coefficients, self._counts = coefficients, counts
+        self.width = 0 if space.sparse else space.n_features
 
     def _group(self, dtype: type) -> _Groups:
         n_sums, n_vectors = self._coefficients.shape

@@ -59,7 +59,8 @@ def rescale(batch: Batch, moved: Array, radius_squared: float) -> None:
     if (norm <= MIN_MARGIN**2 * radius_squared * mass**2).any():
         raise ValueError(
             "The classes are not separable at this precision: any margin is under "
-            f"{MIN_MARGIN:g} of the data's radius. Use a finite C."
+            f"{MIN_MARGIN:g} of the data's radius. Use a finite C, or check that gamma suits "
+            "the scale of the features."
         )
     factors = np.ones(len(moved))
     factors[moved] = mass / norm

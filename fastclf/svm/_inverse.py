@@ -3,6 +3,8 @@
 A matrix is flat and float64, with rows of `size` items, a whole number of vectors.
 """
 
+import math
+
 from fastclf._core import simd
 from fastclf._core.arrays import Array
 from fastclf._core.jit import inline
@@ -33,7 +35,7 @@ def invert_on_hyperplane(matrix: Array, n: int, work: Array) -> bool:
     size = len(work)
     for k in range(n):
         pivot = matrix[k * size + k]
-        if not pivot > 0:
+        if not 0 < pivot < math.inf:
             return False
         matrix[k * size + k] = 1.0
         for t in range(k * size, (k + 1) * size, simd.width(matrix)):

@@ -3,7 +3,7 @@
 import math
 import warnings
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -21,21 +21,8 @@ from fastclf._pairwise.kernels import KINDS, Kernel
 from fastclf._pairwise.space import OVERFLOW, Space, make_kernel
 from fastclf.svm._descent import UNLIMITED, Settings
 from fastclf.svm._dual import Outcome
-from fastclf.svm._expansion import Expansion, KernelExpansion, LinearExpansion, by_pair
-
-
-def _centre(X: Matrix, weights: Array) -> tuple[Matrix, Array]:
-    """Subtract the mean, where that makes no sparse column denser. Return the rows and the mean.
-
-    The linear kernel's solution ignores a shift, but its dot products would cancel.
-    """
-    if not sparse.issparse(X):
-        mean = np.einsum("i,ij->j", weights / weights.sum(), X)
-        return frozen(X - mean), mean
-    stored = np.repeat(weights / weights.sum(), np.diff(X.indptr))
-    full = np.bincount(X.indices[stored > 0], minlength=X.shape[1]) == np.count_nonzero(weights)
-    mean = np.bincount(X.indices, stored * X.data, X.shape[1]) * full
-    return type(X)((X.data - mean[X.indices], X.indices, X.indptr), shape=X.shape), mean
+from fastclf.svm._expansion import Expansion, KernelExpansion, by_pair
+from fastclf.svm._primal import LinearExpansion, centre
 
 
 def _gram_space(gram: Array) -> Space:
@@ -72,6 +59,22 @@ class KernelMachine(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "support_" in vars(self)
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, as in scikit-learn.
+
+        Parameters
+        ----------
+        **params : dict
+            The new values, by name.
+
+        Returns
+        -------
+        estimator
+            This estimator.
+        """
+        forget(self)
+        return super().set_params(**params)
+
     def _begin_fit(self) -> Settings:
         """Check the parameters, forget any earlier fit, and start the clock."""
         self._validate_params()
@@ -85,17 +88,8 @@ class KernelMachine(BaseEstimator):
             deadline=math.inf if self.max_time is None else clock.now() + self.max_time,
         )
 
-    def _takes_any_rows(self, X: Any) -> bool:
-        """Say whether X is for a callable kernel to interpret, as strings or a data frame are."""
-        if not callable(self.kernel) or sparse.issparse(X):
-            return False
-        try:
-            return hasattr(X, "columns") or np.asarray(X).dtype.kind not in "biufc"
-        except ValueError:  # Rows of different lengths.
-            return True
-
     def _check_training(self, X: Any, y: Any, **options: Any) -> tuple[Any, Array]:
-        if self._takes_any_rows(X):
+        if callable(self.kernel):  # It alone knows what a row is: a string, say, or an index.
             check_consistent_length(X, y)
             return X, column_or_1d(check_array(y, ensure_2d=False, dtype=None), warn=True)
         X, y = check_training(self, X, y, csr=self.kernel != "precomputed", **options)
@@ -106,11 +100,9 @@ class KernelMachine(BaseEstimator):
     def _check_queries(self, X: Any) -> Matrix:
         """Return what the expansion takes: checked rows, or their kernel with the vectors."""
         check_fitted(self, "support_")
-        if not self._takes_any_rows(X):
-            X = check_rows(self, X, csr=self.kernel != "precomputed")
         if callable(self.kernel):
             return self._call_kernel(X, self._training_rows)
-        return X
+        return check_rows(self, X, csr=self.kernel != "precomputed")
 
     def _call_kernel(self, A: Any, B: Any) -> Array:
         gram = self.kernel(A, B)
@@ -131,7 +123,7 @@ class KernelMachine(BaseEstimator):
             return _gram_space(self._call_kernel(X, X))
         kernel = make_kernel(self.kernel, self.gamma, self.coef0, self.degree, X, weights)
         self._gamma = kernel.gamma
-        return Space(kernel, _centre(X, present)[0] if self.kernel == "linear" else X)
+        return Space(kernel, centre(X, present.nonzero()[0])[0] if self.kernel == "linear" else X)
 
     def _store(
         self,
@@ -162,7 +154,8 @@ class KernelMachine(BaseEstimator):
         self.converged_ = solver_converged
         self.fit_status_ = int(not self.converged_)
         if self.kernel == "linear":
-            self.intercept_ -= self._primal_weights() @ _centre(X, present)[1]
+            shift = centre(X, present.nonzero()[0])[1]
+            self.intercept_ -= self._sign * self._linear_expansion(0 * gaps).values(shift)[0]
         self.support_ = support.astype(np.int32)
 
     def _warn_unless_converged(self, settings: Settings) -> None:
@@ -188,12 +181,9 @@ class KernelMachine(BaseEstimator):
         dual: Matrix = self.dual_coef_
         return np.asarray(dual.toarray() if sparse.issparse(dual) else dual)
 
-    def _primal_weights(self) -> Matrix:
-        vectors = self.support_vectors_
-        if vectors.shape[0]:
-            vectors = _centre(vectors, np.ones(vectors.shape[0]))[0]
-        weights = by_pair(self._coefficients(), self.n_support_) @ vectors
-        return _align_api_if_sparse(weights.tocsr()) if sparse.issparse(weights) else weights
+    def _linear_expansion(self, intercepts: Array) -> LinearExpansion:
+        pairs = by_pair(self._sign * self._coefficients(), self.n_support_)
+        return LinearExpansion.of_vectors(self.support_vectors_, pairs, intercepts)
 
     @property
     def coef_(self) -> Matrix:
@@ -201,7 +191,9 @@ class KernelMachine(BaseEstimator):
         if self.kernel != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
         check_fitted(self, "support_")
-        weights = self._primal_weights()
+        vectors, expansion = self.support_vectors_, self._linear_expansion(self.intercept_)
+        weights = self._sign * expansion.hyperplanes(vectors.shape[1], sparse.issparse(vectors))
+        weights = _align_api_if_sparse(weights)
         (weights.data if sparse.issparse(weights) else weights).flags.writeable = False
         return weights
 
@@ -214,15 +206,10 @@ class KernelMachine(BaseEstimator):
     def _expansion(self) -> Expansion:
         coefficients, intercepts = self._sign * self._coefficients(), self._sign * self.intercept_
         if self.kernel == "precomputed" or callable(self.kernel):
-            pairs = by_pair(coefficients, self.n_support_).tocoo()
-            places = pairs.row, self.support_[pairs.col]
-            shape = len(intercepts), self.shape_fit_[0]
-            weights = sparse.csr_array((pairs.data, places), shape=shape)
-            return LinearExpansion(
-                weights.toarray() if len(intercepts) < 32 else weights, intercepts
-            )
+            pairs = by_pair(coefficients, self.n_support_)
+            return LinearExpansion(self.support_, [pairs.T], intercepts)
         if self.kernel == "linear" or len(self.support_) == 0:
-            return LinearExpansion(self._sign * self._primal_weights(), intercepts)
+            return self._linear_expansion(intercepts)
         kernel = Kernel(KINDS[self.kernel], float(self._gamma), float(self.coef0), int(self.degree))
         space = Space(kernel, self.support_vectors_)
         return KernelExpansion(

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastclf._core.arrays import Array
 from fastclf._pairwise.space import Space
-from fastclf.svm._dual import Batch, Outcome
+from fastclf.svm._dual import MAX_BLOCK, Batch, Outcome
 from fastclf.svm._expansion import KernelExpansion
 from fastclf.svm._probability import fit_sigmoid
 from fastclf.svm._solver import Solver
@@ -52,7 +52,9 @@ class Pairs:
 
     def batches(self, bounds: Array, room: float) -> Iterator[Batch]:
         """Set up every pair for each line of `bounds`, in batches of about `room` variables."""
-        ends = np.tile(self._counts[self.classes].sum(axis=1), len(bounds)).cumsum()
+        sizes = self._counts[self.classes].sum(axis=1)
+        # A small problem gets as large a working set as the others in its batch.
+        ends = np.tile(sizes.clip(min(sizes.max(), MAX_BLOCK) // 2), len(bounds)).cumsum()
         first = 0
         while first < len(ends):
             stop = max(

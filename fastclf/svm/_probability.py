@@ -29,6 +29,7 @@ def fit_sigmoid(
     A row of weight 2 counts as two copies, in the loss and in the smoothed targets.
     At least one weight must be positive.
     """
+    weights = weights / min(1.0, weights[weights > 0].mean())  # Shares are not counts of rows.
     n_positive, n_negative = weights[positive].sum(), weights[~positive].sum()
     targets = np.where(positive, (n_positive + 1) / (n_positive + 2), 1 / (n_negative + 2))
     shares = weights / weights.sum()

@@ -15,7 +15,7 @@ from fastclf.svm._dual import MAX_BLOCK, Batch, Search
 from fastclf.svm._working_set import choose_worst, enlist, keep_previous, measure, shrink, slopes
 
 _EPSILON = float(np.finfo(np.float64).eps)
-_STEPS_PER_ROUND = 50_000
+_FIRST_STEPS = 2000  # The most in a first round. It doubles five times, so rounds slow gradually.
 _SHRINK_AFTER = 100  # Steps.
 _SHRINK_MARGIN = 0.1  # How far outside the gap a variable must be, as a share of the gap.
 
@@ -94,7 +94,9 @@ def advance(
         noise += abs(batch.beta[v] * block.diagonal[t])
     if search.gaps[p] < 2 * _EPSILON * noise:  # Float64 cannot resolve a smaller gap.
         return
-    allowed = min(_STEPS_PER_ROUND, limits.max_iter - search.iterations[p])
+    allowed = min(
+        _FIRST_STEPS << min(search.rounds[p] - 1, 5), limits.max_iter - search.iterations[p]
+    )
     # A block that holds the whole problem has no other variables to wait for.
     whole = len(variables) == batch.starts[p + 1] - batch.starts[p]
     tol = max(0.9 * limits.tol, (1e-4 if whole else 0.1) * search.gaps[p])

@@ -75,6 +75,9 @@ class Solver:
         stand for.
         """
         descent = Descent(self.space, batch, self.settings, report, done)
+        if self._batches and self.settings.out_of_time:
+            self.converged = False
+            return Outcome.of(batch, summarise(batch)[1], descent.search.iterations)
         magnitudes = self._float32_magnitudes(batch)
         self._batches += 1
         if known is not None:
