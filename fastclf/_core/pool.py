@@ -5,7 +5,10 @@ The choice looks at the job's shape and never at a clock, so the same call alway
 
 import contextlib
 import dataclasses
+import functools
 import os
+import sys
+import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -14,7 +17,7 @@ import joblib
 import numba
 from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from fastclf._core.parallel import limit_threads
 
@@ -63,6 +66,12 @@ class Pool:
             yield
 
 
+@functools.lru_cache(maxsize=1)
+def _libraries(n_modules: int) -> ThreadpoolController:
+    """Find the thread pools. That takes milliseconds, and only an import can add one."""
+    return ThreadpoolController()
+
+
 def _call(setting: Any, function: Callable[..., Any], study: Any, task: Any) -> tuple[Any, list]:
     """Run a task on its share of the cores. Another process hands its warnings back."""
     caller, config, threads = setting
@@ -72,7 +81,7 @@ def _call(setting: Any, function: Callable[..., Any], study: Any, task: Any) -> 
         stack.enter_context(joblib.parallel_config("sequential"))
         caught = []
         if os.getpid() != caller:
-            stack.enter_context(threadpool_limits(threads))
+            stack.enter_context(_libraries(len(sys.modules)).limit(limits=threads))
             caught = stack.enter_context(warnings.catch_warnings(record=True, action="always"))
         result = function(study, *task)
     return result, list(dict.fromkeys((w.category, str(w.message)) for w in caught))
@@ -97,6 +106,22 @@ def _spread(backend: Any, workers: int) -> Pool:
     return Pool(backend, workers, max(1, _cores() // workers))
 
 
+def _holding(backend: Any, study: Any) -> Any:
+    """Return a Dask backend whose workers each hold the study already.
+
+    Left to itself, joblib would scatter it again for each round of tasks, and scattered data dies
+    with its worker. The result of a task can be made again.
+    """
+    client = backend.client
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        future = client.submit(lambda: study, key=f"rows-{uuid.uuid4().hex}")
+    client.replicate([future])
+    holding = type(backend)(client=client, **backend.submit_kwargs)
+    holding.data_futures, holding.nesting_level = {id(study): future}, 0
+    return holding
+
+
 def configured_pool(n_jobs: int | None, study: Any) -> Pool | None:
     """Return the pool that an active `joblib.parallel_config` asks for, if there is one."""
     backend, configured = get_active_backend()
@@ -108,11 +133,8 @@ def configured_pool(n_jobs: int | None, study: Any) -> Pool | None:
     if n_jobs is None and backend.nesting_level:  # This is already one worker among several.
         return local_pool(None)
     if hasattr(backend, "client") and n_jobs != 1:
-        # Left to itself, the backend would send the rows again for each round of tasks.
-        workers = backend.effective_n_jobs(n_jobs)
-        backend = type(backend)(client=backend.client, scatter=[study], **backend.submit_kwargs)
-        backend.nesting_level = 0
-        return Pool(backend, max(2, workers), 1)
+        workers = max(2, backend.effective_n_jobs(n_jobs))  # This waits for the first worker.
+        return Pool(_holding(backend, study), workers, 1)
     workers = backend.effective_n_jobs(_wanted(n_jobs))
     return _spread(backend, workers) if workers > 1 else local_pool(n_jobs)
 

@@ -16,7 +16,7 @@ from fastclf.model_selection._evaluation import Evaluation
 from fastclf.model_selection._offers import whole_data
 from fastclf.model_selection._schemes import MAX_SPLITS, check_count, sample
 from fastclf.model_selection._study import Study, route
-from fastclf.model_selection._tally import Tally, mean_auc, standard_error
+from fastclf.model_selection._tally import Tally, mean_auc, standard_error, total_confusion
 
 
 def _closed_form(study: Study, estimator: Any, n_jobs: int | None) -> Evaluation | None:
@@ -35,7 +35,7 @@ def _split_by_split(study: Study, estimator: Any, options: Options, sampled: boo
     count, pooled = study.scheme.count, study.scheme.width == 1
     outcome = run(study, Tally(pooled), estimator, options)
     sums = [piece.value for piece in outcome.pieces]
-    confusion, auc = np.asarray(sum(part.confusion for part in sums)) / count, mean_auc(sums)
+    confusion, auc = total_confusion(sums, len(study.labels.classes)) / count, mean_auc(sums)
     return Evaluation(
         study.labels.classes,
         confusion,

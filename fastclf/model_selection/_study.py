@@ -2,7 +2,6 @@
 
 import functools
 import numbers
-import uuid
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -115,8 +114,6 @@ class Study:
         self.n_rows, self.metadata = n_rows, metadata
         self.classifies = is_classifier(estimator)
         self.labels = _read_labels(self.y) if self.classifies else None
-        # Dask names data by its contents, and a call that ends would free a namesake's copy.
-        self._name = uuid.uuid4()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "table"}

@@ -1,4 +1,4 @@
-"""Reduces splits to the sums that `evaluate` reports, so memory does not grow with their number."""
+"""Reduces splits to the sums that `evaluate` reports."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from fastclf.model_selection._study import Study
 class Sums(NamedTuple):
     """Totals over some splits."""
 
-    confusion: Array
+    confusion: tuple[Array, Array]  #: The flat places of its nonzero cells, and their counts.
     products: Array  #: The 2 x 2 sums of products of each split's hits and size.
     auc: Array | None  #: For each class with a score, the sum and the number of defined AUCs.
     scores: tuple[Array, Array] | None  #: In place of `auc`: classes and scores, to be pooled.
@@ -65,9 +65,9 @@ class Tally:
     def of_outputs(self, study: Study, said: Said) -> Sums:
         assert study.labels is not None
         true, n_classes = study.labels.codes[said.rows], len(study.labels.classes)
-        cells = np.bincount(true * n_classes + said.outputs["predict"], minlength=n_classes**2)
+        cells = np.unique(true * n_classes + said.outputs["predict"], return_counts=True)
         counts = np.array([hits(true, said), np.diff(said.starts)], np.float64)
-        totals = cells.reshape(n_classes, n_classes), counts @ counts.T
+        totals = cells, counts @ counts.T
         if (scores := _class_scores(study.labels.classes, said)) is None:
             return Sums(*totals, None, None)
         if self.pooled:
@@ -77,6 +77,11 @@ class Tally:
     def of_model(self, study: Study, model: Any, parts: Sequence[Part]) -> Sums:
         assert study.labels is not None
         return self.of_outputs(study, ask(study.labels, model, self.outputs(study, model), parts))
+
+
+def total_confusion(sums: Sequence[Sums], n_classes: int) -> Array:
+    places, counts = map(np.concatenate, zip(*(part.confusion for part in sums), strict=True))
+    return np.bincount(places, counts, n_classes**2).reshape(n_classes, n_classes)
 
 
 def mean_auc(sums: Sequence[Sums]) -> float | None:
