@@ -1,0 +1,1 @@
+"""Benchmarks of `fastclf.distributed`, and of validation on a cluster."""

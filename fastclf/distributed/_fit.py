@@ -1,0 +1,78 @@
+"""Chooses the distributed algorithm for an estimator."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from fastclf.decomposition import PCA
+from fastclf.discriminant_analysis import LinearDiscriminantAnalysis
+from fastclf.distributed._cascade import fit_machine
+from fastclf.distributed._chunks import Rows
+from fastclf.distributed._newton import fit_linear_svc, fit_logistic
+from fastclf.distributed._shards import fit_neighbors
+from fastclf.distributed._statistics import fit_components, fit_discriminant
+from fastclf.linear_model import LogisticRegression
+from fastclf.neighbors import KNeighborsClassifier
+from fastclf.svm import SVC, SVR, LinearSVC
+
+_ALGORITHMS: dict[type, Callable[[Any, Rows], Any]] = {
+    KNeighborsClassifier: fit_neighbors,
+    LinearDiscriminantAnalysis: fit_discriminant,
+    LinearSVC: fit_linear_svc,
+    LogisticRegression: fit_logistic,
+    PCA: fit_components,
+    SVC: fit_machine,
+    SVR: fit_machine,
+}
+
+
+def fit(estimator: Any, X: Any, y: Any = None, *, sample_weight: Any = None) -> Any:
+    """Fit a model on rows that stay on the cluster. It equals the fit on one machine.
+
+    The work runs on the current `dask.distributed.Client`, or else on Dask's local scheduler.
+
+    Parameters
+    ----------
+    estimator : estimator
+        fastclf's `KNeighborsClassifier`, `LinearDiscriminantAnalysis`, `LinearSVC`,
+        `LogisticRegression`, `PCA`, `SVC` or `SVR`. It is not changed.
+    X : Dask array or DataFrame of shape (n_rows, n_features)
+        The rows. A chunk may have any size, and may lack some classes.
+    y : Dask array, Dask Series or array-like of shape (n_rows,)
+        The targets; ignored for `PCA`. A Series must be partitioned like `X`.
+    sample_weight : like `y`, optional
+        For the estimators whose own `fit` takes it.
+
+    Returns
+    -------
+    estimator
+        A fitted copy of `estimator`. For nearest neighbours, it is a handle on shards that stay
+        on the workers, with `predict`, `predict_proba`, `kneighbors` and `score`.
+
+    Raises
+    ------
+    MemoryError
+        If a kernel machine's support vectors do not fit on one worker.
+    """
+    kind = type(estimator)
+    if kind not in _ALGORITHMS:
+        names = ", ".join(supported.__name__ for supported in _ALGORITHMS)
+        raise TypeError(
+            f"{kind.__module__}.{kind.__name__} cannot be fitted in chunks. These estimators of "
+            f"fastclf can: {names}."
+        )
+    model, tags = clone(estimator), get_tags(estimator)
+    model._validate_params()
+    if y is None and tags.target_tags.required:
+        raise ValueError(f"{kind.__name__} needs y.")
+    if sample_weight is not None and not has_fit_parameter(model, "sample_weight"):
+        raise ValueError(f"{kind.__name__} does not take sample_weight.")
+    rows = Rows(X, y if tags.target_tags.required else None, sample_weight, tags.input_tags.sparse)
+    model.n_features_in_ = rows.n_features
+    if all(isinstance(name, str) for name in getattr(X, "columns", [None])):
+        model.feature_names_in_ = np.asarray(X.columns, dtype=object)
+    return _ALGORITHMS[kind](model, rows)

@@ -1,0 +1,67 @@
+"""LDA and PCA in one pass: each chunk is reduced to its counts, means and scatter."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from fastclf._core.arrays import Array
+from fastclf._core.checks import encode_labels
+from fastclf._linalg.scatter import Scatter, merge, summarise, summarise_ungrouped
+from fastclf.distributed._chunks import Chunk, Rows, unite
+from fastclf.distributed._cluster import compute, tree
+
+_ByClass = tuple[Array, Scatter]
+
+
+def _summarise_classes(chunk: Chunk) -> _ByClass | None:
+    if not len(chunk.y):
+        return None
+    classes, codes = encode_labels(chunk.y)
+    return classes, summarise(chunk.X, codes, len(classes))
+
+
+def _summarise_all(chunk: Chunk) -> _ByClass | None:
+    return (np.zeros(1, int), summarise_ungrouped(chunk.X)) if chunk.X.shape[0] else None
+
+
+def _widen(part: _ByClass, classes: Array) -> Scatter:
+    """Give the classes that a chunk lacks an empty group each."""
+    own, statistics = part
+    counts, means = np.zeros(len(classes)), np.zeros((len(classes), statistics.means.shape[1]))
+    places = np.searchsorted(classes, own)
+    counts[places], means[places] = statistics.counts, statistics.means
+    return statistics._replace(counts=counts, means=means)
+
+
+def _merge(*parts: _ByClass | None) -> _ByClass | None:
+    if not (filled := [part for part in parts if part is not None]):
+        return None
+    classes = unite([own for own, _ in filled])
+    return classes, functools.reduce(merge, (_widen(part, classes) for part in filled))
+
+
+def _gather(parts: list[Any]) -> _ByClass:
+    (total,) = compute([tree(_merge, parts)])
+    if total is None:
+        raise ValueError("X has no rows.")
+    return total
+
+
+def fit_discriminant(model: Any, rows: Rows) -> Any:
+    """Fit a `LinearDiscriminantAnalysis`."""
+    model._check_mergeable()
+    classes, statistics = _gather(rows.map(_summarise_classes))
+    if len(classes) < 2:
+        raise ValueError("A classifier needs more than one class, but y has 1 class.")
+    if statistics.counts.sum() == len(classes):
+        raise ValueError("The number of samples must be more than the number of classes.")
+    return model._fit_statistics(classes, statistics)
+
+
+def fit_components(model: Any, rows: Rows) -> Any:
+    """Fit a `PCA`."""
+    model._check_count(rows.n_features, "n_features")
+    _, statistics = _gather(rows.map(_summarise_all))
+    model._check_count(int(statistics.counts[0]), "n_samples")
+    return model._fit_statistics(statistics)

@@ -1,0 +1,84 @@
+import dask
+import numpy as np
+import pytest
+from sklearn import linear_model
+from sklearn.exceptions import NotFittedError
+
+from fastclf.decomposition import PCA
+from fastclf.discriminant_analysis import LinearDiscriminantAnalysis
+from fastclf.distributed import fit, predict
+from fastclf.linear_model import LogisticRegression, Perceptron
+from fastclf.neighbors import KNeighborsClassifier
+from fastclf.svm import SVC, LinearSVC
+from tests.distributed.chunked import chunk, make_rows
+
+X, y = make_rows()
+CLASSIFIERS = [LinearDiscriminantAnalysis(), LogisticRegression(), LinearSVC(), SVC()]
+
+
+@pytest.fixture(autouse=True)
+def _without_a_cluster():
+    with dask.config.set(scheduler="synchronous"):
+        yield
+
+
+@pytest.mark.parametrize("estimator", [Perceptron(), linear_model.LogisticRegression()])
+def test_other_estimators_get_the_list(estimator):
+    with pytest.raises(TypeError, match=r"KNeighborsClassifier, Linear.*, PCA, SVC, SVR"):
+        fit(estimator, chunk(X), chunk(y))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "message"),
+    [
+        (LinearDiscriminantAnalysis(shrinkage="auto"), "shrinkage"),
+        (LinearSVC(loss="hinge"), "squared_hinge"),
+        (SVC(probability=True), "probability=True"),
+        (SVC(kernel="precomputed"), "built-in kernel"),
+        (SVC(C=-1), "'C' parameter"),
+        (KNeighborsClassifier(metric="precomputed"), "precomputed"),
+        (PCA(5), "n_features=4"),
+    ],
+)
+def test_settings_that_cannot_work_are_named(estimator, message):
+    with pytest.raises(ValueError, match=message):
+        fit(estimator, chunk(X), chunk(y))
+
+
+@pytest.mark.parametrize("estimator", CLASSIFIERS)
+def test_bad_rows(estimator):
+    spoiled = X.copy()
+    spoiled[160, 1] = np.nan
+    for rows, labels, message in [
+        (chunk(spoiled), y, "In chunk 2: Input X contains NaN"),
+        (chunk(X), y[1:], "inconsistent numbers of samples: 600 and 599"),
+        (chunk(X), None, "needs y"),
+        (chunk(X), np.zeros(600, int), "more than one class"),
+        (chunk(X), X[:, 0], "Unknown label type"),
+        (chunk(X), X[:, :2], "one column"),
+        (chunk(X[:0], (0,)), y[:0], "no rows"),
+        (chunk(X), chunk(y, load=lambda b, i: b.astype(str) if i else b), "mixes int and str"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            fit(estimator, rows, labels)
+
+
+def test_bad_weights():
+    with pytest.raises(ValueError, match="does not take sample_weight"):
+        fit(PCA(), chunk(X), sample_weight=np.ones(600))
+    with pytest.raises(ValueError, match="negative"):
+        fit(SVC(), chunk(X), y, sample_weight=-np.ones(600))
+    with pytest.raises(ValueError, match="Every sample weight is zero"):
+        fit(SVC(), chunk(X), y, sample_weight=np.zeros(600))
+
+
+def test_bad_predictions():
+    model = PCA().fit(X)
+    with pytest.raises(TypeError, match="must be a Dask array or DataFrame"):
+        predict(model, X, method="transform")
+    with pytest.raises(ValueError, match=r"PCA has no predict.*transform"):
+        predict(model, chunk(X))
+    with pytest.raises(ValueError, match="X has 2 features"):
+        predict(model, chunk(X[:, :2]), method="transform")
+    with pytest.raises(NotFittedError):
+        predict(SVC(), chunk(X))
