@@ -87,7 +87,7 @@ def _run_on_cluster(
 
 def _plan_notes(problem: Problem, scheme: Scheme, recipes: list[Recipe]) -> list[str]:
     n_train = len(problem.codes) - len(scheme.rounds[0][0])
-    notes = [note for recipe in recipes for note in economies(recipe, n_train)]
+    notes = economies(recipes, n_train)
     if scheme.total is not None:
         notes.append(
             f"{scheme.name} has {count_text(scheme.total)} splits, so {scheme.n_splits:,} of them "

@@ -71,5 +71,5 @@ def train(
         raise ValueError(f"{BASELINE} is only a baseline, and cannot be trained.")
     (recipe,) = make_recipes([model], params, balanced, seed)
     metric, data = choose_metric(metric, balanced), as_dataset(data)
-    tell(economies(recipe, len(data.y)))
+    tell(economies([recipe], len(data.y)))
     return fit_recipe(data, recipe, metric, scale)

@@ -1,5 +1,6 @@
 """Choose a family's parameters by a grid search within the rows that it is given."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,6 @@ from scipy import sparse
 from sklearn.metrics import make_scorer
 
 from fastclf._core.arrays import Array
-from fastclf.io._table_text import counted
 from fastclf.metrics import f1_score
 from fastclf.model_selection import GridSearchCV, StratifiedKFold
 from fastclf.workflow._families import LANDMARKS, Recipe
@@ -74,16 +74,22 @@ def tune(recipe: Recipe, X: Any, codes: Array, metric: str, positive: int | None
     return {name: values[len(values) // 2] for name, values in recipe.grid(X).items()}
 
 
-def economies(recipe: Recipe, n_rows: int) -> list[str]:
-    """Say where a family does less than the full work on so many training rows."""
-    family, notes = recipe.family, []
+def _economies(recipe: Recipe, n_rows: int) -> Iterator[str]:
+    family = recipe.family
     if n_rows > (limit := family.tuning_limit(n_rows)) and recipe.grid(np.ones((1, 1))):
-        notes.append(f"is tuned on a sample of {counted(limit, 'row')}")
+        yield f"tuned on a sample of {limit:,} rows, to save time"
     if n_rows > family.fitting_rows:
-        notes.append(f"is fitted on a sample of {family.fitting_rows:,}")
+        yield f"fitted on a sample of {family.fitting_rows:,} rows, to save time"
     if recipe.uses_landmarks(n_rows):
-        notes.append(f"approximates its kernel from {LANDMARKS} landmarks")
-    notes = [f"to save time, {recipe.name} {' and '.join(notes)}"] if notes else []
+        yield f"the kernel is approximated from {LANDMARKS} landmarks, to save time"
     if recipe.balanced and family.has("n_neighbors"):
-        notes.append(f"{recipe.name} has no class weights, so --balanced only steers its tuning")
-    return notes
+        yield "there are no class weights, so --balanced only steers the tuning"
+
+
+def economies(recipes: Sequence[Recipe], n_rows: int) -> list[str]:
+    """Say which families do less than the full work on so many training rows."""
+    names: dict[str, list[str]] = {}
+    for recipe in recipes:
+        for economy in _economies(recipe, n_rows):
+            names.setdefault(economy, []).append(recipe.name)
+    return [f"{', '.join(alike)}: {economy}" for economy, alike in names.items()]
