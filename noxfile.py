@@ -1,5 +1,6 @@
 """The project's checks and benchmarks. `nox` alone runs the quick ones; `nox -l` lists all."""
 
+import argparse
 import os
 from pathlib import Path
 
@@ -56,6 +57,19 @@ def tests(session: nox.Session) -> None:
     pytest(session)
 
 
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Build the manual into build/docs, and fail on a warning."""
+    install(session, "docs")
+    session.run("sphinx-build", "--fail-on-warning", "--fresh-env", "--quiet", "docs", "build/docs")
+
+
+@nox.session(default=False)
+def portability(session: nox.Session) -> None:
+    """Compile every estimator for other processors, with no cache, and in several processes."""
+    pytest(session, "-m", "portability")
+
+
 @nox.session(default=False)
 def boundscheck(session: nox.Session) -> None:
     """Run the tests with array bounds checked in compiled code."""
@@ -70,14 +84,38 @@ def published(session: nox.Session) -> None:
     pytest(session, "-m", "published")
 
 
-@nox.session(default=False)
-def asv(session: nox.Session) -> None:
-    """Record time and peak memory of the last commit, or pass the arguments to asv."""
+def enter_asv(session: nox.Session) -> None:
+    """Install asv, go to its folder, and describe this machine to it once."""
     session.install(*nox.project.dependency_groups(PROJECT, "asv"))
     session.chdir("asv_bench")
     if not (Path.home() / ".asv-machine.json").exists():
         session.run("asv", "machine", "--yes")
-    session.run("asv", *(session.posargs or ["run", "--show-stderr", "HEAD^!"]))
+
+
+@nox.session(default=False)
+def asv(session: nox.Session) -> None:
+    """Benchmark recent commits and build the dashboard. Other arguments go to `asv run`."""
+    parser = argparse.ArgumentParser("nox -s asv --", allow_abbrev=False)
+    parser.add_argument("--commits", type=int, default=5, help="how many, back from HEAD")
+    args, options = parser.parse_known_args(session.posargs)
+    enter_asv(session)
+    recent = f"--max-count={args.commits} HEAD"
+    # 2 means that a benchmark failed, as it must on a commit that predates its subject.
+    run = ["asv", "run", "--show-stderr", "--skip-existing-successful", *options, "--", recent]
+    session.run(*run, success_codes=[0, 2])
+    session.run("asv", "publish")
+    session.log("To view it: python -m http.server -b 127.0.0.1 -d asv_bench/.asv/html")
+
+
+@nox.session(default=False)
+def regressions(session: nox.Session) -> None:
+    """Compare two commits, and fail if the second is worse. Other arguments go to asv."""
+    parser = argparse.ArgumentParser("nox -s regressions --", allow_abbrev=False)
+    parser.add_argument("--base", default="HEAD~1")
+    parser.add_argument("--head", default="HEAD")
+    args, options = parser.parse_known_args(session.posargs)
+    enter_asv(session)
+    session.run("asv", "continuous", "--show-stderr", "--factor=1.2", *options, args.base, args.head)
 
 
 @nox.session(default=False)

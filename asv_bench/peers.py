@@ -6,12 +6,20 @@ import subprocess
 import sys
 from pathlib import Path
 
+from benchmarks._racing.chart import as_svg
 from benchmarks._racing.data import MissingDataError
 from benchmarks._racing.measure import Result, measure_apart
 from benchmarks._racing.standing import Standing, as_markdown, as_text
 from benchmarks._racing.workload import Workload, discover
 
 FAILED = "failed"
+
+
+def replace_text(path: Path, text: str) -> None:
+    """Write a whole file, or leave the old one as it was."""
+    draft = path.with_name(f"{path.name}.part")
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(path)
 
 
 class Record:
@@ -25,9 +33,7 @@ class Record:
         for race, result in results.items():
             self.races.setdefault(race, {})[contestant] = result
         if self.path:
-            draft = self.path.with_name(f"{self.path.name}.part")
-            draft.write_text(json.dumps(self.races, indent=1))
-            draft.replace(self.path)
+            replace_text(self.path, json.dumps(self.races, indent=1))
 
 
 def run(workload: Workload, races: list[str], words: list[str], record: Record) -> dict[str, str]:
@@ -62,6 +68,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--only", action="append", default=[], help="part of a contestant's name; repeatable")
     add("--record", type=Path, help="JSON file that keeps results, for contestants not run again")
     add("--markdown", action="store_true", help="end with all races as one Markdown table")
+    add("--chart", type=Path, help="draw the record's speed ratios in this SVG file, and run none")
     add("--list", action="store_true", help="name the races, and run none")
     return parser
 
@@ -77,6 +84,13 @@ def main() -> int:
         print(*(race for _, races in chosen for race in races), sep="\n")
         return 0
     record, standings = Record(args.record), []
+    if args.chart:
+        recorded = [judge(each, race, record, {}) for each, races in chosen for race in races]
+        try:
+            replace_text(args.chart, as_svg(recorded))
+        except ValueError as error:
+            parser.error(f"--chart needs a --record file with results: {error}")
+        return 0
     for workload, races in chosen:
         try:
             remarks = run(workload, races, args.only, record)

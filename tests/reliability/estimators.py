@@ -1,0 +1,98 @@
+"""Every estimator, with data that is large enough for threads and for float32."""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone, is_regressor
+
+from fastclf.decomposition import PCA
+from fastclf.discriminant_analysis import KernelDiscriminantAnalysis, LinearDiscriminantAnalysis
+from fastclf.ensemble import BaggingClassifier
+from fastclf.linear_model import LogisticRegression, Perceptron
+from fastclf.neighbors import CondensedNearestNeighbor, KNeighborsClassifier, NearestNeighbors
+from fastclf.svm import SVC, SVR
+
+N_QUERIES = 601
+METHODS = ["predict", "decision_function", "predict_proba", "transform"]
+ROUNDING = 1e-9
+
+
+@functools.cache
+def _rows(n_rows, n_features):
+    """Draw three overlapping classes of small whole numbers, which every dtype holds exactly."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=n_rows + N_QUERIES)
+    causes = rng.normal(size=(len(y), 8)) + 3 * np.eye(8)[y]
+    X = causes @ rng.normal(size=(8, n_features)) + rng.normal(size=(len(y), n_features))
+    return np.clip(np.rint(16 + X), 0, 32), y
+
+
+class Case(NamedTuple):
+    estimator: Any
+    #: How far two correct fits may differ, as a share of the largest output.
+    slack: float = ROUNDING
+    shape: tuple[int, int] = (5003, 21)
+
+    def data(self):
+        """Return new copies of the training rows, their targets, and the queries."""
+        X, y = _rows(*self.shape)
+        y = y[N_QUERIES:].astype(float if is_regressor(self.estimator) else int)
+        return X[N_QUERIES:].copy(), y, X[:N_QUERIES].copy()
+
+    def fit(self, X, y, **parameters):
+        return clone(self.estimator).set_params(**parameters).fit(X, y)
+
+    def run(self):
+        X, y, queries = self.data()
+        return answers(self.fit(X, y), queries)
+
+
+# A suffix marks a second case of an estimator, which takes another path.
+CASES = {
+    "SVC": Case(SVC(), 5e-3, (3001, 21)),
+    "SVC-wide": Case(SVC(), 5e-3, (1501, 203)),
+    "SVR": Case(SVR(), 5e-3, (1501, 21)),
+    "KNeighborsClassifier": Case(KNeighborsClassifier(weights="distance")),
+    "NearestNeighbors": Case(NearestNeighbors(), shape=(4201, 203)),
+    "CondensedNearestNeighbor": Case(CondensedNearestNeighbor(random_state=0)),
+    "Perceptron": Case(Perceptron(max_iter=5, tol=None)),
+    "LogisticRegression": Case(LogisticRegression(tol=1e-8), 1e-5),
+    "PCA": Case(PCA(5)),
+    "LinearDiscriminantAnalysis": Case(LinearDiscriminantAnalysis()),
+    "KernelDiscriminantAnalysis": Case(KernelDiscriminantAnalysis(), shape=(701, 21)),
+    "BaggingClassifier": Case(
+        BaggingClassifier(LinearDiscriminantAnalysis(), 20, max_features=0.8, random_state=0)
+    ),
+    "BaggingClassifier-table": Case(BaggingClassifier(KNeighborsClassifier(), 5, random_state=0)),
+}
+
+
+def answers(model, queries):
+    """Return all that a model has to say about some rows, by method."""
+    found = {name: getattr(model, name)(queries) for name in METHODS if hasattr(model, name)}
+    if hasattr(model, "kneighbors"):
+        found["distances"], found["neighbours"] = model.kneighbors(queries)
+    return found
+
+
+def run_all(names=CASES):
+    return {name: CASES[name].run() for name in names}
+
+
+def assert_identical(found, expected):
+    assert found.keys() == expected.keys()
+    for method, values in expected.items():
+        assert_array_equal(found[method], values, err_msg=method)
+
+
+def assert_agree(found, expected, slack=ROUNDING):
+    """Compare numbers to within the slack, which may also move that share of the labels."""
+    assert found.keys() == expected.keys()
+    for method, values in expected.items():
+        if values.dtype.kind == "f":
+            limit = slack * abs(values).max()
+            assert_allclose(found[method], values, rtol=0, atol=limit, err_msg=method)
+        else:
+            assert np.mean(found[method] != values) <= slack, method
