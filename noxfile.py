@@ -115,7 +115,9 @@ def regressions(session: nox.Session) -> None:
     parser.add_argument("--head", default="HEAD")
     args, options = parser.parse_known_args(session.posargs)
     enter_asv(session)
-    session.run("asv", "continuous", "--show-stderr", "--factor=1.2", *options, args.base, args.head)
+    session.run(
+        "asv", "continuous", "--show-stderr", "--factor=1.2", *options, args.base, args.head
+    )
 
 
 @nox.session(default=False)

@@ -9,7 +9,9 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 # A fragment that cannot run alone follows a line `<!-- not run: REASON -->`.
-EXAMPLE = re.compile(r"(?P<excuse><!-- not run: .+ -->\n+)?^```python\n(?P<code>(?s:.*?))^```", re.M)
+EXAMPLE = re.compile(
+    r"(?P<excuse><!-- not run: .+ -->\n+)?^```python\n(?P<code>(?s:.*?))^```", re.M
+)
 
 
 def script_of(page):

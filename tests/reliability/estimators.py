@@ -12,7 +12,7 @@ from fastclf.discriminant_analysis import KernelDiscriminantAnalysis, LinearDisc
 from fastclf.ensemble import BaggingClassifier
 from fastclf.linear_model import LogisticRegression, Perceptron
 from fastclf.neighbors import CondensedNearestNeighbor, KNeighborsClassifier, NearestNeighbors
-from fastclf.svm import SVC, SVR
+from fastclf.svm import SVC, SVR, LinearSVC
 
 N_QUERIES = 601
 METHODS = ["predict", "decision_function", "predict_proba", "transform"]
@@ -54,6 +54,7 @@ CASES = {
     "SVC": Case(SVC(), 5e-3, (3001, 21)),
     "SVC-wide": Case(SVC(), 5e-3, (1501, 203)),
     "SVR": Case(SVR(), 5e-3, (1501, 21)),
+    "LinearSVC": Case(LinearSVC(tol=1e-8), 1e-5),
     "KNeighborsClassifier": Case(KNeighborsClassifier(weights="distance")),
     "NearestNeighbors": Case(NearestNeighbors(), shape=(4201, 203)),
     "CondensedNearestNeighbor": Case(CondensedNearestNeighbor(random_state=0)),

@@ -45,6 +45,7 @@ class Dataset:
     name: str
     n_train: int | None = None
     n_test: int | None = None
+    standardised: bool = False  #: Images too.
 
     def __call__(self) -> Data:
         folder = os.environ.get("FASTCLF_DATA")
@@ -56,7 +57,7 @@ class Dataset:
         if not (path := stem.with_suffix(".npz")).exists():
             raise MissingDataError(f"{folder} has no data set {self.name}")
         X_train, y_train, X_test, y_test = _read_dense(path).head(self.n_train, self.n_test)
-        if self.name in IMAGES:
+        if self.name in IMAGES and not self.standardised:
             return Data(_rows(X_train) / 255, y_train, _rows(X_test) / 255, y_test)
         scale = StandardScaler().fit(_rows(X_train)).transform
         return Data(scale(_rows(X_train)), y_train, scale(_rows(X_test)), y_test)
