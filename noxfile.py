@@ -132,3 +132,17 @@ def budgets(session: nox.Session) -> None:
     """Measure compile time, start-up, latency, memory and thread scaling."""
     install(session)
     session.run("python", "asv_bench/budgets.py", *session.posargs)
+
+
+@nox.session(default=False)
+def sweep(session: nox.Session) -> None:
+    """Look for an ordinary setting in which scikit-learn is faster."""
+    install(session)
+    session.run("python", "asv_bench/sweep.py", *session.posargs)
+
+
+@nox.session(default=False)
+def large(session: nox.Session) -> None:
+    """Measure the time and memory of large kernel SVMs, beside oneDAL's."""
+    install(session, "peers")
+    session.run("python", "asv_bench/large.py", *session.posargs)

@@ -1,4 +1,4 @@
-"""Measure what the races leave out: compile time, start-up, latency, memory and thread scaling."""
+"""Measure what the races leave out: compile time, start-up, latency, memory, threads, the tile."""
 
 import argparse
 import os
@@ -10,12 +10,14 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from sklearn.datasets import load_digits, load_iris, make_classification
+import numpy as np
+from sklearn.datasets import load_digits, make_classification
 
 from benchmarks._racing.contestants import FASTCLF, SKLEARN
 from benchmarks._racing.data import MissingDataError
 from benchmarks._racing.measure import best_time, measure_apart, peak_bytes
 from benchmarks._racing.workload import discover
+from benchmarks.pairwise import Tile
 
 IRIS_SCRIPT = """
 from sklearn.datasets import load_iris
@@ -23,6 +25,14 @@ from {}.svm import SVC
 X, y = load_iris(return_X_y=True)
 SVC().fit(X, y).predict(X)
 """
+CLASSIFIERS = [
+    "svm.SVC",
+    "svm.LinearSVC",
+    "neighbors.KNeighborsClassifier",
+    "linear_model.LogisticRegression",
+    "linear_model.Perceptron",
+    "discriminant_analysis.LinearDiscriminantAnalysis",
+]
 THREAD_VARIABLES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 BYTES_PER_ROW = 512  # The solver's vectors: the O(n) term of the memory budget.
 MIB = 2**20
@@ -61,17 +71,29 @@ def warm_start() -> Iterator[Line]:
 
 def one_row() -> Iterator[Line]:
     """Time `predict` on a single row, against scikit-learn's."""
-    for name, load in (("Iris", load_iris), ("digits", load_digits)):
-        X, y = load(return_X_y=True)
-        models = [contestant.build("svm.SVC").fit(X, y) for contestant in (FASTCLF, SKLEARN)]
+    X, y = load_digits(return_X_y=True)
+    X = np.ascontiguousarray(X / 16)
+    for path in CLASSIFIERS:
+        models = [contestant.load(path)().fit(X, y) for contestant in (FASTCLF, SKLEARN)]
         calls = [partial(model.predict, X[:1]) for model in models]
         ours, theirs = (min(timeit.repeat(call, number=200)) / 200 * 1e6 for call in calls)
-        yield Line(
-            f"`predict`, one row of {name}", f"{ours:.0f} µs", f"{theirs:.0f} µs", ours <= theirs
-        )
+        what = f"`{path.partition('.')[2]}.predict`, one row of digits"
+        yield Line(what, f"{ours:.0f} µs", f"{theirs:.0f} µs", ours <= theirs)
 
 
 def memory() -> Iterator[Line]:
+    """Measure the peak of a fit and a prediction above their input."""
+    yield from svm_memory()
+    X, y = make_classification(50_000, 100, n_informative=10, n_classes=5, random_state=0)
+    X = np.ascontiguousarray(X)
+    for path in CLASSIFIERS[1:]:
+        model = FASTCLF.build(path)
+        peak = peak_bytes(lambda model=model: model.fit(X, y).predict(X[:2000])) / MIB
+        what, limit = f"Peak memory of `{type(model).__name__}`, 50000 x 100", 2 * X.nbytes / MIB
+        yield Line(what, f"{peak:.0f} MiB", f"{limit:.0f} MiB", peak <= limit)
+
+
+def svm_memory() -> Iterator[Line]:
     """Measure an SVM's peak above its input, with a cache far smaller than the kernel matrix."""
     cache_size = 50
     for n_rows, n_features, n_classes in ((20_000, 16, 2), (8000, 400, 2), (8000, 400, 5)):
@@ -101,6 +123,18 @@ def threads(words: list[str]) -> Iterator[Line]:
                 yield Line(f"Two threads against one, {race}", f"{gain:.2f}x", "1.7x", gain >= 1.7)
 
 
+def tile() -> Iterator[Line]:
+    """Compare the tile, with its exponential and weighted sum, with BLAS's bare product."""
+    job = Tile()
+    job.setup()
+    job.time_kernel_sums()
+    # BLAS goes last: its threads spin for a while after a call.
+    calls = job.time_kernel_sums, job.time_sgemm
+    ours, theirs = (job.operations / best_time(call)[0] / 1e9 for call in calls)
+    measured = f"{ours:.0f} GFLOP/s, {ours / theirs:.0%} of `sgemm`"
+    yield Line("The tile at 784 features", measured, "75%", ours >= 0.75 * theirs)
+
+
 def main() -> int:
     """Print the chosen budgets as a Markdown table, and fail if one is broken."""
     budgets = {
@@ -109,6 +143,7 @@ def main() -> int:
         "warm-start": warm_start,
         "one-row": one_row,
         "memory": memory,
+        "tile": tile,
         "threads": lambda: threads(args.race),
     }
     parser = argparse.ArgumentParser(description=__doc__)
