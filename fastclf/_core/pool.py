@@ -7,6 +7,7 @@ import contextlib
 import dataclasses
 import functools
 import os
+import platform
 import sys
 import uuid
 import warnings
@@ -41,7 +42,7 @@ class Pool:
             with limit_threads(self.threads):
                 yield from (function(study, *task) for task in tasks)
             return
-        setting = os.getpid(), get_config(), self.threads
+        setting = _process(), get_config(), self.threads
         calls = (joblib.delayed(_call)(setting, function, study, task) for task in tasks)
         parallel = joblib.Parallel(
             self.workers,
@@ -72,6 +73,11 @@ def _libraries(n_modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def _process() -> tuple[str, int]:
+    """Identify this process. In containers, those of different hosts often have one number."""
+    return platform.node(), os.getpid()
+
+
 def _call(setting: Any, function: Callable[..., Any], study: Any, task: Any) -> tuple[Any, list]:
     """Run a task on its share of the cores. Another process hands its warnings back."""
     caller, config, threads = setting
@@ -80,7 +86,7 @@ def _call(setting: Any, function: Callable[..., Any], study: Any, task: Any) -> 
         stack.enter_context(limit_threads(threads))
         stack.enter_context(joblib.parallel_config("sequential"))
         caught = []
-        if os.getpid() != caller:
+        if _process() != caller:
             stack.enter_context(_libraries(len(sys.modules)).limit(limits=threads))
             caught = stack.enter_context(warnings.catch_warnings(record=True, action="always"))
         result = function(study, *task)
@@ -116,7 +122,8 @@ def _holding(backend: Any, study: Any) -> Any:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         future = client.submit(lambda: study, key=f"rows-{uuid.uuid4().hex}")
-    client.replicate([future])
+    with backend.retrieval_context():  # If this is itself a task, it frees its thread to wait.
+        client.replicate([future])
     holding = type(backend)(client=client, **backend.submit_kwargs)
     holding.data_futures, holding.nesting_level = {id(study): future}, 0
     return holding

@@ -19,8 +19,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.columns import column_moments
-from fastclf.distributed._chunks import Census, Chunk, Rows, Weighing, n_bytes
+from fastclf.distributed._chunks import Census, Chunk, Rows, n_bytes
 from fastclf.distributed._cluster import compute, groups, memory_limits, persist, shared, task
+from fastclf.distributed._labels import Weighing
 
 _FAN_IN = 4
 _SEEDS = 32  # Rows that stand for a chunk with a single class, which cannot be fitted.
@@ -60,7 +61,9 @@ def _fixed_gamma(model: Any, census: Census) -> Any:
 
 
 def _as_subset(chunk: Chunk, first: int, weighing: Weighing | None) -> _Subset:
-    y, weights = (chunk.y, chunk.weights) if weighing is None else weighing.apply(chunk)
+    y, weights = chunk.y, chunk.weights
+    if weighing:
+        y, weights = weighing.apply(y, weights)
     subset = _Subset(chunk.X, y, weights, first + np.arange(len(y)))
     return subset if weights.all() else subset.take(np.flatnonzero(weights))
 
@@ -205,7 +208,9 @@ def fit_machine(model: Any, rows: Rows) -> Any:
     _check_settings(model)
     deadline = time.monotonic() + (model.max_time or math.inf)
     census = rows.census(is_classifier(model), _cell_moments)
-    weighing = Weighing.of(census, model.class_weight) if is_classifier(model) else None
+    weighing = None
+    if is_classifier(model):
+        weighing = Weighing.of(census.classes, census.masses, model.class_weight)
     # Half of the tolerance is for the solver, and half for the rows that it does not see.
     settings = {"gamma": _fixed_gamma(model, census), "tol": model.tol / 2, "verbose": False}
     template = clone(model).set_params(**settings, **({"class_weight": None} if weighing else {}))

@@ -13,6 +13,7 @@ from distributed import get_client, get_worker
 from fastclf._core.parallel import limit_threads
 
 _FAN_IN = 8
+MAX_SIDE = 4096  #: Of a matrix that stands for a sparse or wide chunk. `tree` holds 1 GiB of those.
 
 
 def _on_threads(whole_worker: bool, function: Callable[..., Any], *args: Any) -> Any:

@@ -43,7 +43,7 @@ def fit(estimator: Any, X: Any, y: Any = None, *, sample_weight: Any = None) -> 
     X : Dask array or DataFrame of shape (n_rows, n_features)
         The rows. A chunk may have any size, and may lack some classes.
     y : Dask array, Dask Series or array-like of shape (n_rows,)
-        The targets; ignored for `PCA`. A Series must be partitioned like `X`.
+        The targets, in the order of the rows and in any chunks; ignored for `PCA`.
     sample_weight : like `y`, optional
         For the estimators whose own `fit` takes it.
 

@@ -14,9 +14,10 @@ from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._linalg.newton.design import Design, find_origin
 from fastclf._linalg.newton.driver import minimise
 from fastclf._linalg.newton.losses import RowLoss, logistic_loss, squared_hinge_loss
-from fastclf._linalg.newton.problem import Size
-from fastclf.distributed._chunks import Chunk, Rows, Weighing
-from fastclf.distributed._cluster import compute, tree
+from fastclf._linalg.newton.problem import Penalty, Size
+from fastclf.distributed._chunks import Chunk, Rows
+from fastclf.distributed._cluster import MAX_SIDE, compute, tree
+from fastclf.distributed._labels import Weighing
 from fastclf.svm._linear_solver import signed_weights
 
 # Multiplications, for each stored value, that take no longer than sending out a pass and reading
@@ -45,7 +46,7 @@ def _survey(chunk: Chunk) -> _Survey:
 
 
 def _prepare(chunk: Chunk, first: int, weighing: Weighing, origin: Array) -> _Prepared:
-    codes, weights = weighing.apply(chunk)
+    codes, weights = weighing.apply(chunk.y, chunk.weights)
     X = Design(chunk.X, weights, origin, True).X if len(codes) else chunk.X
     return _Prepared(X, codes, weights)
 
@@ -73,7 +74,7 @@ class _Problem:
 
     def __init__(self, model: Any, rows: Rows) -> None:
         census = rows.census(survey=_survey)
-        weighing = Weighing.of(census, model.class_weight)
+        weighing = Weighing.of(census.classes, census.masses, model.class_weight)
         sizes, origins, least_weights = zip(*census.notes, strict=True)
         self.rows, self.intercept = rows, bool(model.fit_intercept)
         self.size = Size(*map(sum, zip(*sizes, strict=True)))
@@ -114,9 +115,8 @@ class _SummedLoss:
         return np.array(self._pass(theta, hessian=(share,))[0])
 
     def blocks(self, theta: Array, share: float) -> Array:
-        return np.array(
-            self._pass(theta, blocks=(max(share, self._free_share(theta.shape[1])),))[0]
-        )
+        share = max(share, self._free_share(theta.shape[1]))
+        return np.array(self._pass(theta, blocks=(share,))[0])
 
     def product(self, theta: Array, vector: Array) -> Array:
         return np.array(self._pass(theta, product=(vector,))[0])
@@ -125,10 +125,20 @@ class _SummedLoss:
         return np.array(self._pass(theta, moments=())[0])
 
 
+def _check_hessian(penalty: Penalty, count: int) -> None:
+    if penalty.l1 and count > MAX_SIDE:
+        raise ValueError(
+            f"With an L1 penalty, a distributed fit sends whole Hessians, so it takes up to "
+            f"{MAX_SIDE:,} parameters, and this model has {count:,}. Use an L2 penalty."
+        )
+
+
 def fit_logistic(model: Any, rows: Rows) -> Any:
     """Fit a `LogisticRegression`."""
     problem = _Problem(model, rows)
-    loss = _SummedLoss(problem, functools.partial(logistic_loss, n_classes=len(problem.classes)))
+    n_classes = len(problem.classes)
+    _check_hessian(model._penalty(), (rows.n_features + 1) * (n_classes if n_classes > 2 else 1))
+    loss = _SummedLoss(problem, functools.partial(logistic_loss, n_classes=n_classes))
     model._fit_loss(loss, problem.origin, problem.classes, problem.masses, problem.least_weight)
     return model
 
@@ -142,6 +152,7 @@ def fit_linear_svc(model: Any, rows: Rows) -> Any:
     """Fit a `LinearSVC`, one class against the rest at a time."""
     if (settings := model._settings()).hinge:
         raise ValueError('A distributed fit needs loss="squared_hinge", which has a Hessian.')
+    _check_hessian(settings.penalty, rows.n_features + 1)
     problem, solutions = _Problem(model, rows), []
     for k in [1] if len(problem.classes) == 2 else range(len(problem.classes)):
         loss = _SummedLoss(problem, functools.partial(_hinge, problem.class_weights, k))

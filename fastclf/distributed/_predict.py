@@ -11,7 +11,7 @@ from dask.highlevelgraph import HighLevelGraph
 from sklearn.utils.validation import check_is_fitted
 
 from fastclf._core.arrays import Array
-from fastclf.distributed._chunks import blocks, known_lengths
+from fastclf.distributed._blocks import blocks, check_table, known_lengths
 from fastclf.distributed._cluster import shared, task
 from fastclf.distributed._shards import ShardedNeighbors
 
@@ -20,7 +20,9 @@ _METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function"
 
 def _empty_result(model: Any, method: str) -> Array:
     """Return a result with no rows, which gives Dask the type and the other dimensions."""
-    if method == "predict" and np.ndim(getattr(model, "classes_", 0)) == 1:
+    if isinstance(getattr(model, "classes_", None), list):
+        raise ValueError("A distributed prediction needs a model with one output.")
+    if method == "predict" and hasattr(model, "classes_"):
         return np.asarray(model.classes_[:0])
     if method.endswith("_proba"):
         return np.empty((0, len(model.classes_)))
@@ -46,7 +48,7 @@ def predict(model: Any, X: Any, *, method: str = "predict") -> da.Array:
     Parameters
     ----------
     model : estimator
-        The result of `fit`, or any estimator that was fitted on one machine.
+        The result of `fit`, or an estimator that was fitted on one machine, on numeric rows.
     X : Dask array or DataFrame of shape (n_rows, n_features)
         The rows.
     method : {"predict", "predict_proba", "predict_log_proba", "decision_function", "transform"}
@@ -62,12 +64,12 @@ def predict(model: Any, X: Any, *, method: str = "predict") -> da.Array:
     if not hasattr(model, method):
         offered = [name for name in _METHODS if hasattr(model, name)]
         raise ValueError(f"{type(model).__name__} has no {method}. Set method to one of {offered}.")
-    parts = blocks(X)
+    check_table(X)
     if not isinstance(model, ShardedNeighbors):
         check_is_fitted(model)
     if X.shape[1] != (expected := getattr(model, "n_features_in_", X.shape[1])):
         raise ValueError(f"X has {X.shape[1]} features, but the model expects {expected}.")
-    empty = _empty_result(model, method)
+    parts, empty = blocks(X), _empty_result(model, method)
     if isinstance(model, ShardedNeighbors):
         results = [model._delay(method, block) for block in parts]
     else:

@@ -10,8 +10,9 @@ from sklearn.base import clone
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_rows
-from fastclf.distributed._chunks import Chunk, Rows, places_among
+from fastclf.distributed._chunks import Chunk, Rows
 from fastclf.distributed._cluster import compute, persist, shared, task, tree
+from fastclf.distributed._labels import places_among
 from fastclf.metrics import accuracy_score
 from fastclf.neighbors._votes import Table
 from fastclf.neighbors._voting import call_weights, elect, make_rule
@@ -35,6 +36,10 @@ class _Found(NamedTuple):
 def _build(chunk: Chunk, first: int, template: Any, classes: Array) -> _Shard:
     codes = places_among(classes, chunk.y)
     return _Shard(clone(template).fit(chunk.X, codes), codes, first, chunk.X)
+
+
+def _count(shard: _Shard) -> int:
+    return len(shard.codes)
 
 
 def _checked(header: Any, X: Any) -> Matrix | None:
@@ -136,9 +141,5 @@ def fit_neighbors(model: Any, rows: Rows) -> ShardedNeighbors:
     model.classes_, settings = census.classes, (shared(clone(model)), shared(census.classes))
     spans = zip(rows.chunks, itertools.pairwise(census.offsets.tolist()), strict=True)
     shards = persist([task(_build, chunk, a, *settings) for chunk, (a, b) in spans if a < b])
-    n_rows = sum(compute([task(_count, shard) for shard in shards]))
+    n_rows = sum(compute([task(_count, shard) for shard in shards]))  # A failure shows here.
     return ShardedNeighbors(model, shards, n_rows)
-
-
-def _count(shard: _Shard) -> int:
-    return len(shard.codes)

@@ -4,12 +4,14 @@ import functools
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import encode_labels
 from fastclf._linalg.scatter import Scatter, merge, summarise, summarise_ungrouped
-from fastclf.distributed._chunks import Chunk, Rows, unite
-from fastclf.distributed._cluster import compute, tree
+from fastclf.distributed._chunks import Chunk, Rows
+from fastclf.distributed._cluster import MAX_SIDE, compute, tree
+from fastclf.distributed._labels import unite
 
 _ByClass = tuple[Array, Scatter]
 
@@ -22,6 +24,11 @@ def _summarise_classes(chunk: Chunk) -> _ByClass | None:
 
 
 def _summarise_all(chunk: Chunk) -> _ByClass | None:
+    if sparse.issparse(chunk.X) and chunk.X.shape[1] > MAX_SIDE:
+        raise ValueError(
+            f"A distributed PCA sends dense scatter matrices, so it takes up to {MAX_SIDE:,} "
+            f"sparse features, and X has {chunk.X.shape[1]:,}."
+        )
     return (np.zeros(1, int), summarise_ungrouped(chunk.X)) if chunk.X.shape[0] else None
 
 

@@ -1,9 +1,13 @@
-import dask
+import runpy
+import sys
+
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn import linear_model
 from sklearn.exceptions import NotFittedError
 
+import fastclf.distributed
 from fastclf.decomposition import PCA
 from fastclf.discriminant_analysis import LinearDiscriminantAnalysis
 from fastclf.distributed import fit, predict
@@ -12,14 +16,10 @@ from fastclf.neighbors import KNeighborsClassifier
 from fastclf.svm import SVC, LinearSVC
 from tests.distributed.chunked import chunk, make_rows
 
+pytestmark = pytest.mark.usefixtures("local")
+
 X, y = make_rows()
 CLASSIFIERS = [LinearDiscriminantAnalysis(), LogisticRegression(), LinearSVC(), SVC()]
-
-
-@pytest.fixture(autouse=True)
-def _without_a_cluster():
-    with dask.config.set(scheduler="synchronous"):
-        yield
 
 
 @pytest.mark.parametrize("estimator", [Perceptron(), linear_model.LogisticRegression()])
@@ -63,6 +63,14 @@ def test_bad_rows(estimator):
             fit(estimator, rows, labels)
 
 
+@pytest.mark.parametrize(
+    "estimator", [LogisticRegression(l1_ratio=1), LinearSVC(penalty="l1"), PCA(2)]
+)
+def test_too_many_features_for_a_square_matrix(estimator):
+    with pytest.raises(ValueError, match="takes up to 4,096"):
+        fit(estimator, chunk(sparse.eye(600, 100_000, format="csr")), y)
+
+
 def test_bad_weights():
     with pytest.raises(ValueError, match="does not take sample_weight"):
         fit(PCA(), chunk(X), sample_weight=np.ones(600))
@@ -82,3 +90,11 @@ def test_bad_predictions():
         predict(model, chunk(X[:, :2]), method="transform")
     with pytest.raises(NotFittedError):
         predict(SVC(), chunk(X))
+    with pytest.raises(ValueError, match="one output"):
+        predict(KNeighborsClassifier().fit(X, np.c_[y, y]), chunk(X), method="predict_proba")
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(ImportError, match=r"fastclf\[dask\]"):
+        runpy.run_path(fastclf.distributed.__file__)

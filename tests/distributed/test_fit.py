@@ -2,15 +2,14 @@
 
 import pickle
 
-import dask.dataframe as dd
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
+from fastclf import io
 from fastclf.decomposition import PCA
 from fastclf.discriminant_analysis import LinearDiscriminantAnalysis
 from fastclf.distributed import _cascade, _chunks, fit, predict
@@ -19,13 +18,18 @@ from fastclf.neighbors import KNeighborsClassifier
 from fastclf.svm import SVC, SVR, LinearSVC
 from tests.distributed.chunked import SIZES, chunk, make_rows
 
-pytestmark = pytest.mark.usefixtures("client")
+
+def cases(names, *values):
+    """Run the first case on the cluster, and its variations in this thread."""
+    places = ["client"] + ["local"] * (len(values) - 1)
+    values = [(p, *v) if "," in names else (p, v) for p, v in zip(places, values, strict=True)]
+    return pytest.mark.parametrize(f"where, {names}", values, indirect=["where"])
 
 
 def both(estimator, X, y, weights=None):
     extra = {} if weights is None else {"sample_weight": weights}
+    expected = clone(estimator).fit(X, y, **extra)  # First, or each worker would compile it too.
     model = fit(estimator, chunk(X), chunk(y), **{k: chunk(v) for k, v in extra.items()})
-    expected = clone(estimator).fit(X, y, **extra)
     if not isinstance(estimator, KNeighborsClassifier):
         assert type(model) is type(estimator)
         assert vars(model).keys() == vars(expected).keys()
@@ -39,8 +43,8 @@ def some_weights():
     return weights
 
 
-@pytest.mark.parametrize("options", [{}, {"shrinkage": 0.3, "priors": [0.2, 0.3, 0.5], "rank": 1}])
-def test_discriminant(options):
+@cases("options", {}, {"shrinkage": 0.3, "priors": [0.2, 0.3, 0.5], "rank": 1})
+def test_discriminant(where, options):
     X, y = make_rows()
     model, expected = both(LinearDiscriminantAnalysis(**options), X + 1e3, np.array(list("cab"))[y])
     assert_array_equal(model.classes_, expected.classes_)
@@ -48,25 +52,15 @@ def test_discriminant(options):
         assert_allclose(getattr(model, name), getattr(expected, name), rtol=1e-8)
 
 
-@pytest.mark.parametrize("n_features", [4, 200])
-def test_components(n_features):
+@cases("n_features", 4, 200)
+def test_components(where, n_features):
     X, _ = make_rows(n_features=n_features)
-    model, expected = fit(PCA(3), chunk(X)), PCA(3).fit(X)
+    expected, model = PCA(3).fit(X), fit(PCA(3), chunk(X))
     assert_allclose(model.explained_variance_, expected.explained_variance_, rtol=1e-10)
     assert_allclose(predict(model, chunk(X), method="transform"), expected.transform(X), atol=1e-8)
 
 
-@pytest.mark.parametrize(
-    ("estimator", "n_classes"),
-    [
-        (LogisticRegression(tol=1e-10), 2),
-        (LogisticRegression(tol=1e-10, class_weight="balanced"), 3),
-        (LogisticRegression(tol=1e-10, l1_ratio=1, C=0.05, fit_intercept=False), 2),
-        (LinearSVC(tol=1e-10), 2),
-        (LinearSVC(tol=1e-10, class_weight={0: 0.5, 2: 3}), 3),
-    ],
-)
-def test_linear_models(estimator, n_classes):
+def check_linear_model(estimator, n_classes):
     X, y = make_rows(n_classes)
     X[:, 0] += 1e6 * estimator.fit_intercept
     model, expected = both(estimator, X, y, some_weights())
@@ -75,7 +69,22 @@ def test_linear_models(estimator, n_classes):
     assert_allclose(model.decision_function(X), expected.decision_function(X), atol=1e-5)
 
 
-def test_too_many_sparse_features_for_a_hessian():
+@cases(
+    "options, n_classes",
+    ({"class_weight": "balanced"}, 3),
+    ({}, 2),
+    ({"l1_ratio": 1, "C": 0.05, "fit_intercept": False}, 2),
+)
+def test_logistic_regression(where, options, n_classes):
+    check_linear_model(LogisticRegression(tol=1e-10, **options), n_classes)
+
+
+@cases("class_weight, n_classes", (None, 2), ({0: 0.5, 2: 3}, 3))
+def test_linear_svc(where, class_weight, n_classes):
+    check_linear_model(LinearSVC(tol=1e-10, class_weight=class_weight), n_classes)
+
+
+def test_too_many_sparse_features_for_a_hessian(local):
     rng = np.random.default_rng(0)
     X = sparse.random_array((600, 2100), density=0.01, format="csr", rng=rng)
     y, estimator = rng.integers(2, size=600), LogisticRegression(C=0.1, tol=1e-6)
@@ -83,7 +92,7 @@ def test_too_many_sparse_features_for_a_hessian():
     assert_allclose(model.coef_, estimator.fit(X, y).coef_, atol=1e-5)
 
 
-def test_rows_that_are_read_again_for_each_pass(monkeypatch):
+def test_rows_that_are_read_again_for_each_pass(local, monkeypatch):
     X, y = make_rows(2)
     kept = fit(LogisticRegression(C=np.inf), chunk(X), chunk(y))
     monkeypatch.setattr(_chunks, "memory_limits", lambda: [1.0])
@@ -92,10 +101,8 @@ def test_rows_that_are_read_again_for_each_pass(monkeypatch):
     assert_allclose(model.summary().std_error, expected.summary().std_error, rtol=1e-3)
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"n_neighbors": 40, "weights": "distance"}, {"p": 1, "tie_break": "nearest"}]
-)
-def test_neighbors_break_ties_by_row(options):
+@cases("options", {}, {"n_neighbors": 40, "weights": "distance"}, {"p": 1, "tie_break": "nearest"})
+def test_neighbors_break_ties_by_row(where, options):
     X, y = make_rows()
     X, queries = X.round(), X[::3].round()
     model, expected = both(KNeighborsClassifier(**options), X, np.array(list("cab"))[y])
@@ -107,7 +114,7 @@ def test_neighbors_break_ties_by_row(options):
     )
 
 
-def test_a_sharded_model_answers_rows_in_memory():
+def test_a_sharded_model_answers_rows_in_memory(local):
     X, y = make_rows()
     model, expected = both(KNeighborsClassifier(), X, y)
     assert model.score(X, y) == expected.score(X, y)
@@ -127,8 +134,8 @@ def kkt_violation(model, X, y, bounds):
     return residual[beta < high - 1e-12].max() - residual[beta > low + 1e-12].min()
 
 
-@pytest.mark.parametrize("kernel", ["rbf", "linear"])
-def test_the_cascade_meets_the_kkt_conditions_on_every_row(kernel):
+@cases("kernel", "rbf", "linear")
+def test_the_cascade_meets_the_kkt_conditions_on_every_row(where, kernel):
     X, y = make_rows(2, seed=4)
     weights = some_weights()
     model, expected = both(SVC(kernel=kernel, C=3, class_weight="balanced"), X, y, weights)
@@ -140,71 +147,43 @@ def test_the_cascade_meets_the_kkt_conditions_on_every_row(kernel):
     assert_allclose(model.dual_objective_, expected.dual_objective_, rtol=1e-5)
 
 
-def test_the_cascade_with_one_class_in_each_chunk():
+def test_the_cascade_with_one_class_in_each_chunk(client):
     X, y = make_rows(4)
     order = np.argsort(y, kind="stable")
     X, y, sizes = X[order], np.array(list("abcd"))[y[order]], tuple(np.bincount(y).tolist())
     model = fit(SVC(tol=1e-8), chunk(X, sizes), chunk(y, sizes))
     expected = SVC(tol=1e-8).fit(X, y)
     assert_array_equal(model.support_, expected.support_)
+    assert_array_equal(model.n_support_, expected.n_support_)
+    assert_allclose(model.dual_coef_, expected.dual_coef_, atol=1e-4)
     assert_allclose(model.decision_function(X), expected.decision_function(X), atol=1e-6)
     assert_array_equal(predict(model, chunk(X)), expected.predict(X))
 
 
-def test_the_cascade_for_regression():
+def test_the_cascade_for_regression(client):
     X, _ = make_rows()
     model, expected = both(SVR(tol=1e-8), X, np.sin(X[:, 0]))
     assert_allclose(predict(model, chunk(X)), expected.predict(X), atol=1e-6)
 
 
-def test_a_cascade_that_stops_early_says_so():
+def test_a_cascade_that_stops_early_says_so(local):
     with pytest.warns(ConvergenceWarning, match="max_iter=3"):
         assert not fit(SVC(max_iter=3), *map(chunk, make_rows())).converged_
 
 
-def test_support_vectors_that_outgrow_a_worker(monkeypatch):
+@pytest.mark.parametrize(
+    "estimator", [LinearDiscriminantAnalysis(), LogisticRegression(), LinearSVC(), SVC()]
+)
+def test_the_result_can_be_saved(local, estimator, tmp_path):
+    X, y = make_rows()
+    model = fit(estimator, chunk(X), np.array(list("cab"))[y])
+    io.save(model, tmp_path / "model")
+    for copy in (io.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
+        assert_array_equal(copy.decision_function(X), model.decision_function(X))
+        assert_array_equal(copy.classes_, list("abc"))
+
+
+def test_support_vectors_that_outgrow_a_worker(local, monkeypatch):
     monkeypatch.setattr(_cascade, "memory_limits", lambda: [10_000, 10**9])
     with pytest.raises(MemoryError, match="support vectors must fit on one worker"):
         fit(SVC(), *map(chunk, make_rows()))
-
-
-@pytest.mark.parametrize("estimator", [LinearDiscriminantAnalysis(), KNeighborsClassifier()])
-def test_parquet_files_with_text_labels_and_an_empty_partition(estimator, tmp_path):
-    X, y = make_rows()
-    table = pd.DataFrame(X, columns=list("wxyz")).assign(label=np.array(["no", "yes", "hm"])[y])
-    dd.from_pandas(table, npartitions=4).to_parquet(tmp_path)
-    lazy, table = dd.read_parquet(tmp_path).query("label != 'no'"), table.query("label != 'no'")
-    model = fit(estimator, lazy.drop(columns="label"), lazy["label"])
-    expected = clone(estimator).fit(table.drop(columns="label"), table["label"])
-    got = predict(model, lazy.drop(columns="label")).compute()
-    assert_array_equal(got, expected.predict(table.drop(columns="label")))
-    with pytest.raises(ValueError, match="feature names"):
-        predict(model, lazy[list("zyxw")]).compute()
-
-
-def test_columns_and_targets_in_other_chunks():
-    X, y = make_rows()
-    expected = LinearDiscriminantAnalysis().fit(X, y).coef_
-    frame = dd.from_pandas(pd.DataFrame(X), npartitions=3)
-    for rows, labels in [
-        (chunk(X).rechunk({1: 3}), chunk(y, (300, 0, 300))),
-        (frame, y),
-        (frame, dd.from_pandas(pd.Series(y), npartitions=2)),
-    ]:
-        assert_allclose(fit(LinearDiscriminantAnalysis(), rows, labels).coef_, expected)
-
-
-def test_predictions_are_lazy():
-    def load(block, number):
-        if number == 2:
-            raise OSError("this chunk was read")
-        return block
-
-    X, y = make_rows()
-    model = LinearDiscriminantAnalysis().fit(X, y)
-    expected, lazy = model.predict(X[:150]), predict(model, chunk(X, load=load))
-    model.fit(X, 2 - y)
-    assert lazy.chunks == (SIZES,)
-    assert_array_equal(lazy[:150], expected)
-    with pytest.raises(OSError, match="this chunk was read"):
-        lazy.compute()

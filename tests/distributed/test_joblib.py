@@ -2,6 +2,7 @@
 
 import os
 
+import distributed
 import joblib
 import numpy as np
 import pytest
@@ -21,9 +22,9 @@ X, y = make_rows()
 
 
 def twice(call):
+    local = call()
     with joblib.parallel_config("dask"):
-        spread = call()
-    return spread, call()
+        return call(), local
 
 
 def test_refits_run_on_both_workers(client):
@@ -51,6 +52,19 @@ def test_enumeration_and_sampling(n_samples):
 def test_bagging():
     bagging = BaggingClassifier(SVC(), 6, random_state=0)
     assert_array_equal(*twice(lambda: clone(bagging).fit(X, y).predict_proba(X)))
+
+
+def test_searches_inside_tasks_that_hold_every_thread(client):
+    def search():
+        distributed.Event(str(os.getpid())).set()
+        assert all(distributed.Event(str(pid)).wait(120) for pid in pids)
+        with joblib.parallel_config("dask"):  # As in any task of joblib's.
+            return cross_val_score(LinearDiscriminantAnalysis(), X, y)
+
+    expected, pids = cross_val_score(LinearDiscriminantAnalysis(), X, y), client.run(os.getpid)
+    workers, pids = list(pids), list(pids.values())
+    for future in [client.submit(search, workers=[worker], pure=False) for worker in workers]:
+        assert_array_equal(future.result(120), expected)
 
 
 def test_the_data_goes_to_each_worker_once(client, tmp_path):
