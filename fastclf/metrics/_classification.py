@@ -12,6 +12,7 @@ from fastclf.metrics._tally import (
     Outcomes,
     mean_of_defined,
     ratios,
+    read_hits,
     read_outcomes,
     tally_labels,
     tally_rows,
@@ -105,8 +106,7 @@ def accuracy_score(
     -------
     float
     """
-    _, true, predicted, weights = outcomes = read_outcomes(y_true, y_pred, sample_weight)
-    right = (true != predicted).sum(axis=1) == 0 if outcomes.multilabel else true == predicted
+    right, weights = read_hits(y_true, y_pred, sample_weight)
     if weights is None:
         return float(np.count_nonzero(right) / (len(right) if normalize else 1))
     return float((weights * right).sum() / (weights.sum() if normalize else 1))

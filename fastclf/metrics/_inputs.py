@@ -67,18 +67,45 @@ def _as_indicators(y: Any, name: str) -> Any:
     return y.astype(bool)
 
 
+def _encode_numbers(labels: Array, name: str) -> Encoded | None:
+    """Encode whole numbers in a narrow range, by counting them."""
+    low, high = labels.min(), labels.max()
+    if not np.isfinite(low) or not np.isfinite(high):
+        raise ValueError(f"{name} contains NaN or infinity, which are not labels.")
+    if low != int(low) or high != int(high):
+        return None
+    is_high = labels == high
+    if low < high and (is_high | (labels == low)).all():
+        return Encoded(np.array([low, high]), is_high.view(np.uint8))
+    if int(high) - int(low) > len(labels) or max(-int(low), int(high)) >= 2**53:
+        return None
+    offsets = labels.astype(np.intp)
+    if labels.dtype.kind == "f" and (offsets != labels).any():
+        return None
+    offsets -= int(low)
+    seen = np.bincount(offsets) > 0
+    classes = (np.flatnonzero(seen) + int(low)).astype(labels.dtype)
+    return Encoded(classes, (np.cumsum(seen) - 1)[offsets])
+
+
+def _encode_strings(labels: Array) -> Encoded | None:
+    """Encode Python strings by hashing them. Sorting them would compare each many times."""
+    items = labels.tolist()
+    if not all(issubclass(kind, str) for kind in set(map(type, items))):
+        return None
+    places = {label: place for place, label in enumerate(sorted(set(items)))}
+    codes = np.fromiter(map(places.__getitem__, items), np.intp, len(items))
+    return Encoded(np.array(list(places), object), codes)
+
+
 def encode(labels: Any, name: str) -> Encoded:
     """Encode a column of labels."""
     if labels.ndim != 1:
         raise ValueError(f"{name} must be one column here, but has shape {labels.shape}.")
-    if labels.dtype.kind in "iubf":
-        low, high = labels.min(), labels.max()
-        if not np.isfinite(low) or not np.isfinite(high):
-            raise ValueError(f"{name} contains NaN or infinity, which are not labels.")
-        is_high = labels == high
-        whole = float(low).is_integer() and float(high).is_integer()
-        if whole and low < high and (is_high | (labels == low)).all():  # No sort for two classes.
-            return Encoded(np.array([low, high]), is_high.view(np.uint8))
+    if labels.dtype.kind in "iubf" and (encoded := _encode_numbers(labels, name)):
+        return encoded
+    if labels.dtype.kind == "O" and (encoded := _encode_strings(labels)):
+        return encoded
     try:
         return Encoded(*encode_labels(labels))
     except ValueError as error:

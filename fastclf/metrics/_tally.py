@@ -45,13 +45,15 @@ def _check_same_kind(classes: Array, others: Array, name: str) -> None:
         )
 
 
-def read_outcomes(y_true: Any, y_pred: Any, sample_weight: Any) -> Outcomes:
-    """Check and encode the arguments that all label metrics take."""
+def _read_columns(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Any, Any, Array | None]:
     true, predicted = as_labels(y_true, "y_true"), as_labels(y_pred, "y_pred")
     check_lengths("y_pred", predicted.shape[0], true.shape[0])
-    weights = optional_weights(sample_weight, true.shape[0])
     if true.shape != predicted.shape:
         raise ValueError(f"y_true has shape {true.shape}, but y_pred has shape {predicted.shape}.")
+    return true, predicted, optional_weights(sample_weight, true.shape[0])
+
+
+def _outcomes(true: Any, predicted: Any, weights: Array | None) -> Outcomes:
     if true.ndim == 2:
         columns = np.arange(true.shape[1])
         return Outcomes(columns, sparse.csr_array(true), sparse.csr_array(predicted), weights)
@@ -59,7 +61,24 @@ def read_outcomes(y_true: Any, y_pred: Any, sample_weight: Any) -> Outcomes:
     _check_same_kind(sides[0].classes, sides[1].classes, "y_pred")
     classes = np.union1d(sides[0].classes, sides[1].classes)
     true, predicted = (np.searchsorted(classes, side.classes)[side.codes] for side in sides)
+    if len(classes) == len(sides[0].classes):  # Predictions of 1.0 must not rename the class 1.
+        classes = sides[0].classes
     return Outcomes(classes, true, predicted, weights)
+
+
+def read_outcomes(y_true: Any, y_pred: Any, sample_weight: Any) -> Outcomes:
+    """Check and encode the arguments that all label metrics take."""
+    return _outcomes(*_read_columns(y_true, y_pred, sample_weight))
+
+
+def read_hits(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Array, Array | None]:
+    """Check the same arguments. Mark the rows that are labelled right, and return their weights."""
+    true, predicted, weights = _read_columns(y_true, y_pred, sample_weight)
+    kinds = {true.dtype.kind, predicted.dtype.kind}
+    # Any integer or NumPy string is a label, so these need no encoding.
+    if true.ndim == 2 or not (kinds <= set("iub") or kinds == {"U"}):
+        _, true, predicted, _ = _outcomes(true, predicted, weights)
+    return (true != predicted).sum(axis=1) == 0 if true.ndim == 2 else true == predicted, weights
 
 
 class Tally(NamedTuple):

@@ -180,3 +180,28 @@ def test_bad_input_is_named(true, predicted, options, message):
 def test_confusion_matrix_refuses_useless_labels(labels, message):
     with pytest.raises(ValueError, match=message):
         metrics.confusion_matrix([0, 1], [0, 1], labels=labels)
+
+
+@pytest.mark.parametrize(
+    ("labels", "predictions"),
+    [
+        (np.array([0, 1, 2]), float),
+        (np.array([False, True, True]), int),
+        (np.array([-128, 0, 127], np.int8), np.int8),
+        (np.array([-3.0, 0.0, 2.0]), int),
+        (np.array([2**62, 2**62 + 1, 2**62 + 3]), int),
+        (np.array(["b", "a", "c"], object), str),
+    ],
+)
+def test_classes_keep_the_names_that_y_true_gives_them(rng, labels, predictions):
+    y_true, y_pred = labels[rng.integers(0, 3, (2, 300))]
+    for name in ("classification_report", "accuracy_score"):
+        ours, theirs = (
+            getattr(m, name)(y_true, y_pred.astype(predictions)) for m in (metrics, reference)
+        )
+        assert ours == theirs
+
+
+def test_a_fraction_between_whole_numbers_is_no_label():
+    with pytest.raises(ValueError, match="y_pred does not hold class labels"):
+        metrics.accuracy_score([0, 1, 1], [0.0, 0.5, 1.0])

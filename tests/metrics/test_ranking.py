@@ -57,6 +57,24 @@ def test_large_auc_equals_mann_whitney(rng, n_positive, decimals):
     assert metrics.roc_auc_score(y, scores) == pairs / (n_positive * (200_000 - n_positive))
 
 
+@pytest.mark.parametrize(
+    "spread",
+    [
+        lambda z: 1e9 + 1e-5 * z,
+        lambda z: np.sign(z) * np.exp(100 * abs(z)),
+        lambda z: np.where(z > 3, 1e300 * z, 5e-324 * z.round()),
+        lambda z: 1 / (1 + np.exp(-30 * z)),
+        np.float32,
+    ],
+    ids=["narrow", "wide", "outliers and zeros of both signs", "saturated", "float32"],
+)
+def test_large_auc_whatever_the_spread_of_the_scores(rng, spread):
+    y = np.arange(200_000) % 2 == 1
+    scores = spread(rng.normal(y))
+    pairs = mannwhitneyu(*(scores[rows].astype(float) for rows in (y, ~y))).statistic
+    assert metrics.roc_auc_score(y, scores) == pairs / 100_000**2
+
+
 @pytest.mark.parametrize(("slope", "auc"), [(1.0, 1), (0.0, 0.5), (-1.0, 0)])
 def test_large_auc_at_the_extremes(slope, auc):
     y = np.arange(200_001) % 2
