@@ -1,22 +1,13 @@
-"""Ctrl-C stops a long job within a second, and leaves the estimator usable.
-
-The second is one of this process's CPU time, summed over its threads. That is no less than the
-wait on an idle machine, and does not grow on a busy one.
-"""
-
-import signal
-import time
+"""Ctrl-C stops a long job within a second, and leaves the estimator usable."""
 
 import numpy as np
 import pytest
-from numba.core import event
 from sklearn.base import clone
 
+from tests.reliability.alarm import needs_alarm, seconds_to_stop
 from tests.reliability.estimators import CASES, answers, assert_identical
 
-pytestmark = pytest.mark.skipif(not hasattr(signal, "SIGPROF"), reason="needs a CPU-time alarm")
-
-HEAD_START = 0.6  # Enough to get past the input checks.
+pytestmark = needs_alarm
 
 # Shapes of noise, and parameters, on which a fit and its answers would take many seconds.
 LONG_JOBS = {
@@ -35,39 +26,6 @@ LONG_JOBS = {
     "BaggingClassifier": ((50_000, 100), {"n_estimators": 1000}),
     "BaggingClassifier-table": ((400_000, 40), {}),
 }
-
-
-class Alarm(event.Listener):
-    """Rings after the head start, which begins again whenever the compiler has run."""
-
-    depth = 0
-
-    def set(self):
-        self.due = time.process_time() + HEAD_START
-        signal.setitimer(signal.ITIMER_PROF, HEAD_START)
-
-    def on_start(self, _):
-        self.depth += 1
-        signal.setitimer(signal.ITIMER_PROF, 0)
-
-    def on_end(self, _):
-        self.depth -= 1
-        if not self.depth:
-            self.set()
-
-
-def seconds_to_stop(job):
-    """Interrupt a job as Ctrl-C does. A timer thread would miss a call that holds the GIL."""
-    alarm, handler = Alarm(), signal.signal(signal.SIGPROF, signal.default_int_handler)
-    try:
-        with event.install_listener("numba:compiler_lock", alarm):
-            alarm.set()
-            with pytest.raises(KeyboardInterrupt):
-                job()
-            return time.process_time() - alarm.due
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        signal.signal(signal.SIGPROF, handler)
 
 
 @pytest.fixture(scope="module")

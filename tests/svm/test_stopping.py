@@ -1,7 +1,5 @@
 """Limits, progress and interruption. A fit that stops early says so."""
 
-import signal
-import threading
 import time
 import warnings
 
@@ -11,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 
 from fastclf.svm import SVC, SVR
+from tests.reliability.alarm import needs_alarm, seconds_to_stop
 from tests.svm.reference import assert_optimal, blobs, data_for, duals, solutions
 
 both_machines = pytest.mark.parametrize("machine", [SVC, SVR])
@@ -19,8 +18,8 @@ endless_fits = pytest.mark.parametrize(("machine", "k"), [(SVC, 2), (SVC, 6), (S
 
 def endless(k):
     """Noise in columns of very different size: SMO would need hours."""
-    X, y = blobs(n=1500, d=30, k=k, distance=0)
-    return X * np.logspace(0, 5, 30), y
+    X, y = blobs(n=3000, d=100, k=k, distance=0)
+    return X * np.logspace(0, 5, 100), y
 
 
 @both_machines
@@ -115,21 +114,10 @@ def test_progress_is_shown_only_on_request(machine, capfd):
     assert_array_equal(verbose.dual_coef_, quiet.dual_coef_)
 
 
+@needs_alarm
 @endless_fits
 def test_ctrl_c_ends_the_fit_and_leaves_the_estimator_usable(machine, k):
-    model = machine(kernel="linear", max_time=60)
-    timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
-    # A test run in the background inherits a SIGINT that is ignored.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    X, y = endless(k)
-    start = time.monotonic()
-    timer.start()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            model.fit(X, y)
-    finally:
-        timer.cancel()
-        signal.signal(signal.SIGINT, handler)
-    assert time.monotonic() - start < model.max_time
+    model = machine(kernel="linear")
+    assert seconds_to_stop(lambda: model.fit(*endless(k))) < 1
     X, y = data_for(model)
     assert_optimal(model.fit(X, y), X, y)
