@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fastclf import workflow
-from fastclf._core.jit import on_first_compile
+from fastclf.cli._compiling import compiling_announced
 from fastclf.cli._output import notify, print_result, write_csv
 from fastclf.io import load, save
 from fastclf.io._atomic import replacing
@@ -90,5 +90,5 @@ def run(args: Namespace) -> None:
     if args.command == "warmup":
         workflow.warmup()
         return
-    with on_first_compile(lambda: notify("compiling for this machine; later runs skip this")):
+    with compiling_announced(args):
         commands[args.command](args)

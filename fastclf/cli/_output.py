@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 _FORMULA = re.compile(r"\s*[=@+-]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _HARMLESS = re.compile(r"[-+]?[\d.]*(e[-+]?\d+)?")
 
 
@@ -66,7 +67,7 @@ def _inert(cell: Any) -> Any:
     if not isinstance(cell, str):
         return cell
     formula = _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell)
-    return "'" * bool(formula) + _printable(cell)
+    return "'" * bool(formula) + _CONTROL.sub(lambda found: ascii(found[0])[1:-1], cell)
 
 
 def write_csv(frame: Any, file: Any) -> None:

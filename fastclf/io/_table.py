@@ -13,7 +13,9 @@ from fastclf.io._table_cells import read_cells
 from fastclf.io._table_layout import find_table
 from fastclf.io._table_numbers import Numbers, distinct, readings
 from fastclf.io._table_source import Source
-from fastclf.io._table_text import fold, listing, name_key, quote, tidy
+from fastclf.io._table_text import find_name, fold, listing, name_key, quote, tidy
+
+_LARGEST = 1e150  # Past this, a sum of squares overflows.
 
 
 @dataclasses.dataclass
@@ -31,16 +33,9 @@ class Table:
     def __len__(self) -> int:
         return len(self.row_numbers)
 
-    def named(self, name: str) -> str | None:
-        """Find a column by its name, in any case and spacing."""
-        if name in self.columns:
-            return name
-        alike = [each for each in self.columns if name_key(each) == name_key(name)]
-        return alike[0] if len(alike) == 1 else None
-
     def find(self, column: str | int) -> str:
         """Find a column by its name, or else by its position from 1."""
-        if isinstance(column, str) and (name := self.named(column)):
+        if isinstance(column, str) and (name := find_name(column, self.columns)):
             return name
         if str(column).isdecimal() and 1 <= int(column) <= len(self.columns):
             return list(self.columns)[int(column) - 1]
@@ -94,8 +89,10 @@ class Table:
                 f"{self.where(name, row)} is not a number. Correct or empty the cell, or "
                 "train with the column in --drop or --categorical."
             )
-        if (infinite := np.isinf(values)).any():
-            raise ValueError(f"{self.where(name, int(infinite.argmax()))} is not a finite number.")
+        if (huge := np.abs(values) > _LARGEST).any():
+            row = int(huge.argmax())
+            fault = "is not a finite number" if np.isinf(values[row]) else "is too large to use"
+            raise ValueError(f"{self.where(name, row)} {fault}. Correct or empty the cell.")
         return values
 
     def texts(self, name: str) -> tuple[Array, list[str]]:
@@ -116,7 +113,7 @@ class Table:
 def _unique_names(names: list[str], notes: list[str]) -> list[str]:
     unique: dict[str, None] = {}
     for position, cell in enumerate(names, start=1):
-        name = tidy(cell) or f"column {position}"
+        name = tidy(cell) or f"unnamed {position}"
         while name in unique:
             notes.append(f"two columns are called {quote(name)}; the later gets its position added")
             name = f"{name} ({position})"
@@ -141,7 +138,7 @@ def read_table(
     places, header_cells, rows, notes = find_table(source.name, cells, header, known)
     if not len(rows):
         raise ValueError(f"{source.name} has column names, but no rows.")
-    names = _unique_names(header_cells or [""] * len(places), notes)
+    names = _unique_names(header_cells or [f"column {i + 1}" for i in places], notes)
     columns = {name: cells.columns[i].take(rows) for name, i in zip(names, places, strict=True)}
     has_header, notes = header_cells is not None, cells.notes + notes
     return Table(source.name, columns, has_header, rows + 1, cells.separator, decimal, notes)

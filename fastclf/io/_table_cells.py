@@ -21,6 +21,7 @@ _SAMPLE_LINES = 200
 _CHUNK_CELLS = 500_000
 _BYTES_PER_CELL = 48  # Its text, its number, and the copies that a fold makes.
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_FOREIGN = (".zip", ".7z", ".rar", ".tar", ".json", ".jsonl", ".xml", ".arff", ".npy", ".npz")
 
 
 class Cells(NamedTuple):
@@ -153,6 +154,11 @@ def _read_parquet(source: Source) -> Cells:
 
 def read_cells(source: Source, encoding: str | None, sheet: str | None) -> Cells:
     """Read a file in the format that its name gives. Any other name means delimited text."""
+    if source.suffix in _FOREIGN:
+        raise ValueError(
+            f"{source.name} is a {source.suffix} file, which is not read. Give the table as CSV, "
+            "TSV, xlsx, Parquet or LIBSVM format, plain or gzipped."
+        )
     if source.suffix in _WORKBOOKS:
         return _read_workbook(source, sheet)
     if source.suffix in (".parquet", ".pq"):

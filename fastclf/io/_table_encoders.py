@@ -14,7 +14,7 @@ from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
 from fastclf._core.arrays import Array
 from fastclf._core.derived import derived, forget
-from fastclf.io._table_text import fold, listing, quote
+from fastclf.io._table_text import find_name, fold, listing, quote
 
 MOST_CATEGORIES = 100  # A column's rarer categories get no feature of their own.
 
@@ -22,19 +22,20 @@ MOST_CATEGORIES = 100  # A column's rarer categories get no feature of their own
 def _pick(X: Any, names: list[str]) -> Any:
     if not hasattr(X, "columns"):
         raise ValueError(f"This model needs a data frame, with {listing(map(quote, names))}.")
-    if missing := [name for name in names if name not in X.columns]:
+    own = {name: find_name(name, X.columns) for name in names}
+    if missing := [name for name in names if own[name] is None]:
         raise ValueError(f"X lacks the columns {listing(map(quote, missing))}.")
-    return X[names]
+    return X[list(own.values())].set_axis(names, axis=1)
 
 
-def folded(column: Any) -> tuple[Array, Array]:
+def _folded(column: Any) -> tuple[Array, Array]:
     """Return the folded values of a pandas column, and each row's position among them."""
     codes, values = column.factorize(use_na_sentinel=False)
     return np.array([fold(value) for value in values], object), codes
 
 
 def _usual_categories(column: Any) -> list[str]:
-    values, codes = folded(column)
+    values, codes = _folded(column)
     categories, merged = np.unique(values, return_inverse=True)
     order = np.argsort(-np.bincount(merged[codes]), kind="stable")
     return sorted(categories[order[:MOST_CATEGORIES]])
@@ -88,7 +89,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _positions(self, X: Any) -> Array:
         table, columns = _pick(X, self.categorical), []
         for name, categories in zip(self.categorical, self.categories_, strict=True):
-            values, codes = folded(table[name])
+            values, codes = _folded(table[name])
             known = {category: position for position, category in enumerate(categories)}
             columns.append(np.array([known.get(value, -1) for value in values])[codes])
         return np.column_stack(columns)

@@ -134,7 +134,8 @@ def find_table(
     if not len(rows := np.flatnonzero(filled)):
         raise ValueError(f"{name} is empty.")
     titles = _count_titles(cells.columns, rows, filled)
-    if titles and not (header or _is_header(cells.columns, rows[titles:], known)):
+    padded = titles and reach[rows[0]] == 1 and _is_header(cells.columns, rows, None)
+    if titles and not (header or padded or _is_header(cells.columns, rows[titles:], known)):
         # With no header below them, rows of full length are data that has many gaps.
         titles = int(np.argmax(cells.lengths[rows] >= _usual(cells.lengths[rows])))
     skipped, rows = list(rows[:titles]), rows[titles:]

@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastclf._core.arrays import Array
-from fastclf.io._table_text import GAPS, fold, tidy
+from fastclf.io._table_text import GAPS, flatten, fold
 
 _GAPS = GAPS | {"none", "nil", "missing", "-", "--", ".", "n.a", "\u2013", "\u2014"}
 _UNIT = re.compile(r"^([-+]?)[$€£¥₹] ?| ?[$€£¥₹%]$")
+_DEBIT = re.compile(r"\((.+)\)|(.+)-")  # How accounts write a negative amount.
 _GRAMMARS = {
     mark: re.compile(
         rf"[-+]?(([1-9]\d{{0,2}}([{group} ']\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?"
@@ -37,8 +38,10 @@ def is_gap(text: str) -> bool:
 
 def parse(text: str, mark: str) -> float:
     """Return a cell's number, or NaN. A currency or percent sign is dropped."""
-    text = _UNIT.sub(r"\1", tidy(text).lower().replace("\u2212", "-").replace("\u2019", "'"))
-    if not _GRAMMARS[mark].fullmatch(text):
+    text = flatten(text).replace("\u2212", "-")
+    if debit := _DEBIT.fullmatch(text):
+        text = f"-{debit[1] or debit[2]}"
+    if not _GRAMMARS[mark].fullmatch(text := _UNIT.sub(r"\1", text)):
         return np.nan
     return float(re.sub(rf"[^\w{mark}+-]", "", text).replace(",", "."))
 

@@ -17,7 +17,9 @@ from sklearn.datasets import load_svmlight_file
 from fastclf._core.arrays import Array
 
 _UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_LIBSVM_LINE = re.compile(rb"^[-+.\de]+[ \t]+(qid:\d+ +)?\d+:[-+.\w]+(\s|$)", re.MULTILINE)
+_LIBSVM_LINE = re.compile(
+    rb"^[-+]?\d*\.?\d+(e[-+]?\d+)?[ \t]+(qid:\d+ +)?\d+:[-+.\w]+(\s|$)", re.MULTILINE
+)
 _BYTES_PER_BYTE = 4  # The least memory that working on a byte of a file takes.
 
 

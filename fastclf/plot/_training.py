@@ -130,5 +130,5 @@ def mistakes_per_pass(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.plot(np.arange(1, len(mistakes) + 1), mistakes, _line(len(mistakes)), ms=4, clip_on=False)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    ax.set(xlabel="Pass", ylabel="Mistakes", ylim=(0, None))
+    ax.set(xlabel="Pass", ylabel="Mistakes", ylim=(0, 1.08 * max(1, *mistakes)))
     return ax

@@ -3,11 +3,24 @@
 Notices go to the logger ``fastclf.workflow``.
 """
 
+from fastclf.workflow._assessment import Assessment
 from fastclf.workflow._compare import compare
-from fastclf.workflow._dataset import read_data
+from fastclf.workflow._comparison import Comparison
+from fastclf.workflow._dataset import Dataset
 from fastclf.workflow._evaluate import evaluate
 from fastclf.workflow._predict import predict
+from fastclf.workflow._reading import read_data
 from fastclf.workflow._train import train
 from fastclf.workflow._warmup import warmup
 
-__all__ = ["compare", "evaluate", "predict", "read_data", "train", "warmup"]
+__all__ = [
+    "Assessment",
+    "Comparison",
+    "Dataset",
+    "compare",
+    "evaluate",
+    "predict",
+    "read_data",
+    "train",
+    "warmup",
+]

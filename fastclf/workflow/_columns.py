@@ -31,12 +31,14 @@ def _number_role(name: str, values: Array) -> str:
     filled = values[~np.isnan(values)]
     if len(filled) == 0:
         return "empty"
-    if filled.min() == filled.max():
-        return "constant"
+    if filled.min() == filled.max():  # With gaps, it is a box that some rows tick.
+        return "constant" if len(filled) == len(values) else CATEGORICAL
     if not np.isfinite(filled).all() or (filled != filled.round()).any():
         return NUMERIC
-    counts_rows = len(filled) >= _MANY and (np.diff(filled) == 1).all()
-    named = _ID_NAME.search(name) and len(np.unique(filled)) > 0.9 * len(filled)
+    # Row numbers give away the labels of a sorted file, even once it is shuffled or thinned.
+    n_different = len(np.unique(filled))
+    counts_rows = _MANY <= n_different == len(filled) > np.ptp(filled) / 1.25
+    named = _ID_NAME.search(name) and n_different > 0.9 * len(filled)
     return "identifier" if counts_rows or named else NUMERIC
 
 
@@ -60,6 +62,17 @@ def role_of(table: Any, name: str, rows: Array) -> str:
         return _number_role(name, values)
     texts = table.texts(name)[0][rows]
     return NUMERIC if _is_numeric(values, words, texts) else _text_role(texts)
+
+
+def doubt_about(table: Any, name: str) -> str | None:
+    """Point out a column of categories that is mostly numbers, since it may be a dirty one."""
+    values, words = table.survey(name)
+    if not 0 < words.sum() < np.isfinite(values).sum():
+        return None
+    return (
+        f"{table.where(name, int(words.argmax()))} is not a number, so the column is used as "
+        "categories, though most of it is numbers"
+    )
 
 
 def make_frame(

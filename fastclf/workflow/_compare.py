@@ -4,20 +4,21 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import joblib
 import numpy as np
 from scipy import sparse
 
-from fastclf._core.progress import progress_bar
+from fastclf.io._atomic import FilePath
 from fastclf.io._table_text import counted
 from fastclf.workflow._comparison import Comparison
-from fastclf.workflow._dataset import Dataset, FilePath, as_dataset, as_list
+from fastclf.workflow._dataset import Dataset, as_list
 from fastclf.workflow._families import BASELINE, FAMILIES, Recipe, make_recipes
 from fastclf.workflow._labels import like_classes
 from fastclf.workflow._new_rows import read_rows
 from fastclf.workflow._notices import tell
-from fastclf.workflow._ranking import Standing, closed_form, sum_up
-from fastclf.workflow._rounds import Problem, Trial, run_round
+from fastclf.workflow._ranking import closed_form, sum_up_all
+from fastclf.workflow._reading import as_dataset
+from fastclf.workflow._rounds import Problem
+from fastclf.workflow._running import run_here, run_on_cluster
 from fastclf.workflow._schemes import Scheme, count_text, make_scheme
 from fastclf.workflow._scores import choose_metric
 from fastclf.workflow._train import blank_model
@@ -38,7 +39,7 @@ def _add_test_rows(
     problem: Problem, data: Dataset, path: FilePath, classes: list[Any], notes: list[str]
 ) -> tuple[Problem, Scheme]:
     """Append a test file's rows, as the one split that is held out. New labels join `classes`."""
-    encoder = data.make_encoder(scale=False).fit(data.X)
+    encoder = data._make_encoder(scale=False).fit(data.X)
     rows = read_rows(path, blank_model(data, encoder, None), encoder, True, data.reading)
     assert rows.labels is not None
     labels = like_classes(rows.labels, np.array(classes), data.grouped, rows.notes).tolist()
@@ -53,38 +54,6 @@ def _add_test_rows(
     )
 
 
-def _run_here(
-    problem: Problem, scheme: Scheme, recipes: list[Recipe], verbose: bool
-) -> list[list[Trial]]:
-    rounds = []
-    with progress_bar(verbose, "Comparing", len(scheme.rounds)) as show:
-        for tests in scheme.rounds:
-            rounds.append(run_round(problem, recipes, tests))
-            show(len(rounds))
-    return [list(trials) for trials in zip(*rounds, strict=True)]
-
-
-def _worker_round(problem: Problem, recipe: Recipe, tests: Any) -> Trial:
-    with joblib.parallel_config("sequential"):
-        return run_round(problem, [recipe], tests)[0]
-
-
-def _run_on_cluster(
-    problem: Problem, scheme: Scheme, recipes: list[Recipe], address: str
-) -> list[list[Trial]]:
-    """One task is one family's whole grid in one round, so that its shortcuts survive."""
-    from distributed import Client
-
-    task, count = joblib.delayed(_worker_round), len(scheme.rounds)
-    with (
-        Client(address) as client,
-        joblib.parallel_config("dask", client=client, scatter=[problem]),
-    ):
-        tasks = (task(problem, recipe, tests) for recipe in recipes for tests in scheme.rounds)
-        trials = joblib.Parallel(-1, batch_size=1)(tasks)
-    return [trials[start : start + count] for start in range(0, len(trials), count)]
-
-
 def _plan_notes(problem: Problem, scheme: Scheme, recipes: list[Recipe]) -> list[str]:
     n_train = len(problem.codes) - len(scheme.rounds[0][0])
     notes = economies(recipes, n_train)
@@ -94,21 +63,6 @@ def _plan_notes(problem: Problem, scheme: Scheme, recipes: list[Recipe]) -> list
             f"are sampled for {', '.join(recipe.name for recipe in recipes)}; --splits changes that"
         )
     return notes
-
-
-def _standings(
-    problem: Problem, scheme: Scheme, recipes: list[Recipe], trials: list[list[Trial]]
-) -> tuple[list[Standing], list[str]]:
-    """Sum up the families that ran to the end, and say what went wrong."""
-    standings, notes = [], []
-    for recipe, own in zip(recipes, trials, strict=True):
-        if failure := next((trial.failure for trial in own if trial.failure), None):
-            notes.append(f"{recipe.name} is left out: {failure}")
-            continue
-        standings.append(sum_up(problem, scheme, recipe, own))
-        if caught := [warning for trial in own for warning in trial.warnings]:
-            notes.append(f"{recipe.name} gave {counted(len(caught), 'warning')}: {caught[0]}")
-    return standings, notes
 
 
 def compare(
@@ -160,16 +114,16 @@ def compare(
     Returns
     -------
     Comparison
-        It prints as a table, and has `models`, `to_dict`, `fit_best` and `write_report`.
     """
     if cv is not None and test is not None:
         raise ValueError("give --cv or --test, not both: a test file replaces cross-validation.")
+    if splits is not None and (cv is None or str(cv).isdecimal()):
+        raise ValueError("--splits samples the splits of --cv loo or --cv leave-P-out. Give one.")
     recipes = make_recipes([*as_list(models or FAMILIES), BASELINE], params, balanced, seed)
     metric, data = choose_metric(metric, balanced), as_dataset(data)
-    labels, codes = np.unique(data.y, return_inverse=True)
-    classes, notes = labels.tolist(), list[str]()
-    positive = None if data.positive is None else classes.index(data.positive)
-    problem = Problem(data.X, codes, len(classes), data.make_encoder(scale), metric, positive)
+    (classes, codes, positive), notes = data._numbered(), list[str]()
+    encoder, largest = data._make_encoder(scale), int(np.bincount(codes).argmax())
+    problem = Problem(data.X, codes, len(classes), encoder, metric, positive, largest)
     if test is None:
         scheme = make_scheme(5 if cv is None else cv, codes, splits, seed)
     else:
@@ -178,10 +132,10 @@ def compare(
     others = [recipe for recipe in recipes if recipe.name not in exact]
     tell(notes := notes + _plan_notes(problem, scheme, others))
     if scheduler is None:
-        trials = _run_here(problem, scheme, others, verbose)
+        trials = run_here(problem, scheme, others, verbose)
     else:
-        trials = _run_on_cluster(problem, scheme, others, scheduler)
-    standings, troubles = _standings(problem, scheme, others, trials)
+        trials = run_on_cluster(problem, scheme, others, scheduler)
+    standings, troubles = sum_up_all(problem, scheme, others, trials)
     if len(standings := [*exact.values(), *standings]) < 2:
         raise ValueError(troubles[0] if troubles else f"name a model besides {BASELINE}.")
     tell(troubles)

@@ -3,8 +3,9 @@
 import dataclasses
 from typing import Any
 
+from fastclf.io._atomic import FilePath
 from fastclf.io._table_model import TableClassifier
-from fastclf.workflow._dataset import Dataset, FilePath
+from fastclf.workflow._dataset import Dataset
 from fastclf.workflow._families import BASELINE, Recipe
 from fastclf.workflow._labels import class_counts
 from fastclf.workflow._layout import figure, settings_text, text_table

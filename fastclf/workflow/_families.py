@@ -140,6 +140,8 @@ def make_recipes(
     recipes = [Recipe(_family(name), {}, balanced, seed) for name in dict.fromkeys(names)]
     for key, value in sorted((params or {}).items(), key=lambda item: "." in item[0]):
         owner, _, parameter = key.rpartition(".")
+        if isinstance(value, Mapping):  # Its keys would be labels, and the models see codes.
+            raise ValueError(f"{quote(key)} cannot be a mapping. To weigh classes, use --balanced.")
         takers = [r for r in recipes if owner in ("", r.name) and r.family.has(parameter)]
         if not (takers := [recipe for recipe in takers if recipe.name != BASELINE]):
             raise ValueError(f"none of the chosen models has the parameter {quote(key)}.")

@@ -33,6 +33,14 @@ def table_labels(table: Any, target: str, notes: list[str]) -> Array:
     return label_texts(table.numbers(target))
 
 
+def labelled_rows(table: Any, texts: Array, notes: list[str]) -> Array:
+    """Find the rows that have a label, and report the others."""
+    if len(lacking := table.row_numbers[texts == ""]):
+        where = listing(map(str, lacking), 5)
+        notes.append(f"left out {counted(len(lacking), 'row')} without a label: row {where}")
+    return np.flatnonzero(texts != "")
+
+
 def as_classes(where: str, texts: Array) -> Array:
     """Return labels as integers if they all are, or else as text. Refuse what is no class."""
     unique = sorted(set(texts))
@@ -77,7 +85,7 @@ def choose_sides(
     if not (positive or negative):
         return y, None, classes[1] if len(classes) == 2 else None
     by_key = {fold(label): label for label in classes}
-    keys = {fold(str(label).removeprefix("+")) or "+": label for label in positive or negative}
+    keys = {fold(re.sub(r"^\+(?=\d)", "", str(label))): label for label in positive or negative}
     if unknown := [label for key, label in keys.items() if key not in by_key]:
         raise ValueError(f"no class is {quote(unknown[0])}, only {listing(map(quote, classes))}.")
     named = [by_key[key] for key in keys]
@@ -114,6 +122,11 @@ def class_counts(y: Array) -> dict[Any, int]:
 def class_warnings(y: Array) -> list[str]:
     """Point out imbalance, and classes that are too small to judge."""
     counts, notes = class_counts(y), []
+    if len(counts) > _ALWAYS_CLASSES and y.dtype.kind == "i":
+        notes.append(
+            f"each of the target's {len(counts)} numbers is taken as a class. If they measure "
+            "something, name a column of classes with --target"
+        )
     if (largest := max(counts.values())) >= _IMBALANCE * min(counts.values()):
         notes.append(
             f"the classes are imbalanced: the largest has {largest / len(y):.1%} of the rows, so "

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastclf._core.arrays import Array
+from fastclf.io._atomic import FilePath
 from fastclf.io._table_encoders import SparseEncoder
 from fastclf.io._table_model import TableClassifier
 from fastclf.io._table_source import open_source, read_libsvm
-from fastclf.io._table_text import counted, listing, quote
+from fastclf.io._table_text import counted, find_name, listing, quote
 from fastclf.workflow._columns import make_frame, new_categories
-from fastclf.workflow._dataset import FilePath, labelled_rows, take
-from fastclf.workflow._labels import label_texts, table_labels
+from fastclf.workflow._dataset import take
+from fastclf.workflow._labels import label_texts, labelled_rows, table_labels
 
 
 class Rows(NamedTuple):
@@ -27,7 +28,7 @@ class Rows(NamedTuple):
 def _match_columns(table: Any, model: TableClassifier, wanted: list[str]) -> dict[str, str]:
     """Find the table's column for each that is wanted: by name if both files have names."""
     if table.has_header and model.has_header:
-        found = {name: table.named(name) for name in wanted}
+        found = {name: find_name(name, table.columns) for name in wanted}
     else:
         every = model.columns or wanted
         unlabelled = [name for name in every if name != model.target]

@@ -85,9 +85,8 @@ class _Sample:
 
     def __init__(self, result: "Comparison") -> None:
         self.result, data = result, result.data
-        self.X = data.make_encoder(result._scale).fit_transform(data.X)
-        self.codes = np.unique(data.y, return_inverse=True)[1]
-        self.positive = None if data.positive is None else result.classes.index(data.positive)
+        self.X = data._make_encoder(result._scale).fit_transform(data.X)
+        _, self.codes, self.positive = data._numbered()
         self.recipes = {model.name: result._recipes[model.name] for model in result.models}
         rows = sample_rows(self.codes, _MOST_POINTS, self.recipes[BASELINE].seed)
         self.points, self.point_codes, self.labels = self.X[rows], self.codes[rows], data.y[rows]
@@ -105,7 +104,10 @@ class _Sample:
                     k.replace("_score", f"_{metric}"): v for k, v in found.cv_results_.items()
                 }
                 draw = functools.partial(plot.validation_curve, results, parameter)
-                caption = "A wide gap between the two lines shows overfitting."
+                caption = (
+                    "A wide gap between the lines shows overfitting. This search is on the whole "
+                    "table, so its best may differ from the ranking's."
+                )
                 yield Picture("Tuning", f"{name} against {parameter}", caption, draw)
 
     def _draw_regions(self, ax: Any) -> None:

@@ -3,9 +3,14 @@
 import copy
 from typing import Any
 
+import numpy as np
+
+from fastclf._core.arrays import Array
 from fastclf.io import load
+from fastclf.io._atomic import FilePath
 from fastclf.io._table_model import TableClassifier
-from fastclf.workflow._dataset import FilePath, Names, as_list
+from fastclf.io._table_text import counted, listing
+from fastclf.workflow._dataset import Names, as_list
 from fastclf.workflow._new_rows import read_rows
 from fastclf.workflow._notices import tell
 
@@ -23,6 +28,14 @@ def as_model(model: TableClassifier | FilePath, threshold: float | None) -> Tabl
     if not 0 <= threshold <= 1:
         raise ValueError(f"the threshold is a probability, from 0 to 1, but is {threshold}.")
     return copy.copy(loaded).set_params(threshold=threshold)
+
+
+def _blank_rows(numbers: Array) -> list[str]:
+    """Warn whoever would paste the predictions beside the file that they will not line up."""
+    blank = np.setdiff1d(np.arange(numbers[0], numbers[-1]), numbers)
+    where = listing(map(str, blank), 5)
+    note = f"no prediction for {counted(len(blank), 'blank row')}: row {where}"
+    return [note] if len(blank) else []
 
 
 def predict(
@@ -60,7 +73,7 @@ def predict(
 
     model = as_model(model, threshold)
     X, _, table, notes = read_rows(path, model, model.encoder_, False, reading)
-    tell(notes)
+    tell(notes if table is None else notes + _blank_rows(table.row_numbers))
     if table is None and as_list(keep):
         raise ValueError("a LIBSVM-format file has no columns to keep.")
     kept = [table.find(column) for column in as_list(keep)]

@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from fastclf._core.arrays import Array
 from fastclf.io._table_encoders import MOST_CATEGORIES
+from fastclf.io._table_text import counted
 from fastclf.metrics import confusion_matrix
 from fastclf.model_selection import LeaveOneOut, LeavePOut, evaluate
 from fastclf.workflow._families import Recipe
@@ -46,7 +47,7 @@ def _spread(hits: list[Array]) -> float:
     return float(every.std() / np.sqrt(len(every)))
 
 
-def sum_up(problem: Problem, scheme: Scheme, recipe: Recipe, trials: list[Trial]) -> Standing:
+def _sum_up(problem: Problem, scheme: Scheme, recipe: Recipe, trials: list[Trial]) -> Standing:
     """Pool a family's predictions. AUC is taken within each round, where scores are alike."""
     true = [problem.codes[test] for tests in scheme.rounds for test in tests]
     predicted = [split for trial in trials for split in trial.predicted]
@@ -74,6 +75,21 @@ def sum_up(problem: Problem, scheme: Scheme, recipe: Recipe, trials: list[Trial]
     )
 
 
+def sum_up_all(
+    problem: Problem, scheme: Scheme, recipes: list[Recipe], trials: list[list[Trial]]
+) -> tuple[list[Standing], list[str]]:
+    """Sum up the families that ran to the end, and say what went wrong."""
+    standings, notes = [], []
+    for recipe, own in zip(recipes, trials, strict=True):
+        if failure := next((trial.failure for trial in own if trial.failure), None):
+            notes.append(f"{recipe.name} is left out: {failure}")
+            continue
+        standings.append(_sum_up(problem, scheme, recipe, own))
+        if caught := [warning for trial in own for warning in trial.warnings]:
+            notes.append(f"{recipe.name} gave {counted(len(caught), 'warning')}: {caught[0]}")
+    return standings, notes
+
+
 def _is_same_in_every_split(encoder: Any, X: Any) -> bool:
     """Say whether an encoder that saw all the rows leaves each split's neighbours as they were.
 
@@ -88,7 +104,8 @@ def _is_same_in_every_split(encoder: Any, X: Any) -> bool:
 def closed_form(problem: Problem, scheme: Scheme, recipe: Recipe) -> Standing | None:
     """Score untuned nearest neighbours on every split of leave-p-out, however many there are."""
     plain = "n_neighbors" in recipe.fixed and recipe.fixed.keys() <= {"n_neighbors", "p", "n_jobs"}
-    if not (scheme.p and plain and _is_same_in_every_split(problem.encoder, problem.X)):
+    ranks = scheme.p == 1 or problem.metric != "auc"  # The closed form has no scores to rank by.
+    if not (scheme.p and plain and ranks and _is_same_in_every_split(problem.encoder, problem.X)):
         return None
     X, started = clone(problem.encoder).fit_transform(problem.X), time.perf_counter()
     result = evaluate(

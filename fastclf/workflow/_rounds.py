@@ -3,7 +3,7 @@
 import dataclasses
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,7 +13,7 @@ from sklearn.dummy import DummyClassifier
 
 from fastclf._core.arrays import Array
 from fastclf.workflow._dataset import take
-from fastclf.workflow._families import Recipe
+from fastclf.workflow._families import BASELINE, Recipe
 from fastclf.workflow._scores import class_scores
 from fastclf.workflow._tuning import rows_for, sample_rows, tune
 
@@ -30,6 +30,8 @@ class Problem:
     encoder: Any
     metric: str
     positive: int | None
+    #: The baseline's answer. Found anew in each split, it would shun the rows that are held out.
+    largest: int
 
     def encode(self, held_out: Array) -> tuple[Any, Array, Any]:
         """Fit the encoder on the other rows. Return their matrix and codes, and the encoder."""
@@ -61,23 +63,29 @@ class Trial:
 
 
 def _score_split(
-    trial: Trial, recipe: Recipe, X: Any, codes: Array, X_test: Any, n_classes: int
+    trial: Trial, recipe: Recipe, X: Any, codes: Array, X_test: Any, problem: Problem
 ) -> None:
     if len(codes) > recipe.family.fitting_rows:
         rows = sample_rows(codes, recipe.family.fitting_rows, recipe.seed)
         X, codes = X[rows], codes[rows]
     X, X_test = rows_for(recipe, X), rows_for(recipe, X_test)
-    model = recipe.build(codes, trial.params) if np.ptp(codes) else DummyClassifier()
+    taught = np.full_like(codes, problem.largest) if recipe.name == BASELINE else codes
+    model = recipe.build(codes, trial.params) if np.ptp(taught) else DummyClassifier()
     started = time.perf_counter()
-    trial.predicted.append(model.fit(X, codes).predict(X_test))
+    trial.predicted.append(model.fit(X, taught).predict(X_test))
     trial.seconds.append(time.perf_counter() - started)
-    trial.scores.append(class_scores(model, X_test, np.arange(n_classes)))
+    trial.scores.append(class_scores(model, X_test, np.arange(problem.n_classes)))
     if trial.training_accuracy is None:
         rows = sample_rows(codes, _MOST_RESCORED, recipe.seed)
         trial.training_accuracy = float(np.mean(model.predict(X[rows]) == codes[rows]))
 
 
-def run_round(problem: Problem, recipes: Sequence[Recipe], tests: list[Array]) -> list[Trial]:
+def run_round(
+    problem: Problem,
+    recipes: Sequence[Recipe],
+    tests: list[Array],
+    after_fit: Callable[[], None] = lambda: None,
+) -> list[Trial]:
     """Tune on the rows that no split holds out, and then fit and score each split."""
     trials = [Trial() for _ in recipes]
     X, codes, encoder = problem.encode(np.concatenate(tests))
@@ -93,5 +101,6 @@ def run_round(problem: Problem, recipes: Sequence[Recipe], tests: list[Array]) -
         for recipe, trial in zip(recipes, trials, strict=True):
             if trial.failure is None:
                 with trial.recording():
-                    _score_split(trial, recipe, X, codes, X_test, problem.n_classes)
+                    _score_split(trial, recipe, X, codes, X_test, problem)
+            after_fit()
     return trials

@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from scipy import sparse
 
+from fastclf.io._atomic import FilePath
 from fastclf.io._table_model import TableClassifier
 from fastclf.io._table_text import counted
-from fastclf.workflow._dataset import Dataset, FilePath, as_dataset, take
+from fastclf.workflow._dataset import Dataset, take
 from fastclf.workflow._families import BASELINE, Recipe, make_recipes
 from fastclf.workflow._layout import settings_text
 from fastclf.workflow._notices import log, tell
+from fastclf.workflow._reading import as_dataset
 from fastclf.workflow._scores import choose_metric
 from fastclf.workflow._tuning import economies, rows_for, sample_rows, tune
 
@@ -24,12 +25,11 @@ def blank_model(data: Dataset, encoder: Any, classifier: Any) -> TableClassifier
 
 def fit_recipe(data: Dataset, recipe: Recipe, metric: str, scale: bool) -> TableClassifier:
     """Tune and fit one family, with probabilities."""
-    classes, codes = np.unique(data.y, return_inverse=True)
-    positive = None if data.positive is None else classes.tolist().index(data.positive)
-    encoder = data.make_encoder(scale)
+    _, codes, positive = data._numbered()
+    encoder = data._make_encoder(scale)
     if recipe.family.needs_dense and sparse.issparse(data.X):
         encoder.set_params(dense=True)
-    matrix = rows_for(recipe, data.make_encoder(scale).fit_transform(data.X))
+    matrix = rows_for(recipe, data._make_encoder(scale).fit_transform(data.X))
     tuned = tune(recipe, matrix, codes, metric, positive)
     rows = sample_rows(codes, recipe.family.fitting_rows, recipe.seed)
     classifier = recipe.build(codes[rows], tuned)

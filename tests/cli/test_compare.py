@@ -3,7 +3,9 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import MagicMock
 
+import numba
 import numpy as np
 import pytest
 from sklearn.datasets import dump_svmlight_file, load_digits, load_wine
@@ -13,6 +15,8 @@ from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from sklearn.svm import SVC
 
 import fastclf
+from fastclf.cli._arguments import make_parser
+from fastclf.cli._compiling import compiling_announced
 from fastclf.cli._main import main
 
 FIXED = ["--models", "svm", "--set", "C=1", "--set", "gamma=scale"]
@@ -25,7 +29,7 @@ def accuracies(output):
 
 
 def reference(scaler, X, y):
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    folds = StratifiedKFold(2, shuffle=True, random_state=0)
     return cross_val_score(make_pipeline(scaler, SVC()), X, y, cv=folds).mean()
 
 
@@ -46,7 +50,7 @@ def compare(tmp_path, capsys):
 
 
 def test_digits_are_ranked_with_libsvms_accuracies(capsys):
-    assert main(["compare", "--set", "svm.C=1", "--set", "svm.gamma=scale"]) == 0
+    assert main(["compare", "--cv", "2", "--set", "svm.C=1", "--set", "svm.gamma=scale"]) == 0
     out, err = capsys.readouterr()
     assert "digits: 1,797 rows, 64 features, 10 classes" in err
     found = accuracies(out)
@@ -145,3 +149,17 @@ def test_compiling_is_announced_once_and_only_with_an_empty_cache(tmp_path, monk
     assert cold.stderr.count("compiling for") == 1
     assert "compiling for" not in warm.stderr
     assert accuracies(cold.stdout) == accuracies(warm.stdout)
+
+
+def test_a_first_comparison_starts_one_helper_that_starts_none_and_is_ended(monkeypatch):
+    def compile_during(arguments):
+        with compiling_announced(make_parser().parse_args(arguments)):
+            numba.njit(lambda: 1)()
+
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    monkeypatch.setattr("subprocess.Popen", start := MagicMock())
+    compile_during(["compare"])
+    command = start.call_args.args[0]
+    compile_during(command[command.index("fastclf") + 1 :])
+    assert start.call_count == 1
+    start.return_value.__enter__.return_value.terminate.assert_called_once()

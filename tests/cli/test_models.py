@@ -1,7 +1,9 @@
 import csv
+import errno
 import io
 import json
 import re
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -71,6 +73,30 @@ def test_columns_may_move_and_categories_be_new_but_none_may_be_missing(frame, r
     assert "lacks the model's columns: 'size'" in run("predict m lacking.csv", 1)[1]
 
 
+def test_a_frame_that_pandas_read_gives_the_commands_predictions(frame, run):
+    codes = frame.kind.map({"P": 1.0, "Q": 2.0, "R": np.nan})
+    frame.assign(kind=codes).rename(columns={"size": "size  m²"}).to_csv("t.csv", index=False)
+    run("train t.csv --model logistic --categorical kind -o m")
+    found = pd.read_csv(io.StringIO(run("predict m t.csv --proba")[0]))
+    assert_allclose(found.iloc[:, 1:], load("m").predict_proba(pd.read_csv("t.csv")), atol=1e-12)
+
+
+def test_a_blank_row_that_would_shift_the_predictions_is_named(frame, run, tmp_path):
+    run("train t.csv --model lda -o m")
+    (tmp_path / "new.csv").write_text("size,kind\n1,P\n,\n2,Q\n")
+    assert "no prediction for 1 blank row: row 3" in run("predict m new.csv")[1]
+
+
+def test_a_failed_write_leaves_the_old_file(frame, run, tmp_path, monkeypatch):
+    run("train t.csv --model lda -o m")
+    (tmp_path / "old").write_text("kept")
+    monkeypatch.setattr("os.fsync", Mock(side_effect=OSError(errno.ENOSPC, "the disk is full")))
+    for line in ("predict m t.csv -o old", "train t.csv --model lda -o old"):
+        assert "the disk is full" in run(line, 1)[1]
+    assert (tmp_path / "old").read_text() == "kept"
+    assert {path.name for path in tmp_path.iterdir()} == {"t.csv", "m", "old"}
+
+
 def test_files_without_a_header_go_by_position(frame, run):
     frame.to_csv("bare.csv", index=False, header=False)
     frame.iloc[:1, :3].to_csv("one.csv", index=False, header=False)
@@ -110,13 +136,13 @@ def test_evaluate_finds_the_cheapest_threshold_and_saves_it(frame, run, name):
 
 
 def test_labels_stay_text_everywhere(frame, run, tmp_path):
-    labels = np.array(["<b>x</b>", "=1+1", "\x1b[2J$^$"])[np.arange(90) % 3]
+    labels = np.array(["<b>x</b>", "=1+1", "\x1b[2J$^\u200c$"])[np.arange(90) % 3]
     frame.assign(label=labels, size=np.arange(90) % 3).to_csv("t.csv", index=False)
     printed = run("compare t.csv --models svm,perceptron --cv 2 --save m --report r.html")
     assert "\x1b" not in "".join([*printed, *run("evaluate m t.csv")])
     run("predict m t.csv -o out.csv")
-    cells = [row[0] for row in csv.reader((tmp_path / "out.csv").read_text().splitlines())]
-    assert cells[1:4] == ["<b>x</b>", "'=1+1", r"\x1b[2J$^$"]
+    cells = [row[0] for row in csv.reader((tmp_path / "out.csv").read_text("utf-8").splitlines())]
+    assert cells[1:4] == ["<b>x</b>", "'=1+1", "\\x1b[2J$^\u200c$"]
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "<b>" not in page
     assert "&lt;b&gt;x&lt;/b&gt;" in page
@@ -131,6 +157,8 @@ def test_labels_stay_text_everywhere(frame, run, tmp_path):
         ("compare t.csv --set depth=3", "the parameter 'depth'"),
         ("compare t.csv --set svm.C=-1", "'C' parameter"),
         ("compare t.csv --cv leave-90-out", "cannot leave 90 out of 90 rows"),
+        ("compare t.csv --splits 9", "--splits samples the splits of"),
+        ("compare t.csv --set class_weight={1:5}", "use --balanced"),
         ("compare t.csv --report absent/r.html", "folder does not exist"),
         ("train t.csv --save t.csv", "uses it for something else"),
         ("predict t.csv t.csv", "not a model"),

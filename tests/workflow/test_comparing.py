@@ -1,3 +1,4 @@
+import json
 import math
 import os
 from pathlib import Path
@@ -16,8 +17,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 from fastclf.workflow import _rounds, compare, read_data
+from fastclf.workflow._families import make_recipes
 from fastclf.workflow._schemes import make_scheme
-from fastclf.workflow._tuning import sample_rows
+from fastclf.workflow._tuning import economies, sample_rows
 
 
 @pytest.fixture
@@ -77,14 +79,14 @@ def test_no_scored_row_takes_part_in_its_tuning(write, monkeypatch, cv):
         tuned.append(set(X[:, 0]))
         return {}
 
-    def score(trial, recipe, X, codes, X_test, n_classes):
+    def score(trial, recipe, X, codes, X_test, problem):
         assert not set(X_test[:, 0]) & (tuned[-1] | set(X[:, 0]))
-        fit(trial, recipe, X, codes, X_test, n_classes)
+        fit(trial, recipe, X, codes, X_test, problem)
 
     monkeypatch.setattr(_rounds, "tune", tune)
     monkeypatch.setattr(_rounds, "_score_split", score)
     path = write(pd.DataFrame({"x": np.arange(30) + 0.5, "y": np.arange(30) % 2}))
-    compare(path, models="logistic", cv=cv, splits=30, scale=False)
+    compare(path, models="logistic", cv=cv, splits=None if cv == 3 else 30, scale=False)
     assert min(map(len, tuned)) >= 20
 
 
@@ -98,6 +100,34 @@ def test_fixed_neighbours_get_the_closed_form_and_others_a_sample(write):
     assert (found["knn"].method, found["knn"].n_splits) == ("closed form", math.comb(100, 30))
     assert (found["lda"].method, found["lda"].n_splits) == ("sampled", 4)
     assert "4 of them are sampled" in result.notes[0]
+
+
+def test_the_closed_form_gives_way_to_a_ranking_by_auc(frame, write):
+    options = {"params": {"n_neighbors": 5}, "scale": False, "splits": 3, "metric": "auc"}
+    result = compare(write(frame[["b", "y"]]), models="knn", cv="leave-30-out", **options)
+    assert (result.models[0].name, result.models[0].method) == ("knn", "sampled")
+
+
+def test_a_count_of_thousands_of_digits_prints(rng, write):
+    path = write(pd.DataFrame({"x": rng.normal(size=16_000), "y": np.arange(16_000) % 2}))
+    options = {"params": {"n_neighbors": 1}, "scale": False, "splits": 1}
+    result = compare(path, models="knn", cv="leave-8000-out", **options)
+    for text in (str(result), str(result.best), json.dumps(result.to_dict())):
+        assert "1.905e+4814" in text
+
+
+def test_holding_a_row_out_does_not_sink_the_baseline(frame, write):
+    baseline = compare(write(frame[:20]), models="lda", cv="loo").models[-1]
+    assert (baseline.name, baseline.accuracy, baseline.auc) == ("majority", 0.5, 0.5)
+
+
+def test_models_that_save_time_alike_share_a_notice():
+    recipes = make_recipes(["knn", "lda", "svm", "majority"], None, False, 0)
+    assert economies(recipes, 1500) == []
+    assert economies(recipes, 12_000) == [
+        "knn, lda: tuned on a sample of 10,000 rows, to save time",
+        "svm: tuned on a sample of 2,000 rows, to save time",
+    ]
 
 
 def test_sampled_splits_are_uniform_and_few_are_enumerated():

@@ -63,6 +63,7 @@ SAME = {
     "trailing separator": text([[*row, ""] for row in ROWS]),
     "title": "Sales in May\n\n" + text(),
     "padded title": "Sales,,,\nExported,today,,\n,,,\n" + text(),
+    "padded title, no header": "Sales,,,\n" + text(head=()),
     "separator line": "sep=;\n" + text(delimiter=";"),
     "units": text(head=(NAMES, ["$", "-", "", "-"])),
     "totals": text() + "Total,23,,\n",
@@ -109,6 +110,40 @@ def test_a_gap_keeps_a_column_numeric(read, gap):
     data = read(with_cell(3, 0, gap))
     assert_array_equal(np.flatnonzero(data.X["price"].isna()), [3])
     assert any("price (1)" in note for note in data.notes)
+
+
+@pytest.mark.parametrize("cell", ["(1,200.50)", "($1,200.50)", "1200.5-", "\u22121200.5"])
+def test_accounts_write_a_negative_amount_in_several_ways(read, cell):
+    assert read(with_cell(3, 0, cell)).X["price"].iloc[3] == -1200.5
+
+
+def test_categories_that_are_mostly_numbers_are_pointed_out(read):
+    data = read(text(changed(1, lambda count: "many" if count == 4 else count)))
+    assert "count" in data.categorical
+    assert "row 4, column 'count': 'many' is not a number" in data.notes[0]
+
+
+def test_a_ticked_box_is_not_constant(read):
+    assert "count" in read(text(changed(1, lambda count: "1" if count else ""))).categorical
+
+
+def test_row_numbers_are_left_out_when_shuffled_thinned_or_unnamed(read, rng):
+    rows = [[i * i, i, i % 4, "" if i == 7 else i // 15] for i in rng.permutation(30)]
+    assert list(read(text(rows, [["", "n", "x", "y"]])).left_out) == ["unnamed 1", "n"]
+
+
+def test_a_time_of_day_is_not_libsvm_format(read):
+    data = read(text([["2024-05-01 9:30 AM", *row] for row in ROWS], [["when", *NAMES]]))
+    assert_clean(data)
+
+
+def test_labels_keep_their_own_characters(read):
+    assert set(read("x,y\n1,m²\n2,℃\n4,m²\n").y) == {"m²", "℃"}
+
+
+def test_many_numbered_classes_are_pointed_out(read):
+    data = read(text([[i % 7, i % 25] for i in range(125)], [["x", "age"]]))
+    assert "25 numbers is taken as a class" in data.notes[0]
 
 
 def test_spellings_of_a_label_are_one_class(read):
@@ -166,6 +201,7 @@ BAD = {
     "row 5, column 'count': 'approx 7' is not a number": with_cell(3, 1, "approx 7"),
     "row 2, column 'count': 'approx 7' is not a number": with_cell(0, 1, "approx 7"),
     "'inf' is not a finite number": with_cell(3, 0, "inf"),
+    "'1e300' is too large": with_cell(3, 0, "1e300"),
     "row 14 has 2 cells, but row 1 has 4": text() + "1.5,2",
     "row 14 has 5 cells": text() + "1,5,2,Oslo,no\n",
     "line 14: a quotation mark": text() + '1,2,"Oslo,no\n1,2,Oslo,no\n',
@@ -183,6 +219,11 @@ BAD = {
 def test_a_bad_table_gets_an_error_that_names_the_cause(read, cause):
     with pytest.raises(ValueError, match=cause):
         read(BAD[cause])
+
+
+def test_another_format_is_refused_by_name(read):
+    with pytest.raises(ValueError, match=r"a \.json file, which is not read"):
+        read('[{"x": 1, "y": 2}]', "t.json")
 
 
 @pytest.mark.parametrize("name", ["t.xlsx", "t.parquet"])
