@@ -17,9 +17,8 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
-from fastclf._core.arrays import Array, Matrix, frozen
-from fastclf._core.columns import column_moments
-from fastclf.distributed._chunks import Census, Chunk, Rows, n_bytes
+from fastclf._core.arrays import Array, Matrix
+from fastclf.distributed._chunks import Chunk, Rows, n_bytes
 from fastclf.distributed._cluster import compute, groups, memory_limits, persist, shared, task
 from fastclf.distributed._labels import Weighing
 
@@ -44,23 +43,8 @@ class _Subset(NamedTuple):
         return _Subset(*(field[rows] for field in self))
 
 
-def _cell_moments(chunk: Chunk) -> tuple[float, float, float]:
-    """Return the weight of the rows, and the mean and variance of all their values together."""
-    means, variances = column_moments(chunk.X, frozen(chunk.weights))
-    return chunk.weights.sum(), means.mean(), variances.mean() + means.var()
-
-
-def _fixed_gamma(model: Any, census: Census) -> Any:
-    if model.gamma != "scale" or model.kernel == "linear":
-        return model.gamma
-    masses, means, variances = np.transpose(census.notes)
-    offsets = means - np.average(means, weights=masses)
-    if not math.isfinite(variance := np.average(variances + offsets**2, weights=masses)):
-        raise ValueError("The variance of X overflows float64. Scale the features.")
-    return 1 / (model.n_features_in_ * variance) if variance > 0 else 1.0
-
-
-def _as_subset(chunk: Chunk, first: int, weighing: Weighing | None) -> _Subset:
+def as_subset(chunk: Chunk, first: int, weighing: Weighing | None) -> _Subset:
+    """Number a chunk's rows from `first`, apply the class weights, and drop what has no weight."""
     y, weights = chunk.y, chunk.weights
     if weighing:
         y, weights = weighing.apply(y, weights)
@@ -92,7 +76,7 @@ def _support(template: Any, *parts: _Subset) -> _Subset:
 
 
 def _size(subset: _Subset) -> tuple[int, int]:
-    return len(subset.ids), n_bytes(subset.X) + 24 * len(subset.ids)
+    return len(subset.ids), n_bytes(subset.X)
 
 
 def _check_room(sizes: Sequence[tuple[int, int]]) -> None:
@@ -115,16 +99,18 @@ def _cascade(template: Any, chunks: Sequence[Any]) -> list[Any]:
     return parts
 
 
-class _Trial(NamedTuple):
+class Trial(NamedTuple):
+    """A fit on some of the rows."""
+
     model: Any
     ids: Array  #: The rows that it was fitted on.
 
 
-def _solve(template: Any, subset: _Subset) -> _Trial:
-    return _Trial(_fit(template, subset), subset.ids)
+def _solve(template: Any, subset: _Subset) -> Trial:
+    return Trial(_fit(template, subset), subset.ids)
 
 
-def _violators(chunk: _Subset, trial: _Trial, n_chunks: int) -> tuple[_Subset, Array]:
+def _violators(chunk: _Subset, trial: Trial, n_chunks: int) -> tuple[_Subset, Array]:
     """Return the worst violators among the rows left out, and each pair's largest slack there."""
     model, outside = trial.model, np.flatnonzero(~np.isin(chunk.ids, trial.ids))
     worst, slacks = np.zeros(len(model.intercept_)), [np.empty(0)]
@@ -146,11 +132,11 @@ def _report(result: tuple[_Subset, Array]) -> tuple[tuple[int, int], Array]:
     return _size(result[0]), result[1]
 
 
-def _converged(trial: _Trial) -> bool:
+def _converged(trial: Trial) -> bool:
     return bool(trial.model.converged_)
 
 
-def _feed_back(template: Any, rows: Rows, deadline: float) -> tuple[_Trial, Array]:
+def solve_all(template: Any, rows: Rows, deadline: float) -> tuple[Trial, Array]:
     """Return the last fit, and each pair's largest slack among the rows that it left out."""
     parts = _cascade(shared(template), rows.chunks)
     sizes = compute([task(_size, part) for part in parts])
@@ -160,62 +146,12 @@ def _feed_back(template: Any, rows: Rows, deadline: float) -> tuple[_Trial, Arra
             template = clone(template).set_params(max_time=max(1e-3, deadline - time.monotonic()))
         subset = task(_join, *parts)
         trial = task(_solve, template, subset, whole_worker=True)
-        checks = [task(_violators, chunk, trial, len(rows.chunks)) for chunk in rows.chunks]
-        subset, trial, *checks = persist([subset, trial, *checks])
-        converged, *reports = compute(
-            [task(_converged, trial), *(task(_report, c) for c in checks)]
-        )
-        found, slacks = zip(*reports, strict=True)
+        subset, trial = persist([subset, trial])
+        # Wait for the fit, or idle workers would read every chunk and hold it until the fit ends.
+        (converged,) = compute([task(_converged, trial)])
+        checks = persist([task(_violators, c, trial, len(rows.chunks)) for c in rows.chunks])
+        found, slacks = zip(*compute([task(_report, check) for check in checks]), strict=True)
         if not any(count for count, _ in found) or not converged or time.monotonic() > deadline:
             return compute([trial])[0], np.max(slacks, axis=0)
         parts = [subset, *(task(_found, c) for c, (n, _) in zip(checks, found, strict=True) if n)]
         sizes += found
-
-
-def _check_settings(model: Any) -> None:
-    if callable(model.kernel) or model.kernel == "precomputed":
-        raise ValueError(f"A distributed fit needs a built-in kernel, not kernel={model.kernel!r}.")
-    if hasattr(model, "predict_proba"):
-        raise ValueError(
-            "probability=True is not available in a distributed fit. Calibrate the fitted model's "
-            "decision values on held-out rows."
-        )
-
-
-def _adopt(model: Any, trial: _Trial, slack: Array, census: Census) -> None:
-    """Make the last fit's result the model's own, as if it had been fitted on all the rows."""
-    params, n_rows = model.get_params(), int(census.offsets[-1])
-    vars(model).update({k: v for k, v in trial.model.__getstate__().items() if k not in params})
-    model.support_ = trial.ids[model.support_].astype(np.int32 if n_rows < 2**31 else np.int64)
-    model.shape_fit_ = (n_rows, model.n_features_in_)
-    # The two rows that set the gap may both be inside the set, both outside, or one of each.
-    model.kkt_violation_ = slack + np.maximum(slack, model.kkt_violation_)
-    model.converged_ = bool((model.kkt_violation_ <= model.tol).all())
-    model.fit_status_ = int(not model.converged_)
-    if not model.converged_:
-        warnings.warn(
-            f"The cascade stopped before it converged: a fit reached max_iter={model.max_iter}, "
-            f"max_time={model.max_time} or the limits of float64. The KKT violation is up to "
-            f"{model.kkt_violation_.max():.3g}, against tol={model.tol}. Scale the features, or "
-            "lower C.",
-            ConvergenceWarning,
-            stacklevel=4,
-        )
-
-
-def fit_machine(model: Any, rows: Rows) -> Any:
-    """Fit an `SVC` or an `SVR`."""
-    _check_settings(model)
-    deadline = time.monotonic() + (model.max_time or math.inf)
-    census = rows.census(is_classifier(model), _cell_moments)
-    weighing = None
-    if is_classifier(model):
-        weighing = Weighing.of(census.classes, census.masses, model.class_weight)
-    # Half of the tolerance is for the solver, and half for the rows that it does not see.
-    settings = {"gamma": _fixed_gamma(model, census), "tol": model.tol / 2, "verbose": False}
-    template = clone(model).set_params(**settings, **({"class_weight": None} if weighing else {}))
-    rows.prepare(census, _as_subset, weighing)
-    _adopt(model, *_feed_back(template, rows, deadline), census)
-    if weighing:
-        model.classes_, model.class_weight_ = weighing.classes, weighing.class_weights
-    return model

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
 
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.checks import check_weights, encode_labels, normalise
@@ -25,20 +25,37 @@ class Chunk(NamedTuple):
 
 
 def n_bytes(X: Matrix) -> int:
-    return int(X.data.nbytes + X.indices.nbytes if sparse.issparse(X) else X.nbytes)
+    """Return the size of some rows, each with a target, a weight and a number."""
+    values = X.data.nbytes + X.indices.nbytes if sparse.issparse(X) else X.nbytes
+    return int(values + 24 * X.shape[0])
 
 
 def _checked_column(values: Any, name: str) -> Array:
-    return column_or_1d(np.asarray(values), input_name=name) if len(values) else np.empty(0)
+    column = column_or_1d(np.asarray(values), input_name=name) if len(values) else np.empty(0)
+    if column.dtype.kind == "f":
+        assert_all_finite(column, input_name=name)
+    return column
+
+
+def _checked_rows(X: Any, accepts_sparse: bool) -> Matrix:
+    if not X.shape[0]:
+        return np.empty(X.shape)
+    options = {"accept_sparse": accepts_sparse and "csr", "order": "C", "input_name": "X"}
+    try:
+        return normalise(check_array(X, dtype=np.float64, **options))
+    except (TypeError, ValueError) as error:
+        kinds = getattr(X, "dtypes", {})
+        if names := [name for name, kind in kinds.items() if kind.kind not in "biuf"]:
+            message = f"{error}. These columns are not numbers: {names}. Encode or drop them."
+            raise ValueError(message) from None
+        raise
 
 
 def _check(number: int, accepts_sparse: bool, bundle: tuple[Any, Any, Any]) -> Chunk:
     X, y, weights = bundle
     try:
-        n, d = X.shape
         check_consistent_length(X, y, weights)
-        options = {"accept_sparse": accepts_sparse and "csr", "order": "C", "input_name": "X"}
-        X = normalise(check_array(X, dtype=np.float64, **options)) if n else np.empty((0, d))
+        X, n = _checked_rows(X, accepts_sparse), X.shape[0]
         y = np.empty(0) if y is None else _checked_column(y, "y")
         if weights is None:
             return Chunk(X, y, np.broadcast_to(1.0, n))

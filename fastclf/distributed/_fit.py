@@ -10,8 +10,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fastclf.decomposition import PCA
 from fastclf.discriminant_analysis import LinearDiscriminantAnalysis
-from fastclf.distributed._cascade import fit_machine
 from fastclf.distributed._chunks import Rows
+from fastclf.distributed._machine import fit_machine
 from fastclf.distributed._newton import fit_linear_svc, fit_logistic
 from fastclf.distributed._shards import fit_neighbors
 from fastclf.distributed._statistics import fit_components, fit_discriminant

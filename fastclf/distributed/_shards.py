@@ -84,12 +84,16 @@ class ShardedNeighbors:
         The sorted labels.
     n_features_in_, n_samples_fit_ : int
         The numbers of columns and of training rows.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The names of the columns, if they had any.
     """
 
     def __init__(self, header: Any, shards: Sequence[Any], n_rows: int) -> None:
         self._header, self._shards = header, shards
         self.classes_, self.n_features_in_ = header.classes_, header.n_features_in_
         self.n_samples_fit_ = n_rows
+        if hasattr(header, "feature_names_in_"):
+            self.feature_names_in_ = header.feature_names_in_
 
     def __repr__(self) -> str:
         return f"<{self._header!r} on {self.n_samples_fit_:,} rows in {len(self._shards)} shards>"

@@ -9,6 +9,7 @@ from scipy import sparse
 from fastclf._core.arrays import Array
 from fastclf._core.checks import encode_labels
 from fastclf._linalg.scatter import Scatter, merge, summarise, summarise_ungrouped
+from fastclf.discriminant_analysis._base import encode_classes
 from fastclf.distributed._chunks import Chunk, Rows
 from fastclf.distributed._cluster import MAX_SIDE, compute, tree
 from fastclf.distributed._labels import unite
@@ -59,8 +60,7 @@ def fit_discriminant(model: Any, rows: Rows) -> Any:
     """Fit a `LinearDiscriminantAnalysis`."""
     model._check_mergeable()
     classes, statistics = _gather(rows.map(_summarise_classes))
-    if len(classes) < 2:
-        raise ValueError("A classifier needs more than one class, but y has 1 class.")
+    encode_classes(classes)  # Refuses a single class.
     if statistics.counts.sum() == len(classes):
         raise ValueError("The number of samples must be more than the number of classes.")
     return model._fit_statistics(classes, statistics)

@@ -1,7 +1,9 @@
 import runpy
 import sys
 
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn import linear_model
@@ -51,6 +53,7 @@ def test_bad_rows(estimator):
     spoiled[160, 1] = np.nan
     for rows, labels, message in [
         (chunk(spoiled), y, "In chunk 2: Input X contains NaN"),
+        (chunk(X), chunk(y + 0 * spoiled[:, 1]), "In chunk 2: Input y contains NaN"),
         (chunk(X), y[1:], "inconsistent numbers of samples: 600 and 599"),
         (chunk(X), None, "needs y"),
         (chunk(X), np.zeros(600, int), "more than one class"),
@@ -69,6 +72,13 @@ def test_bad_rows(estimator):
 def test_too_many_features_for_a_square_matrix(estimator):
     with pytest.raises(ValueError, match="takes up to 4,096"):
         fit(estimator, chunk(sparse.eye(600, 100_000, format="csr")), y)
+
+
+@pytest.mark.parametrize("value", ["text", pd.Timestamp("2020-01-01")])
+def test_columns_that_are_not_numbers_are_named(value):
+    table = dd.from_pandas(pd.DataFrame(X, columns=list("wxyz")).assign(extra=value), npartitions=2)
+    with pytest.raises(ValueError, match=r"not numbers: \['extra'\]"):
+        fit(PCA(), table)
 
 
 def test_bad_weights():

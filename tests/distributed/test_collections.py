@@ -22,6 +22,7 @@ def test_parquet_files_with_text_labels_and_an_empty_partition(client, estimator
     lazy, table = dd.read_parquet(tmp_path).query("label != 'no'"), table.query("label != 'no'")
     model = fit(estimator, lazy.drop(columns="label"), lazy["label"])
     expected = clone(estimator).fit(table.drop(columns="label"), table["label"])
+    assert list(model.feature_names_in_) == list("wxyz")
     got = predict(model, lazy.drop(columns="label")).compute()
     assert_array_equal(got, expected.predict(table.drop(columns="label")))
     with pytest.raises(ValueError, match="feature names"):
@@ -54,6 +55,16 @@ def test_rows_and_targets_of_one_table_are_read_together(local):
     model = fit(LinearDiscriminantAnalysis(), table[list("wxyz")], table["label"])
     assert_allclose(model.coef_, LinearDiscriminantAnalysis().fit(X, y).coef_)
     assert sorted(reads) == [0, 200, 400]
+
+
+def test_predictions_from_a_few_columns_can_join_their_table(local, tmp_path):
+    # Dask merges the partitions of files of which it reads only a small share.
+    table = pd.DataFrame(np.tile(X, 8)).add_prefix("x")
+    dd.from_pandas(table, npartitions=8).to_parquet(tmp_path)
+    lazy, model = dd.read_parquet(tmp_path), LinearDiscriminantAnalysis()
+    model.fit(2 * table[["x0", "x1"]], y)
+    joined = lazy.assign(label=predict(model, 2 * lazy[["x0", "x1"]])).compute()
+    assert_array_equal(joined["label"], model.predict(2 * joined[["x0", "x1"]]))
 
 
 def test_predictions_are_lazy(local):
