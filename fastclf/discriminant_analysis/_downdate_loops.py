@@ -18,7 +18,7 @@ import numpy as np
 from fastclf._core.arrays import Array
 from fastclf._core.jit import inline, subroutine
 from fastclf._core.parallel import parallel
-from fastclf.discriminant_analysis._small import backward, cholesky, dot, forward
+from fastclf._linalg.small import backward, cholesky, dot, forward
 from fastclf.discriminant_analysis._split_loops import Batch, Rule, log_prior, origin_weight
 
 #: A pivot under this share of its diagonal entry has lost too many digits.

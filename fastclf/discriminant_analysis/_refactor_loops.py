@@ -8,7 +8,7 @@ import numpy as np
 from fastclf._core.arrays import Array
 from fastclf._core.jit import inline, subroutine
 from fastclf._core.parallel import parallel
-from fastclf.discriminant_analysis._small import cholesky, dot, forward, orthogonalise
+from fastclf._linalg.small import cholesky, dot, forward, orthogonalise
 from fastclf.discriminant_analysis._split_loops import Batch, Rule, log_prior, origin_weight
 
 #: Eigenvalues, or shares of them, that are closer than this are ordered by rounding.

@@ -1,9 +1,11 @@
 """Solve the linear SVM, ``penalty(w) + C * sum(weight * loss(y * (w.x + b)))``, for each class.
 
-Dual coordinate descent is the fastest method on wide, well-scaled data, and crawls on the rest.
-So it gets a fixed number of passes, after which Newton's method takes over from where it stopped.
-The squared hinge is smooth enough for Newton. The hinge is solved as a sequence of rounded hinges,
-by the method of multipliers, which ends at the exact minimum.
+The squared hinge is smooth enough for Newton's method. The hinge is solved as a sequence of rounded
+hinges, by the method of multipliers, which ends at the exact minimum.
+
+Two compiled methods get a fixed number of steps first, and the general one takes over from where
+they stop. One is the same method, for small problems. The other is dual coordinate descent, which
+is the fastest on wide, well-scaled data, and crawls on the rest.
 """
 
 import math
@@ -21,10 +23,10 @@ from fastclf._linalg.newton.losses import rounded_hinge_loss, squared_hinge_loss
 from fastclf._linalg.newton.problem import Penalty
 from fastclf._linalg.newton.steps import hessian_is_small
 from fastclf.svm._linear_dual import PROGRESS, Dual, descend
+from fastclf.svm._linear_primal import GROWTH, MAX_STEEPNESS, ROUNDING, STEEPNESS, Primal, iterate
 
-_TINY = 4000  # Values. On so few, a sweep takes less time than a call from Python.
+_SMALL_VALUES, _SMALL_SIDE, _SMALL_STEPS = 500_000, 128, 1000  # Within a second, for Ctrl-C.
 _VALUES_PER_CALL = 3e7
-_MAX_STEEPNESS = 1e6
 _RHO = 0.03  # Of the mean squared norm. More would shorten every step of the descent.
 
 
@@ -52,17 +54,18 @@ def make_design(X: Matrix, weights: Array, intercept: bool, settings: Settings) 
     return design
 
 
+def _is_small(design: Design, settings: Settings) -> bool:
+    return not settings.l1 and design.size.stored <= _SMALL_VALUES and design.side <= _SMALL_SIDE
+
+
 def _dual_passes(design: Design, settings: Settings) -> int:
     """Return the passes that coordinate descent may take: about the cost of Newton's method."""
-    stored = design.size.stored
-    if settings.l1:
+    if settings.l1 or _is_small(design, settings):
         return 0
-    if not hessian_is_small(design.size, (design.side, 1)):
-        passes = 500 if settings.hinge else 60
-    elif settings.hinge:
-        passes = 3_000_000 // stored
+    if hessian_is_small(design.size, (design.side, 1)):
+        passes = 3_000_000 // design.size.stored if settings.hinge else 0
     else:
-        passes = 200_000 // stored if stored <= _TINY else 0
+        passes = 500 if settings.hinge else 60
     return min(passes, settings.max_iter)
 
 
@@ -77,19 +80,42 @@ def _dual_problem(design: Design, settings: Settings) -> Dual:
     return Dual(design.rows, frozen(norms + rho), rho, ridge, cap, tol)
 
 
-def _descend(design: Design, dual: Dual, signed: Array, passes: int) -> tuple[Array, Array, Array]:
-    """Run coordinate descent for some models side by side. Return alpha, theta and progress."""
-    count, n = signed.shape
+class _Attempt(NamedTuple):
+    """Where a compiled method left some models, with a row for each."""
+
+    theta: Array
+    multipliers: Array  #: Each row's slope in the hinge.
+    n_iter: Array  #: 0 unless it converged.
+
+
+def _descend(design: Design, signed: Array, settings: Settings, passes: int) -> _Attempt:
+    """Run coordinate descent for some models side by side."""
+    (count, n), dual = signed.shape, _dual_problem(design, settings)
     alpha, order = np.zeros((count, n)), np.tile(np.arange(n), (count, 1))
     theta, progress = np.zeros((count, design.side)), np.zeros(count, PROGRESS)
     progress["active"], progress["violation"] = n, math.inf
-    arguments = design.compiled, dual, frozen(signed), alpha, order, theta, progress
+    arguments = design.compiled, dual, signed, alpha, order, theta, progress
     per_call = math.ceil(_VALUES_PER_CALL * n / design.size.stored)
     for visits in range(0, passes * n, per_call):
         descend(count, *arguments, min(visits + per_call, passes * n), cost=design.size.stored * 50)
         if progress["done"].all():
             break
-    return alpha, theta, progress
+    n_iter = np.minimum(passes, -(-progress["visits"] // n)) * progress["done"]
+    return _Attempt(theta, alpha / abs(settings.C * signed), n_iter)
+
+
+def _attempt(design: Design, signed: Array, settings: Settings) -> _Attempt:
+    """Run the compiled method that suits the shape of the data, if there is one."""
+    if passes := _dual_passes(design, settings):
+        return _descend(design, signed, settings, passes)
+    count = len(signed)
+    theta, shifts, n_iter = np.zeros((count, design.side)), np.zeros(signed.shape), np.zeros(count)
+    if _is_small(design, settings):
+        limits = settings.tol, min(settings.max_iter, _SMALL_STEPS)
+        primal = Primal(design.rows, design.intercept, settings.hinge, 1 / settings.C, *limits)
+        cost = count * design.size.stored * 20
+        iterate(count, design.compiled, primal, signed, shifts, theta, n_iter, cost=cost)
+    return _Attempt(theta, shifts, n_iter)
 
 
 def _scores(design: Design, theta: Array) -> Array:
@@ -100,7 +126,7 @@ def _solve_hinge(
     design: Design, signed: Array, settings: Settings, theta: Array, multipliers: Array
 ) -> Solution:
     """Minimise ever steeper rounded hinges, each shifted by the slopes that the last ended with."""
-    steepness, steps, labels = 4.0, 0, np.sign(signed)
+    steepness, steps, labels = STEEPNESS, 0, np.sign(signed)
     while steps < settings.max_iter:
         loss = rounded_hinge_loss(design, signed, multipliers, steepness, 1.0)
         left = settings.max_iter - steps
@@ -112,9 +138,9 @@ def _solve_hinge(
         # With a large C, a small violation can still be much of the objective.
         losses = abs(signed) @ np.maximum(shortfall, 0)
         gap = (losses - abs(signed) @ (slopes * shortfall)) / (losses + settings.penalty.at(theta))
-        if max(violation, gap) <= settings.tol or violation <= 1e-13:
+        if max(violation, gap) <= settings.tol or violation <= ROUNDING:
             return Solution(theta, steps, status)
-        multipliers, steepness = slopes, min(4 * steepness, _MAX_STEEPNESS)
+        multipliers, steepness = slopes, min(GROWTH * steepness, MAX_STEEPNESS)
     return Solution(theta, steps, "max_iter")
 
 
@@ -129,31 +155,27 @@ def _centre_intercept(design: Design, signed: Array, theta: Array) -> None:
 
 
 def _finish(
-    design: Design, signed: Array, settings: Settings, theta: Array, alpha: Array | None = None
+    design: Design, signed: Array, settings: Settings, theta: Array, multipliers: Array
 ) -> Solution:
-    """Run Newton's method."""
-    if not settings.hinge:
-        loss = squared_hinge_loss(design, signed)
-        return minimise(loss, settings.penalty, theta, settings.tol, settings.max_iter)
-    multipliers = np.zeros(len(signed)) if alpha is None else alpha / abs(settings.C * signed)
-    return _solve_hinge(design, signed, settings, theta, multipliers)
+    """Run Newton's method from where a compiled method stopped."""
+    if not np.isfinite(theta).all():
+        theta, multipliers = np.zeros(theta.shape), np.zeros(len(signed))
+    if settings.hinge:
+        return _solve_hinge(design, signed, settings, theta, multipliers)
+    loss = squared_hinge_loss(design, signed)
+    return minimise(loss, settings.penalty, theta, settings.tol, settings.max_iter)
 
 
 def _solve_group(design: Design, signed: Array, settings: Settings) -> Iterator[Solution]:
-    if not (passes := _dual_passes(design, settings)):
-        yield from (
-            _finish(design, frozen(s), settings, np.zeros((design.side, 1))) for s in signed
-        )
-        return
-    descents = _descend(design, _dual_problem(design, settings), signed, passes)
-    for weights, alpha, flat, state in zip(signed, *descents, strict=True):
-        theta = flat[:, None]
-        if not np.isfinite(theta).all():
-            yield _finish(design, frozen(weights), settings, np.zeros(theta.shape))
-        elif state["done"]:
-            yield Solution(theta, min(passes, math.ceil(state["visits"] / len(alpha))), "converged")
+    attempt = _attempt(design, signed, settings)
+    for weights, flat, multipliers, n_iter in zip(signed, *attempt, strict=True):
+        if n_iter and np.isfinite(flat).all():
+            solution = Solution(flat[:, None], int(n_iter), "converged")
         else:
-            yield _finish(design, frozen(weights), settings, theta, alpha)
+            solution = _finish(design, weights, settings, flat[:, None], multipliers)
+        if settings.hinge and design.intercept:
+            _centre_intercept(design, weights, solution.theta)
+        yield solution
 
 
 def signed_weights(weights: Array, codes: Array, class_weights: Array, k: int) -> Array:
@@ -172,8 +194,5 @@ def solve(
     codes, group = design.select(codes), max(4, numba.get_num_threads())
     for first in range(0, len(models), group):
         chosen = models[first : first + group]
-        signed = np.array([signed_weights(design.weights, codes, class_weights, k) for k in chosen])
-        for weights, solution in zip(signed, _solve_group(design, signed, settings), strict=True):
-            if settings.hinge and design.intercept:
-                _centre_intercept(design, weights, solution.theta)
-            yield solution
+        signed = [signed_weights(design.weights, codes, class_weights, k) for k in chosen]
+        yield from _solve_group(design, frozen(signed), settings)

@@ -11,7 +11,7 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.exceptions import ConvergenceWarning
 
 from fastclf._core.parallel import limit_threads
-from fastclf.svm import SVC, LinearSVC
+from fastclf.svm import SVC, LinearSVC, _linear_solver
 from tests.linear_model.reference import noisy
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -64,6 +64,15 @@ def test_reaches_the_minimum(n, d, density, fit_intercept, variant, form, rng):
     assert model.fit(form(X), y, weights).converged_
     least = least_objective(model, X, y, weights)
     assert objective(model, X, y, weights) == pytest.approx(least, rel=1e-6)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize(("limit", "value"), [("_SMALL_VALUES", 0), ("_SMALL_STEPS", 2)])
+def test_the_general_method_takes_over_from_the_compiled_one(monkeypatch, limit, value, loss):
+    X, y = load_wine(return_X_y=True)
+    compiled = LinearSVC(loss=loss, tol=1e-8).fit(X, y)
+    monkeypatch.setattr(_linear_solver, limit, value)
+    assert_allclose(LinearSVC(loss=loss, tol=1e-8).fit(X, y).coef_, compiled.coef_, atol=1e-5)
 
 
 @VARIANTS

@@ -4,36 +4,21 @@ import numpy as np
 from scipy import sparse
 
 from fastclf._core.arrays import Array, frozen
+from fastclf._linalg.newton.active_set import empty_set, settle
 from fastclf._linalg.newton.coordinates import Columns, Model, descend_columns, descend_hessian
 from fastclf._linalg.newton.design import Design, shift_intercepts
 from fastclf._linalg.newton.losses import RowLoss
 from fastclf._linalg.newton.problem import Loss, Penalty, Point, Step
-from fastclf._linalg.newton.steps import add_ridge, factorise, sample_share
+from fastclf._linalg.newton.steps import add_ridge, check_curvature, sample_share
 
-_MAX_ROUNDS = 30
+_MAX_ROUNDS = 10
 _MAX_SWEEPS = 150
 _MAX_RESTRICTED = 600
 _VALUES_PER_CALL = 5e7
 
 
-def _settle_signs(hessian: Array, l1: Array, theta: Array, slopes: Array) -> bool:
-    """Move towards the minimum that keeps the signs and zeros, and say whether it was reached."""
-    free = np.flatnonzero((theta != 0) | (l1 == 0))
-    rows, values = hessian[free], theta[free]
-    delta = -factorise(rows[:, free])(slopes[free] + l1[free] * np.sign(values))
-    crossing = np.flatnonzero((l1[free] > 0) & (np.sign(values + delta) != np.sign(values)))
-    if len(crossing):
-        lengths = -values[crossing] / delta[crossing]
-        delta *= lengths.min()
-        first = crossing[lengths.argmin()]
-        delta[first] = -values[first]
-    theta[free] += delta
-    slopes += delta @ rows
-    return not len(crossing)
-
-
 class HessianDescent:
-    """Find the signs by coordinate descent on the Hessian, and the values by factorising it."""
+    """Guess the signs by coordinate descent on the Hessian, and finish by an active set."""
 
     def __init__(self, loss: Loss, penalty: Penalty, shape: tuple[int, ...]) -> None:
         self._loss, self._penalty, self._share = loss, penalty, sample_share(loss.size, shape)
@@ -46,15 +31,15 @@ class HessianDescent:
     def step(self, point: Point) -> Step:
         """Return the minimum of the model."""
         hessian = np.ascontiguousarray(self._loss.hessian(point.theta, self._share))
+        check_curvature(hessian.diagonal())
         add_ridge(hessian, self._penalty.l2, point.theta.shape[1])
         theta, slopes = point.theta.flatten(), point.gradient.flatten()
         l1 = np.full(len(theta), self._penalty.l1)
         l1[-point.theta.shape[1] :] = 0
-        solved = False
+        changes = min(4 * len(theta), int(10 * _VALUES_PER_CALL / hessian.size))
         for _ in range(_MAX_ROUNDS):
             descend_hessian(hessian, l1, theta, slopes, 20)
-            settled = any(_settle_signs(hessian, l1, theta, slopes) for _ in range(4))
-            if solved := settled and bool((abs(slopes) <= l1 * (1 + 1e-7))[theta == 0].all()):
+            if solved := settle(hessian, l1, theta, slopes, empty_set(len(theta)), changes):
                 break
         delta = theta - point.theta.ravel()
         return Step(delta.reshape(point.theta.shape), float(delta @ hessian @ delta), solved)

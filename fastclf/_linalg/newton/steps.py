@@ -19,9 +19,14 @@ _FORCING = 0.2  # The residual of a rough step, as a fraction of the gradient.
 _DAMPING = 0.05
 _NEAR = 2e-3  # The relative gain under which steps are no longer damped.
 _TINY = 1e-280
-_OVERFLOW = "The squares of X, or of the weights, overflow float64. Scale them down."
 
 Map = Callable[[Array], Array]
+
+
+def check_curvature(diagonal: Array) -> None:
+    """Refuse a Hessian whose diagonal is past the range of float64."""
+    if not math.isfinite(diagonal.sum()):
+        raise ValueError("The squares of X, or of the weights, overflow float64. Scale them down.")
 
 
 def factorise(hessian: Array) -> Map:
@@ -29,9 +34,7 @@ def factorise(hessian: Array) -> Map:
 
     The damping is relative to the diagonal, so the units of the features do not matter.
     """
-    diagonal = hessian.diagonal()
-    if not math.isfinite(diagonal.sum()):
-        raise ValueError(_OVERFLOW)
+    check_curvature(diagonal := hessian.diagonal())
     damping = np.where(diagonal > _TINY, 1e-13 * diagonal, 1.0)
     while True:
         damped = hessian.copy()
@@ -165,8 +168,7 @@ def _by_blocks(loss: Loss, l2: float, theta: Array, share: float) -> Map:
 def _by_diagonal(loss: Loss, l2: float, theta: Array) -> Map:
     """Invert the Hessian's diagonal, in coordinates where the columns are centred."""
     first, second = loss.moments(theta)
-    if not math.isfinite(second.sum()):
-        raise ValueError(_OVERFLOW)
+    check_curvature(second)
     mean = first / np.where(first[-1] > 0, first[-1], 1.0)
     mean[-1] = 0
     diagonal = np.maximum(second - mean * first, 1e-10 * second)

@@ -27,6 +27,14 @@ def dot(a: Array, i: int, b: Array, j: int, n: int) -> float:
     return simd.total(sums)
 
 
+@inline
+def add(a: Array, i: int, factor: float, b: Array, j: int, n: int) -> None:
+    """Add a multiple of `n` items of `b` to `a`, from the flat positions `j` and `i`."""
+    for at in range(0, n, simd.width(a)):
+        total = simd.fma(simd.load(b, j + at, n - at), factor, simd.load(a, i + at, n - at))
+        simd.store(a, i + at, total, n - at)
+
+
 @subroutine
 def cholesky(matrix: Array, n: int, least: float) -> bool:
     """Factorise the lower triangle, unless a pivot falls to `least` times its diagonal entry."""
@@ -54,8 +62,11 @@ def backward(lower: Array, n: int, vectors: Array, count: int) -> None:
     for i in range(n - 1, -1, -1):
         for v in range(count):
             vectors[v, i] = value = vectors[v, i] / lower[i, i]
-            for j in range(i):
-                vectors[v, j] -= value * lower[i, j]
+            if i >= _SHORT:
+                add(vectors, v * vectors.shape[1], -value, lower, i * lower.shape[1], i)
+            else:
+                for j in range(i):
+                    vectors[v, j] -= value * lower[i, j]
 
 
 @subroutine
