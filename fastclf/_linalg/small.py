@@ -4,6 +4,7 @@ Each works in place on the leading part of a C-ordered scratch matrix. Vectors a
 """
 
 import math
+from typing import Any
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
@@ -28,7 +29,7 @@ def dot(a: Array, i: int, b: Array, j: int, n: int) -> float:
 
 
 @inline
-def add(a: Array, i: int, factor: float, b: Array, j: int, n: int) -> None:
+def add(a: Array, i: Any, factor: float, b: Array, j: int, n: int) -> None:
     """Add a multiple of `n` items of `b` to `a`, from the flat positions `j` and `i`."""
     for at in range(0, n, simd.width(a)):
         total = simd.fma(simd.load(b, j + at, n - at), factor, simd.load(a, i + at, n - at))
@@ -49,7 +50,7 @@ def cholesky(matrix: Array, n: int, least: float) -> bool:
 
 
 @subroutine
-def forward(lower: Array, n: int, vectors: Array, count: int) -> None:
+def forward(lower: Array, n: int, vectors: Array, count: Any) -> None:
     """Multiply `count` vectors by the inverse of a Cholesky factor."""
     for i in range(n):
         for v in range(count):
@@ -57,7 +58,7 @@ def forward(lower: Array, n: int, vectors: Array, count: int) -> None:
 
 
 @inline
-def backward(lower: Array, n: int, vectors: Array, count: int) -> None:
+def backward(lower: Array, n: int, vectors: Array, count: Any) -> None:
     """Multiply `count` vectors by the transposed inverse of a Cholesky factor."""
     for i in range(n - 1, -1, -1):
         for v in range(count):

@@ -29,6 +29,13 @@ def blocks(X: Any) -> list[Any]:
     return list((X.rechunk({1: -1}) if X.npartitions > X.numblocks[0] else X).to_delayed().ravel())
 
 
+def unmerged_blocks(X: Any) -> list[Any]:
+    """Return as many blocks as X shows. Dask's optimiser merges those of narrow Parquet reads."""
+    if isinstance(X, da.Array):
+        return blocks(X)
+    return list(X.simplify().to_delayed(optimize_graph=False))
+
+
 def known_lengths(X: Any) -> tuple[int, ...] | None:
     """Return the number of rows in each block, if Dask knows without reading them."""
     return X.chunks[0] if isinstance(X, da.Array) and not np.isnan(X.shape[0]) else None

@@ -44,7 +44,7 @@ class _Subset(NamedTuple):
 
 
 def as_subset(chunk: Chunk, first: int, weighing: Weighing | None) -> _Subset:
-    """Number a chunk's rows from `first`, apply the class weights, and drop what has no weight."""
+    """Give rows ids from `first`, apply the class weights, and drop what has no weight."""
     y, weights = chunk.y, chunk.weights
     if weighing:
         y, weights = weighing.apply(y, weights)

@@ -1,4 +1,4 @@
-"""`SVC` and `SVR`: fixes what depends on all the rows, and makes a model of the cascade's result."""
+"""`SVC` and `SVR`: fixes what depends on all the rows, and adopts the cascade's result."""
 
 import math
 import time

@@ -11,7 +11,7 @@ from dask.highlevelgraph import HighLevelGraph
 from sklearn.utils.validation import check_is_fitted
 
 from fastclf._core.arrays import Array
-from fastclf.distributed._blocks import blocks, check_table, known_lengths
+from fastclf.distributed._blocks import check_table, known_lengths, unmerged_blocks
 from fastclf.distributed._cluster import shared, task
 from fastclf.distributed._shards import ShardedNeighbors
 
@@ -69,7 +69,7 @@ def predict(model: Any, X: Any, *, method: str = "predict") -> da.Array:
         check_is_fitted(model)
     if X.shape[1] != (expected := getattr(model, "n_features_in_", X.shape[1])):
         raise ValueError(f"X has {X.shape[1]} features, but the model expects {expected}.")
-    parts, empty = blocks(X), _empty_result(model, method)
+    parts, empty = unmerged_blocks(X), _empty_result(model, method)
     if isinstance(model, ShardedNeighbors):
         results = [model._delay(method, block) for block in parts]
     else:

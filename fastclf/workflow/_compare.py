@@ -9,6 +9,7 @@ from scipy import sparse
 
 from fastclf.io._atomic import FilePath
 from fastclf.io._table_text import counted
+from fastclf.model_selection._schemes import count_text
 from fastclf.workflow._comparison import Comparison
 from fastclf.workflow._dataset import Dataset, as_list
 from fastclf.workflow._families import BASELINE, FAMILIES, Recipe, make_recipes
@@ -19,7 +20,7 @@ from fastclf.workflow._ranking import closed_form, sum_up_all
 from fastclf.workflow._reading import as_dataset
 from fastclf.workflow._rounds import Problem
 from fastclf.workflow._running import run_here, run_on_cluster
-from fastclf.workflow._schemes import Scheme, count_text, make_scheme
+from fastclf.workflow._schemes import Scheme, make_scheme
 from fastclf.workflow._scores import choose_metric
 from fastclf.workflow._train import blank_model
 from fastclf.workflow._tuning import economies

@@ -5,12 +5,13 @@ from typing import Any
 
 from fastclf.io._atomic import FilePath
 from fastclf.io._table_model import TableClassifier
+from fastclf.model_selection._schemes import count_text
 from fastclf.workflow._dataset import Dataset
 from fastclf.workflow._families import BASELINE, Recipe
 from fastclf.workflow._labels import class_counts
 from fastclf.workflow._layout import figure, settings_text, text_table
 from fastclf.workflow._ranking import Standing
-from fastclf.workflow._schemes import Scheme, count_text
+from fastclf.workflow._schemes import Scheme
 from fastclf.workflow._train import fit_recipe
 
 _OVERFITTING = 0.1

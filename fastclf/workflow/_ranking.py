@@ -13,13 +13,14 @@ from fastclf.io._table_encoders import MOST_CATEGORIES
 from fastclf.io._table_text import counted
 from fastclf.metrics import confusion_matrix
 from fastclf.model_selection import LeaveOneOut, LeavePOut, evaluate
+from fastclf.model_selection._schemes import count_text
 from fastclf.workflow._families import Recipe
 from fastclf.workflow._rounds import Problem, Trial
 from fastclf.workflow._schemes import Scheme
 from fastclf.workflow._scores import mean_auc, overall_figures
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Standing:
     """How one family did on held-out rows. A figure is None where it is not defined."""
 
@@ -34,9 +35,13 @@ class Standing:
     params: dict[str, Any]  #: The fixed ones, and those that tuning chose most often.
     method: str
     n_splits: int
-    confusion_matrix: Array = dataclasses.field(repr=False)
+    confusion_matrix: Array
     #: For each round, the class of every held-out row and its scores. Empty in a closed form.
-    held_out: list[tuple[Array, Array]] = dataclasses.field(repr=False)
+    held_out: list[tuple[Array, Array]]
+
+    def __repr__(self) -> str:
+        splits = f"{count_text(self.n_splits)} splits ({self.method})"
+        return f"<{self.name} {self.params}: accuracy {self.accuracy:.4f} over {splits}>"
 
 
 def _spread(hits: list[Array]) -> float:

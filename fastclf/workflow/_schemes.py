@@ -4,7 +4,6 @@ import itertools
 import math
 import re
 import warnings
-from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ from fastclf.io._table_text import counted, quote
 from fastclf.model_selection import StratifiedKFold
 
 _BLOCKS = 5
-_MOST_DIGITS = 30
 
 
 class Scheme(NamedTuple):
@@ -32,11 +30,6 @@ class Scheme(NamedTuple):
     def n_splits(self) -> int:
         """How many splits are run."""
         return sum(map(len, self.rounds))
-
-
-def count_text(count: int) -> str:
-    """Write a number of splits, which may have thousands of digits."""
-    return f"{count:,}" if count < 10**_MOST_DIGITS else f"{Decimal(count):.3e}"
 
 
 def _folds(codes: Array, n_folds: int, seed: int) -> Scheme:

@@ -229,7 +229,8 @@ def test_dask_gets_one_task_for_each_worker():
     with distributed.Client(processes=False, **layout) as client, joblib.parallel_config("dask"):
         assert_array_equal(model.fit(X, Y).predict_proba(queries), expected)
         done = client.run(lambda dask_worker: dask_worker.state.executed_count)
-    assert sum(done.values()) == 4  # Two to fit, and two to predict.
+    # To fit and again to predict: a task that holds what they share, and one for each worker.
+    assert sum(done.values()) == 2 * (1 + 2)
 
 
 def test_progress_goes_to_standard_error(capsys):

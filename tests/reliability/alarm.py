@@ -5,7 +5,9 @@ idle machine, and does not grow on a busy one.
 """
 
 import signal
+import sys
 import time
+from unittest import mock
 
 import pytest
 from numba.core import event
@@ -34,11 +36,19 @@ class Alarm(event.Listener):
             self.set()
 
 
+def ring_again(_):
+    """Python drops an exception that is raised within a finaliser, Ctrl-C's included."""
+    signal.setitimer(signal.ITIMER_PROF, 0.01)
+
+
 def seconds_to_stop(job):
     """Interrupt a job as Ctrl-C does. A timer thread would miss a call that holds the GIL."""
     alarm, handler = Alarm(), signal.signal(signal.SIGPROF, signal.default_int_handler)
     try:
-        with event.install_listener("numba:compiler_lock", alarm):
+        with (
+            event.install_listener("numba:compiler_lock", alarm),
+            mock.patch.object(sys, "unraisablehook", ring_again),
+        ):
             alarm.set()
             with pytest.raises(KeyboardInterrupt):
                 job()

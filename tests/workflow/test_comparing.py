@@ -113,7 +113,7 @@ def test_a_count_of_thousands_of_digits_prints(rng, write):
     options = {"params": {"n_neighbors": 1}, "scale": False, "splits": 1}
     result = compare(path, models="knn", cv="leave-8000-out", **options)
     for text in (str(result), str(result.best), json.dumps(result.to_dict())):
-        assert "1.905e+4814" in text
+        assert "1.90460e+4814" in text
 
 
 def test_holding_a_row_out_does_not_sink_the_baseline(frame, write):
