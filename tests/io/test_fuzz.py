@@ -1,7 +1,8 @@
 """Mutated files either give a ValueError, or a model that is safe to use.
 
 FASTCLF_FUZZ_SECONDS lengthens the run, shared among the three tests, and FASTCLF_FUZZ_SEED picks
-other mutations. With NUMBA_BOUNDSCHECK=1, a read out of bounds fails it as an IndexError.
+other mutations. With NUMBA_BOUNDSCHECK=1, a read out of bounds fails it as an IndexError. With
+pytest's -s, each test says how many files it tried.
 """
 
 import contextlib
@@ -11,12 +12,14 @@ import itertools
 import os
 import random
 import struct
+import sys
 import time
 import tracemalloc
 import zlib
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from fastclf.io import load, read_libsvm_model, write_libsvm_model
 from fastclf.io._container import Contents, read_contents, write_contents
@@ -129,9 +132,27 @@ def mutate_text(text, chance):
     return b"\n".join(b" ".join(line) for line in lines)
 
 
+def use(model, rows, refusals=ValueError):
+    for method in (name for name in METHODS if hasattr(model, name)):
+        with contextlib.suppress(refusals):
+            getattr(model, method)(rows)
+    if hasattr(model, "partial_fit"):
+        with contextlib.suppress(refusals):
+            model.partial_fit(rows, np.resize(getattr(model, "classes_", 0), rows.shape[0]))
+
+
+def use_at_its_own_width(model):
+    """A model whose width was changed refuses the usual rows, before they reach compiled code."""
+    if (width := getattr(model, "n_features_in_", 0)) and width <= 1000:
+        rows = np.cos(np.arange(3 * width)).reshape(3, width).clip(min=0)
+        use(model, rows)
+        use(model, sparse.csr_array(rows), (ValueError, TypeError))
+
+
 @pytest.fixture
 def attempt(tmp_path):
     """Read some bytes and use the model, if there is one. Say whether there was."""
+    loaded = []
 
     def read_within_memory(reader, path):
         tracemalloc.start()
@@ -149,18 +170,16 @@ def attempt(tmp_path):
         (path := tmp_path / "mutated").write_bytes(data)
         try:
             model = read_within_memory(reader, path)
-            for method in (name for name in METHODS if hasattr(model, name)):
-                with contextlib.suppress(ValueError):
-                    getattr(model, method)(rows)
-            if hasattr(model, "partial_fit"):
-                with contextlib.suppress(ValueError):
-                    model.partial_fit(rows, np.resize(getattr(model, "classes_", 0), rows.shape[0]))
+            use(model, rows)
+            use_at_its_own_width(model)
         except Exception as error:
             error.add_note(f"Round {label}; the file is {path}.")
             raise
-        return model is not None
+        loaded.append(model is not None)
+        return loaded[-1]
 
-    return run
+    yield run
+    sys.stdout.write(f" {len(loaded):,} files, of which {sum(loaded):,} loaded\n")
 
 
 @pytest.fixture(scope="module")
