@@ -12,10 +12,16 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
 from fastclf._core.arrays import Array, Matrix
-from fastclf._core.bagging import shares_bags
 from fastclf._core.checks import check_fitted, check_weights, weigh_labels
 from fastclf._core.parallel import limit_threads
-from fastclf.ensemble._members import MAX_SEED, Committee, Training, default_tree, is_pairwise
+from fastclf.ensemble._members import (
+    MAX_SEED,
+    Committee,
+    Training,
+    answers_for_all,
+    default_tree,
+    is_pairwise,
+)
 from fastclf.ensemble._sampling import Sampler, make_sampler
 from fastclf.ensemble._shared import SharedModel, count_draws
 from fastclf.ensemble._spread import ask, fit_members
@@ -185,7 +191,7 @@ class BaggingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             )
 
     def _start(self, training: Training, sampler: Sampler, seeds: Array, may_share: bool) -> None:
-        may_share &= sampler.keeps_features and shares_bags(training.template)
+        may_share &= sampler.keeps_features and answers_for_all(training.template)
         counts = count_draws(sampler, seeds, len(training.codes)) if may_share else None
         self.estimator_, self._draws = training.template, [(sampler, seed) for seed in seeds]
         self.classes_, self.n_classes_ = training.classes, len(training.classes)

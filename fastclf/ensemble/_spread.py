@@ -9,7 +9,7 @@ import numpy as np
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.pool import Pool, configured_pool, local_pool, refit_pool, thread_pool
 from fastclf._core.progress import progress_bar
-from fastclf.ensemble._members import Committee, Training, is_tree
+from fastclf.ensemble._members import Committee, Training, is_ours, is_tree
 from fastclf.ensemble._sampling import Sampler
 
 _WORTH_THREADS = 5_000  # Cells in a tree's sample. A smaller fit is mostly Python, under the GIL.
@@ -43,8 +43,7 @@ def _fitting_pool(job: _Job, n_members: int, n_jobs: int | None) -> Pool:
         return pool
     if is_tree(template):
         return thread_pool(n_jobs, n_members if cells > _WORTH_THREADS else 1)
-    ours = type(template).__module__.startswith("fastclf.")
-    return refit_pool(n_jobs, n_members, n_members, cells, ours)
+    return refit_pool(n_jobs, n_members, n_members, cells, is_ours(template))
 
 
 def fit_members(

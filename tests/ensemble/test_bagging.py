@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import ensemble
+from sklearn import ensemble, metrics
 from sklearn.base import clone
 from sklearn.datasets import load_iris, make_classification
 from sklearn.model_selection import StratifiedKFold
@@ -21,7 +21,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from fastclf.ensemble import BaggingClassifier
 from fastclf.linear_model import LogisticRegression, Perceptron
-from fastclf.metrics import recall_score
+from fastclf.model_selection import cross_val_predict
+from fastclf.neighbors import KNeighborsClassifier
 from fastclf.svm import SVC, LinearSVC
 
 X, Y = load_iris(return_X_y=True)
@@ -107,6 +108,20 @@ def test_weights_go_only_to_an_estimator_that_asks_for_them():
     assert LogisticRegression()._weight_equals_copy()
 
 
+@pytest.mark.parametrize("base", [KNeighborsClassifier, LogisticRegression])
+def test_a_subclass_is_fitted_and_asked_through_its_own_methods(base):
+    class Logarithmic(base):
+        def fit(self, X, y):
+            return super().fit(np.log(X), y)
+
+        def predict_proba(self, X):
+            return super().predict_proba(np.log(X))
+
+    model = BaggingClassifier(Logarithmic(), 3, random_state=0).fit(X, Y)
+    twins = [Logarithmic().fit(X[rows], Y[rows]) for rows in np.sort(model.estimators_samples_)]
+    assert_allclose(model.predict_proba(X), np.mean([t.predict_proba(X) for t in twins], axis=0))
+
+
 @pytest.mark.parametrize("member", [SVC(), Perceptron(), DecisionTreeClassifier()], ids=str)
 @pytest.mark.filterwarnings("ignore:Perceptron still made")  # No line cuts off the middle class.
 def test_a_class_of_one_row_keeps_its_column(member):
@@ -160,19 +175,19 @@ def test_balanced_samples_have_equal_classes(sizes, bootstrap, data):
 
 
 @pytest.mark.published
-def test_balancing_raises_recall_on_mammography(load_published):
+@pytest.mark.parametrize(
+    ("balanced", "in_the_manual"),
+    [(False, [0.554, 0.847, 0.776, 0.987, 0.934]), (True, [0.854, 0.289, 0.902, 0.948, 0.942])],
+)
+def test_balancing_raises_recall_on_mammography(load_published, balanced, in_the_manual):
     X, y = load_published("mammography")
-    recalls = []
-    for balanced in (False, True):
-        model, found = (
-            BaggingClassifier(n_estimators=50, balanced=balanced, random_state=0),
-            y.copy(),
-        )
-        for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(X, y):
-            found[test] = model.fit(X[train], y[train]).predict(X[test])
-        recalls.append(recall_score(y, found))
-    assert recalls[0] < 0.6
-    assert recalls[1] > 0.8
+    model = BaggingClassifier(n_estimators=50, balanced=balanced, random_state=0)
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    shares = cross_val_predict(model, X, y, cv=folds, method="predict_proba")
+    names = "recall", "precision", "balanced_accuracy", "accuracy"
+    found = np.unique(y)[shares.argmax(axis=1)]
+    figures = [getattr(metrics, f"{name}_score")(y, found) for name in names]
+    assert_allclose([*figures, metrics.roc_auc_score(y, shares[:, 1])], in_the_manual, atol=5e-4)
 
 
 def test_warm_start_equals_one_fit():
@@ -225,7 +240,8 @@ def test_dask_gets_one_task_for_each_worker():
     distributed = pytest.importorskip("distributed")
     model, queries = BaggingClassifier(n_estimators=20, random_state=0), np.tile(X, (200, 1))
     expected = model.fit(X, Y).predict_proba(queries)
-    layout = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    layout = {"n_workers": 2, "threads_per_worker": 1, "protocol": "tcp", "host": "127.0.0.1"}
+    layout |= {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with distributed.Client(processes=False, **layout) as client, joblib.parallel_config("dask"):
         assert_array_equal(model.fit(X, Y).predict_proba(queries), expected)
         done = client.run(lambda dask_worker: dask_worker.state.executed_count)
