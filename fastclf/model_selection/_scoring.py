@@ -133,8 +133,12 @@ class Scores:
     def of_model(self, study: Study, model: Any, parts: Sequence[Part]) -> Reading:
         if (outputs := self.outputs(study, model)) is not None:
             assert study.labels is not None
-            said = self._guard(functools.partial(ask, study.labels, model, outputs, parts))
-            return Reading({}) if said is None else self.of_outputs(study, said)
+            try:
+                said = ask(study.labels, model, outputs, parts)
+            except Exception:  # noqa: BLE001 (Each scorer now succeeds or fails by itself.)
+                pass
+            else:
+                return self.of_outputs(study, said)
         scores: dict[Any, Any] = {}
         for name in self.scorers:
             scores |= self._gather([self._score(study, name, model, part) for part in parts])

@@ -13,6 +13,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import FitFailedWarning, UndefinedMetricWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import fbeta_score, make_scorer
+from sklearn.neighbors import RadiusNeighborsClassifier
 from sklearn.svm import SVC
 
 from fastclf import model_selection
@@ -164,6 +165,23 @@ def test_failed_fits_get_the_error_score():
         cross_val_score(LogisticRegression(), X, y, cv=LeaveOneOut(), error_score="raise")
     with pytest.raises(ValueError, match=r"(?s)All the 2 fits failed.*bias is negative"):
         cross_val_score(Centroids(bias=-1), *blobs(), cv=2)
+
+
+def test_a_prediction_that_is_no_label_counts_as_wrong():
+    abstains = RadiusNeighborsClassifier(radius=1, outlier_label=-1)
+    assert -1 in reference.cross_val_predict(abstains, *blobs())
+    assert_same(abstains, *blobs(), "refit", scoring=["accuracy", "f1_macro"], error_score="raise")
+
+
+def test_a_method_that_fails_spoils_only_its_own_metrics():
+    class Unsure(Centroids):
+        def predict_proba(self, X):
+            raise RuntimeError("no probabilities")
+
+    with pytest.warns(UserWarning, match="no probabilities"):
+        scores = cross_validate(Unsure(), *blobs(), scoring=["accuracy", "neg_log_loss"])
+    assert_allclose(scores["test_accuracy"], reference.cross_val_score(Centroids(), *blobs()))
+    assert np.isnan(scores["test_neg_log_loss"]).all()
 
 
 def test_verbose_shows_a_bar_and_the_method(capsys):
