@@ -18,6 +18,11 @@ from fastclf._core.shortcuts import Splits
 MAX_SPLITS = 1_000_000
 MAX_DIGITS = 30
 _DRAWS_PER_SEED = 64
+_SAMPLE = (
+    "fastclf.model_selection.evaluate with n_samples=1000, say, to draw that many splits at random"
+)
+# Only leave-p-out can be sampled without listing its splits first.
+_SHUFFLE = "a splitter that draws some at random, such as ShuffleSplit or GroupShuffleSplit"
 
 
 def pack(n_rows: int, tests: Sequence[Array], trains: Sequence[Array] | None = None) -> Splits:
@@ -124,11 +129,10 @@ def count_text(count: int | Decimal) -> str:
     return f"{count:,}" if count < 10**MAX_DIGITS else f"{Decimal(count):.5e}"
 
 
-def _refuse(count: str, max_splits: int) -> ValueError:
+def _refuse(count: str, max_splits: int, way_out: str = _SAMPLE) -> ValueError:
     return ValueError(
-        f"cv has {count} splits, which is past max_splits={max_splits:,}. Use "
-        "fastclf.model_selection.evaluate with n_samples=1000, say, to draw that many splits at "
-        "random, or raise max_splits."
+        f"cv has {count} splits, which is past max_splits={max_splits:,}. Use {way_out}, or raise "
+        "max_splits."
     )
 
 
@@ -172,7 +176,7 @@ def _list(pairs: Iterable[Any], n_rows: int, max_splits: int) -> Listed:
     rows, tests, unusual = np.arange(n_rows), [], {}
     for number, pair in enumerate(pairs):
         if number == max_splits:
-            raise _refuse(f"more than {max_splits:,}", max_splits)
+            raise _refuse(f"more than {max_splits:,}", max_splits, _SHUFFLE)
         train, test = (_positions(indices, rows) for indices in pair)
         tests.append(test)
         if len(train) + len(test) != n_rows or not np.array_equal(train, _complement(test, rows)):
@@ -194,5 +198,5 @@ def read_splitter(
     if not hasattr(cv, "split"):
         return _list(cv, n_rows, max_splits)
     if hasattr(cv, "get_n_splits") and (count := cv.get_n_splits(X, y, **params)) > max_splits:
-        raise _refuse(count_text(int(count)), max_splits)
+        raise _refuse(count_text(int(count)), max_splits, _SHUFFLE)
     return _list(cv.split(X, y, **params), n_rows, max_splits)

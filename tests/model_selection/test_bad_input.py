@@ -64,6 +64,13 @@ def test_other_splitters_are_limited_too():
         cross_val_score(Centroids(), X, y, cv=LeavePOut(30).split(X), max_splits=50)
 
 
+def test_sampling_is_not_advised_where_it_is_refused_too():
+    with pytest.raises(ValueError, match="GroupShuffleSplit"):
+        evaluate(
+            Centroids(), *blobs(100), cv=LeavePGroupsOut(10), groups=np.arange(100), n_samples=10
+        )
+
+
 @pytest.mark.parametrize(
     "options", [{"n_jobs": 0}, {"n_samples": 1}, {"max_splits": 0}, {"cv": "five"}]
 )
