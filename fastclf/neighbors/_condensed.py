@@ -108,9 +108,12 @@ class CondensedNearestNeighbor(ClassifierMixin, NeighborsBase):
         with limit_threads(self.n_jobs):
             kept, lost = condense(metric, X, frozen(codes, np.int64), order)
         if len(lost):
+            cause = "Equal rows carry different labels"
+            if name == "cosine":
+                cause = "Rows of zeros have no direction, or parallel rows carry different labels"
             warnings.warn(
-                f"Equal rows carry different labels, so {len(lost)} of the {len(X)} training rows "
-                f"stay misclassified. The first is row {lost[0]}.",
+                f"{cause}, so {len(lost)} of the {len(X)} training rows stay misclassified. The "
+                f"first is row {lost[0]}.",
                 UserWarning,
                 stacklevel=2,
             )

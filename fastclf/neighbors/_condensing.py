@@ -23,12 +23,12 @@ def _empty_search(embedding: Embedding, X: Array) -> Search:
 
 
 def condense(metric: Metric, X: Array, codes: Array, order: Array) -> tuple[Array, Array]:
-    """Return the kept rows, ascending, and the rows that an equal row of another class defeats.
+    """Return the kept rows, ascending, and the rows that keeping cannot put right.
 
     Each row remembers its nearest kept row, so a later pass pays only for what is new.
     """
     search = _empty_search(choose_embedding(metric, X), X)
-    store = Store(np.zeros(1, np.int64), np.zeros(len(X), np.int64), codes)
+    store = Store(np.zeros(1, np.int64), np.zeros(len(X), np.int64), np.zeros(len(X), bool), codes)
     before = -1
     while before < store.size[0]:
         before = store.size[0]
@@ -39,5 +39,4 @@ def condense(metric: Metric, X: Array, codes: Array, order: Array) -> tuple[Arra
             # All threads bring a block up to date, which leaves little for the ordered part.
             visit(-(-len(rows) // PACKET), search, store, rows, False, cost=cost)
             visit(1, search, store, rows, True, cost=0)
-    kept = np.sort(search.panels.rows[: store.size[0]])
-    return kept, np.flatnonzero(codes[search.heaps.rows] != codes)
+    return np.flatnonzero(store.kept), np.flatnonzero(codes[search.heaps.rows] != codes)

@@ -18,6 +18,7 @@ class Store(NamedTuple):
 
     size: Array  #: One number: the slots in use.
     seen: Array  #: For each row, the slots that it has been compared with.
+    kept: Array  #: A flag for each row.
     codes: Array
 
 
@@ -31,6 +32,7 @@ def _keep(search: Search, store: Store, row: int) -> None:
         values[(slot - lane) * depth + f * width + lane] = embedded[row, f]
     norms[slot], rows[slot], twins[slot] = squares[row], row, lane
     store.size[0] += 1
+    store.kept[row] = True
 
 
 @inline
@@ -39,6 +41,8 @@ def _is_wanted(search: Search, store: Store, row: int) -> bool:
     nearest = search.heaps.rows[row]
     if nearest == VACANT:
         return True
+    if store.kept[row]:  # By the cosine, a row of zeros is no nearer to itself than to any other.
+        return False
     return bool(store.codes[nearest] != store.codes[row] and search.heaps.distances[row] > 0)
 
 

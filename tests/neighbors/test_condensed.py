@@ -44,6 +44,14 @@ def test_contradictory_rows_end_with_a_warning():
     assert_array_equal(model.predict(X[2:]), y[2:])
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_row_of_zeros_ends_with_a_warning_under_the_cosine(seed):
+    X, y = [[1, 0], [0, 1], [0, 0]], ["a", "b", "b"]
+    with pytest.warns(UserWarning, match="no direction.*1 of the 3.*row 2"):
+        model = CondensedNearestNeighbor(metric="cosine", random_state=seed).fit(X, y)
+    assert_array_equal(model.predict(X[:2]), y[:2])
+
+
 def test_fit_resample_keeps_the_containers():
     X, y = load_iris(return_X_y=True, as_frame=True)
     model = CondensedNearestNeighbor(random_state=0)
