@@ -54,7 +54,12 @@ class Training:
 
     def start(self, current: Array, mean: Array, visits: int) -> None:
         """Begin at some parameters, whose mean over some earlier visits is `mean`."""
-        count = len(current)
+        count = len(self._models)
+        if current.shape != (count, self._side):  # The compiled loop checks no bounds.
+            raise ValueError(
+                f"coef_ has shape {current[:, :-1].shape}, but these rows and classes need "
+                f"{(count, self._side - 1)}. Call fit to start afresh."
+            )
         delayed = _padded((current - mean) * visits, count * self._rule.average)
         paid = _padded(np.zeros(current.shape), count * bool(self._rule.l1))
         self._weights = Weights(_padded(current, count), delayed, paid, self._side - 1)

@@ -185,3 +185,11 @@ def test_early_stopping_sets_rows_aside(form):
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call(*noisy())
+
+
+def test_partial_fit_refuses_the_weights_that_a_failed_refit_left():
+    model, (X, y) = Perceptron().fit(*noisy(d=2)), noisy(d=500)
+    with pytest.raises(ValueError, match="1 class"):
+        model.fit(X, 0 * y)
+    with pytest.raises(ValueError, match=r"coef_ has shape \(1, 2\).*\(1, 500\)"):
+        model.partial_fit(X, y)
