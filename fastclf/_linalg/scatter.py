@@ -75,7 +75,8 @@ def summarise(X: Array, codes: Array, n_groups: int) -> Scatter:
         return Scatter(counts, np.zeros((n_groups, X.shape[1])), np.empty(X.shape))
     means = _group_means(X, codes, counts)
     if len(X) < X.shape[1]:
-        return Scatter(counts, means, X - means[codes])
+        rows = means[codes]
+        return Scatter(counts, means, np.subtract(X, rows, out=rows))
     return Scatter(counts, means, _scatter_about(X, codes, frozen(means)))
 
 

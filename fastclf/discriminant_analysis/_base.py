@@ -4,7 +4,6 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
 from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
@@ -15,6 +14,7 @@ from sklearn.base import (
 from fastclf._core.arrays import Array
 from fastclf._core.checks import encode_labels
 from fastclf._core.shortcuts import Shortcuts
+from fastclf._linalg.linear_classifier import choose_classes, probabilities
 
 
 class Projection(NamedTuple):
@@ -72,24 +72,6 @@ def class_scores(projected: Array, centroids: Array, priors: Array) -> Array:
     return projected @ centroids.T + (log_of(priors) - (centroids**2).sum(axis=1) / 2)
 
 
-def labels_of(decisions: Array) -> Array:
-    """Return the position of the winning class, from what `decision_function` gives."""
-    return (decisions > 0).astype(np.intp) if decisions.ndim == 1 else decisions.argmax(axis=1)
-
-
-def probabilities_of(decisions: Array) -> Array:
-    """Return the class probabilities, from what `decision_function` gives."""
-    if decisions.ndim == 1:
-        return expit(np.multiply.outer(decisions, (-1.0, 1.0)))
-    odds = np.exp(decisions - decisions.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
-
-
-def log_probabilities_of(decisions: Array) -> Array:
-    """Return the logarithms of the class probabilities, kept finite as in scikit-learn."""
-    return np.log(np.maximum(probabilities_of(decisions), np.finfo(np.float64).smallest_normal))
-
-
 class Discriminant(
     Shortcuts, ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator
 ):
@@ -99,13 +81,13 @@ class Discriminant(
 
     def predict(self, X: Any) -> Array:
         """Return the class of each row. A tie goes to the first class."""
-        winners = labels_of(self.decision_function(X))
+        winners = choose_classes(self.decision_function(X))
         return self.classes_[winners]
 
     def predict_proba(self, X: Any) -> Array:
         """Return each row's probability of each class, in the order of `classes_`."""
-        return probabilities_of(self.decision_function(X))
+        return probabilities(self.decision_function(X))
 
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithm of `predict_proba`, which is at least -708.4."""
-        return log_probabilities_of(self.decision_function(X))
+        return np.log(np.maximum(self.predict_proba(X), np.finfo(np.float64).smallest_normal))

@@ -44,16 +44,18 @@ class _Spectral(NamedTuple):
 
 
 class _LowRank(NamedTuple):
-    """Whitening by the inverse square root, as ``rest * I + rows' V diag(gains) V' rows``."""
+    """Whitening by the inverse square root, ``rest * I + R' V diag(gains) V' R``."""
 
     rows: Array
+    scale: Array  #: R is ``rows * scale``, which would be one more copy of the data.
     vectors: Array
     gains: Array
     rest: float
 
     def whiten(self, columns: Array) -> Array:
-        along = self.gains[:, None] * (self.vectors.T @ (self.rows @ columns))
-        return self.rest * columns + self.rows.T @ (self.vectors @ along)
+        scale = self.scale[:, None]
+        along = self.gains[:, None] * (self.vectors.T @ (self.rows @ (scale * columns)))
+        return self.rest * columns + scale * (self.rows.T @ (self.vectors @ along))
 
     def pull_back(self, directions: Array) -> Array:
         return self.whiten(directions)  # The matrix is symmetric.
@@ -86,13 +88,21 @@ def _whitener_of_matrix(scaled: Array, unused: Array, floor: float) -> _Triangul
     return _Spectral(vectors, np.maximum(values, floor) ** -0.5)
 
 
-def _whitener_of_rows(rows: Array, ridge: float, floor: float) -> _LowRank:
-    """Whiten ``rows' rows + ridge * I`` through the Gram matrix, which is smaller."""
-    values, vectors = np.linalg.eigh(rows @ rows.T)
+def _scaled_gram(rows: Array, scale: Array) -> Array:
+    gram, step = np.zeros((len(rows), len(rows))), max(256, len(scale) // 8)
+    for first in range(0, len(scale), step):
+        block = rows[:, first : first + step] * scale[first : first + step]
+        gram += block @ block.T
+    return gram
+
+
+def _whitener_of_rows(rows: Array, scale: Array, ridge: float, floor: float) -> _LowRank:
+    """Whiten ``R'R + ridge * I``, for ``R = rows * scale``, through the smaller Gram matrix."""
+    values, vectors = np.linalg.eigh(_scaled_gram(rows, scale))
     rounding = _EPS * len(values) * values.max(initial=0)
     kept, rest = values > rounding, max(ridge, floor, rounding)
     gains = np.maximum(values[kept] + ridge, rest) ** -0.5 - rest**-0.5
-    return _LowRank(rows, vectors[:, kept], gains / values[kept], rest**-0.5)
+    return _LowRank(rows, scale, vectors[:, kept], gains / values[kept], rest**-0.5)
 
 
 def _whitener(
@@ -104,11 +114,11 @@ def _whitener(
     if is_rows(spread) and ridge.all():
         level = (ridge / variances).mean()
         factors = np.sqrt(level / ridge)
-        return factors, _whitener_of_rows(spread * (factors * np.sqrt(weight)), level, floor)
+        return factors, _whitener_of_rows(spread, factors * np.sqrt(weight), level, floor)
     factors, varies = column_factors(variances, means)
     live = factors * varies * np.sqrt(weight)
     if is_rows(spread):
-        return factors, _whitener_of_rows(spread * live, 0.0, floor)
+        return factors, _whitener_of_rows(spread, live, 0.0, floor)
     scaled = spread * live
     scaled *= live[:, None]
     np.fill_diagonal(scaled, varies)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastclf._core.arrays import Array, frozen
 from fastclf._core.shortcuts import Answer, Job
-from fastclf.discriminant_analysis._base import probabilities_of
+from fastclf._linalg.linear_classifier import probabilities
 from fastclf.discriminant_analysis._split_loops import Batch, Rule, pick_winners
 
 _TASK_COST = 1e5
@@ -51,7 +51,7 @@ class Sheet:
             binary = self.scores.shape[1] == 2
             found["decision_function"] = np.diff(self.scores)[:, 0] if binary else self.scores
         if "predict_proba" in outputs:
-            found["predict_proba"] = probabilities_of(found["decision_function"])
+            found["predict_proba"] = probabilities(found["decision_function"])
         return {name: found[name] for name in outputs}
 
 

@@ -117,15 +117,15 @@ def test_wide_data_gives_what_the_full_scatter_matrix_does():
     assert_allclose(2 * wide.within_scatter_, tall.within_scatter_, atol=1e-10)
 
 
-@pytest.mark.parametrize("shape", [(200, 5000), (50_000, 40)])
-def test_peak_memory_is_about_twice_the_data_at_most(shape):
+@pytest.mark.parametrize("shape", [(200, 5000), (500, 2000), (50_000, 40)])
+def test_peak_memory_is_twice_the_data_at_most(shape):
     X, y = blobs(*shape, 3)
     model = Lda().fit(X, y)
     tracemalloc.start()
     model.fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 2.3 * X.nbytes  # A wide model keeps one copy of the rows.
+    assert peak < 2 * X.nbytes  # A wide model keeps one copy of the rows.
 
 
 @pytest.mark.parametrize("rank", [1, 2, 3])
