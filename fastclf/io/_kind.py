@@ -67,7 +67,8 @@ class Kind:
         parameters = {name: getattr(model, name) for name in self._parameter_names()}
         if not is_fitted(model):
             return parameters, None
-        require(self.fields is not None, f"a fitted {self.path} can be saved only within bagging")
+        only = "only within bagging, as a member by itself"
+        require(self.fields is not None, f"a fitted {self.path} can be saved {only}")
         values = vars(model) | self.export(model)
         return parameters, {
             key.strip("_"): values[key] for key in self.fields or () if key in values
