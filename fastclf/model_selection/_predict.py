@@ -54,7 +54,9 @@ class _Predictions:
             targets = zip(values, model.classes_, np.asarray(study.y).T, strict=True)
             return rows, [_all_columns(v, k, np.unique(y), self.method) for v, k, y in targets]
         if study.labels is not None:
-            values = _all_columns(values, model.classes_, study.labels.classes, self.method)
+            return rows, _all_columns(values, model.classes_, study.labels.classes, self.method)
+        if np.shape(study.y)[1:] == (1,):  # The model has read this table as one column of labels.
+            return rows, _all_columns(values, model.classes_, np.unique(study.y), self.method)
         return rows, values
 
 

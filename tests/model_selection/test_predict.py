@@ -1,8 +1,11 @@
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import model_selection as reference
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 from fastclf.model_selection import KFold, LeaveOneOut, LeavePOut, ShuffleSplit, cross_val_predict
@@ -30,6 +33,14 @@ def test_a_class_that_a_fold_lacks_keeps_its_column(method):
     model = LogisticRegression() if method == "predict_log_proba" else Centroids()
     with pytest.warns(RuntimeWarning, match="training fold"):
         assert_allclose(*both(model, X, y, cv=KFold(4), method=method))
+
+
+def test_labels_in_a_table_of_one_column_keep_their_columns_too():
+    X, y = blobs()[0], np.repeat([0, 1, 2], 10)
+    options = {"cv": reference.KFold(3), "method": "predict_proba"}
+    with warnings.catch_warnings(action="ignore"):
+        got = cross_val_predict(GaussianNB(), X, y[:, None], **options)
+        assert_allclose(got, reference.cross_val_predict(GaussianNB(), X, y, **options))
 
 
 def test_two_class_decisions_do_not_fill_three_columns():
