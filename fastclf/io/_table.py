@@ -7,6 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from fastclf._core.arrays import Array
 from fastclf.io._table_cells import read_cells
@@ -77,6 +78,16 @@ class Table:
             "Give --decimal . or --decimal ,"
         )
 
+    def _check_percentages(self, name: str, values: Array) -> None:
+        """Refuse 15 among percentages, since it may mean 15% or 1,500%."""
+        signed = pc.match_substring(self.columns[name], "%").to_numpy(zero_copy_only=False)
+        if signed.any() and (bare := ~signed & (np.abs(values) > 0)).any():
+            row = int(min(signed, bare, key=np.count_nonzero).argmax())
+            raise ValueError(
+                f"{self.where(name, row)} is in a column that mixes percentages and plain "
+                "numbers. Write % in all of its cells, or in none."
+            )
+
     def numbers(self, name: str) -> Array:
         """Return a column's numbers, with NaN for gaps. Anything else in it is an error."""
         found = self._readings[name]
@@ -93,6 +104,7 @@ class Table:
             row = int(huge.argmax())
             fault = "is not a finite number" if np.isinf(values[row]) else "is too large to use"
             raise ValueError(f"{self.where(name, row)} {fault}. Correct or empty the cell.")
+        self._check_percentages(name, values)
         return values
 
     def texts(self, name: str) -> tuple[Array, list[str]]:

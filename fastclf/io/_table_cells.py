@@ -21,6 +21,7 @@ _SAMPLE_LINES = 200
 _CHUNK_CELLS = 500_000
 _BYTES_PER_CELL = 48  # Its text, its number, and the copies that a fold makes.
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_NO_NAME = ("__index_level_", "__null_dask_index__")  # An index of a data frame, in Parquet.
 _FOREIGN = (".zip", ".7z", ".rar", ".tar", ".json", ".jsonl", ".xml", ".arff", ".npy", ".npz")
 
 
@@ -146,8 +147,10 @@ def _read_parquet(source: Source) -> Cells:
         table = file.read()
     except pa.ArrowException as error:
         raise ValueError(f"{source.name} is damaged, or is not Parquet: {error}") from error
-    # pandas stores an unnamed index last, where the target is expected.
-    fields = [(i, f) for i, f in enumerate(table.schema) if not f.name.startswith("__index_level_")]
+    # pandas stores the index last, where the target is expected. In its CSV files, it is first.
+    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    fields = [(i, f) for i, f in enumerate(table.schema) if not f.name.startswith(_NO_NAME)]
+    fields.sort(key=lambda pair: pair[1].name not in index)
     columns = [_as_text(source.name, field, table.column(i)) for i, field in fields]
     return Cells(columns, np.full(n_rows, len(columns)), [], [field.name for _, field in fields])
 

@@ -100,11 +100,17 @@ def _count_titles(columns: list[Any], rows: Array, filled: Array) -> int:
 def _is_footer(cells: Cells, rows: Array, filled: Array) -> bool:
     """Say whether the last of these rows holds totals, or a note."""
     last, above = rows[-1], rows[:-1]
-    place, text = next(pair for pair in enumerate(_row(cells.columns, last)) if pair[1])
-    if is_number(text) or _recurs(cells.columns[place], above, text):
+    text, apart = _text(cells.columns, last), above[-1] < last - 1 or cells.lengths[last] == 1
+    note = apart and filled[last] == 1 < _usual(filled[rows])
+    if is_number(text) or not (note or _TOTAL.match(fold(text))):
         return False
-    apart = above[-1] < last - 1 or cells.lengths[last] == 1
-    return bool(_TOTAL.match(fold(text)) or (apart and filled[last] == 1 < _usual(filled[rows])))
+    # A label or a category of the rows above shows that "Total Recall" is one of them.
+    pairs = zip(cells.columns, _row(cells.columns, last), strict=True)
+    return not any(
+        _recurs(column, above, cell)
+        for column, cell in pairs
+        if not (is_gap(cell) or is_number(cell))
+    )
 
 
 def _check_lengths(name: str, cells: Cells, rows: Array, reach: Array) -> None:

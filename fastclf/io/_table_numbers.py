@@ -37,13 +37,14 @@ def is_gap(text: str) -> bool:
 
 
 def parse(text: str, mark: str) -> float:
-    """Return a cell's number, or NaN. A currency or percent sign is dropped."""
+    """Return a cell's number, or NaN. A currency sign is dropped, and 12% is 0.12."""
     text = flatten(text).replace("\u2212", "-")
     if debit := _DEBIT.fullmatch(text):
         text = f"-{debit[1] or debit[2]}"
-    if not _GRAMMARS[mark].fullmatch(text := _UNIT.sub(r"\1", text)):
+    if not _GRAMMARS[mark].fullmatch(bare := _UNIT.sub(r"\1", text)):
         return np.nan
-    return float(re.sub(rf"[^\w{mark}+-]", "", text).replace(",", "."))
+    value = float(re.sub(rf"[^\w{mark}+-]", "", bare).replace(",", "."))
+    return value / 100 if text.endswith("%") else value  # As a workbook stores such a cell.
 
 
 def is_number(text: str) -> bool:

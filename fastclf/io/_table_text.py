@@ -11,12 +11,13 @@ GAPS = frozenset(
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
 _WHOLE = re.compile(r"(-?\d+)\.0+")
+_INVISIBLE = re.compile("[\0\u200b\u200e\u200f\ufeff]")  # They come with pasted text.
 _QUOTED = 40
 
 
 def tidy(text: str) -> str:
     """Even out spaces and accents, and leave text looking as its author wrote it."""
-    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", text)).split())
 
 
 def flatten(text: str) -> str:

@@ -12,9 +12,15 @@ from fastclf.io._table_text import fold, listing
 NUMERIC, CATEGORICAL = "numeric", "categorical"
 _MANY = 20  # Fewer rows or values than this prove little about a column.
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|index|idx|key|uuid)$|^(row|no|nr|#|unnamed.*)$)|[a-z]I[dD]$"
+    r"(?i:(^|[\W_])(id|index|idx|key|uuid|no|nr|number|#)\.?$|^id[\W_]|^(row|unnamed.*)$)"
+    r"|[a-z](I[dD]|No|Number)$"
 )
-_DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4}\b")
+_DATE = re.compile(
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?"  # 2024-05-31
+    r"|\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d{2,4}\b"  # 31/05/24, 31 May 2024
+    r"|([a-z]{3,9},? )?[a-z]{3,9}\.? \d\d?(st|nd|rd|th)?,? \d{4}\b",  # Friday, May 31, 2024
+    re.IGNORECASE,
+)
 
 
 def _is_numeric(values: Array, words: Array, texts: Array) -> bool:

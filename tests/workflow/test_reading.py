@@ -1,4 +1,5 @@
 import csv
+import datetime
 import gzip
 import io
 
@@ -71,6 +72,7 @@ SAME = {
     "decimal comma": text(changed(0, lambda x: str(x).replace(".", ",")), delimiter=";"),
     "currency and thousands": text(changed(0, lambda x: f"${x:,.2f}")),
     "case": with_cell(0, 2, " OSLO "),
+    "zero-width space": with_cell(0, 2, "Oslo\u200b"),
     "decomposed accent": with_cell(2, 2, "Ko\u0308ln"),
 }
 SAME["spaces"] = SAME["spaces"].replace("New York, NY", '"New York, NY"')
@@ -97,6 +99,34 @@ def test_parquet_and_a_workbook_with_a_title_and_a_cover(tmp_path):
     assert_clean(data := read_data(tmp_path / "t.xlsx"))
     assert "'sales', the largest of 2 sheets" in data.notes[0]
     assert "skipped row 1" in data.notes[1]
+
+
+def test_a_named_index_in_parquet_is_not_taken_for_the_target(tmp_path):
+    pd.DataFrame(ROWS, columns=NAMES).set_index("city").to_parquet(tmp_path / "t.parquet")
+    assert read_data(tmp_path / "t.parquet").columns == ["city", "price", "count", "label"]
+
+
+def test_a_last_row_that_only_sounds_like_a_total_is_kept(read):
+    films = [[f"film {i}", *row] for i, row in enumerate(ROWS)]
+    films[-1][0] = "Total Recall"
+    assert_clean(read(text(films, [["title", *NAMES]])))
+
+
+def test_a_percentage_is_the_share_that_a_workbook_stores(read):
+    data = read(text(changed(1, lambda count: f"{25 * count}%" if count else 0)))
+    assert data.X["count"].tolist() == [row[1] / 4 for row in ROWS]
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d.%m.%y", "%d-%b-%Y", "%b %d, %Y", "%A, %B %d, %Y"])
+def test_dates_are_left_out_in_any_spelling(read, form):
+    rows = [[datetime.date(2024, 5, 1 + i % 3).strftime(form), *row] for i, row in enumerate(ROWS)]
+    assert read(text(rows, [["day", *NAMES]])).left_out == {"day": "dates"}
+
+
+@pytest.mark.parametrize("name", ["Account No.", "order_number", "InvoiceNo", "id_client"])
+def test_a_number_that_names_its_row_is_left_out(read, name):
+    rows = [[7 * i * i, *row] for i, row in enumerate(ROWS)]
+    assert read(text(rows, [[name, *NAMES]])).left_out == {name: "identifier"}
 
 
 def test_libsvm_format_stays_sparse_under_any_name(read):
@@ -200,6 +230,7 @@ def test_grouped_numbers_are_read_under_either_mark(cents):
 BAD = {
     "row 5, column 'count': 'approx 7' is not a number": with_cell(3, 1, "approx 7"),
     "row 2, column 'count': 'approx 7' is not a number": with_cell(0, 1, "approx 7"),
+    "row 5, column 'count': '4%' .* mixes percentages": with_cell(3, 1, "4%"),
     "'inf' is not a finite number": with_cell(3, 0, "inf"),
     "'1e300' is too large": with_cell(3, 0, "1e300"),
     "row 14 has 2 cells, but row 1 has 4": text() + "1.5,2",
