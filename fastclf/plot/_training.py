@@ -115,7 +115,8 @@ def mistakes_per_pass(model: Any, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     model : fitted Perceptron, or a pipeline or search that ends in one
-        With more than two classes, the mistakes of each class's model are added up.
+        With more than two classes, the mistakes of each class's model are added up. The sum drops
+        when one of them stops early.
     ax : Axes, optional
         Where to draw. By default, a new figure.
 

@@ -105,8 +105,8 @@ class _Sample:
                 }
                 draw = functools.partial(plot.validation_curve, results, parameter)
                 caption = (
-                    "A wide gap between the lines shows overfitting. This search is on the whole "
-                    "table, so its best may differ from the ranking's."
+                    "A wide gap between the lines shows overfitting. This is a search of its "
+                    "own, so its best may differ from the ranking's."
                 )
                 yield Picture("Tuning", f"{name} against {parameter}", caption, draw)
 
@@ -145,6 +145,8 @@ class _Sample:
             yield Picture(section, "Decision regions", caption, self._draw_regions)
         if "perceptron" in self.recipes:
             caption = f"On {self.size} rows. Mistakes reach zero only if a plane parts the classes."
+            if self.positive is None:
+                caption += " Each class has a model, and the sum drops when one of them stops."
             yield Picture(section, "The perceptron's mistakes", caption, self._draw_mistakes)
 
 

@@ -57,13 +57,15 @@ def test_rows_and_targets_of_one_table_are_read_together(local):
     assert sorted(reads) == [0, 200, 400]
 
 
-def test_predictions_from_a_few_columns_can_join_their_table(local, tmp_path):
+@pytest.mark.parametrize("kept", [None, ["x0", "x1"]])
+def test_predictions_from_a_few_columns_can_join_their_table(local, tmp_path, kept):
     # Dask merges the partitions of files of which it reads only a small share.
     table = pd.DataFrame(np.tile(X, 8)).add_prefix("x")
     dd.from_pandas(table, npartitions=8).to_parquet(tmp_path)
     lazy, model = dd.read_parquet(tmp_path), LinearDiscriminantAnalysis()
     model.fit(2 * table[["x0", "x1"]], y)
-    joined = lazy.assign(label=predict(model, 2 * lazy[["x0", "x1"]])).compute()
+    labels = predict(model, 2 * lazy[["x0", "x1"]])
+    joined = (lazy if kept is None else lazy[kept]).assign(label=labels).compute()
     assert_array_equal(joined["label"], model.predict(2 * joined[["x0", "x1"]]))
 
 
