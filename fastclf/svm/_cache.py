@@ -5,12 +5,13 @@ values on one strip. So a row's values on its own class serve all the pairs that
 and every fold and every C.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
+from fastclf._core.jit import jit
 from fastclf._core.parallel import parallel
 from fastclf._pairwise.kernels import Kernel, kernel_block
 from fastclf._pairwise.panels import Rows
@@ -26,9 +27,31 @@ _PAGES_AT_ONCE = 8
 class Runs(NamedTuple):
     """Stretches of a batch's variables that share a problem and a strip."""
 
-    starts: Array
+    begin: Array
+    end: Array
     problems: Array
-    strips: Array
+    keys: Array  #: The key of row 0's page on each one's strip.
+
+
+class _Table(NamedTuple):
+    """Where the pages are. A page's key is ``strip * n_rows + row``."""
+
+    slot_of: Array  #: By key; -1 for a page that is not held.
+    last_wanted: Array  #: By key.
+    places: Array  #: Each row's column in its strip.
+
+
+@jit
+def _want(table: _Table, rows: Array, runs: Runs, moved: Lists, clock: int, missing: Array) -> Any:
+    """Stamp the pages of a round. Count them, and those among them that it lists as missing."""
+    n_wanted = n_missing = 0
+    for r, p in enumerate(runs.problems):
+        for i in range(moved.begin[p], moved.end[p]):
+            key = runs.keys[r] + rows[moved.items[i]]
+            if table.last_wanted[key] != clock:
+                table.last_wanted[key], missing[n_missing] = clock, key
+                n_wanted, n_missing = n_wanted + 1, n_missing + (table.slot_of[key] < 0)
+    return n_wanted, n_missing
 
 
 @parallel
@@ -48,24 +71,30 @@ def _fill(
 
 @parallel
 def _subtract(
-    r: int, pages: Array, places: Array, batch: Batch, runs: Runs, slots: Array, steps: Array
+    r: int, pages: Array, table: _Table, batch: Batch, runs: Runs, moved: Lists, steps: Array
 ) -> None:
     p, size = runs.problems[r], pages.shape[1]
+    variables = moved.items[moved.begin[p] : moved.end[p]]
+    if len(variables) == 0:
+        return
     sums = simd.scratch(size, batch.beta)
+    starts, weights = np.empty(_PAGES_AT_ONCE, np.int64), np.empty(_PAGES_AT_ONCE, pages.dtype)
     for t in range(size):
         sums[t] = 0.0
-    for i in range(0, slots.shape[1], _PAGES_AT_ONCE):
-        if steps[p, i] == 0:
-            break
+    for i in range(0, len(variables), _PAGES_AT_ONCE):
+        for k in range(_PAGES_AT_ONCE):  # Past the end, the last page is read with no weight.
+            v = variables[min(i + k, len(variables) - 1)]
+            starts[k] = table.slot_of[runs.keys[r] + batch.rows[v]] * size
+            weights[k] = steps[v] if i + k < len(variables) else 0.0
         for t in range(0, size, simd.width(pages)):
             part = simd.full(pages, 0.0)
             for k in range(_PAGES_AT_ONCE):
-                values = simd.load(pages, simd.item(slots, r * slots.shape[1] + i + k) * size + t)
-                part = simd.fma(values, simd.item(steps, p * slots.shape[1] + i + k), part)
+                values = simd.load(pages, simd.item(starts, k) + t)
+                part = simd.fma(values, simd.item(weights, k), part)
             wide = simd.widen(part)
             simd.store(sums, t, simd.load_like(wide, sums, t) + wide)
-    for v in range(runs.starts[r], runs.starts[r + 1]):
-        batch.residual[v] -= sums[places[batch.rows[v]]]
+    for v in range(runs.begin[r], runs.end[r]):
+        batch.residual[v] -= sums[table.places[batch.rows[v]]]
 
 
 class KernelCache:
@@ -78,63 +107,51 @@ class KernelCache:
         strips = [group[i : i + page] for group in groups for i in range(0, len(group), page)]
         bounds = np.cumsum([0, *map(len, strips)])
         self._strips = Lists(np.concatenate(strips), bounds[:-1], bounds[1:])
-        self._strip_of, self._places = np.zeros((2, space.n_rows), np.int64)
+        self._strip_of, places = np.zeros((2, space.n_rows), np.int64)
         for number, strip in enumerate(strips):
-            self._strip_of[strip], self._places[strip] = number, np.arange(len(strip))
+            self._strip_of[strip], places[strip] = number, np.arange(len(strip))
         dtype, n_keys = operand.rows.norms.dtype, len(strips) * space.n_rows
         self._pages = np.zeros((int(min(n_bytes / (page * dtype.itemsize), n_keys)), page), dtype)
-        # A page's key is strip * n_rows + row. One more key stands for no page at all.
-        self._slot_of = np.full(n_keys + 1, -1, np.int32)
-        self._key_of = np.full(len(self._pages), n_keys)
-        self._last_used = np.zeros(len(self._pages) + 1, np.int64)
+        self._table = _Table(np.full(n_keys, -1, np.int32), np.zeros(n_keys, np.int32), places)
+        self._key_of = np.empty(len(self._pages), np.int64)
         self._clock = self._filled = 0
 
     def runs(self, batch: Batch) -> Runs:
-        """Cut a batch into the stretches that one page can update."""
+        """Cut a batch into the stretches that one page can update, strip by strip."""
         strips = self._strip_of[batch.rows]
-        starts = np.union1d(np.flatnonzero(np.diff(strips)) + 1, batch.starts)
-        return Runs(
-            starts, batch.starts.searchsorted(starts[:-1], "right") - 1, strips[starts[:-1]]
-        )
+        edges = np.union1d(np.flatnonzero(np.diff(strips)) + 1, batch.starts)
+        order = strips[edges[:-1]].argsort(kind="stable")
+        begin, end = edges[order], edges[order + 1]
+        problems = batch.starts.searchsorted(begin, "right") - 1
+        return Runs(begin, end, problems, strips[begin] * len(self._strip_of))
 
     def subtract(self, batch: Batch, runs: Runs, moved: Lists, steps: Array) -> bool:
         """Update all residuals for a round's steps. Return False if their pages do not fit."""
-        counts = moved.end - moved.begin
-        places = np.arange(-(-counts.max() // _PAGES_AT_ONCE) * _PAGES_AT_ONCE)
-        real = places < counts[:, None]
-        variables = moved.items.take(moved.begin[:, None] + places, mode="clip")
-        keys = runs.strips[:, None] * len(self._places) + batch.rows[variables][runs.problems]
-        needed = keys[real[runs.problems]]
-        if not self._load(needed):
+        reads, self._clock = (moved.end - moved.begin)[runs.problems].sum(), self._clock + 1
+        missing = np.empty(reads, np.int64)
+        n_wanted, n_missing = _want(self._table, batch.rows, runs, moved, self._clock, missing)
+        if n_wanted > len(self._pages):
             return False
-        # The padding of a list reads any page, and gives it no weight.
-        slots, weights = np.maximum(self._slot_of[keys], 0), np.where(real, steps[variables], 0.0)
-        arguments = self._pages, self._places, batch, runs, slots, weights
-        _subtract(len(slots), *arguments, cost=0.2 * len(needed) * self._pages.shape[1])
-        return True
-
-    def _load(self, keys: Array) -> bool:
-        if len(keys) > len(self._pages) and len(np.unique(keys)) > len(self._pages):
-            return False
-        self._clock += 1
-        slots = self._slot_of[keys]
-        self._last_used[slots] = self._clock
-        if len(missing := np.sort(keys[slots < 0])):
-            missing = missing[np.diff(missing, prepend=-1) > 0]
-            self._compute(missing, self._evict(len(missing)))
+        if n_missing:
+            self._compute(np.sort(missing[:n_missing]), self._evict(n_missing))
+        arguments = self._pages, self._table, batch, runs, moved, steps
+        _subtract(len(runs.keys), *arguments, cost=0.2 * reads * self._pages.shape[1])
         return True
 
     def _evict(self, count: int) -> Array:
-        self._filled += count
-        if self._filled <= len(self._pages):
-            return np.arange(self._filled - count, self._filled)
-        slots = self._last_used[:-1].argpartition(count - 1)[:count]
-        self._slot_of[self._key_of[slots]] = -1
+        """Return some slots: those never used, and then those that were wanted longest ago."""
+        held = self._key_of[: self._filled]
+        self._filled = min(len(held) + count, len(self._pages))
+        slots = np.arange(len(held), self._filled)
+        if short := count - len(slots):
+            oldest = self._table.last_wanted[held].argpartition(short - 1)[:short]
+            self._table.slot_of[held[oldest]] = -1
+            slots = np.append(slots, oldest)
         return slots
 
     def _compute(self, keys: Array, slots: Array) -> None:
-        self._slot_of[keys], self._key_of[slots], self._last_used[slots] = slots, keys, self._clock
-        n_rows, n_strips, page = len(self._places), len(self._strips.begin), self._pages.shape[1]
+        self._table.slot_of[keys], self._key_of[slots] = slots, keys
+        n_rows, n_strips, page = len(self._strip_of), len(self._strips.begin), self._pages.shape[1]
         bounds = keys.searchsorted(np.arange(n_strips + 1) * n_rows)
         missing = Lists(keys % n_rows, bounds[:-1], bounds[1:])
         tasks, cost = n_strips * -(-page // _FILL_COLUMNS), self._cost * len(keys) * page
