@@ -14,11 +14,19 @@ from fastclf._core.columns import all_finite
 _MAX_SPARSE_FEATURES = 2**31 - 1
 
 
-def _is_plain(X: Any) -> bool:
+def _is_plain(X: Any, csr: bool) -> bool:
     """Say whether X is a finite float64 table, which needs none of scikit-learn's slower checks."""
-    if type(X) is not np.ndarray or X.dtype != np.float64 or X.ndim != 2 or X.size == 0:
+    kinds = (np.ndarray, sparse.csr_matrix, sparse.csr_array) if csr else (np.ndarray,)
+    if type(X) not in kinds or X.dtype != np.float64 or X.ndim != 2 or X.size == 0:
         return False
-    return X.flags.c_contiguous and all_finite(frozen(X))
+    values = X if type(X) is np.ndarray else X.data[None]
+    return bool(values.flags.c_contiguous) and all_finite(frozen(values))
+
+
+def _is_plain_column(y: Any) -> bool:
+    if type(y) is not np.ndarray or y.ndim != 1:
+        return False
+    return y.dtype.kind in "iub" or (y.dtype == np.float64 and bool(np.isfinite(y).all()))
 
 
 def normalise(X: Matrix) -> Matrix:
@@ -39,11 +47,10 @@ def check_training(
     estimator: Any, X: Any, y: Any, *, csr: bool = True, reset: bool = True, **options: Any
 ) -> tuple[Matrix, Array]:
     """Check the rows and targets given to `fit`, and record the features on the estimator."""
-    plain_y = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iub"
-    if plain_y and reset and _is_plain(X) and len(X) == len(y) > 1:
+    if reset and _is_plain_column(y) and _is_plain(X, csr) and X.shape[0] == len(y) > 1:
         vars(estimator).pop("feature_names_in_", None)
         estimator.n_features_in_ = X.shape[1]
-        return frozen(X), y
+        return normalise(X), y
     accepted = "csr" if csr else False
     X, y = validate_data(
         estimator, X, y, reset=reset, accept_sparse=accepted, dtype=np.float64, order="C", **options
@@ -61,8 +68,8 @@ def check_fitted(estimator: Any, attribute: str) -> None:
 def check_rows(estimator: Any, X: Any, *, csr: bool = True, reset: bool = False) -> Matrix:
     """Check rows that come without targets, against the features seen in `fit` unless `reset`."""
     unnamed = not reset and "feature_names_in_" not in vars(estimator)
-    if unnamed and _is_plain(X) and X.shape[1] == estimator.n_features_in_:
-        return frozen(X)
+    if unnamed and _is_plain(X, csr) and X.shape[1] == estimator.n_features_in_:
+        return normalise(X)
     accepted = "csr" if csr else False
     X = validate_data(
         estimator, X, reset=reset, accept_sparse=accepted, dtype=np.float64, order="C"
@@ -98,7 +105,8 @@ def encode_labels(y: Array) -> tuple[Array, Array]:
     except TypeError:
         kinds = " and ".join(sorted({type(label).__name__ for label in y}))
         raise ValueError(f"Unknown label type: y mixes {kinds}. Use labels of one type.") from None
-    if y.dtype.kind not in "iubUS":
+    whole = y.dtype.kind == "f" and ((classes == classes.round()) & (abs(classes) < 1e4)).all()
+    if y.dtype.kind not in "iubUS" and not whole:
         check_classification_targets(np.repeat(classes, 2))
     return classes, codes
 

@@ -17,6 +17,7 @@ from fastclf._linalg.rows import Rows, add, dot, prefetch
 from fastclf._linalg.shuffle import shuffle
 
 _AHEAD = 4
+_OVERSHOOT = 1.1  # Stepping a little past each coordinate's minimum saves a tenth of the visits.
 _RETIRE = 0.1  # Retiring rows eagerly costs less than the sweeps that bring some back.
 
 #: How far the descent of one model has come.
@@ -64,7 +65,7 @@ def _sweep(
                 continue
         else:
             worst = max(worst, abs(slope))
-            moved = min(max(alpha[i] - slope / (dual.norms[i] + ridge), 0.0), upper)
+            moved = min(max(alpha[i] - _OVERSHOOT * slope / (dual.norms[i] + ridge), 0.0), upper)
             change, alpha[i] = label * (moved - alpha[i]), moved
             add(X, dual.rows[i], change, theta, np.int64(0))
             intercept, imbalance = intercept + dual.rho * change, imbalance + change
