@@ -1,5 +1,5 @@
 import csv
-import datetime
+import datetime as dt
 import gzip
 import io
 
@@ -119,7 +119,7 @@ def test_a_percentage_is_the_share_that_a_workbook_stores(read):
 
 @pytest.mark.parametrize("form", ["%Y-%m-%d", "%d.%m.%y", "%d-%b-%Y", "%b %d, %Y", "%A, %B %d, %Y"])
 def test_dates_are_left_out_in_any_spelling(read, form):
-    rows = [[datetime.date(2024, 5, 1 + i % 3).strftime(form), *row] for i, row in enumerate(ROWS)]
+    rows = [[dt.date(2024, 5, 1 + i % 3).strftime(form), *row] for i, row in enumerate(ROWS)]
     assert read(text(rows, [["day", *NAMES]])).left_out == {"day": "dates"}
 
 
