@@ -78,7 +78,9 @@ def _neighbours() -> None:
 def _linear_models() -> None:
     models = [Perceptron(), Perceptron(average=True, penalty="elasticnet"), LogisticRegression()]
     models += [LogisticRegression(l1_ratio=0.5), LinearSVC(), LinearSVC("l1")]
-    _use([*models, LinearSVC(loss="hinge")], [(60, 4, 2), (60, 4, 3), (300, 1200, 3)])
+    # A few steps reach all the code. With the outlier, converging would take minutes.
+    models = [model.set_params(max_iter=4) for model in [*models, LinearSVC(loss="hinge")]]
+    _use(models, [(60, 4, 2), (60, 4, 3), (300, 1200, 3)])
 
 
 def _discriminants() -> None:

@@ -82,7 +82,7 @@ def test_json_is_one_object(tmp_path, capsys):
     found = json.loads(capsys.readouterr().out)
     assert (found["rows"], found["features"], found["classes"]) == (120, 2, [-1, 1])
     best = found["models"][0]
-    assert (best["name"], best["n_splits"]) == ("knn", "9.661e+34")
+    assert (best["name"], best["n_splits"]) == ("knn", "9.66149e+34")
     assert best["accuracy"] == pytest.approx(1)
 
 
