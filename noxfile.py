@@ -26,6 +26,7 @@ def pytest(session: nox.Session, *options: str, **env: str) -> None:
     install(session, "test")
     # The workers already fill the cores, so an idle thread must sleep and not spin.
     env |= {"OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}
+    env["PYTHONDONTWRITEBYTECODE"] = ""  # Many tests start a process, which imports everything.
     session.run("pytest", "-n", "auto", "--dist", "worksteal", *options, *session.posargs, env=env)
 
 

@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_fitted, check_rows
+from fastclf._linalg.blas import project
 
 
 def choose_classes(scores: Array) -> Array:
@@ -44,7 +45,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
             With two classes, a positive value favours ``classes_[1]``.
         """
         check_fitted(self, "coef_")
-        scores = check_rows(self, X) @ self.coef_.T
+        scores = project(check_rows(self, X), self.coef_)
         if sparse.issparse(scores):
             scores = scores.toarray()
         scores += self.intercept_

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_fitted, check_rows
+from fastclf._linalg.blas import project
 from fastclf._linalg.centred import CentredCsr
 from fastclf._linalg.scatter import Scatter, merge, summarise_ungrouped
 from fastclf.decomposition._axes import Axes, axes_of_sparse, axes_of_spread
@@ -192,7 +193,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return np.maximum(deviations, _EPS * (deviations.max(initial=0) or 1))
 
     def _project(self, X: Matrix) -> Array:
-        scores = X @ self.components_.T
+        scores = project(X, self.components_)
         scores -= self.components_ @ self.mean_
         if self.whiten:
             scores /= self._deviations()

@@ -9,7 +9,7 @@ from sklearn.utils._param_validation import HasMethods, Interval, RealNotInt, St
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_fitted, check_rows, check_training, encode_labels
 from fastclf._core.shortcuts import Answer, Job
-from fastclf._linalg.blas import blas_for
+from fastclf._linalg.blas import blas_for, project
 from fastclf._linalg.scatter import Scatter, as_matrix, merge, summarise
 from fastclf.discriminant_analysis._base import (
     Discriminant,
@@ -300,7 +300,7 @@ class LinearDiscriminantAnalysis(Discriminant):
         With two classes, return one column: the log-odds of the second.
         """
         check_fitted(self, "coef_")
-        scores = check_rows(self, X) @ self.coef_.T
+        scores = project(check_rows(self, X), self.coef_)
         scores += self.intercept_
         return scores[:, 0] if len(self.coef_) == 1 else scores
 
@@ -308,7 +308,7 @@ class LinearDiscriminantAnalysis(Discriminant):
         """Project the rows on the first `n_components` directions."""
         check_fitted(self, "coef_")
         directions = self.scalings_[:, : self._n_features_out]
-        return check_rows(self, X) @ directions - self.xbar_ @ directions
+        return project(check_rows(self, X), directions.T) - self.xbar_ @ directions
 
 
 def _count_directions(rank: Any, projection: Projection) -> int:

@@ -56,7 +56,7 @@ def _transpose(design: Design) -> tuple[Columns, Array]:
     else:
         # A column that is not centred moves with the intercept, and the descent zigzags.
         mean = X.mean(axis=0) if design.intercept else mean
-        data, indices, indptr = np.empty((d + 1, n)), np.arange(n), np.arange(d + 2) * n
+        data, indices, indptr = np.empty((d + 1, n)), np.arange(0), np.arange(d + 2) * n
         np.subtract(X.T, mean[:, None], out=data[:-1])
         data[-1] = design.intercept
     arrays = frozen(data.ravel()), frozen(indices, np.int64), frozen(indptr, np.int64)
