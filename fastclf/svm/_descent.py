@@ -44,12 +44,14 @@ class Descent:
         settings: Settings,
         report: Callable[[float], None] | None,
         done: int,
+        nearly_solved: bool,
     ) -> None:
         self.space, self.batch, self.settings = space, batch, settings
         self.report, self.done = report, done
         self.search = Search.of(batch)
-        if batch.beta.any():
-            self.search.resume(batch)
+        one_block = batch.beta.any() and self.search.resume(batch)
+        # If little outside the first block has to move, it pays to solve that one thoroughly.
+        self.share = 0.003 if nearly_solved and one_block else 0.1
         self.hard = bool(batch.upper.max() == math.inf)
         self.max_iter, self.max_rounds = self.settings.max_iter, UNLIMITED
         if self.hard:
@@ -63,7 +65,7 @@ class Descent:
         """Lower every gap to the tolerance, as far as the budget and the precision allow."""
         batch, search, tol = self.batch, self.search, self.settings.tol
         shrinking = self.settings.shrinking and cache is None and not self.hard
-        limits = Limits(tol, self.max_iter, shrinking)
+        limits = Limits(tol, self.max_iter, shrinking, self.share)
         while True:
             beta, residual = batch.beta.copy(), batch.residual.copy()
             self._run_active(operand, cache, limits)

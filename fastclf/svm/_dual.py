@@ -24,6 +24,7 @@ from fastclf._core.arrays import Array
 #: The mark of a variable that shrinking has set aside.
 SHRUNK = -1
 #: The most variables in a working set.
+GROWTH_ROUNDS = 10  # The working set of a small problem doubles after so many, twice.
 MAX_BLOCK = 512
 #: A variable this close to a bound, relative to its size, is put on it. Left a rounding error away,
 #: it would count as free, and set the intercept.
@@ -147,9 +148,11 @@ class Search(NamedTuple):
             gaps=np.full(count, np.inf),
         )
 
-    def resume(self, batch: Batch) -> None:
-        """Build the first working set of a warm start round its free variables."""
+    def resume(self, batch: Batch) -> bool:
+        """Build a warm start's first working set round its free variables. Say if they all fit."""
         items, begin, end = batch.lists((batch.lower < batch.beta) & (batch.beta < batch.upper))
         places = begin[:, None] + np.arange(self.blocks.shape[1])
         self.blocks[:] = np.append(items, -1)[np.where(places < end[:, None], places, -1)]
-        self.rounds[:] = 1
+        doublings = np.digitize(end - begin, [MAX_BLOCK // 6, MAX_BLOCK // 3])
+        self.rounds[:] = 1 + GROWTH_ROUNDS * doublings
+        return bool((end - begin).max() < 0.85 * MAX_BLOCK)

@@ -11,7 +11,7 @@ from fastclf._core.parallel import parallel
 from fastclf._pairwise.kernels import Kernel, kernel_block
 from fastclf._pairwise.panels import Rows
 from fastclf.svm._block import Block, solve_block
-from fastclf.svm._dual import MAX_BLOCK, Batch, Search
+from fastclf.svm._dual import GROWTH_ROUNDS, MAX_BLOCK, Batch, Search
 from fastclf.svm._working_set import choose_worst, enlist, keep_previous, measure, shrink, slopes
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -26,6 +26,7 @@ class Limits(NamedTuple):
     tol: float
     max_iter: int
     shrinking: bool
+    share: float  #: What is left of the gap when a round stops working on its block.
 
 
 @subroutine
@@ -48,7 +49,7 @@ def _gather(kernel: Kernel, rows: Rows, batch: Batch, variables: Array, middle: 
 def _block_size(batch: Batch, search: Search, p: int) -> int:
     """Start small on a small problem, where the block's own kernel is the main cost; then grow."""
     small = 256 < batch.starts[p + 1] - batch.starts[p] < 3000
-    return MAX_BLOCK >> max(0, 2 - search.rounds[p] // 10) if small else MAX_BLOCK
+    return MAX_BLOCK >> max(0, 2 - search.rounds[p] // GROWTH_ROUNDS) if small else MAX_BLOCK
 
 
 @subroutine
@@ -99,7 +100,7 @@ def advance(
     )
     # A block that holds the whole problem has no other variables to wait for.
     whole = len(variables) == batch.starts[p + 1] - batch.starts[p]
-    tol = max(0.9 * limits.tol, (1e-4 if whole else 0.1) * search.gaps[p])
+    tol = max(0.9 * limits.tol, (1e-4 if whole else limits.share) * search.gaps[p])
     search.iterations[p] += solve_block(batch, block, tol, allowed)
     for v in variables:
         steps[v] += batch.beta[v]

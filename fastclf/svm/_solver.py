@@ -74,7 +74,7 @@ class Solver:
         If that beta is not feasible, or its residuals are behind, `known` is the beta that they
         stand for.
         """
-        descent = Descent(self.space, batch, self.settings, report, done)
+        descent = Descent(self.space, batch, self.settings, report, done, known is not None)
         if self._batches and self.settings.out_of_time:
             self.converged = False
             return Outcome.of(batch, summarise(batch)[1], descent.search.iterations)
