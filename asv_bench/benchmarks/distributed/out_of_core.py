@@ -18,7 +18,8 @@ from fastclf.discriminant_analysis import LinearDiscriminantAnalysis
 from fastclf.linear_model import LogisticRegression
 
 WORKER_LIMIT = 640 * 2**20
-ROWS_PER_FILE, N_FEATURES = 100_000, 32
+# Larger files would make Dask pause the workers, whose imports take half of their limit.
+ROWS_PER_FILE, N_FEATURES = 30_000, 32
 MODELS = {"lda": LinearDiscriminantAnalysis(), "logistic": LogisticRegression()}
 #: Two Gaussian classes with these means, plus and minus, have twice them as their log-odds slopes.
 CENTRE = np.linspace(-0.3, 0.3, N_FEATURES)
