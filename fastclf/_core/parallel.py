@@ -9,6 +9,7 @@ machine code.
 import contextlib
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -168,9 +169,14 @@ class parallel:  # noqa: N801
         threaded = n_threads > 1 and cost > _WORTH_THREADS and pool.acquire(blocking=False)
         try:
             n_threads = n_threads if threaded else 1
-            per_slice = n_threads * max(1, int(n_tasks * _SLICE / max(cost, _SLICE)))
-            for first in range(0, n_tasks, per_slice):
-                self._launch(first, min(first + per_slice, n_tasks), n_threads, args)
+            # The guess may be several times too low, so start short and then go by the clock.
+            most = n_tasks * _SLICE / max(cost, 1.0)
+            first, per_thread = 0, most / 4
+            while first < n_tasks:
+                count, began = max(1, int(per_thread)), time.perf_counter_ns()
+                self._launch(first, min(first + n_threads * count, n_tasks), n_threads, args)
+                first += n_threads * count
+                per_thread = min(most, count * _SLICE / (1 + time.perf_counter_ns() - began))
         finally:
             if threaded:
                 pool.release()
