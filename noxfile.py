@@ -74,7 +74,8 @@ def portability(session: nox.Session) -> None:
 @nox.session(default=False)
 def boundscheck(session: nox.Session) -> None:
     """Run the tests with array bounds checked in compiled code."""
-    pytest(session, NUMBA_BOUNDSCHECK="1")
+    # The checks make every loop several times slower, so the limit on Ctrl-C does not apply.
+    pytest(session, "--ignore=tests/reliability/test_interrupt.py", NUMBA_BOUNDSCHECK="1")
 
 
 @nox.session(default=False)

@@ -85,3 +85,10 @@ def test_other_vector_widths(lanes, check_elsewhere, tmp_path):
     sizes = f"i.REGISTER_BYTES, i.VECTOR_BYTES = {4 * lanes}, {8 * lanes}"
     setup = f"from fastclf._core import instruction as i; {sizes}"
     assert check_elsewhere(list(CASES), setup, NUMBA_CACHE_DIR=tmp_path / "cache") == ["compiled"]
+
+
+@pytest.mark.portability
+def test_nothing_is_left_to_compile_after_warming_up(check_elsewhere, run_python, tmp_path):
+    cache = {"NUMBA_CACHE_DIR": tmp_path / "cache"}
+    run_python("from fastclf.workflow import warmup; warmup()", **cache)
+    assert check_elsewhere(list(CASES), **cache) == []
