@@ -17,7 +17,7 @@ from fastclf.discriminant_analysis import KernelDiscriminantAnalysis, LinearDisc
 from fastclf.ensemble import BaggingClassifier
 from fastclf.io._tree import StoredTree
 from fastclf.linear_model import LogisticRegression, Perceptron
-from fastclf.model_selection import GridSearchCV, LeavePOut, cross_validate, evaluate
+from fastclf.model_selection import GridSearchCV, LeavePOut, ShuffleSplit, cross_validate, evaluate
 from fastclf.neighbors import CondensedNearestNeighbor, KNeighborsClassifier, NearestNeighbors
 from fastclf.svm import SVC, SVR, LinearSVC
 from fastclf.workflow._notices import log
@@ -58,6 +58,7 @@ def _svms() -> None:
         SVR(max_iter=2000),
     ]
     _use([*models, SVC(kernel="poly", max_iter=2000)], [(60, 4, 3), (1200, 200, 2)])
+    _use([SVC(max_iter=2000)], [(1200, 4, 2)])  # In float32, with no cache.
     X, y = _rows(60, 4)
     SVC(kernel="precomputed").fit(X @ X.T, y).predict(X @ X.T)
     SVC(C=np.inf).fit(X + 100 * y[:, None], y)
@@ -68,6 +69,8 @@ def _neighbours() -> None:
     models += [KNeighborsClassifier(weights="distance"), CondensedNearestNeighbor()]
     _use(models, [(900, 4, 3)])
     _use([KNeighborsClassifier(k) for k in (3, 100)], [(2000, 300, 2)])
+    X, y = _rows(4200, 200)
+    KNeighborsClassifier().fit(X, y).predict(X[:1000])
     X, y = _rows(30_000, 16)
     KNeighborsClassifier(recall=0.9).fit(X, y).predict(X[:1000])
     NearestNeighbors(radius=0.1).fit(X[:2000]).radius_neighbors()
@@ -103,9 +106,13 @@ def _validation() -> None:
             with contextlib.suppress(ValueError, TypeError):
                 GridSearchCV(model, grid, n_jobs=1).fit(rows, y)
                 cross_validate(model, rows, y, scoring=["f1_macro", "balanced_accuracy"], n_jobs=1)
+                part = ShuffleSplit(3, test_size=10, train_size=15, random_state=0)
+                cross_validate(model, rows, y, cv=part, n_jobs=1)
                 for p in (1, 2):
                     evaluate(model, rows, y, cv=LeavePOut(p), n_jobs=1)
                 BaggingClassifier(model, oob_score=True, n_jobs=1).fit(rows, y).predict(rows)
+    X, y = _rows(50, 4, 2)
+    cross_validate(LinearDiscriminantAnalysis(), X, y, cv=LeavePOut(2), scoring="roc_auc", n_jobs=1)
     tree = BaggingClassifier(n_estimators=1).fit(X, y).estimators_[0]
     StoredTree.of(tree).predict_proba(X)
 
