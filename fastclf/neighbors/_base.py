@@ -129,6 +129,8 @@ class NeighborsBase(BaseEstimator):
         return X
 
     def _check_count(self, k: Any, n_rows: int, n_queries: int, own: bool = False) -> int:
+        if k is None:
+            raise ValueError("n_neighbors is None. Set it, or pass a count to kneighbors.")
         if not isinstance(k, Integral):
             raise TypeError(f"n_neighbors must be an integer, but is {k!r}.")
         count = int(k)

@@ -71,7 +71,8 @@ def mutate_array(array, chance):
     if move == 0:
         return array.astype(chance.choice(["?", "u1", "i4", "u8", "f2", "f8", "U3"]))
     if move == 1:
-        shape = [max(0, side + chance.choice([-1, 0, 1, -side])) for side in array.shape]
+        sides = np.minimum(array.shape, 10_000)  # An earlier move may have left 0 x 2**31.
+        shape = [max(0, side + chance.choice([-1, 0, 1, -side])) for side in sides]
         return np.resize(array, shape)
     if move == 2:
         return chance.choice(
