@@ -198,3 +198,10 @@ def test_bad_queries_are_named():
         model.set_params(metric="chebyshev").fit(sparse.eye_array(3))
     with pytest.raises(NotFittedError):
         model.kneighbors()
+
+
+def test_a_query_with_no_count_of_neighbours_is_refused():
+    model = KNeighborsClassifier(None).fit([[0.0], [1.0]], [0, 1])
+    assert model.kneighbors([[0.9]], 1)[1].tolist() == [[1]]
+    with pytest.raises(ValueError, match="n_neighbors is None"):
+        model.predict([[0.9]])
