@@ -9,6 +9,7 @@ from sklearn.utils import get_tags
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.bagging import shares_bags, weight_equals_copy
+from fastclf._core.trust import vouches_for
 
 MAX_SEED = np.iinfo(np.int32).max
 
@@ -36,24 +37,14 @@ def is_tree(estimator: Any) -> bool:
     return type(estimator).__module__.startswith("sklearn.tree.")
 
 
-def is_ours(estimator: Any) -> bool:
-    """Say whether this is one of fastclf's own classes, and no subclass from elsewhere."""
-    return type(estimator).__module__.startswith("fastclf.")
-
-
-def _vouches_for(estimator: Any, hook: str) -> bool:
-    """Say whether a hook describes the estimator: a subclass may override anything."""
-    return is_ours(estimator) or hook in vars(type(estimator))
-
-
 def answers_for_all(estimator: Any) -> bool:
     """Say whether one model of all the rows can stand for every member."""
-    return _vouches_for(estimator, "_shares_bags") and shares_bags(estimator)
+    return vouches_for(estimator, "_shares_bags") and shares_bags(estimator)
 
 
 def _takes_counts(estimator: Any) -> bool:
     if not is_tree(estimator):
-        return _vouches_for(estimator, "_weight_equals_copy") and weight_equals_copy(estimator)
+        return vouches_for(estimator, "_weight_equals_copy") and weight_equals_copy(estimator)
     # These settings count rows, whatever their weight.
     counting = estimator.min_samples_leaf != 1 or estimator.min_samples_split != 2
     return not counting and estimator.class_weight != "balanced"

@@ -9,7 +9,8 @@ import numpy as np
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.pool import Pool, configured_pool, local_pool, refit_pool, thread_pool
 from fastclf._core.progress import progress_bar
-from fastclf.ensemble._members import Committee, Training, is_ours, is_tree
+from fastclf._core.trust import is_ours
+from fastclf.ensemble._members import Committee, Training, is_tree
 from fastclf.ensemble._sampling import Sampler
 
 _WORTH_THREADS = 5_000  # Cells in a tree's sample. A smaller fit is mostly Python, under the GIL.

@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from fastclf._core.shortcuts import Shortcuts
+from fastclf._core.trust import vouches_for
 from fastclf.model_selection._study import routing_enabled
 
 
@@ -41,14 +42,9 @@ class Candidate:
         return dataclasses.replace(self, transformers=(), last=Step(None, self.whole, self.number))
 
 
-def is_ours(estimator: Any) -> bool:
-    return type(estimator).__module__.startswith("fastclf.")
-
-
 def has_shortcuts(estimator: Any) -> bool:
     """Say whether the shortcuts of an estimator describe it: a subclass may override anything."""
-    trusted = is_ours(estimator) or "_predict_splits" in vars(type(estimator))
-    return isinstance(estimator, Shortcuts) and trusted
+    return isinstance(estimator, Shortcuts) and vouches_for(estimator, "_predict_splits")
 
 
 def _under(name: str, params: dict[str, Any]) -> dict[str, Any]:

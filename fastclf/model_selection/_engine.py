@@ -11,7 +11,8 @@ import numpy as np
 from fastclf._core.arrays import Array
 from fastclf._core.pool import Pool, configured_pool, local_pool, refit_pool
 from fastclf._core.progress import progress_bar
-from fastclf.model_selection._candidates import Candidate, by_step, group, is_ours, make_candidate
+from fastclf._core.trust import is_ours
+from fastclf.model_selection._candidates import Candidate, by_step, group, make_candidate
 from fastclf.model_selection._offers import is_eligible, offer_splits
 from fastclf.model_selection._readout import Piece, Readout
 from fastclf.model_selection._refits import refit_splits

@@ -11,7 +11,8 @@ import numpy as np
 from sklearn.base import clone
 
 from fastclf._core.arrays import Array
-from fastclf.model_selection._candidates import Candidate, by_step, is_ours
+from fastclf._core.trust import is_ours
+from fastclf.model_selection._candidates import Candidate, by_step
 from fastclf.model_selection._offers import offer_fold
 from fastclf.model_selection._readout import Part, Piece, Readout
 from fastclf.model_selection._study import Study
