@@ -24,8 +24,9 @@ from fastclf._core.arrays import Array
 #: The mark of a variable that shrinking has set aside.
 SHRUNK = -1
 #: The most variables in a working set.
-GROWTH_ROUNDS = 10  # The working set of a small problem doubles after so many, twice.
 MAX_BLOCK = 512
+#: The working set of a small problem doubles after so many rounds, twice.
+GROWTH_ROUNDS = 10
 #: A variable this close to a bound, relative to its size, is put on it. Left a rounding error away,
 #: it would count as free, and set the intercept.
 ROUNDING = 1e-12
