@@ -1,4 +1,4 @@
-"""Saving and loading: round trips, files of earlier releases, and what is refused."""
+"""Saving and loading: round trips, and what is refused."""
 
 import importlib
 import json
@@ -73,16 +73,6 @@ def test_a_loaded_model_gives_the_same_bits(reload, name):
 @pytest.mark.parametrize("name", [name for name in RECIPES if not name.startswith("bagged")])
 def test_every_attribute_is_restored(reload, name):
     assert_same(reload(fitted(name)), fitted(name))
-
-
-@pytest.mark.parametrize("name", RECIPES)
-def test_files_of_earlier_releases_still_open(name):
-    found = answers(load(SAVED / f"{name}.fastclf"), queries(name))
-    for method, expected in json.loads((SAVED / f"{name}.json").read_text()).items():
-        if np.asarray(expected).dtype.kind == "f":
-            assert_allclose(found[method], expected, rtol=1e-9, atol=1e-12)
-        else:
-            assert found[method] == expected
 
 
 def test_every_estimator_has_a_saved_file():

@@ -1,0 +1,56 @@
+"""What earlier releases stored, with `io.save`, pickle or joblib, opens and answers the same."""
+
+import json
+import pickle
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+
+from fastclf.io import load, save
+from tests.io.models import RECIPES, SAVED
+from tests.io.pickles import OTHERS, PICKLED, ask
+
+# scikit-learn says so when another version of it made a step of a pipeline.
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+
+OPEN = {
+    ".fastclf": load,
+    ".joblib": joblib.load,
+    ".pickle": lambda path: pickle.loads(path.read_bytes()),
+}
+FILES = sorted(path for path in [*SAVED.iterdir(), *PICKLED.iterdir()] if path.suffix in OPEN)
+
+
+def assert_answers_as_then(path, kept):
+    found = ask(path.stem, kept)
+    for question, expected in json.loads(path.with_suffix(".json").read_text()).items():
+        if np.asarray(expected).dtype.kind == "f":
+            assert_allclose(found[question], expected, rtol=1e-9, atol=1e-12)
+        else:
+            assert found[question] == expected
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_stored_object_answers_as_it_did(path):
+    if path.stem == "dataset" and pd.__version__ < "3":
+        pytest.skip("pandas reads no frame that a later pandas pickled")
+    assert_answers_as_then(path, OPEN[path.suffix](path))
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_an_old_pickle_is_a_whole_estimator(name, tmp_path):
+    path = PICKLED / f"{name}.pickle"
+    model = OPEN[".pickle"](path)
+    assert repr(clone(model)) == repr(RECIPES[name][0])
+    assert_answers_as_then(path, pickle.loads(pickle.dumps(model)))
+    save(model, tmp_path / "model")
+    assert_answers_as_then(path, load(tmp_path / "model"))
+
+
+def test_every_recipe_is_stored_in_both_ways():
+    wanted = {f"{name}.fastclf" for name in RECIPES} | {f"{n}.pickle" for n in RECIPES | OTHERS}
+    assert wanted <= {path.name for path in FILES}
