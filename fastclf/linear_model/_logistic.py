@@ -24,7 +24,9 @@ from fastclf.linear_model._logistic_splits import predict_splits
 from fastclf.linear_model._summary import Summary, standard_errors
 
 _MAX_SUMMARY_FEATURES = 1000
-_SOLVERS = {"lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"}
+_NEWTON_SOLVERS = {"newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky"}
+_SOLVERS = {"auto", "lbfgs", "liblinear", "sag", "saga", *_NEWTON_SOLVERS}
+_UNSET = StrOptions({"deprecated"})  # What `get_params` of scikit-learn's estimator may give.
 
 
 class LogisticRegression(Shortcuts, LinearClassifier):
@@ -36,7 +38,9 @@ class LogisticRegression(Shortcuts, LinearClassifier):
     Parameters
     ----------
     penalty : {"l2", "l1", "elasticnet", None}, optional
-        The older spelling. "l2" and "l1" override `l1_ratio`, and None overrides `C`.
+        The older spelling. "l2" and "l1" override `l1_ratio`, and None means no penalty.
+    alpha : float, default=1.0
+        The penalty's strength, ``1 / C``. 0 means no penalty. Set this or `C`, but not both.
     C : float, default=1.0
         The inverse of the penalty's strength. ``numpy.inf`` means no penalty.
     l1_ratio : float, default=0.0
@@ -74,6 +78,8 @@ class LogisticRegression(Shortcuts, LinearClassifier):
         The intercepts.
     n_iter_ : ndarray of shape (1,)
         The number of Newton steps.
+    solver_ : str
+        `solver`, with "auto" replaced by the name that scikit-learn chooses.
     converged_ : bool
         False if the fit ended early, in which case it warned.
     n_features_in_ : int
@@ -90,12 +96,13 @@ class LogisticRegression(Shortcuts, LinearClassifier):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "penalty": [StrOptions({"l1", "l2", "elasticnet", "deprecated"}), None],
-        "C": [Interval(Real, 0, None, closed="right")],
+        "alpha": [Interval(Real, 0, None, closed="left")],
+        "C": [Interval(Real, 0, None, closed="right"), _UNSET],
         "l1_ratio": [Interval(Real, 0, 1, closed="both"), None],
-        "dual": ["boolean"],
+        "dual": ["boolean", _UNSET],
         "tol": [Interval(Real, 0, None, closed="left")],
         "fit_intercept": ["boolean"],
-        "intercept_scaling": [Interval(Real, 0, None, closed="neither")],
+        "intercept_scaling": [Interval(Real, 0, None, closed="neither"), _UNSET],
         "class_weight": [dict, StrOptions({"balanced"}), None],
         "random_state": ["random_state"],
         "solver": [StrOptions(_SOLVERS)],
@@ -105,10 +112,13 @@ class LogisticRegression(Shortcuts, LinearClassifier):
         "n_jobs": [Integral, None],
     }
 
+    alpha = 1.0  # For pickles that have only `C`.
+
     def __init__(
         self,
         penalty: str | None = "deprecated",
         *,
+        alpha: float = 1.0,
         C: float = 1.0,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
@@ -124,6 +134,7 @@ class LogisticRegression(Shortcuts, LinearClassifier):
         n_jobs: int | None = None,
     ) -> None:
         self.penalty = penalty
+        self.alpha = alpha
         self.C = C
         self.l1_ratio = l1_ratio
         self.dual = dual
@@ -173,6 +184,7 @@ class LogisticRegression(Shortcuts, LinearClassifier):
             progress(1.0)
         self._std_error = self._standard_errors(loss, origin, solution)
         self.classes_, self.n_iter_ = classes, np.array([solution.n_iter], np.int32)
+        self.solver_ = self._solver_name(loss.size.rows, len(origin))
         self.converged_ = solution.status == "converged"
         self._set_parameters(shift_intercepts(solution.theta, -origin))
         if not self.converged_:
@@ -182,10 +194,27 @@ class LogisticRegression(Shortcuts, LinearClassifier):
     def _weight_equals_copy(self) -> bool:
         return True
 
+    def _solver_name(self, n_rows: int, n_features: int) -> str:
+        if self.solver != "auto":
+            return self.solver
+        if not self._penalty().l1:
+            return "lbfgs"
+        return "newton-cd-gram" if n_rows >= n_features else "newton-cd"
+
+    def _strength(self) -> float:
+        if self.C in (1, "deprecated"):
+            return float(self.alpha)
+        if self.alpha != 1:
+            raise ValueError(
+                f"You must set either 'alpha' or 'C', but not both: got alpha={self.alpha} and "
+                f"C={self.C}. Each is the inverse of the other."
+            )
+        return 1 / float(self.C)
+
     def _penalty(self) -> Penalty:
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise ValueError("penalty='elasticnet' needs an l1_ratio between 0 and 1.")
-        strength = 0.0 if self.penalty is None else 1 / float(self.C)
+        strength = 0.0 if self.penalty is None else self._strength()
         ratio = {"l1": 1.0, "l2": 0.0}.get(str(self.penalty), float(self.l1_ratio or 0))
         return Penalty(strength * (1 - ratio), strength * ratio)
 
@@ -218,7 +247,7 @@ class LogisticRegression(Shortcuts, LinearClassifier):
     def _standard_errors(self, loss: Loss, origin: Array, solution: Solution) -> Array | str:
         """Return the standard errors, or the reason why there are none."""
         if any(self._penalty()):
-            return "a penalty biases the coefficients, and this fit has one. Fit with C=numpy.inf."
+            return "a penalty biases the coefficients. Fit with C=numpy.inf, or with alpha=0."
         if (n_classes := solution.theta.shape[1]) > 1:
             return f"it needs two classes, and this fit has {n_classes}."
         if solution.status != "converged":

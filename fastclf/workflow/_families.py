@@ -104,6 +104,7 @@ class Recipe:
     def grid(self, X: Any) -> Grid:
         """Return the values to try on these rows."""
         unused = {"gamma"} if self.fixed.get("kernel") == "linear" else set()
+        unused |= {"C"} if "alpha" in self.fixed else set()  # One is the other's inverse.
         return {k: v for k, v in self.family.grid(X).items() if k not in {*self.fixed, *unused}}
 
     def uses_landmarks(self, n_rows: int) -> bool:
@@ -145,6 +146,8 @@ def make_recipes(
         takers = [r for r in recipes if owner in ("", r.name) and r.family.has(parameter)]
         if not (takers := [recipe for recipe in takers if recipe.name != BASELINE]):
             raise ValueError(f"none of the chosen models has the parameter {quote(key)}.")
+        if parameter == "alpha":  # The perceptron's is on another scale than the logistic one.
+            takers = [recipe for recipe in takers if recipe.name == "perceptron"] or takers
         for recipe in takers:
             recipe.fixed[parameter] = value
     for recipe in recipes:

@@ -64,7 +64,7 @@ def test_default_tolerance_bounds_the_objective(shape, l1_ratio):
     ],
     ids=str,
 )
-@pytest.mark.filterwarnings("ignore:Setting penalty=None")
+@pytest.mark.filterwarnings("ignore:Setting penalty=None", "ignore:'C' was deprecated")
 def test_equals_scikit_learn(params, k):
     X, y = noisy(k=k)
     params = {"tol": 1e-10, "max_iter": 10_000, "solver": "newton-cg", "random_state": 0} | params

@@ -121,6 +121,13 @@ def test_holding_a_row_out_does_not_sink_the_baseline(frame, write):
     assert (baseline.name, baseline.accuracy, baseline.auc) == ("majority", 0.5, 0.5)
 
 
+def test_alpha_goes_to_one_model_and_takes_the_place_of_c():
+    both = make_recipes(["perceptron", "logistic"], {"alpha": 0.01}, False, 0)
+    assert [recipe.fixed for recipe in both] == [{"alpha": 0.01}, {}]
+    (alone,) = make_recipes(["logistic"], {"alpha": 0.01}, False, 0)
+    assert (alone.fixed, alone.grid(None)) == ({"alpha": 0.01}, {})
+
+
 def test_models_that_save_time_alike_share_a_notice():
     recipes = make_recipes(["knn", "lda", "svm", "majority"], None, False, 0)
     assert economies(recipes, 1500) == []

@@ -15,6 +15,7 @@ from fastclf.io._fields import (
     integers,
     labels,
     number,
+    optional,
     or_none,
     table,
 )
@@ -66,6 +67,7 @@ KINDS = [
         {
             **_LINEAR,
             "n_iter_": integers(None, dtype=np.int32),
+            "solver_": optional(instance(str)),
             "_std_error": either(str, instance(str), floats("estimates", finite=False)),
         },
         _finish_logistic,
