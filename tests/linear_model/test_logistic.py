@@ -1,3 +1,5 @@
+import warnings
+
 import numba
 import numpy as np
 import pytest
@@ -64,12 +66,13 @@ def test_default_tolerance_bounds_the_objective(shape, l1_ratio):
     ],
     ids=str,
 )
-@pytest.mark.filterwarnings("ignore:Setting penalty=None", "ignore:'C' was deprecated")
+@pytest.mark.filterwarnings("ignore:Setting penalty=None")
 def test_equals_scikit_learn(params, k):
     X, y = noisy(k=k)
     params = {"tol": 1e-10, "max_iter": 10_000, "solver": "newton-cg", "random_state": 0} | params
     ours = LogisticRegression(**params).fit(X, y)
-    theirs = sklearn.linear_model.LogisticRegression(**params).fit(X, y)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # From 1.10, about C.
+        theirs = sklearn.linear_model.LogisticRegression(**params).fit(X, y)
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-6)
     assert_array_equal(ours.coef_ == 0, theirs.coef_ == 0)
     for method in ("decision_function", "predict_proba", "predict_log_proba", "predict"):
