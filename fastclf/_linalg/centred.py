@@ -1,4 +1,6 @@
-"""A CSR matrix minus its column means, without the dense matrix that this would be."""
+"""Rows minus their column means, without the copy or the dense matrix that this would be."""
+
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
@@ -6,6 +8,29 @@ from scipy.sparse.linalg import LinearOperator
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.columns import column_moments
+
+_BLOCK_ITEMS = 1 << 18
+
+
+def subtract_origin(X: Matrix, origin: Array) -> Matrix:
+    """Subtract a point from each row. CSR rows stay so, and fill where the point is not 0."""
+    if not sparse.issparse(X):
+        return X - origin
+    ones = sparse.csr_array(np.ones((X.shape[0], 1)))
+    moved = sparse.csr_array(X) - ones @ sparse.csr_array(origin[None])
+    moved.sort_indices()
+    return moved
+
+
+def centred_products(X: Matrix, origin: Array, axes: Array) -> Iterator[Array]:
+    """Yield ``(X - origin) @ axes.T`` by blocks of rows. A far origin costs no digits."""
+    (n, d), columns = X.shape, np.ascontiguousarray(axes.T)
+    # Only a column that is mostly stored can be far from 0 for its spread.
+    first = origin * (2 * np.bincount(X.indices, minlength=d) > n) if sparse.issparse(X) else origin
+    step = max(len(axes), _BLOCK_ITEMS * n // (1 + X.size + n * len(axes)), 1)
+    rest = (origin - first) @ columns
+    for start in range(0, n, step):
+        yield subtract_origin(X[start : start + step], first) @ columns - rest
 
 
 class CentredCsr(LinearOperator):
@@ -19,11 +44,11 @@ class CentredCsr(LinearOperator):
             # Subtracting such a mean after a product would cancel. Its column is over half full,
             # so subtracting it beforehand at most doubles the stored values.
             far = self.mean**2 > self.variances
-        self.rows = sparse.csr_array(X)
-        if far.any():
-            shift = sparse.csr_array((self.mean * far)[None])
-            self.rows = self.rows - sparse.csr_array(np.ones((n, 1))) @ shift
+        self.rows = subtract_origin(X, self.mean * far) if far.any() else sparse.csr_array(X)
         self.offset = self.rows.sum(axis=0) / n
+        if far.any():  # The first sums were rounded on the scale of those means.
+            self.mean = self.mean * far + self.offset
+            self.variances = column_moments(self.rows, np.ones(n))[1]
 
     def _matmat(self, right: Array) -> Array:
         return self.rows @ right - self.offset @ right

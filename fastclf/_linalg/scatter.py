@@ -25,7 +25,7 @@ from fastclf._linalg._scatter_loops import (
     sum_offsets,
 )
 from fastclf._linalg.blas import serial_blas
-from fastclf._linalg.centred import CentredCsr
+from fastclf._linalg.centred import CentredCsr, centred_products
 
 _MAX_PARTS = 64
 _PART_ITEMS = 1 << 16
@@ -92,6 +92,12 @@ def summarise_ungrouped(X: Matrix) -> Scatter:
             return functools.reduce(merge, map(summarise_ungrouped, blocks))
     centred = CentredCsr(X)
     return Scatter(np.array([float(n)]), centred.mean[None], centred.scatter())
+
+
+def summarise_along(X: Matrix, origin: Array, axes: Array) -> Scatter:
+    """Return the statistics of the rows' coordinates along some axes, as one group."""
+    with serial_blas():
+        return functools.reduce(merge, map(summarise_ungrouped, centred_products(X, origin, axes)))
 
 
 def _group_means(X: Array, codes: Array, counts: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Finds principal axes. Every route is exact to rounding; the data's shape picks the cheapest."""
+"""Finds principal axes. The data's shape picks the cheapest route, and each bounds its rounding."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,10 +10,11 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from fastclf._core.arrays import Array
 from fastclf._linalg.blas import blas_for
-from fastclf._linalg.centred import CentredCsr
-from fastclf._linalg.scatter import check_squares, diagonal, is_rows
+from fastclf._linalg.scatter import diagonal, is_rows
 
-_GRADED = 1e10  # Past this ratio of column variances, rounding in the large ones hides the small.
+EPS = np.finfo(np.float64).eps
+#: Under this share of its scale, rounding leaves a sum of squares fewer than six digits.
+RESOLVED = 1e-9
 _WEAK = 1e-6  # Below this share of the top eigenvalue, a Gram matrix's axes are not orthogonal.
 
 
@@ -24,6 +25,8 @@ class Axes(NamedTuple):
     #: Takes a count and returns that many axes as rows. On wide data each one has a cost.
     leading: Callable[[int], Array]
     total: float  #: The sum of squares along all axes, found or not.
+    scales: Array  #: The rounding error of each of `squares` is about eps times this.
+    column_scales: Array  #: The scale of any axis is their sum, weighted by its squared entries.
 
 
 def suits_lanczos(count: int, size: int) -> bool:
@@ -57,9 +60,13 @@ def _eigenpairs(matrix: Any, count: int, total: float) -> tuple[Array, Array]:
     return np.maximum(values[::-1][:count], 0), vectors.T[::-1][:count]
 
 
+def _on_one_scale(squares: Array, leading: Callable[[int], Array], total: float, d: int) -> Axes:
+    return Axes(squares, leading, total, np.full(len(squares), squares[0]), np.full(d, squares[0]))
+
+
 def _from_columns(scatter: Any, count: int, total: float) -> Axes:
     squares, axes = _eigenpairs(scatter, count, total)
-    return Axes(squares, lambda kept: axes[:kept], total)
+    return _on_one_scale(squares, lambda kept: axes[:kept], total, scatter.shape[0])
 
 
 def _from_rows(rows: Any, gram: Any, count: int, total: float) -> Axes:
@@ -69,12 +76,12 @@ def _from_rows(rows: Any, gram: Any, count: int, total: float) -> Axes:
         strong = int(np.count_nonzero(squares[:kept] > _WEAK * squares[0]))
         axes = (rows.T @ mixtures[:kept].T).T
         axes[:strong] /= np.sqrt(squares[:strong, None])
-        return _orthonormalise(axes, strong) if strong < kept else axes
+        return orthonormalise(axes, strong) if strong < kept else axes
 
-    return Axes(squares, leading, total)
+    return _on_one_scale(squares, leading, total, rows.shape[1])
 
 
-def _orthonormalise(axes: Array, n_done: int) -> Array:
+def orthonormalise(axes: Array, n_done: int) -> Array:
     """Make the rows after the first `n_done` orthonormal to all others, even if they are zero."""
     done, rest = axes[:n_done], axes[n_done:]
     # A trace of noise gives a direction to an axis that has none.
@@ -87,35 +94,39 @@ def _orthonormalise(axes: Array, n_done: int) -> Array:
     return axes
 
 
-def _graded(spread: Array, squares: Array, count: int) -> Axes:
+def graded_axes(spread: Array) -> Axes:
     """Take the SVD of a square root of the scatter, which spans half as many powers of ten."""
-    root = spread
+    root, squares = spread, diagonal(spread)
+    column_scales = np.maximum(squares, squares[squares > 0].min())
     if not is_rows(spread):
         scale = np.sqrt(squares)
         divisor = np.where(scale > 0, scale, 1)
         values, vectors = np.linalg.eigh(spread / divisor / divisor[:, None])
-        root = np.sqrt(np.maximum(values, 0))[:, None] * vectors.T * scale
+        # A direction that rounding hides must not pass for smaller than a column that it dwarfs.
+        root = np.sqrt(np.maximum(values, EPS * values[-1]))[:, None] * vectors.T * scale
+        column_scales *= values[-1]
     order = np.argsort(-squares)  # Householder steps keep small columns if the large come first.
     _, singular, axes = np.linalg.svd(root[:, order], full_matrices=False)
-    return Axes(singular[:count] ** 2, lambda kept: axes[:kept, np.argsort(order)], squares.sum())
+    axes = axes[:, np.argsort(order)]
+    scales = axes**2 @ column_scales
+    return Axes(singular**2, lambda kept: axes[:kept], squares.sum(), scales, column_scales)
 
 
 def axes_of_spread(spread: Array, count: int) -> Axes:
-    """Find the first `count` axes from scatter statistics."""
+    """Find the first `count` axes or more from scatter statistics."""
     squares = diagonal(spread)
-    check_squares(total := squares.sum())
-    if total > 0 and squares.max() > _GRADED * np.sort(squares[squares > 0])[::-1][:count][-1]:
-        return _graded(spread, squares, count)
+    total = squares.sum()
+    if total > 0 and RESOLVED * squares.max() > np.sort(squares[squares > 0])[::-1][:count][-1]:
+        return graded_axes(spread)
     if is_rows(spread):
         return _from_rows(spread, spread @ spread.T, count, total)
     with blas_for(len(spread)):
         return _from_columns(spread, count, total)
 
 
-def axes_of_sparse(rows: CentredCsr, count: int) -> Axes:
-    """Find the first `count` axes of sparse rows, without a scatter matrix if they are few."""
+def axes_of_operator(rows: Any, count: int, total: float) -> Axes:
+    """Find the first `count` axes of implicit rows, without a scatter matrix if they are few."""
     n, d = rows.shape
-    check_squares(total := n * rows.variances.sum())
     implicit = suits_lanczos(count, min(n, d))
     if n < d:
         return _from_rows(rows, rows @ rows.T if implicit else rows.gram(), count, total)

@@ -1,5 +1,6 @@
 """The PCA estimator."""
 
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -12,11 +13,12 @@ from sklearn.utils.validation import check_array
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_fitted, check_rows
 from fastclf._linalg.blas import project
-from fastclf._linalg.centred import CentredCsr
-from fastclf._linalg.scatter import Scatter, merge, summarise_ungrouped
-from fastclf.decomposition._axes import Axes, axes_of_sparse, axes_of_spread
+from fastclf._linalg.centred import centred_products
+from fastclf._linalg.scatter import Scatter, merge, summarise_along, summarise_ungrouped
+from fastclf.decomposition._centred_rows import CentredRows, Measure, SparseRows, Summarised
+from fastclf.decomposition._deflation import resolve
 
-_EPS = np.finfo(np.float64).eps
+_FAR = 1e8  # With a mean of more deviations than this, centring after a product would show.
 _MAX_SPARSE_SCATTER = 512  # Sparse rows with more features are not reduced to dense statistics.
 
 
@@ -38,7 +40,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     copy : bool, default=True
         Has no effect: the input is never changed.
     whiten : bool, default=False
-        Scale each output column to unit variance on the training rows.
+        Scale each output column to unit variance on the training rows. A column with no variance
+        is 0.
     svd_solver, tol, iterated_power, n_oversamples, power_iteration_normalizer, random_state
         Accepted as in scikit-learn. They have no effect, since the result is always exact.
 
@@ -120,6 +123,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Add rows to those seen so far. The result equals one `fit` on all of them.
 
         While there are fewer rows than `n_components`, there is one component for each row.
+        Earlier rows cannot be measured again, so a variance that their scatter matrix does not
+        resolve is 0.
         """
         self._validate_params()
         first = "components_" not in vars(self)
@@ -142,16 +147,15 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         X = check_rows(self, X, reset=True)
         self._check_count(min(X.shape), "min(n_samples, n_features)")
         if sparse.issparse(X) and X.shape[1] > _MAX_SPARSE_SCATTER:
-            rows = CentredCsr(X)
-            self._keep(axes_of_sparse(rows, self._n_sought(min(X.shape))), X.shape[0], rows.mean)
+            self._keep(SparseRows(X))
         else:
-            self._fit_statistics(summarise_ungrouped(X))
+            statistics = summarise_ungrouped(X)
+            self._fit_statistics(statistics, partial(summarise_along, X, statistics.means[0]))
         return X
 
-    def _fit_statistics(self, statistics: Scatter) -> Self:
+    def _fit_statistics(self, statistics: Scatter, measure: Measure | None = None) -> Self:
         """Fit from the statistics of at least one row, as one group."""
-        n, mean = int(statistics.counts[0]), statistics.means[0]
-        self._keep(axes_of_spread(statistics.spread, self._n_sought(min(n, len(mean)))), n, mean)
+        self._keep(Summarised(statistics, measure))
         self._spread = statistics.spread
         return self
 
@@ -166,37 +170,34 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             return max(1, min(int(self.n_components), limit))
         return limit
 
-    def _keep(self, axes: Axes, n: int, mean: Array) -> None:
-        ratios = axes.squares / (axes.total or 1)
-        wanted = len(ratios) if self.n_components is None else self.n_components
-        if not isinstance(wanted, Integral):
-            wanted = int(np.searchsorted(np.cumsum(ratios), wanted, side="right")) + 1
-        kept = min(int(wanted), len(ratios))
-        components, squares = axes.leading(kept), axes.squares[:kept]
-        n_left, divisor = min(n, len(mean)) - kept, max(n - 1, 1)
-        # Where the small eigenvalues are known, their sum is more precise than a difference.
-        known = len(ratios) == kept + n_left
-        left = axes.squares[kept:].sum() if known else max(axes.total - squares.sum(), 0)
-        self.n_samples_, self.n_components_, self.mean_ = n, kept, mean
-        self.explained_variance_, self.explained_variance_ratio_ = squares / divisor, ratios[:kept]
+    def _keep(self, rows: CentredRows) -> None:
+        limit, divisor = min(rows.n, len(rows.mean)), max(rows.n - 1, 1)
+        found, wanted = rows.axes(self._n_sought(limit)), self.n_components
+        total = found.total or 1
+        if wanted is not None and not isinstance(wanted, Integral):
+            wanted = int(np.searchsorted(np.cumsum(found.squares / total), wanted, "right")) + 1
+        kept = limit if wanted is None else min(int(wanted), limit)
+        squares, components, left = resolve(rows, found, kept)
+        self.n_samples_, self.n_components_, self.mean_ = rows.n, kept, rows.mean
+        self.explained_variance_ = squares / divisor
+        self.explained_variance_ratio_ = squares / total
         self.singular_values_ = np.sqrt(squares)
-        self.noise_variance_ = float(left / divisor / max(n_left, 1))
+        self.noise_variance_ = left / divisor / max(limit - kept, 1)
         self.components_ = _oriented(components)
 
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
 
-    def _deviations(self) -> Array:
-        """Return what whitening divides by. An axis with no variance must not divide by zero."""
-        deviations = np.sqrt(self.explained_variance_)
-        return np.maximum(deviations, _EPS * (deviations.max(initial=0) or 1))
-
     def _project(self, X: Matrix) -> Array:
-        scores = project(X, self.components_)
-        scores -= self.components_ @ self.mean_
+        deviations = np.sqrt(self.explained_variance_)
+        if np.linalg.norm(self.mean_) > _FAR * deviations.min(initial=np.inf, where=deviations > 0):
+            scores = np.vstack(list(centred_products(X, self.mean_, self.components_)))
+        else:
+            scores = project(X, self.components_)
+            scores -= self.components_ @ self.mean_
         if self.whiten:
-            scores /= self._deviations()
+            scores /= np.where(deviations > 0, deviations, np.inf)
         return np.asarray(scores)
 
     def transform(self, X: Any) -> Array:
@@ -210,7 +211,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         X = check_array(X, dtype=np.float64, input_name="X", ensure_min_features=0)
         if X.shape[1] != self.n_components_:
             raise ValueError(f"X has {X.shape[1]} columns, but PCA kept {self.n_components_}.")
-        return (X * self._deviations() if self.whiten else X) @ self.components_ + self.mean_
+        scores = X * np.sqrt(self.explained_variance_) if self.whiten else X
+        return scores @ self.components_ + self.mean_
 
     def _model_variances(self) -> Array:
         check_fitted(self, "components_")

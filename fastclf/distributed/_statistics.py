@@ -1,4 +1,7 @@
-"""LDA and PCA in one pass: each chunk is reduced to its counts, means and scatter."""
+"""LDA and PCA in one pass: each chunk is reduced to its counts, means and scatter.
+
+PCA passes over the chunks again if rounding hides some of its axes.
+"""
 
 import functools
 from typing import Any
@@ -8,7 +11,7 @@ from scipy import sparse
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import encode_labels
-from fastclf._linalg.scatter import Scatter, merge, summarise, summarise_ungrouped
+from fastclf._linalg.scatter import Scatter, merge, summarise, summarise_along, summarise_ungrouped
 from fastclf.discriminant_analysis._base import encode_classes
 from fastclf.distributed._chunks import Chunk, Rows
 from fastclf.distributed._cluster import MAX_SIDE, compute, tree
@@ -31,6 +34,10 @@ def _summarise_all(chunk: Chunk) -> _ByClass | None:
             f"sparse features, and X has {chunk.X.shape[1]:,}."
         )
     return (np.zeros(1, int), summarise_ungrouped(chunk.X)) if chunk.X.shape[0] else None
+
+
+def _summarise_along(chunk: Chunk, mean: Array, axes: Array) -> _ByClass | None:
+    return (np.zeros(1, int), summarise_along(chunk.X, mean, axes)) if chunk.X.shape[0] else None
 
 
 def _widen(part: _ByClass, classes: Array) -> Scatter:
@@ -71,4 +78,8 @@ def fit_components(model: Any, rows: Rows) -> Any:
     model._check_count(rows.n_features, "n_features")
     _, statistics = _gather(rows.map(_summarise_all))
     model._check_count(int(statistics.counts[0]), "n_samples")
-    return model._fit_statistics(statistics)
+
+    def measure(axes: Array) -> Scatter:
+        return _gather(rows.map(_summarise_along, statistics.means[0], axes))[1]
+
+    return model._fit_statistics(statistics, measure)

@@ -60,6 +60,14 @@ def test_components(where, n_features):
     assert_allclose(predict(model, chunk(X), method="transform"), expected.transform(X), atol=1e-8)
 
 
+@cases("scales", 1, [1e4, 1e-3, 1, 1e3])
+def test_a_variance_that_the_merged_scatter_hides_is_measured_again(where, scales):
+    parts = make_rows()[0] * scales
+    X = np.c_[parts, parts.sum(axis=1)].round(6)
+    scores = fit(PCA(whiten=True), chunk(X)).transform(X)
+    assert_allclose(scores.var(axis=0, ddof=1), 1, rtol=1e-3)
+
+
 def check_linear_model(estimator, n_classes):
     X, y = make_rows(n_classes)
     X[:, 0] += 1e6 * estimator.fit_intercept

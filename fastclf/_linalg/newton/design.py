@@ -8,6 +8,7 @@ from scipy import sparse
 
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.columns import column_moments
+from fastclf._linalg.centred import subtract_origin
 from fastclf._linalg.newton import passes
 from fastclf._linalg.newton.problem import Size
 from fastclf._linalg.rows import as_rows
@@ -43,16 +44,6 @@ def _sparse_origin(X: Matrix, rows: Array) -> Array:
     return origin
 
 
-def _subtract(X: Matrix, origin: Array) -> Matrix:
-    if not sparse.issparse(X):
-        return X - origin
-    moved = sparse.csr_array(X) - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(
-        origin[None]
-    )
-    moved.sort_indices()
-    return moved
-
-
 def shift_intercepts(theta: Array, origin: Array) -> Array:
     """Return the parameters that give the same decision values once `origin` is subtracted."""
     shifted = theta.copy()
@@ -67,7 +58,7 @@ class Design:
     """
 
     def __init__(self, X: Matrix, weights: Array, origin: Array, intercept: bool) -> None:
-        self.X = _subtract(X, origin) if origin.any() else X
+        self.X = subtract_origin(X, origin) if origin.any() else X
         self.origin, self.intercept = origin, intercept
         self.rows = frozen(np.flatnonzero(weights > 0), np.int64)
         self.weights = frozen(self.select(weights))
