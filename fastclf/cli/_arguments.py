@@ -54,13 +54,30 @@ def _add_list(group: Any, flag: str, metavar: str, summary: str) -> None:
     )
 
 
+def _separator(text: str) -> str:
+    return {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+
+
 def _add_reading(parser: Any) -> None:
-    add = parser.add_argument_group("reading the file").add_argument
-    summary = "whether the first row has names (default: detect it)"
-    add("--header", action=argparse.BooleanOptionalAction, help=summary)
+    add = parser.add_argument_group("reading the file; by default, these are detected").add_argument
+    add("--format", metavar="NAME", help="text, libsvm, workbook or parquet")
     add("--encoding", metavar="NAME", help="of a text file (default: UTF-8)")
-    add("--decimal", choices=".,", metavar="MARK", help=". or , for a number such as 1,234")
     add("--sheet", metavar="NAME", help="of a workbook (default: the largest)")
+    add("--separator", type=_separator, metavar="MARK", help="a character, tab or space")
+    add("--skip-rows", type=int, metavar="N", help="how many rows are above the table")
+    add("--skip-footer", type=int, metavar="N", help="how many are below it, empty lines aside")
+    questions = {
+        "--quotes": "quotation marks enclose cells",
+        "--header": "the first row has names",
+        "--units": "a row of units is below the names",
+        "--row-names": "the first column names the rows",
+    }
+    for flag, question in questions.items():
+        add(flag, action=argparse.BooleanOptionalAction, help=f"whether {question}")
+    add("--decimal", choices=".,", metavar="MARK", help=". or , for a number such as 1,234")
+    summary = "what marks a gap, besides an empty cell (default: NA, ? and the like)"
+    add("--missing", type=_items, action="extend", metavar="MARKS", help=summary)
+    add("--spellings", choices=["join", "keep"], help="whether Yes and yes are one, or kept apart")
 
 
 def _add_columns(parser: Any) -> None:

@@ -1,17 +1,19 @@
 """Each command: pass the options to the workflow, and print or save what comes back."""
 
+import dataclasses
 import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 from fastclf import workflow
+from fastclf._tables.options import Options
 from fastclf.cli._compiling import compiling_announced
-from fastclf.cli._output import notify, print_result, write_csv
+from fastclf.cli._output import exiting_tidily, notify, print_result, printing, write_csv
 from fastclf.io import load, save
 from fastclf.io._atomic import replacing
 
-_READING = ("header", "encoding", "decimal", "sheet")
+_READING = [field.name for field in dataclasses.fields(Options)]
 _COLUMNS = ("target", "drop", "numeric", "categorical", "positive", "negative")
 
 
@@ -36,7 +38,8 @@ def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> Non
 
 
 def _save(model: Any, path: Path) -> None:
-    save(model, path)
+    with exiting_tidily():
+        save(model, path)
     notify(f"saved the model in {path}")
 
 
@@ -49,7 +52,8 @@ def _compare(args: Namespace) -> None:
     if args.save:
         _save(result.fit_best(), args.save)
     if args.report:
-        result.write_report(args.report)
+        with exiting_tidily():
+            result.write_report(args.report)
         notify(f"wrote the report to {args.report}")
 
 
@@ -64,10 +68,10 @@ def _predict(args: Namespace) -> None:
     options = _pick(args, "threshold", "keep", *_READING)
     frame = workflow.predict(args.model, args.file, probabilities=args.proba, **options)
     if args.output is None:
-        write_csv(frame, sys.stdout.buffer)
-        sys.stdout.flush()
+        with printing():
+            write_csv(frame, sys.stdout.buffer)
         return
-    with replacing(args.output) as file:
+    with exiting_tidily(), replacing(args.output) as file:
         write_csv(frame, file)
 
 

@@ -1,7 +1,5 @@
 """Parse the arguments, run the command, and turn any problem into one line."""
 
-import os
-import sys
 from collections.abc import Sequence
 
 from fastclf.cli._arguments import make_parser
@@ -30,7 +28,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         with notices_shown():
             run(args)
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except Exception as error:  # noqa: BLE001 (The workflow's functions give the traceback.)
         notify(f"error: {_explain(error)}")

@@ -4,11 +4,14 @@ import contextlib
 import json
 import logging
 import math
+import os
 import re
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 _FORMULA = re.compile(r"\s*[=@+-]")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -46,6 +49,36 @@ def notices_shown() -> Iterator[None]:
         log.setLevel(level)
 
 
+def _exit(number: int, _: Any) -> NoReturn:
+    raise SystemExit(128 + number)
+
+
+@contextlib.contextmanager
+def exiting_tidily() -> Iterator[None]:
+    """Let a signal to stop unwind the block, so that the draft of a file is removed.
+
+    It is only for writing: elsewhere, Python's handler would wait for a long compiled call.
+    """
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+                if signal.getsignal(number) == signal.SIG_DFL:
+                    stack.callback(signal.signal, number, signal.signal(number, _exit))
+        yield
+
+
+@contextlib.contextmanager
+def printing() -> Iterator[None]:
+    """Flush standard output after the block, and name it in an error."""
+    try:
+        yield
+        sys.stdout.flush()
+    except OSError as error:
+        # Otherwise Python would try to write the rest again, as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise OSError(error.errno, error.strerror, "standard output") from None
+
+
 def _finite(value: Any) -> Any:
     """Write as text the numbers that JSON lacks, such as the C of a hard margin."""
     if isinstance(value, dict):
@@ -59,7 +92,8 @@ def print_result(result: Any, as_json: bool) -> None:
     """Print a result to standard output."""
     text = json.dumps(_finite(result.to_dict())) if as_json else str(result)
     encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    with printing():
+        print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def _inert(cell: Any) -> Any:

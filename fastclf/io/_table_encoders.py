@@ -4,6 +4,8 @@ Only what those learn is kept: fill values, scales and categories. The transform
 from it, so a saved model does not depend on their private attributes.
 """
 
+import re
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -14,49 +16,72 @@ from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
 from fastclf._core.arrays import Array
 from fastclf._core.derived import derived, forget
-from fastclf.io._table_text import find_name, fold, listing, quote
+from fastclf._tables.messages import listing, quote
+from fastclf._tables.spelling import find, fold, name_key
 
+_MARK = re.compile(r"-?(\d+\.?\d*(e[-+]?\d+)?|inf)")  # Of a gap, and a number too.
 MOST_CATEGORIES = 100  # A column's rarer categories get no feature of their own.
 
 
 def _pick(X: Any, names: list[str]) -> Any:
     if not hasattr(X, "columns"):
         raise ValueError(f"This model needs a data frame, with {listing(map(quote, names))}.")
-    own = {name: find_name(name, X.columns) for name in names}
-    if missing := [name for name in names if own[name] is None]:
+    places = find(names, X.columns, name_key)
+    if missing := [name for name, place in zip(names, places, strict=True) if place < 0]:
         raise ValueError(f"X lacks the columns {listing(map(quote, missing))}.")
-    return X[list(own.values())].set_axis(names, axis=1)
+    return X.iloc[:, places].set_axis(names, axis=1)
 
 
-def _folded(column: Any) -> tuple[Array, Array]:
-    """Return the folded values of a pandas column, and each row's position among them."""
-    codes, values = column.factorize(use_na_sentinel=False)
-    return np.array([fold(value) for value in values], object), codes
-
-
-def _usual_categories(column: Any) -> list[str]:
-    values, codes = _folded(column)
-    categories, merged = np.unique(values, return_inverse=True)
-    order = np.argsort(-np.bincount(merged[codes]), kind="stable")
-    return sorted(categories[order[:MOST_CATEGORIES]])
+def _plain(transformer: Any) -> Any:
+    """Have a transformer return arrays, whatever `sklearn.set_config` says."""
+    return transformer.set_output(transform="default")
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
     """Fill gaps in numbers with the median, standardise them, and one-hot encode categories.
 
     It takes a data frame with these columns among others, or an array of just the numbers. A gap
-    among categories is a category. An unknown one has zeros throughout.
+    among categories is a category. An unknown one has zeros throughout. Spelling tells categories
+    apart only in the columns that are `exact`. `missing` replaces the usual marks of a gap.
     """
 
-    def __init__(self, numeric: list[str], categorical: list[str], scale: bool = True) -> None:
+    # For pickles that lack these parameters.
+    exact: list[str] | None = None
+    missing: list[str] | None = None
+
+    def __init__(
+        self,
+        numeric: list[str],
+        categorical: list[str],
+        scale: bool = True,
+        exact: list[str] | None = None,
+        missing: list[str] | None = None,
+    ) -> None:
         self.numeric = numeric
         self.categorical = categorical
         self.scale = scale
+        self.exact = exact
+        self.missing = missing
 
     def _numbers(self, X: Any) -> Array:
         if hasattr(X, "columns") or self.categorical:
-            return np.asarray(_pick(X, self.numeric).to_numpy(np.float64, na_value=np.nan))
-        return np.asarray(X, np.float64)
+            X = _pick(X, self.numeric).to_numpy(np.float64, na_value=np.nan)
+        numbers = np.asarray(X, np.float64)
+        if marks := [float(mark) for mark in self.missing or () if _MARK.fullmatch(mark)]:
+            return np.where(np.isin(numbers, marks), np.nan, numbers)
+        return numbers
+
+    def _fold(self, name: str, values: Iterable[Any]) -> list[str]:
+        """Return values of a column in the form of `categories_`."""
+        exact = name in (self.exact or ())
+        return [fold(value, self.missing, exact) for value in values]
+
+    def _usual_categories(self, name: str, column: Any) -> list[str]:
+        codes, values = column.factorize()  # A null has the code -1, so it finds the last text.
+        texts = self._fold(name, values) + [""] * bool((codes < 0).any())
+        categories, merged = np.unique(np.array(texts, object), return_inverse=True)
+        order = np.argsort(-np.bincount(merged[codes]), kind="stable")
+        return sorted(categories[order[:MOST_CATEGORIES]])
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the fill values, scales and categories of these rows."""
@@ -64,34 +89,35 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.fill_, self.mean_ = np.zeros((2, len(self.numeric)))
         self.scale_ = np.ones(len(self.numeric))
         if self.numeric:
-            imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+            imputer = _plain(SimpleImputer(strategy="median", keep_empty_features=True))
             numbers = imputer.fit_transform(self._numbers(X))
             self.fill_ = imputer.statistics_
             if self.scale:
                 scaler = StandardScaler().fit(numbers)
                 self.mean_, self.scale_ = scaler.mean_, scaler.scale_
-        self.categories_ = [_usual_categories(X[name]) for name in self.categorical]
+        self.categories_ = [self._usual_categories(name, X[name]) for name in self.categorical]
         return self
 
     @derived
     def _number_steps(self) -> tuple[Any, Any]:
         imputer, scaler = SimpleImputer().fit([self.fill_]), StandardScaler()
         scaler.mean_, scaler.scale_ = self.mean_, self.scale_
-        return imputer, scaler
+        return _plain(imputer), _plain(scaler)
 
     @derived
     def _one_hot(self) -> Any:
         # It is given positions among the categories, which it encodes far faster than text.
         positions = [np.arange(len(categories)) for categories in self.categories_]
         encoder = OneHotEncoder(categories=positions, handle_unknown="ignore", sparse_output=False)
-        return encoder.fit(np.zeros((1, len(positions)), int))
+        return _plain(encoder).fit(np.zeros((1, len(positions)), int))
 
     def _positions(self, X: Any) -> Array:
         table, columns = _pick(X, self.categorical), []
         for name, categories in zip(self.categorical, self.categories_, strict=True):
-            values, codes = _folded(table[name])
+            codes, values = table[name].factorize()
             known = {category: position for position, category in enumerate(categories)}
-            columns.append(np.array([known.get(value, -1) for value in values])[codes])
+            texts = [*self._fold(name, values), ""]
+            columns.append(np.array([known.get(text, -1) for text in texts])[codes])
         return np.column_stack(columns)
 
     def transform(self, X: Any) -> Array:
@@ -135,7 +161,7 @@ class SparseEncoder(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """Return the kept columns."""
-        scaler = MaxAbsScaler()
+        scaler = _plain(MaxAbsScaler())
         scaler.scale_ = self.scale_
         rows = scaler.transform(self._select(X))
         return rows.toarray() if self.dense else rows

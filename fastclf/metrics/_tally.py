@@ -88,6 +88,16 @@ class Tally(NamedTuple):
     predicted: Array
     true: Array
 
+    @classmethod
+    def of_confusion(cls, matrix: Array) -> "Tally":
+        """Read the counts off a confusion matrix, whose rows are the true classes."""
+        return cls(matrix.diagonal(), matrix.sum(axis=0), matrix.sum(axis=1))
+
+    @property
+    def occurring(self) -> Array:
+        """Mark the labels that a macro average covers: those that are true or are predicted."""
+        return np.asarray(self.predicted + self.true > 0)
+
     def pooled(self) -> "Tally":
         """Add all the labels up into one."""
         return Tally(*(counts.sum(keepdims=True) for counts in self))
@@ -130,7 +140,7 @@ def ratios(metric: str, tally: Tally, zero_division: Any) -> Array:
             "Choose the value with zero_division."
         )
         warnings.warn(message, UndefinedMetricWarning, stacklevel=4)
-    undefined = np.full(len(totals), 0.0 if warn else float(zero_division))
+    undefined = np.full(totals.shape, 0.0 if warn else float(zero_division))
     return np.divide(tally.hits, totals, out=undefined, where=totals > 0)
 
 

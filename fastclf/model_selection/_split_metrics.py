@@ -8,13 +8,14 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from fastclf._core.arrays import Array
 from fastclf.metrics import roc_auc_score
+from fastclf.metrics._tally import Tally, ratios
 from fastclf.model_selection._pairs import small_aucs
 from fastclf.model_selection._readout import Said
 from fastclf.model_selection._study import Labels
 
 _RATIOS = {
-    f"{ratio}_{average}".removesuffix("_binary"): (ratio, average)
-    for ratio in ("precision", "recall", "f1")
+    f"{ratio}_{average}".removesuffix("_binary"): (metric, average)
+    for ratio, metric in {"precision": "Precision", "recall": "Recall", "f1": "F-score"}.items()
     for average in ("binary", "micro", "macro", "weighted")
 }
 
@@ -37,8 +38,8 @@ def aucs(scores: Array, positive: Array, starts: Array) -> Array:
     return out
 
 
-def _counts(true: Array, said: Said, n_classes: int) -> tuple[Array, Array, Array]:
-    """Count each class's hits, rows and predictions, with one row for each segment."""
+def _counts(true: Array, said: Said, n_classes: int) -> Tally:
+    """Count each class's hits, predictions and rows, with one row for each segment."""
     predicted, n_segments = said.outputs["predict"], len(said.starts) - 1
     offsets = np.repeat(np.arange(n_segments) * n_classes, np.diff(said.starts))
 
@@ -46,7 +47,7 @@ def _counts(true: Array, said: Said, n_classes: int) -> tuple[Array, Array, Arra
         return np.bincount(cells, minlength=n_segments * n_classes).reshape(-1, n_classes)
 
     cells = offsets + true
-    return count(cells[true == predicted]), count(cells), count(offsets + predicted)
+    return Tally(count(cells[true == predicted]), count(offsets + predicted), count(cells))
 
 
 def _warn_undefined(name: str, value: str) -> None:
@@ -54,25 +55,23 @@ def _warn_undefined(name: str, value: str) -> None:
     warnings.warn(message, UndefinedMetricWarning, stacklevel=2)
 
 
-def _ratio(ratio: str, counts: tuple[Array, Array, Array], weights: Array) -> Array:
+def _ratio(metric: str, tally: Tally, weights: Array) -> Array:
     """Average precision, recall or F1 over the classes, by these weights."""
-    right, actual, predicted = counts
-    total = {"precision": predicted, "recall": actual, "f1": (actual + predicted) / 2}[ratio]
-    if ((total == 0) & (weights > 0)).any():
-        _warn_undefined(ratio.capitalize(), "0.0 for that class")
-    values = np.divide(right, total, out=np.zeros(total.shape), where=total > 0)
-    return np.asarray((values * weights).sum(axis=1) / weights.sum(axis=1))
+    values = ratios(metric, tally, np.nan)
+    if (np.isnan(values) & (weights > 0)).any():
+        _warn_undefined(metric, "0.0 for that class")
+    return np.asarray(np.nansum(values * weights, axis=1) / weights.sum(axis=1))
 
 
 def _averaged(name: str, true: Array, labels: Labels, said: Said) -> Array | None:
-    ratio, average = _RATIOS[name]
+    metric, average = _RATIOS[name]
     is_one = np.array([label == 1 for label in labels.classes.tolist()])
     if average == "binary" and not (len(said.known) == len(is_one) == 2 and is_one.any()):
         return None
-    counts = _, actual, predicted = _counts(true, said, len(is_one))
+    tally = _counts(true, said, len(is_one))
     if average == "binary":
-        return _ratio(ratio, counts, np.broadcast_to(is_one, actual.shape))
-    return _ratio(ratio, counts, actual if average == "weighted" else actual + predicted > 0)
+        return _ratio(metric, tally, np.broadcast_to(is_one, tally.true.shape))
+    return _ratio(metric, tally, tally.true if average == "weighted" else tally.occurring)
 
 
 def _binary_auc(true: Array, labels: Labels, said: Said) -> Array | None:
@@ -94,8 +93,8 @@ def score_segments(name: str, labels: Labels, said: Said) -> Array | None:
     if name in ("accuracy", "precision_micro", "recall_micro", "f1_micro"):
         return np.asarray(hits(true, said) / np.diff(said.starts))
     if name == "balanced_accuracy":
-        counts = _counts(true, said, len(labels.classes))
-        return _ratio("recall", counts, counts[1] > 0)
+        tally = _counts(true, said, len(labels.classes))
+        return _ratio("Recall", tally, tally.true > 0)
     if name in _RATIOS:
         return _averaged(name, true, labels, said)
     return _binary_auc(true, labels, said) if name == "roc_auc" else None

@@ -1,16 +1,18 @@
 """Decide what each column of a table is good for."""
 
 import re
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf.io._table_text import fold, listing
+from fastclf._tables.messages import listing
 
 NUMERIC, CATEGORICAL = "numeric", "categorical"
 _MANY = 20  # Fewer rows or values than this prove little about a column.
+_SAMPLE = 200
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|index|idx|key|uuid|no|nr|number|#)\.?$|^id[\W_]|^(row|unnamed.*)$)"
     r"|[a-z](I[dD]|No|Number)$"
@@ -23,83 +25,103 @@ _DATE = re.compile(
 )
 
 
-def _is_numeric(values: Array, words: Array, texts: Array) -> bool:
+def _is_numeric(table: Any, name: str, words: Array, codes: Array) -> bool:
     """Say whether a column with some words in it is meant to hold numbers."""
+    values = table.values[table.places[name]]
     numbers = values[~np.isnan(values)]
     if len(numbers) <= words.sum():
         return False
     few_words = words.sum() <= max(1, len(numbers) / 9)
-    one_mark = len(set(texts[words])) <= 3 and len(np.unique(numbers)) > 10
-    return bool(few_words or one_mark)
+    return bool(few_words or (len(np.unique(codes[words])) <= 3 and len(np.unique(numbers)) > 10))
 
 
-def _number_role(name: str, values: Array) -> str:
-    filled = values[~np.isnan(values)]
-    if len(filled) == 0:
+def _number_role(name: str, values: Array, n_filled: int, span: float) -> str:
+    if n_filled == 0:
         return "empty"
-    if filled.min() == filled.max():  # With gaps, it is a box that some rows tick.
-        return "constant" if len(filled) == len(values) else CATEGORICAL
-    if not np.isfinite(filled).all() or (filled != filled.round()).any():
-        return NUMERIC
+    if span == 0:  # With gaps, it is a box that some rows tick.
+        return "constant" if n_filled == len(values) else CATEGORICAL
     # Row numbers give away the labels of a sorted file, even once it is shuffled or thinned.
-    n_different = len(np.unique(filled))
-    counts_rows = _MANY <= n_different == len(filled) > np.ptp(filled) / 1.25
-    named = _ID_NAME.search(name) and n_different > 0.9 * len(filled)
-    return "identifier" if counts_rows or named else NUMERIC
+    dense = n_filled >= _MANY and n_filled - 1 <= span < 1.25 * n_filled
+    named = _ID_NAME.search(name)
+    if not (dense or named) or not np.isfinite(span) or (values % 1 > 0).any():
+        return NUMERIC
+    n_different = len(np.unique(values[~np.isnan(values)]))
+    unique = (dense and n_different == n_filled) or (named and n_different > 0.9 * n_filled)
+    return "identifier" if unique else NUMERIC
 
 
-def _text_role(texts: Array) -> str:
-    filled = texts[texts != ""]
-    unique = set(filled)
-    if len(set(texts)) == 1:
+def _text_role(texts: Any, n_filled: int) -> str:
+    if len(texts) == 1:
         return "constant"
-    if all(_DATE.match(text) for text in unique):
+    sample = list(filter(None, texts[:_SAMPLE].to_pylist()))
+    if all(_DATE.match(text) for text in sample):
         return "dates"
-    wordy = np.mean([text.count(" ") for text in unique]) >= 2
-    if len(unique) > max(_MANY, len(filled) / 2) or len(unique) > max(4, 0.9 * len(filled)):
-        return "free text" if wordy else "identifier"
+    n_different = len(texts) - (texts.index("").as_py() >= 0)
+    if n_different > max(_MANY, n_filled / 2) or n_different > max(4, 0.9 * n_filled):
+        return "free text" if np.mean([text.count(" ") for text in sample]) >= 2 else "identifier"
     return CATEGORICAL
 
 
-def role_of(table: Any, name: str, rows: Array) -> str:
-    """Return NUMERIC, CATEGORICAL, or the reason to leave a column out."""
-    values, words = (part[rows] for part in table.survey(name))
-    if not words.any():
-        return _number_role(name, values)
-    texts = table.texts(name)[0][rows]
-    return NUMERIC if _is_numeric(values, words, texts) else _text_role(texts)
+def _wordy_role(table: Any, name: str, found: Any) -> str:
+    words = table.words(name)
+    if _is_numeric(table, name, words, found.codes):
+        return NUMERIC
+    role = _text_role(found.texts, len(words) - _count_gaps(found))
+    if role == "constant":
+        table.notes += found.notes
+    if role == CATEGORICAL and words.sum() < np.isfinite(table.values[table.places[name]]).sum():
+        table.notes.append(
+            f"{table.where(name, words)} is not a number, so the column is used as categories, "
+            "though most of it is numbers (--numeric and --missing override that)"
+        )
+    return role
 
 
-def doubt_about(table: Any, name: str) -> str | None:
-    """Point out a column of categories that is mostly numbers, since it may be a dirty one."""
-    values, words = table.survey(name)
-    if not 0 < words.sum() < np.isfinite(values).sum():
-        return None
-    return (
-        f"{table.where(name, int(words.argmax()))} is not a number, so the column is used as "
-        "categories, though most of it is numbers"
-    )
+def choose_roles(table: Any, given: dict[str, str]) -> tuple[dict[str, str], dict[str, Any]]:
+    """Give each column NUMERIC, CATEGORICAL, or the reason to leave it out, unless it is `given`.
+
+    The categories that had to be read for that come back too.
+    """
+    from fastclf._tables.categories import read_categories  # Only tables need the extra.
+
+    with np.errstate(all="ignore"):
+        spans = (np.fmax.reduce(table.values, 1) - np.fmin.reduce(table.values, 1)).tolist()
+    filled, wordy = (~np.isnan(table.values)).sum(axis=1).tolist(), table.wordy()
+    roles, categories = {}, {}
+    for name, i in table.places.items():
+        role = given.get(name)
+        if not (role or wordy[i]):
+            role = _number_role(name, table.values[i], filled[i], spans[i])
+        if role in (None, CATEGORICAL):
+            found = read_categories(table, name, table.options.spellings, labels=False)
+            if (role := role or _wordy_role(table, name, found)) == CATEGORICAL:
+                categories[name] = found
+        roles[name] = str(role)
+    return roles, categories
 
 
-def make_frame(
-    table: Any, numeric: dict[str, str], categorical: dict[str, str], notes: list[str]
-) -> Any:
-    """Build a data frame. Each dict maps the frame's names to the table's."""
+def _count_gaps(found: Any) -> int:
+    return int(np.count_nonzero(found.codes == found.texts.index("").as_py()))
+
+
+def make_frame(table: Any, names: list[str], numbers: Array, categories: dict[str, Any]) -> Any:
+    """Build a data frame from a row of numbers for each name, and from `Categories`."""
     import pandas as pd
 
-    columns: dict[str, Any] = {name: table.numbers(own) for name, own in numeric.items()}
-    gaps = {name: int(np.isnan(values).sum()) for name, values in columns.items()}
-    for name, own in categorical.items():
-        texts, joined = table.texts(own)
-        if joined:
-            notes.append(f"spellings read as one category of {name}: {listing(joined)}")
-        columns[name], gaps[name] = pd.Categorical(texts), int((texts == "").sum())
-    if found := [f"{name} ({count:,})" for name, count in gaps.items() if count]:
-        notes.append(f"gaps to fill from the training rows: {listing(found)}")
-    return pd.DataFrame(columns, index=pd.Index(table.row_numbers, name="row"))
+    gaps, columns = dict(zip(names, np.isnan(numbers).sum(axis=1).tolist(), strict=True)), {}
+    for name, found in categories.items():
+        table.notes += found.notes
+        columns[name] = pd.Categorical.from_codes(found.codes, found.texts.to_pandas())
+        gaps[name] = _count_gaps(found)
+    if counts := [f"{name} ({count:,})" for name, count in gaps.items() if count]:
+        table.notes.append(
+            f"gaps to fill from the training rows: {listing(counts)} (--missing lists their marks)"
+        )
+    index = pd.Index(table.rows + 1, name="row")
+    parts = pd.DataFrame(numbers.T, index, names, copy=False), pd.DataFrame(columns, index)
+    return pd.concat(parts, axis=1) if columns else parts[0]
 
 
-def new_categories(frame: Any, name: str, known: Sequence[str]) -> list[str]:
-    """List the values of a column that are not among these folded categories."""
-    keys = {"", *known}
-    return [text for text in frame[name].unique() if fold(text) not in keys]
+def checksums(texts: Iterable[str]) -> Array:
+    """Let a model know a text again without holding it."""
+    return np.array([zlib.crc32(text.encode()) for text in texts], np.uint32)

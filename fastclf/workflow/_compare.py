@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastclf._tables.messages import counted
+from fastclf._tables.options import as_list
 from fastclf.io._atomic import FilePath
-from fastclf.io._table_text import counted
 from fastclf.model_selection._schemes import count_text
 from fastclf.workflow._comparison import Comparison
-from fastclf.workflow._dataset import Dataset, as_list
+from fastclf.workflow._dataset import Dataset
 from fastclf.workflow._families import BASELINE, FAMILIES, Recipe, make_recipes
 from fastclf.workflow._labels import like_classes
 from fastclf.workflow._new_rows import read_rows
@@ -41,9 +42,10 @@ def _add_test_rows(
 ) -> tuple[Problem, Scheme]:
     """Append a test file's rows, as the one split that is held out. New labels join `classes`."""
     encoder = data._make_encoder(scale=False).fit(data.X)
-    rows = read_rows(path, blank_model(data, encoder, None), encoder, True, data.reading)
+    model = blank_model(data, encoder, None)
+    rows = read_rows(path, model, encoder, True, data.reading)
     assert rows.labels is not None
-    labels = like_classes(rows.labels, np.array(classes), data.grouped, rows.notes).tolist()
+    labels = like_classes(rows.labels, model, np.array(classes), rows.notes).tolist()
     notes += [f"test file: {note}" for note in rows.notes]
     classes += [label for label in dict.fromkeys(labels) if label not in classes]
     places = {label: code for code, label in enumerate(classes)}

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from fastclf._core.arrays import Array
+from fastclf._tables.messages import counted, listing, quote
 from fastclf.io._table_encoders import SparseEncoder, TableEncoder
-from fastclf.io._table_text import counted, listing, quote
 from fastclf.workflow._labels import class_counts
 
 Names: TypeAlias = str | int | Sequence[str | int]
@@ -52,6 +52,9 @@ class Dataset:
     positive: Any = None
     reading: dict[str, Any] = dataclasses.field(default_factory=dict)
     notes: list[str] = dataclasses.field(default_factory=list)
+    exact: list[str] | None = None
+    missing: list[str] | None = None
+    settled: dict[str, Any] | None = None
 
     @property
     def n_features(self) -> int:
@@ -68,7 +71,7 @@ class Dataset:
         """Return an unfitted transformer from these rows to a matrix."""
         if sparse.issparse(self.X):
             return SparseEncoder(scale)
-        return TableEncoder(self.numeric, self.categorical, scale)
+        return TableEncoder(self.numeric, self.categorical, scale, self.exact, self.missing)
 
     def describe(self) -> list[str]:
         """Say what was read."""
@@ -76,7 +79,7 @@ class Dataset:
         sizes = counted(len(self.y), "row"), counted(self.n_features, "feature")
         lines = [f"{self.name}: {', '.join(sizes)}, {len(counts)} classes"]
         if not self.has_header:
-            lines[0] += "; no header, so columns are named by position"
+            lines[0] += "; no header, so columns are named by position (--header overrides that)"
         if self.target is not None:
             used = {"numbers": self.numeric, "categories": self.categorical}
             lines += [f"{kind}: {listing(names, 20)}" for kind, names in used.items() if names]
@@ -95,8 +98,3 @@ class Dataset:
 def take(X: Any, rows: Array) -> Any:
     """Select rows of a data frame, an array or a sparse matrix."""
     return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
-
-
-def as_list(values: Any) -> list[Any]:
-    """Let a single name stand for a list of one."""
-    return [values] if isinstance(values, str | int) else list(values)

@@ -1,5 +1,6 @@
 """Judge a trained model on a labelled file, and choose its threshold."""
 
+import copy
 import dataclasses
 import math
 from typing import Any
@@ -67,11 +68,13 @@ def evaluate(
         ``model.set_params(threshold=assessment.best.threshold)``.
     """
     model = as_model(model, threshold)
+    if reading.get("spellings") == "keep":
+        model = copy.copy(model).set_params(settled={**(model.settled or {}), "spellings": "keep"})
     if unknown := set(costs or ()) - set(_DEFAULT_COSTS):
         raise ValueError(f"costs has {sorted(unknown)}, but takes only {list(_DEFAULT_COSTS)}.")
     X, texts, _, notes = read_rows(path, model, model.encoder_, True, reading)
     assert texts is not None
-    labels = like_classes(texts, model.classes_, model.grouped, notes).tolist()
+    labels = like_classes(texts, model, model.classes_, notes).tolist()
     tell(notes)
     classes = list(dict.fromkeys([*model.classes_.tolist(), *labels]))
     places = {label: code for code, label in enumerate(classes)}

@@ -11,8 +11,8 @@ from sklearn.dummy import DummyClassifier
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from fastclf._core.arrays import Array
+from fastclf._tables.messages import quote
 from fastclf.discriminant_analysis import KernelDiscriminantAnalysis, LinearDiscriminantAnalysis
-from fastclf.io._table_text import quote
 from fastclf.linear_model import LogisticRegression, Perceptron
 from fastclf.neighbors import KNeighborsClassifier
 from fastclf.svm import SVC, LinearSVC

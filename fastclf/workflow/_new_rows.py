@@ -5,22 +5,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastclf._core.arrays import Array
+from fastclf._tables.messages import counted, listing, quote
+from fastclf._tables.options import Options, Training
+from fastclf._tables.source import SparseRows, read_file
+from fastclf._tables.spelling import find, fold, name_key
 from fastclf.io._atomic import FilePath
-from fastclf.io._table_encoders import SparseEncoder
+from fastclf.io._table_encoders import MOST_CATEGORIES, SparseEncoder
 from fastclf.io._table_model import TableClassifier
-from fastclf.io._table_source import open_source, read_libsvm
-from fastclf.io._table_text import counted, find_name, listing, quote
-from fastclf.workflow._columns import make_frame, new_categories
-from fastclf.workflow._dataset import take
-from fastclf.workflow._labels import label_texts, labelled_rows, table_labels
+from fastclf.workflow._columns import checksums, make_frame
+from fastclf.workflow._labels import Labels, numbered_labels, table_labels
 
 
 class Rows(NamedTuple):
     """A file's rows, as a model takes them."""
 
     X: Any
-    labels: Array | None  #: As text, if they were asked for.
+    labels: Labels | None  #: If they were asked for.
     table: Any  #: None for a LIBSVM-format file.
     notes: list[str]
 
@@ -28,62 +28,91 @@ class Rows(NamedTuple):
 def _match_columns(table: Any, model: TableClassifier, wanted: list[str]) -> dict[str, str]:
     """Find the table's column for each that is wanted: by name if both files have names."""
     if table.has_header and model.has_header:
-        found = {name: find_name(name, table.columns) for name in wanted}
+        own, places = list(table.places), find(wanted, table.places, name_key)
+        found = {name: own[i] for name, i in zip(wanted, places, strict=True) if i >= 0}
     else:
         every = model.columns or wanted
         unlabelled = [name for name in every if name != model.target]
-        if len(table.columns) not in (len(every), len(unlabelled)):
+        if len(table.places) not in (len(every), len(unlabelled)):
             raise ValueError(
-                f"{table.name} has {counted(len(table.columns), 'column')}. Without names they "
+                f"{table.name} has {counted(len(table.places), 'column')}. Without names they "
                 f"are matched by position, so it needs the training file's {len(every)}, or "
-                f"{len(unlabelled)} without the target."
+                f"{len(unlabelled)} without the target. See --header and --separator."
             )
-        names = every if len(table.columns) == len(every) else unlabelled
-        placed = dict(zip(names, table.columns, strict=True))
-        found = {name: placed.get(name) for name in wanted}
+        names = every if len(table.places) == len(every) else unlabelled
+        found = dict(zip(names, table.places, strict=True))
         if table.has_header or model.has_header:
-            table.notes.append("only one of the files has a header, so columns go by position")
-    if missing := [name for name, own in found.items() if own is None]:
+            option = "--no-header" if table.has_header else "--header"
+            table.notes.append(
+                f"only one of the files has a header, so columns go by position ({option} "
+                "overrides that)"
+            )
+    if missing := [name for name in wanted if name not in found]:
         kind = "the target column" if missing == [model.target] else "the model's columns"
         raise ValueError(f"{table.name} lacks {kind}: {listing(map(quote, missing))}.")
     return found
 
 
-def _from_table(table: Any, model: TableClassifier, encoder: Any, labelled: bool) -> Rows:
-    target = [model.target or "target"] if labelled else []
-    own = _match_columns(table, model, [*encoder.numeric, *encoder.categorical, *target])
-    kinds = [{name: own[name] for name in kind} for kind in (encoder.numeric, encoder.categorical)]
-    X = make_frame(table, kinds[0], kinds[1], notes := table.notes)
+def _new_categories(X: Any, encoder: Any, seen: dict[str, Any]) -> list[str]:
+    """Name the values that a column lacked in training. `seen` has the checksums of the rest."""
+    notes = []
     for name, known in zip(encoder.categorical, encoder.categories_, strict=True):
-        if new := new_categories(X, name, known):
-            notes.append(f"new categories of {name} match no known one: {listing(map(quote, new))}")
-    if not labelled:
-        return Rows(X, None, table, notes)
-    texts = table_labels(table, own[target[0]], notes)
-    if not len(rows := labelled_rows(table, texts, notes)):
-        raise ValueError(f"{table.name} has no labels in {quote(target[0])}.")
-    return Rows(take(X, rows), texts[rows], table, notes)
+        if name in seen or len(known) < MOST_CATEGORIES:  # Or else a rare one would look new.
+            texts = X[name].cat.categories
+            old = seen[name] if name in seen else checksums(known)
+            new = texts[~np.isin(checksums(encoder._fold(name, texts)), [*old, *checksums([""])])]
+            if len(new):
+                listed = listing(map(quote, new))
+                notes.append(f"new categories of {name} match no known one: {listed}")
+    return notes
+
+
+def _from_table(table: Any, model: TableClassifier, encoder: Any, labelled: bool) -> Rows:
+    from fastclf._tables.categories import read_categories  # Only tables need the extra.
+
+    target, settled = [model.target or "target"] if labelled else [], model.settled or {}
+    own = _match_columns(table, model, [*encoder.numeric, *encoder.categorical, *target])
+    spellings = "keep" if model._exact_labels else table.options.spellings
+    labels = table_labels(table, own[target[0]], spellings) if labelled else None
+    names, saved = [own[name] for name in encoder.numeric], settled.get("decimals", {})
+    trained = {own[name]: saved[name] for name in encoder.numeric if name in saved}
+    numbers = table.numbers(names, table.decimal_marks(names, trained))
+    categories = {
+        name: read_categories(
+            table, own[name], "keep" if name in (encoder.exact or ()) else "join", labels=False
+        )
+        for name in encoder.categorical
+    }
+    X = make_frame(table, encoder.numeric, numbers, categories)
+    notes = table.notes + _new_categories(X, encoder, settled.get("categories", {}))
+    return Rows(X, labels, table, notes)
+
+
+def _training(model: TableClassifier, encoder: Any, every_row: bool) -> Training:
+    if isinstance(encoder, SparseEncoder):
+        return Training(True, (), False, (), {}, every_row)
+    features = {name_key(name) for name in (*encoder.numeric, *encoder.categorical)}
+    labels = [*getattr(model, "classes_", ()), *(model.grouped or ())]
+    known = {fold(text) for texts in (labels, *encoder.categories_) for text in texts}
+    return Training(False, features, model.has_header, known, model.settled or {}, every_row)
 
 
 def read_rows(
     path: FilePath, model: TableClassifier, encoder: Any, labelled: bool, reading: dict[str, Any]
 ) -> Rows:
     """Read the columns that a fitted encoder needs, and the labels if `labelled`."""
-    with open_source(Path(path)) as source:
-        if (is_libsvm := source.is_libsvm()) != isinstance(encoder, SparseEncoder):
-            kinds = ["a table", "in LIBSVM format"]
-            raise ValueError(
-                f"{source.name} is {kinds[is_libsvm]}, but the model's training file was "
-                f"{kinds[not is_libsvm]}."
-            )
-        if not is_libsvm:
-            from fastclf.io._table import read_table  # Only tables need the extra.
-
-            names = [*encoder.numeric, *encoder.categorical] if model.has_header else []
-            return _from_table(
-                read_table(source, expected=names, **reading), model, encoder, labelled
-            )
-        X, y = read_libsvm(source)
-    new = len(np.setdiff1d(X.indices, encoder.columns_))
+    options, training = Options(**reading), _training(model, encoder, every_row=not labelled)
+    if options.missing is None:
+        options.missing = getattr(encoder, "missing", None)
+    found = read_file(Path(path), options, training)
+    if isinstance(found, SparseRows) != training.sparse:
+        kinds = ["a table", "in LIBSVM format"]
+        raise ValueError(
+            f"{Path(path).name} is {kinds[not training.sparse]}, but the model's training file was "
+            f"{kinds[training.sparse]}. If this one is too, give its --format."
+        )
+    if not training.sparse:
+        return _from_table(found, model, encoder, labelled)
+    new = len(np.setdiff1d(found.X.indices, encoder.columns_))
     notes = [f"ignored {counted(new, 'feature')} that training lacked"] if new else []
-    return Rows(X, label_texts(y), None, notes)
+    return Rows(found.X, numbered_labels(found.y), None, notes)

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from fastclf._core.arrays import Array
+from fastclf._tables.messages import counted, listing
+from fastclf._tables.options import as_list
+from fastclf._tables.spelling import as_text
 from fastclf.io import load
 from fastclf.io._atomic import FilePath
 from fastclf.io._table_model import TableClassifier
-from fastclf.io._table_text import counted, listing
-from fastclf.workflow._dataset import Names, as_list
+from fastclf.workflow._dataset import Names
 from fastclf.workflow._new_rows import read_rows
 from fastclf.workflow._notices import tell
 
@@ -30,12 +31,16 @@ def as_model(model: TableClassifier | FilePath, threshold: float | None) -> Tabl
     return copy.copy(loaded).set_params(threshold=threshold)
 
 
-def _blank_rows(numbers: Array) -> list[str]:
-    """Warn whoever would paste the predictions beside the file that they will not line up."""
-    blank = np.setdiff1d(np.arange(numbers[0], numbers[-1]), numbers)
-    where = listing(map(str, blank), 5)
-    note = f"no prediction for {counted(len(blank), 'blank row')}: row {where}"
-    return [note] if len(blank) else []
+def _blank_rows(table: Any) -> list[str]:
+    """Warn whoever would paste the predictions beside the file of rows that hold nothing."""
+    lines = np.setdiff1d(np.arange(table.rows[0], table.rows[-1]), table.rows, assume_unique=True)
+    empty = table.rows[~table.forms.any(axis=0)]
+    treatments = {"no prediction for": lines, "only fill values in": empty}
+    return [
+        f"{treatment} {counted(len(rows), 'blank row')}: row {listing(map(str, rows + 1), 5)}"
+        for treatment, rows in treatments.items()
+        if len(rows)
+    ]
 
 
 def predict(
@@ -73,11 +78,13 @@ def predict(
 
     model = as_model(model, threshold)
     X, _, table, notes = read_rows(path, model, model.encoder_, False, reading)
-    tell(notes if table is None else notes + _blank_rows(table.row_numbers))
+    tell(notes if table is None else notes + _blank_rows(table))
     if table is None and as_list(keep):
         raise ValueError("a LIBSVM-format file has no columns to keep.")
     kept = [table.find(column) for column in as_list(keep)]
-    columns = [(name, table.columns[name].to_pylist()) for name in kept]
+    columns: list[tuple[str, Any]] = [
+        (name, [as_text(cell).strip() for cell in table.column(name).to_pylist()]) for name in kept
+    ]
     columns.append(("prediction", model.predict(X)))
     if probabilities:
         names = [f"p({label})" for label in model.classes_]

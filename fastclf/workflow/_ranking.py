@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.base import clone
 
 from fastclf._core.arrays import Array
+from fastclf._tables.messages import counted
 from fastclf.io._table_encoders import MOST_CATEGORIES
-from fastclf.io._table_text import counted
 from fastclf.metrics import confusion_matrix
 from fastclf.model_selection import LeaveOneOut, LeavePOut, evaluate
 from fastclf.model_selection._schemes import count_text

@@ -6,19 +6,19 @@ from typing import Any
 
 from sklearn.datasets import load_digits
 
-from fastclf._core.arrays import Array
+from fastclf._tables.memory import check_memory
+from fastclf._tables.messages import listing, quote
+from fastclf._tables.options import Options, as_list
+from fastclf._tables.source import SparseRows, read_file
 from fastclf.io._atomic import FilePath
 from fastclf.io._table_encoders import MOST_CATEGORIES
-from fastclf.io._table_source import check_memory, open_source, read_libsvm
-from fastclf.io._table_text import listing, quote
-from fastclf.workflow._columns import CATEGORICAL, NUMERIC, doubt_about, make_frame, role_of
-from fastclf.workflow._dataset import Dataset, Names, as_list, take
+from fastclf.workflow._columns import CATEGORICAL, NUMERIC, choose_roles, make_frame
+from fastclf.workflow._dataset import Dataset, Names
 from fastclf.workflow._labels import (
     as_classes,
     choose_sides,
     class_warnings,
-    label_texts,
-    labelled_rows,
+    numbered_labels,
     table_labels,
 )
 from fastclf.workflow._notices import tell
@@ -26,19 +26,16 @@ from fastclf.workflow._notices import tell
 _COPIES = 4  # Of the encoded rows: a fold's, its transformers' and the model's own.
 
 
-def _roles(table: Any, target: str, rows: Array, forced: dict[str, Names]) -> dict[str, str]:
+def _given_roles(table: Any, target: str, forced: dict[str, Names]) -> dict[str, str]:
     given = {table.find(name): role for role, names in forced.items() for name in as_list(names)}
     if target in given:
         raise ValueError(f"{quote(target)} is the target. Name another with --target.")
-    names = [name for name in table.columns if name != target]
-    roles = {name: given.get(name) or role_of(table, name, rows) for name in names}
-    guessed = [name for name in names if roles[name] == CATEGORICAL and name not in given]
-    table.notes += filter(None, (doubt_about(table, name) for name in guessed))
-    return roles
+    row_names = {table.find(1): "identifier"} if table.row_names else {}
+    return row_names | given | {target: "target"}
 
 
 def _check_size(data: Dataset) -> None:
-    sizes = {name: data.X[name].nunique() for name in data.categorical}
+    sizes = {name: len(data.X[name].cat.categories) for name in data.categorical}
     if crowded := [name for name, size in sizes.items() if size > MOST_CATEGORIES]:
         kept = f"only the {MOST_CATEGORIES} most frequent categories are told apart"
         data.notes.append(f"{kept} in {listing(crowded)}")
@@ -46,46 +43,56 @@ def _check_size(data: Dataset) -> None:
     check_memory(data.name, _COPIES * 8 * len(data.y) * width)
 
 
+def _settled(options: Options, marks: dict[str, str], exact_labels: bool) -> dict[str, Any]:
+    """Return what a model keeps of how its table was read."""
+    settled = {"decimals": marks, "format": options.format, "separator": options.separator}
+    settled["spellings"] = "keep" if exact_labels else None
+    return {"seconds": True} | {key: value for key, value in settled.items() if value}
+
+
 def _from_table(table: Any, column: str | int | None, forced: dict[str, Names]) -> Dataset:
-    if len(table.columns) < 2:
-        raise ValueError(
-            f"{table.name} has only one column. Separate columns by commas, semicolons or tabs."
-        )
-    notes, target = table.notes, table.find(len(table.columns) if column is None else column)
-    texts = table_labels(table, target, notes)
-    rows = labelled_rows(table, texts, notes)
-    y = as_classes(f"{table.name}: the target {quote(target)}", texts[rows])
-    roles = _roles(table, target, rows, forced)
-    numeric, categorical = (
-        {name: name for name in roles if roles[name] == role} for role in (NUMERIC, CATEGORICAL)
-    )
-    left_out = {name: why for name, why in roles.items() if why not in (NUMERIC, CATEGORICAL)}
-    if len(left_out) == len(roles):
+    if len(table.places) < 2:
+        raise ValueError(f"{table.name} has only one column. Give its --separator, or --format.")
+    target = table.find(len(table.places) if column is None else column)
+    labels = table_labels(table, target, table.options.spellings)
+    y = as_classes(f"{table.name}: the target {quote(target)}", labels)
+    roles, categories = choose_roles(table, _given_roles(table, target, forced))
+    numeric = [name for name, role in roles.items() if role == NUMERIC]
+    left_out = {n: why for n, why in roles.items() if why not in (NUMERIC, CATEGORICAL, "target")}
+    if not (numeric or categories):
         reasons = listing(f"{name} ({why})" for name, why in left_out.items())
-        raise ValueError(f"{table.name} has no column to learn from. Left out: {reasons}.")
-    X = take(make_frame(table, numeric, categorical, notes), rows)
-    layout = list(table.columns), target, table.has_header
-    data = Dataset(table.name, X, y, [*numeric], [*categorical], left_out, *layout, notes=notes)
+        raise ValueError(
+            f"{table.name} has no column to learn from. Left out: {reasons}. --numeric, "
+            "--categorical and --spellings override that."
+        )
+    marks = table.decimal_marks(numeric, {})
+    X = make_frame(table, numeric, table.numbers(numeric, marks), categories)
+    layout = list(table.places), target, table.has_header
+    data = Dataset(table.name, X, y, numeric, [*categories], left_out, *layout, notes=table.notes)
+    data.exact = [name for name, found in categories.items() if found.exact] or None
+    data.missing, data.settled = table.options.missing, _settled(table.options, marks, labels.exact)
     _check_size(data)
     return data
 
 
-def _read(path: FilePath | None, target: Any, forced: dict[str, Names], reading: Any) -> Dataset:
+def _read(
+    path: FilePath | None, target: Any, forced: dict[str, Names], options: Options
+) -> Dataset:
     if path is None:
         bunch = load_digits()
         data = Dataset("digits", bunch.data, bunch.target, list(bunch.feature_names))
+    elif isinstance(found := read_file(Path(path), options), SparseRows):
+        name = Path(path).name
+        if found.X.nnz == 0:
+            raise ValueError(f"{name} has labels but no features.")
+        data = Dataset(name, found.X, as_classes(f"{name}: the label", numbered_labels(found.y)))
     else:
-        with open_source(Path(path)) as source:
-            if not source.is_libsvm():
-                from fastclf.io._table import read_table  # Only tables need the extra.
-
-                return _from_table(read_table(source, **reading), target, forced)
-            X, y = read_libsvm(source)
-        if X.nnz == 0:
-            raise ValueError(f"{source.name} has labels but no features.")
-        data = Dataset(source.name, X, as_classes(f"{source.name}: the label", label_texts(y)))
+        return _from_table(found, target, forced)
     if target is not None or any(map(as_list, forced.values())):
-        raise ValueError(f"{data.name} is not a table, so it has no columns to choose among.")
+        raise ValueError(
+            f"{data.name} is not a table, so it has no columns to choose among. If it is one, give "
+            "--format text."
+        )
     return data
 
 
@@ -105,7 +112,8 @@ def read_data(
     Parameters
     ----------
     path : str or path-like, optional
-        Delimited text, a workbook, Parquet or LIBSVM format. By default, the digits set.
+        Delimited text, a workbook, Parquet (a file or a folder) or LIBSVM format. By default, the
+        digits set.
     target : str or int, optional
         The column of labels, by name or by position from 1. By default, the last.
     drop : column or list of them
@@ -115,17 +123,21 @@ def read_data(
     positive, negative : label or list of them
         The labels of one side. All others make the other side, so that there are two classes.
     **reading
-        ``header`` (bool; detected by default), ``encoding`` (UTF-8 by default), ``decimal``
-        ("." or ",", for numbers such as 1,234) and ``sheet`` (the largest by default).
+        Overrides of what is otherwise detected, named as on the command line: ``format`` ("text",
+        "libsvm", "workbook" or "parquet"), ``encoding`` (UTF-8 by default), ``sheet`` (the largest
+        by default), ``separator``, ``quotes`` (bool), ``skip_rows`` and ``skip_footer`` (counts),
+        ``header``, ``units`` and ``row_names`` (bool), ``decimal`` ("." or ","), ``missing`` (the
+        marks of a gap) and ``spellings`` ("join" or "keep").
 
     Returns
     -------
     Dataset
     """
     forced = {NUMERIC: numeric, CATEGORICAL: categorical, "on request": drop}
-    data = _read(path, target, forced, reading)
+    data = _read(path, target, forced, Options(**reading))
     sides = as_list(positive), as_list(negative)
-    data.y, data.grouped, data.positive = choose_sides(data.y, *sides)
+    exact = "spellings" in (data.settled or ())
+    data.y, data.grouped, data.positive = choose_sides(data.y, *sides, exact)
     data.reading = reading
     data.notes += class_warnings(data.y)
     tell(data.describe(), logging.INFO)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf.io._table_text import counted, quote
+from fastclf._tables.messages import counted, quote
 from fastclf.model_selection import StratifiedKFold
 
 _BLOCKS = 5

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf.io._table_text import quote
+from fastclf._tables.messages import quote
 from fastclf.metrics import roc_auc_score
+from fastclf.metrics._tally import Tally, ratios
 
 METRICS = ("accuracy", "balanced_accuracy", "f1", "auc")
 
@@ -38,25 +39,17 @@ def mean_auc(codes: Array, scores: Array) -> float | None:
     return float(np.mean([roc_auc_score(codes == k, scores[:, k]) for k in present]))
 
 
-def _shares(counts: Array, totals: Array) -> Array:
-    return np.asarray(np.divide(counts, totals, out=np.zeros(len(totals)), where=totals > 0))
-
-
 def class_figures(confusion: Array) -> dict[str, Array]:
     """Return each class's precision, recall and F1, with 0 for one that is undefined."""
-    right, true, called = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
-    return {
-        "precision": _shares(right, called),
-        "recall": _shares(right, true),
-        "f1": _shares(2 * right, true + called),
-    }
+    names = {"precision": "Precision", "recall": "Recall", "f1": "F-score"}
+    return {key: ratios(name, Tally.of_confusion(confusion), 0) for key, name in names.items()}
 
 
 def overall_figures(confusion: Array, positive: int | None) -> dict[str, float]:
-    """Sum up a confusion matrix. F1 is the positive class's, or else the mean of all."""
-    figures, present = class_figures(confusion), confusion.sum(axis=1) > 0
+    """Sum up a confusion matrix. F1 is the positive class's, or else the macro average."""
+    figures, tally = class_figures(confusion), Tally.of_confusion(confusion)
     return {
         "accuracy": float(confusion.trace() / confusion.sum()),
-        "balanced_accuracy": float(figures["recall"][present].mean()),
-        "f1": float(figures["f1"][present if positive is None else positive].mean()),
+        "balanced_accuracy": float(figures["recall"][tally.true > 0].mean()),
+        "f1": float(figures["f1"][tally.occurring if positive is None else positive].mean()),
     }

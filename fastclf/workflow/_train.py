@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from scipy import sparse
 
+from fastclf._tables.messages import counted
 from fastclf.io._atomic import FilePath
 from fastclf.io._table_model import TableClassifier
-from fastclf.io._table_text import counted
+from fastclf.workflow._columns import checksums
 from fastclf.workflow._dataset import Dataset, take
 from fastclf.workflow._families import BASELINE, Recipe, make_recipes
 from fastclf.workflow._layout import settings_text
@@ -19,8 +21,14 @@ from fastclf.workflow._tuning import economies, rows_for, sample_rows, tune
 
 def blank_model(data: Dataset, encoder: Any, classifier: Any) -> TableClassifier:
     """Return an unfitted model that knows the layout of this data's file."""
-    layout = ("columns", "target", "has_header", "grouped", "positive")
-    return TableClassifier(encoder, classifier, **{name: getattr(data, name) for name in layout})
+    names = ("columns", "target", "has_header", "grouped", "positive")
+    layout, settled = {name: getattr(data, name) for name in names}, dict(data.settled or {})
+    # The encoder keeps only the frequent categories, and may see only a sample of the rows.
+    settled["categories"] = {
+        name: np.unique(checksums(encoder._fold(name, data.X[name].unique())))
+        for name in data.categorical
+    }
+    return TableClassifier(encoder, classifier, **layout, settled=settled)
 
 
 def fit_recipe(data: Dataset, recipe: Recipe, metric: str, scale: bool) -> TableClassifier:

@@ -111,7 +111,7 @@ def test_a_rare_class_gets_a_warning_of_one_line(compare):
         ("nan.svm", TWO_CLASSES + b"1 1:nan\n", "NaN"),
         ("short.svm", b"1 1:1\n2 1:2\n", "too few rows"),
         ("cut.svm.gz", gzip.compress(TWO_CLASSES, mtime=0)[:-12], "damaged"),
-        ("plain.svm.gz", TWO_CLASSES, "Not a gzipped file"),
+        ("bad.svm.gz", b"\x1f\x8b" + TWO_CLASSES, "cannot read"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -83,7 +83,7 @@ def test_a_frame_that_pandas_read_gives_the_commands_predictions(frame, run):
 
 def test_a_blank_row_that_would_shift_the_predictions_is_named(frame, run, tmp_path):
     run("train t.csv --model lda -o m")
-    (tmp_path / "new.csv").write_text("size,kind\n1,P\n,\n2,Q\n")
+    (tmp_path / "new.csv").write_text("size,kind\n1,P\n\n2,Q\n")
     assert "no prediction for 1 blank row: row 3" in run("predict m new.csv")[1]
 
 
@@ -92,9 +92,18 @@ def test_a_failed_write_leaves_the_old_file(frame, run, tmp_path, monkeypatch):
     (tmp_path / "old").write_text("kept")
     monkeypatch.setattr("os.fsync", Mock(side_effect=OSError(errno.ENOSPC, "the disk is full")))
     for line in ("predict m t.csv -o old", "train t.csv --model lda -o old"):
-        assert "the disk is full" in run(line, 1)[1]
+        assert "old: the disk is full" in run(line, 1)[1]
     assert (tmp_path / "old").read_text() == "kept"
     assert {path.name for path in tmp_path.iterdir()} == {"t.csv", "m", "old"}
+
+
+def test_the_options_of_reading_reach_the_reader(frame, run, tmp_path):
+    rows = frame.fillna(-9).to_csv(sep="\t", index=False)
+    (tmp_path / "odd.json").write_text(f"1\t2\t3\t4\n{rows}5\t6\tP\tfine\n")
+    options = "--format text --separator tab --no-quotes --skip-rows 1 --skip-footer 1 --missing -9"
+    run(f"train odd.json --model lda -o odd {options} --no-units --no-row-names --spellings keep")
+    run("train t.csv --model lda -o m")
+    assert run(f"predict odd odd.json --proba {options}")[0] == run("predict m t.csv --proba")[0]
 
 
 def test_files_without_a_header_go_by_position(frame, run):

@@ -16,6 +16,8 @@ def _are_names(value: Any) -> bool:
 
 def _finish_table(encoder: Any, sizes: Sizes) -> None:
     require(_are_names(encoder.numeric) and _are_names(encoder.categorical), "a name is no text")
+    lists = encoder.exact, encoder.missing
+    require(all(own is None or _are_names(own) for own in lists), "a name is no text")
     counts = len(encoder.numeric), len(encoder.categorical)
     require(any(counts) and counts == (sizes["numeric"], sizes["categorical"]), "columns differ")
     require(all(encoder.categories_), "a column has no categories")
@@ -25,6 +27,15 @@ def _finish_table(encoder: Any, sizes: Sizes) -> None:
 def _finish_sparse(encoder: Any, sizes: Sizes) -> None:
     require(sizes["columns"] and (np.diff(encoder.columns_) > 0).all(), "columns are out of order")
     require((encoder.scale_ > 0).all(), "a scale is not positive")
+
+
+def _check_settled(settled: Any) -> None:
+    require(type(settled) is dict, "what it settled is no dict")
+    marks, sums = settled.get("decimals", {}), settled.get("categories", {})
+    require(type(marks) is dict and set(marks.values()) <= {".", ","}, "a decimal mark is unknown")
+    require(type(sums) is dict, "its checksums are no dict")
+    each(integers(None))(list(sums.values()), Sizes())
+    require(type(settled.get("separator", "")) is str, "its separator is no text")
 
 
 def _finish_classifier(model: Any, _: Sizes) -> None:
@@ -38,6 +49,7 @@ def _finish_classifier(model: Any, _: Sizes) -> None:
     require(model.grouped is None or type(model.grouped) is list, "its grouped labels are no list")
     require(model.positive in (None, *model.classes_.tolist()), "its positive class is unknown")
     require(model.threshold is None or model.threshold >= 0, "its threshold is no probability")
+    _check_settled({} if model.settled is None else model.settled)
 
 
 KINDS = [

@@ -6,12 +6,9 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from fastclf.io._table_numbers import parse
 from fastclf.workflow import read_data
 
 NAMES = ["price", "count", "city", "label"]
@@ -35,15 +32,6 @@ def with_cell(row, column, cell):
     rows = [list(each) for each in ROWS]
     rows[row][column] = cell
     return text(rows)
-
-
-@pytest.fixture
-def read(tmp_path):
-    def run(content, name="t.csv", **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_data(tmp_path / name, **options)
-
-    return run
 
 
 def assert_clean(data):
@@ -221,12 +209,6 @@ def test_an_ambiguous_number_follows_the_option_or_the_other_columns(read):
     assert read("a;b;y\n1,234;0,5;p\n2,500;1;q\n3;2;p\n4;1;q\n").X["a"].iloc[0] == 1.234
 
 
-@given(st.integers(-(10**12), 10**12))
-def test_grouped_numbers_are_read_under_either_mark(cents):
-    written = f"{cents / 100:,.2f}"
-    assert parse(written, ".") == parse(written.translate({44: 46, 46: 44}), ",") == cents / 100
-
-
 BAD = {
     "row 5, column 'count': 'approx 7' is not a number": with_cell(3, 1, "approx 7"),
     "row 2, column 'count': 'approx 7' is not a number": with_cell(0, 1, "approx 7"),
@@ -265,6 +247,6 @@ def test_a_damaged_binary_file_is_called_so(read, name):
 
 @pytest.mark.parametrize(("name", "pack"), [("t.csv", bytes), ("t.csv.gz", gzip.compress)])
 def test_a_table_too_large_for_memory_is_refused(read, monkeypatch, name, pack):
-    monkeypatch.setattr("fastclf.io._table_source.total_memory", lambda: 50_000)
+    monkeypatch.setattr("fastclf._tables.memory.total_memory", lambda: 50_000)
     with pytest.raises(MemoryError, match="too large for memory"):
         read(pack(text(ROWS * 100).encode()), name)

@@ -1,0 +1,133 @@
+"""Cut delimited text into cells: with Arrow, or with Python's `csv` where it is irregular."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from fastclf._core.arrays import Array
+from fastclf._tables.cells import Cells
+from fastclf._tables.memory import BYTES_PER_CELL, check_memory
+from fastclf._tables.options import Options, Training
+from fastclf._tables.spelling import name_key
+
+# In order of preference: a file with semicolons may also have a decimal comma in every row.
+_SEPARATORS = "\t;|,"
+_QUOTED = re.compile(r'(?<![^\s;|,])"((?:[^"]++|"")*+)"(?![^\s;|,])')
+_LONE_QUOTE = re.compile(r'(^|\t) *"(?!([^"\t]|"")*+"(\t|$))')
+_COMMA_NUMBER = re.compile(r"[-+\d.]+(,\d+)?\s*")
+_FEWEST_LINES = 300  # Arrow takes about as long to set up a column as Python does for these.
+
+
+def guess_separator(head: list[str], suffix: str, training: Training | None) -> str:
+    """Choose the separator that cuts the most lines into the same number of cells."""
+    settled = training.settled if training else {}
+    if training and len(training.features) == 1:  # Then a comma may be within the only cell.
+        number = "," in settled.get("decimals", {}).values() and _COMMA_NUMBER.fullmatch(head[0])
+        if number or name_key(head[0]) in training.features:
+            return "\t"
+    lines = list(filter(None, _QUOTED.sub("x", "".join(head[:200])).split("\n")))
+
+    def regularity(separator: str) -> int:
+        counts = Counter(line.count(separator) for line in lines)
+        n_lines = max((n for count, n in counts.items() if count), default=0)
+        return n_lines if 2 * n_lines >= counts[0] else 0
+
+    best = max(_SEPARATORS + settled.get("separator", "").strip(), key=regularity)
+    return best if regularity(best) or suffix in (".csv", ".tsv") else " "
+
+
+def _is_well_quoted(block: str, separator: str) -> bool:
+    """Say whether each cell that opens a quotation ends with it, on one line: Arrow is lax."""
+    end = rf"\x{ord(separator):02x}\n"
+    cell = rf'("([^"\n]|"")*"| *([^ "{end}][^{end}]*)?)'
+    return bool(pc.match_substring_regex(block, rf"^({cell}[{end}])*{cell}$").as_py())
+
+
+def _split_regular(block: str, separator: str, quotes: bool) -> list[Any] | None:
+    """Return a block's columns, if each line is one row and all are as long."""
+    n_lines, quoted = block.count("\n") + (block[-1] != "\n"), quotes and '"' in block
+    padded = " " in block and (block[0] == " " or f"{separator} " in block or "\n " in block)
+    if n_lines < _FEWEST_LINES or not separator.isascii() or (padded and separator == " "):
+        return None
+    if quoted and not _is_well_quoted(block, separator):
+        return None
+    types = {f"f{i}": pa.string() for i in range(block.count(separator, 0, block.find("\n")) + 1)}
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data := block.encode()),
+            arrow_csv.ReadOptions(
+                use_threads=False, block_size=len(data) + 1, column_names=[*types]
+            ),
+            arrow_csv.ParseOptions(delimiter=separator, quote_char='"' if quoted else False),
+            arrow_csv.ConvertOptions(check_utf8=False, column_types=types),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns = [pc.ascii_ltrim(column, " ") if padded else column for column in table.columns]
+    return [column.combine_chunks() for column in columns] if len(table) == n_lines else None
+
+
+def _has_lone_quotes(lines: list[str]) -> bool:
+    """Say whether tab-separated lines open quotations, yet are whole rows if those are ignored."""
+    usual = Counter(line.count("\t") for line in lines if line.strip()).most_common(1)
+    marked = [line for line in lines if '"' in line]
+    whole = all(0 < line.count("\t") == usual[0][0] for line in marked)
+    return whole and any(map(_LONE_QUOTE.search, marked))
+
+
+def _split_any(block: str, rest: TextIO, options: Options, rows: list[list[str]]) -> str | None:
+    """Add a block's rows to `rows`, reading on if it ends within a cell. Return any notice."""
+    lines, notice = io.StringIO(block).readlines(), None
+    if options.quotes is None and options.separator == "\t" and _has_lone_quotes(lines):
+        notice = "lone quotation marks are read as text (--quotes overrides that)"
+    quoting: Any = csv.QUOTE_NONE if notice or options.quotes is False else csv.QUOTE_MINIMAL
+    dialect: Any = {"delimiter": options.separator, "skipinitialspace": True, "strict": True}
+    reader = csv.reader(itertools.chain(lines, rest), quoting=quoting, **dialect)
+    while reader.line_num < len(lines):
+        rows.append(next(reader))
+        if notice:  # Cells that are quoted properly still lose their marks.
+            pairs = ((_QUOTED.fullmatch(cell), cell) for cell in rows[-1])
+            rows[-1] = [inner[1].replace('""', '"') if inner else cell for inner, cell in pairs]
+    return notice
+
+
+def read_delimited(
+    name: str, head: list[str], rest: TextIO, share_read: Callable[[], float], options: Options
+) -> Cells:
+    """Read a file a block at a time, since Python's strings are large."""
+    block, notes, n_rows, width = "".join(head), set(), 0, 0
+    blocks: list[tuple[list[Any], Array]] = []
+    size = min(max(2**20, 4 * _FEWEST_LINES * len(block) // max(1, len(head))), 2**25)
+    while block:
+        rows: list[list[str]] = []
+        if columns := _split_regular(block, options.separator or "", options.quotes is not False):
+            lengths = np.full(len(columns[0]), len(columns), np.int32)
+        else:
+            try:
+                notes.add(_split_any(block, rest, options, rows))
+            except csv.Error as error:
+                raise ValueError(
+                    f"{name}, line {n_rows + len(rows) + 1}: a quotation mark is stray or never "
+                    f"closed ({error}). If such marks are only text, give --no-quotes."
+                ) from error
+            lengths = np.array(list(map(len, rows)), np.int32)
+        n_rows, width = n_rows + len(lengths), max(width, int(lengths.max()))
+        check_memory(name, BYTES_PER_CELL * n_rows * width / (share_read() if blocks else 1))
+        across = itertools.zip_longest(*rows, fillvalue="")
+        blocks.append((columns or [pa.array(cells, pa.string()) for cells in across], lengths))
+        block = rest.read(size) + rest.readline()
+    if not width:
+        raise ValueError(f"{name} is empty.")
+    parts = [own + [pa.repeat("", len(lengths))] * (width - len(own)) for own, lengths in blocks]
+    columns = list(map(pa.chunked_array, zip(*parts, strict=True)))
+    lengths = np.concatenate([lengths for _, lengths in blocks])
+    return Cells.of(columns, {}, options.missing, lengths=lengths, notes=[*filter(None, notes)])

@@ -1,0 +1,94 @@
+"""Read many cells of text at once, each as a number and a form. Nothing here guesses."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastclf._core.arrays import Array
+from fastclf._tables.spelling import GAPS, flatten
+
+# The form of a cell; 0 is blank. A number is PLAIN if no decimal mark affects it, and POINT or
+# COMMA if just that one suits it. 1.234 and 1,234 are OPEN, and are 1.234 until that is settled.
+GAP, WORD, PLAIN, POINT, COMMA, OPEN_POINT, OPEN_COMMA, PERCENT = (np.uint8(2**i) for i in range(8))
+OPEN = OPEN_POINT | OPEN_COMMA
+NUMBER = PLAIN | POINT | COMMA | OPEN
+
+_GAPS = [*GAPS, "none", "nil", "missing", "-", "--", ".", "n.a", "\u2013", "\u2014"]
+_MONEY = "$€£¥₹"
+_ODD = rf"[^\x01-\x7f\pL{_MONEY}]"  # Such as a no-break space, or another script's digits.
+
+
+def _matches(texts: Any, pattern: str) -> Array:
+    return np.asarray(pc.match_substring_regex(texts, pattern))
+
+
+def _under(texts: Any, mark: str, group: str) -> Array:
+    """Read under one decimal mark, or give NaN. 12% is 0.12, as a workbook stores it."""
+    digits = rf"(([1-9]\d{{0,2}}([{group} ']\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?"
+    amount = rf"([{_MONEY}] ?-?)?({digits}|inf|infinity)( ?[{_MONEY}%])?"
+    valid = _matches(texts, rf"^([-+]?{amount}|\({amount}\)|{amount}-)$")  # Accounts write (5), 5-.
+    values, bare = np.full(len(texts), np.nan), pc.utf8_trim(texts := texts.filter(valid), "()+-% ")
+    if valid.any():
+        for old, new in {group: "", " ": "", "'": "", mark: "."}.items():
+            bare = pc.replace_substring(bare, old, new)
+        sizes = np.asarray(pc.utf8_trim(bare, _MONEY + "-").cast(pa.float64()))
+        signs = np.where(_matches(texts, r"^[^\d]*[-(]|-$"), -1, 1)
+        values[valid] = signs * sizes / np.where(pc.match_substring(texts, "%"), 100, 1)
+    return values
+
+
+def _parse_any(texts: Any, missing: list[str] | None) -> tuple[Array, Array]:
+    if (odd := _matches(texts, _ODD)).any():
+        flat = (flatten(text).replace("\u2212", "-") for text in texts.filter(odd).to_pylist())
+        digits = [re.sub(r"\d", lambda digit: str(int(digit[0])), text) for text in flat]
+        texts = pc.replace_with_mask(texts, odd, pa.array(digits))
+    texts = pc.utf8_lower(pc.utf8_trim_whitespace(texts))
+    marks = [*_GAPS, *(f"{mark}." for mark in _GAPS)] if missing is None else missing
+    blank, gap = pc.equal(texts, ""), pc.is_in(texts, pa.array(marks, pa.string()))
+    point, comma = _under(texts, ".", ","), _under(texts, ",", ".")
+    cases = [blank, gap, point == comma, abs(point) < abs(comma), abs(point) > abs(comma)]
+    cases += [~np.isnan(point), ~np.isnan(comma)]
+    kinds = [np.uint8(0), GAP, PLAIN, OPEN_POINT, OPEN_COMMA, POINT, COMMA]
+    forms = np.select(list(map(np.asarray, cases)), kinds, WORD)
+    forms[np.asarray(pc.match_substring(texts, "%")) & (forms > WORD)] |= PERCENT
+    values = np.where(forms & (COMMA | OPEN_COMMA), comma, point)
+    return np.where(gap, np.nan, values), forms
+
+
+def _parse_bare(texts: Any, data: Array, starts: Array, ends: Array) -> tuple[Array, Array]:
+    """Read digits with at most one mark at Arrow's speed, or raise ArrowInvalid."""
+    forms = np.full(len(texts), PLAIN)
+    for mark, sure, unsure in ((".", POINT, OPEN_POINT), (",", COMMA, OPEN_COMMA)):
+        if (data == ord(mark)).any():
+            forms[np.asarray(pc.match_substring(texts, mark))] = sure
+            at = np.flatnonzero(data.take(ends - 4, mode="clip") == ord(mark))
+            first, end = starts[at] + (data[starts[at]] < ord(".")), ends[at]  # After any sign.
+            exponent = data.take([end - 3, end - 2], mode="clip").max(axis=0) > ord("9")
+            grouped = (data[first] > ord("0")) & (end - first > 4) & (end - first < 8)
+            forms[at[grouped & ~exponent]] = unsure
+            texts = pc.replace_substring(texts, ",", ".") if mark == "," else texts
+    texts[:64].cast(pa.float64())  # Arrow is slow to fail on many cells.
+    return np.asarray(texts.cast(pa.float64())), forms
+
+
+def parse(texts: Any, missing: list[str] | None = None) -> tuple[Array, Array]:
+    """Return the numbers and forms of an Arrow array. `missing` replaces the marks of a gap."""
+    values, forms = np.empty(len(texts)), np.empty(len(texts), np.uint8)
+    offsets = np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
+    data = np.frombuffer(texts.buffers()[2] or b" ", np.uint8)
+    starts, ends = offsets[:-1], offsets[1:]
+    first, last = data.take(starts, mode="clip"), data.take(ends - 1, mode="clip")
+    bare = (starts < ends) & (first - ord("+") <= ord("9") - ord("+")) & (last - ord("0") <= 9)
+    at, own = (slice(None), texts) if bare.all() else (bare, texts.filter(bare))
+    try:
+        values[at], forms[at] = _parse_bare(own, data, starts[at], ends[at])
+    except pa.ArrowInvalid:
+        bare[:] = False
+    if not bare.all():
+        at, rest = (~bare, texts.filter(~bare)) if bare.any() else (slice(None), texts)
+        rest = rest.dictionary_encode()
+        values[at], forms[at] = (p.take(rest.indices) for p in _parse_any(rest.dictionary, missing))
+    return values, forms
