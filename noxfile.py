@@ -11,6 +11,7 @@ nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.reuse_venv = "yes"
 
 PROJECT = nox.project.load_toml("pyproject.toml")
+PYTHONS = nox.project.python_versions(PROJECT)
 
 
 def install(session: nox.Session, *groups: str) -> None:
@@ -63,6 +64,20 @@ def docs(session: nox.Session) -> None:
     """Build the manual into build/docs, and fail on a warning."""
     install(session, "docs")
     session.run("sphinx-build", "--fail-on-warning", "--fresh-env", "--quiet", "docs", "build/docs")
+
+
+@nox.session(default=False, python=PYTHONS[0], venv_backend="uv")
+def lowest(session: nox.Session) -> None:
+    """Run the tests on the oldest Python, with the lowest version of each dependency."""
+    session.install("--resolution=lowest-direct", "--reinstall", "-e", ".[cli,dask,plot]")
+    pytest(session)
+
+
+@nox.session(default=False, python=PYTHONS[-1])
+def newest(session: nox.Session) -> None:
+    """Run the tests on the newest Python, with the newest version of each dependency."""
+    session.install("--upgrade", "-e", ".[cli,dask,plot]")
+    pytest(session)
 
 
 @nox.session(default=False)

@@ -1,18 +1,22 @@
 """Measure what the races leave out: compile time, start-up, latency, memory, threads, the tile."""
 
 import argparse
+import compileall
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import timeit
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.datasets import load_digits, make_classification
 
+import fastclf
 from benchmarks._racing.contestants import FASTCLF, SKLEARN
 from benchmarks._racing.data import MissingDataError
 from benchmarks._racing.measure import best_time, measure_apart, peak_bytes
@@ -56,7 +60,11 @@ def python(*args: str, **env: str) -> None:
 def cold(what: str, limit: float, *args: str) -> Iterator[Line]:
     """Time a new process, imports included, with an empty compile cache."""
     with tempfile.TemporaryDirectory() as empty:
-        seconds = timeit.timeit(partial(python, *args, NUMBA_CACHE_DIR=empty), number=1)
+        skip = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(Path(fastclf.__file__).parent, Path(empty, "fastclf"), ignore=skip)
+        compileall.compile_dir(empty, quiet=1)  # As an installer does.
+        fresh = dict.fromkeys(["PYTHONPATH", "NUMBA_CACHE_DIR", "HOME", "XDG_CACHE_HOME"], empty)
+        seconds = timeit.timeit(partial(python, "-P", *args, **fresh), number=1)
     yield Line(f"{what}, empty cache", f"{seconds:.1f} s", f"{limit} s", seconds <= limit)
 
 

@@ -1,6 +1,7 @@
 """Settings and fixtures that the tests of every package share."""
 
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -12,6 +13,8 @@ from hypothesis import HealthCheck, settings
 from sklearn.base import clone
 from sklearn.datasets import load_svmlight_files
 from sklearn.utils.estimator_checks import estimator_checks_generator
+
+import fastclf
 
 # The first example of a test may compile for seconds, so nothing here looks at a clock.
 settings.register_profile(
@@ -76,6 +79,20 @@ def check_conventions(subtests):
                 check(clone(instance).set_params(**tight) if strict else instance)
 
     return run
+
+
+@pytest.fixture
+def fresh_install(tmp_path):
+    """Copy the package without its compiled code. Return the variables that make Python use it."""
+    package, skip = tmp_path / "install/fastclf", shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(fastclf.__file__).parent, package, ignore=skip)
+    home = tmp_path / "home"
+    return {
+        "PYTHONPATH": package.parent,
+        "HOME": home,
+        "XDG_CACHE_HOME": home,
+        "NUMBA_CACHE_DIR": "",
+    }
 
 
 @pytest.fixture(scope="session")

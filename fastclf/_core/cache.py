@@ -1,8 +1,9 @@
-"""A compile cache that is never stale.
+"""A compile cache that is never stale, and that is read even where it cannot be written.
 
-Numba's own cache watches only the file that defines a function, ignores compiler settings, and
-numbers its files through an index that two processes can overwrite for each other. Here an entry
-is one file, written atomically, and stamped with every source file that the function can reach.
+Numba's own cache watches only the file that defines a function, ignores compiler settings, skips a
+read-only folder, and numbers its files through an index that two processes can overwrite for each
+other. Here an entry is one file, written atomically, and stamped with every source file that the
+function can reach.
 """
 
 import contextlib
@@ -10,85 +11,120 @@ import functools
 import hashlib
 import pickle
 import re
+import sys
 import uuid
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import llvmlite
 import numba
-from numba.core.caching import FunctionCache, NullCache
-from numba.core.serialize import dumps
 
-_ROOT = Path(__file__).parents[2]
+import fastclf
+from fastclf._core.internals.numba import NullCache, deserialise, serialise, user_cache_folder
+
+_PACKAGE = Path(fastclf.__file__).parent
 _IMPORT = re.compile(rb"^from (fastclf[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-_SETTINGS = repr(
-    (numba.__version__, llvmlite.__version__, numba.config.BOUNDSCHECK, numba.config.OPT)
+_SETTINGS = (
+    sys.implementation.cache_tag,
+    numba.__version__,
+    llvmlite.__version__,
+    numba.config.BOUNDSCHECK,
+    int(numba.config.OPT),
 )
 
 
-@functools.cache
-def _read(path: Path) -> tuple[bytes, list[Path]]:
-    """Return a source file's text, and the files of this package that it imports."""
-    text = path.read_bytes()
-    candidates = []
-    for module, names in _IMPORT.findall(text):
-        base = _ROOT.joinpath(*module.decode().split("."))
-        candidates += [base.with_suffix(".py"), base / "__init__.py"]
-        candidates += [base / f"{name}.py" for name in re.findall(r"\w+", names.decode())]
-    return text, [file for file in candidates if file.is_file()]
-
-
-@functools.cache
-def source_stamp(path: Path) -> bytes:
-    """Hash a source file together with all that it imports from this package, at any depth."""
-    reached = [path]
-    for file in reached:
-        reached += [other for other in dict.fromkeys(_read(file)[1]) if other not in reached]
-    return hashlib.sha256(b"".join(_read(file)[0] for file in reached)).digest()
-
-
-class _Entries:
-    """The files of one function: one for each signature, processor and compiler setting."""
-
-    def __init__(self, prefix: Path, stamp: bytes) -> None:
-        self._prefix, self._stamp = prefix, stamp
-
-    def _path(self, key: str) -> Path:
-        return Path(f"{self._prefix}.{hashlib.sha256(key.encode()).hexdigest()[:20]}.nbc")
-
-    def load(self, key: str) -> Any:
-        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
-            stored = self._path(key).read_bytes()
-            if stored.startswith(self._stamp):
-                return pickle.loads(stored[len(self._stamp) :])
+def _read(name: str) -> bytes | None:
+    """Read a file through the package's loader, which also sees into a zip file."""
+    try:
+        return fastclf.__loader__.get_data(str(_PACKAGE.parent / name))  # type: ignore[union-attr]
+    except OSError:
         return None
 
-    def save(self, key: str, code: Any) -> None:
-        draft = Path(f"{self._prefix}.{uuid.uuid4().hex}.tmp")
-        try:
-            draft.write_bytes(self._stamp + dumps(code))
-            draft.replace(self._path(key))
-        except OSError:  # A full disk costs the next process a compilation, and no more.
-            draft.unlink(missing_ok=True)
+
+@functools.cache
+def _source(module: str) -> tuple[bytes | None, bool]:
+    """Return a module's text, or None if it has none, and whether it is a package."""
+    stem = module.replace(".", "/")
+    if (text := _read(f"{stem}.py")) is not None:
+        return text, False
+    return _read(f"{stem}/__init__.py"), True
 
 
-class _StampedCache(FunctionCache):
-    """Numba's choice of folder and its serialisation, over our own files."""
+@functools.cache
+def _imports(module: str) -> list[str]:
+    """List the modules of this package that a module imports."""
+    found = []
+    for parent, names in _IMPORT.findall(_source(module)[0] or b""):
+        found.append(parent := parent.decode())
+        if _source(parent)[1]:
+            found += [f"{parent}.{name}" for name in re.findall(r"\w+", names.decode())]
+    return found
+
+
+@functools.cache
+def source_stamp(module: str) -> bytes:
+    """Hash a module's text together with all that it imports from this package, at any depth."""
+    reached = [module]
+    for name in reached:
+        reached += [other for other in dict.fromkeys(_imports(name)) if other not in reached]
+    return hashlib.sha256(b"".join(_source(name)[0] or b"" for name in reached)).digest()
+
+
+def _folders() -> list[Path]:
+    """List where compiled code may be. New code goes to the first that can be written to."""
+    release, chosen = f"fastclf-{fastclf.__version__}", numba.config.CACHE_DIR
+    usual = [_PACKAGE / "__pycache__", user_cache_folder() / release]
+    return [Path(chosen, release), *usual] if chosen else usual
+
+
+def _checksum(code: bytes) -> bytes:
+    return zlib.crc32(code).to_bytes(4)
+
+
+def _write(path: Path, contents: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(f".{uuid.uuid4().hex}.tmp")
+    try:
+        draft.write_bytes(contents)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+class _FunctionCache(NullCache):
+    """The entries of one function: one for each signature, processor and compiler setting."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        stamp = source_stamp(Path(function.__code__.co_filename))
-        self._cache_file = _Entries(Path(self.cache_path, self._impl.filename_base), stamp)
+        self._name = f"{function.__module__}.{function.__name__}"
+        self._line = function.__code__.co_firstlineno
+        # Taken now: by the time of the first call, the files may no longer be what was imported.
+        self._stamp = source_stamp(function.__module__) + self._line.to_bytes(4)
 
-    def _index_key(self, signature: Any, codegen: Any) -> str:
+    def _paths(self, signature: Any, codegen: Any) -> list[Path]:
         arguments = [str(kind) for kind in getattr(signature, "args", signature)]
-        return repr((arguments, codegen.magic_tuple(), _SETTINGS))
+        key = hashlib.sha256(repr((arguments, codegen.magic_tuple(), _SETTINGS)).encode())
+        return [folder / f"{self._name}.{key.hexdigest()[:20]}.nbc" for folder in _folders()]
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        for path in self._paths(signature, context.codegen()):
+            with contextlib.suppress(OSError):
+                stored = path.read_bytes()
+                code = stored[len(self._stamp) + 4 :]
+                if stored.startswith(self._stamp + _checksum(code)):
+                    return deserialise(context, pickle.loads(code))
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if (code := serialise(compiled)) is None:
+            return
+        for path in self._paths(signature, compiled.codegen):
+            with contextlib.suppress(OSError):  # At worst, the next process compiles as well.
+                _write(path, self._stamp + _checksum(code) + code)
+                return
 
 
-def cache_for(function: Callable[..., Any]) -> Any:
-    """Return the cache of a function, or a cache that keeps nothing if no folder is writable."""
-    try:
-        return _StampedCache(function)
-    except RuntimeError:
-        return NullCache()
+def cache_for(function: Callable[..., Any]) -> NullCache:
+    """Return the cache of a function. One whose source cannot be read is never kept."""
+    return NullCache() if _source(function.__module__)[0] is None else _FunctionCache(function)

@@ -6,7 +6,7 @@ Otherwise a first fit would spend its whole `max_time` compiling, and return an 
 import threading
 import time
 
-from numba.core import event
+from fastclf._core.internals.numba import event
 
 
 class _Compiling(event.Listener, threading.local):

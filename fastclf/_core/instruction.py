@@ -9,9 +9,9 @@ from typing import Any
 
 from llvmlite import binding, ir
 from numba import config, types
-from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer, infer_global, signature
 from numba.extending import lower_builtin, models, register_model
+
+from fastclf._core.internals.numba import cgutils, declare
 
 
 def _register_bytes() -> int:
@@ -150,20 +150,16 @@ def define(
     `result` maps the operands' types to the result's type, or to None to decline.
     """
 
-    class Typing(AbstractTemplate):
-        key = function
-
-        def generic(self, args: Any, _: Any) -> Any:
-            args = [types.unliteral(kind) for kind in args]
-            kind = result(*args)
-            return None if kind is None else signature(kind, *args)
+    def typing(args: Any) -> Any:
+        args = [types.unliteral(kind) for kind in args]
+        kind = result(*args)
+        return None if kind is None else (kind, *args)
 
     def lower(context: Any, builder: Any, typed: Any, values: Any) -> Any:
         value = emit(Call(context, builder, typed, values))
         return context.get_dummy_value() if value is None else value
 
-    infer(Typing)
-    infer_global(function, types.Function(Typing))
+    declare(function, typing)
     for pattern in operands:
         lower_builtin(function, *pattern)(lower)
 

@@ -9,61 +9,45 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 from numba.extending import overload
 
 from fastclf._core.cache import cache_for
+from fastclf._core.internals.numba import (
+    NO_REFERENCE_COUNTS,
+    REFERENCE_COUNTS,
+    LinkOnlyCompiler,
+    attach_cache,
+    event,
+)
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-
-class _Unfinished(JITCodeLibrary):
-    """Code that is only linked into its callers, and so is neither optimised nor assembled."""
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-class _LinkOnly(Compiler):
-    """Leaves optimising to the outermost function. That saves a third of the compile time."""
-
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
-        context = self.state.targetctx
-        self.state.flags.no_compile = True
-        self.state.library = _Unfinished(context.codegen(), function.__qualname__)
-        result = super().compile_extra(function)
-        entry = object().__dir__  # Never called. Numba needs a distinct built-in as a key.
-        result.target_context.insert_user_function(entry, result.fndesc, [result.library])
-        return result._replace(entry_point=entry)
-
+if numba.config.DISABLE_JIT:
+    raise ImportError("fastclf cannot run with NUMBA_DISABLE_JIT=1: its loops must be compiled.")
 
 _POLICY: dict[str, Any] = {"fastmath": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INTERNAL: dict[str, Any] = {**_POLICY, "no_cpython_wrapper": True, "pipeline_class": _LinkOnly}
+_INTERNAL: dict[str, Any] = {
+    **_POLICY,
+    "no_cpython_wrapper": True,
+    "pipeline_class": LinkOnlyCompiler,
+}
 # With no reference counts, threads do not fight over the arrays that they share.
-_INLINE: dict[str, Any] = {**_INTERNAL, "forceinline": True, "_nrt": False}
+_INLINE: dict[str, Any] = {**_INTERNAL, **NO_REFERENCE_COUNTS, "forceinline": True}
 
 
-def jit(function: F, like: Callable[..., Any] | None = None, prange: bool = False) -> F:
+def jit(function: F, like: Callable[..., Any] | None = None) -> F:
     """Compile a function that Python calls. It is cached on disk, and releases the GIL.
 
     A generated function is cached under the name and the source file of `like`.
     """
-    compiled: Any = numba.njit(nogil=True, parallel=prange, _nrt=True, **_POLICY)(function)
-    compiled._cache = cache_for(like or function)
+    compiled = numba.njit(nogil=True, **REFERENCE_COUNTS, **_POLICY)(function)
+    attach_cache(compiled, cache_for(like or function))
     return cast(F, compiled)
 
 
 def subroutine(function: F) -> F:
     """Compile a function that only compiled code calls, and that may allocate arrays."""
-    return cast(F, numba.njit(_nrt=True, **_INTERNAL)(function))
+    return cast(F, numba.njit(**REFERENCE_COUNTS, **_INTERNAL)(function))
 
 
 def inline(function: F) -> F:

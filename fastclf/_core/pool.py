@@ -1,29 +1,33 @@
-"""Decides where tasks run, and runs them through joblib without oversubscribing the cores.
+"""Decides where whole fits run, and runs them through joblib without oversubscribing the cores.
 
-The choice looks at the job's shape and never at a clock, so the same call always goes the same way.
+The user's code stays in the calling thread, in order, unless `n_jobs` or joblib says otherwise.
 """
 
 import contextlib
 import dataclasses
-import functools
 import os
 import platform
-import sys
-import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import joblib
-import numba
-from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
-from threadpoolctl import ThreadpoolController, threadpool_limits
 
-from fastclf._core.parallel import limit_threads
+from fastclf._core.internals import joblib as backends
+from fastclf._core.limits import grant_threads, limit_blas, limit_threads, thread_count
 
 _WORTH_PROCESSES = 4.0  # Seconds of work that repay starting processes and importing in them.
 _RELEASES_GIL = 20_000  # From this many cells on, a fit of ours is mostly in compiled code.
+
+
+class _Caller(NamedTuple):
+    """What a worker takes over from the thread that sent its task."""
+
+    process: tuple[str, int]
+    config: dict[str, Any]
+    filters: list[Any]
+    threads: int
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,18 +36,25 @@ class Pool:
 
     backend: Any
     workers: int
-    threads: int  #: For each worker's own loops.
+    threads: int | None  #: For each worker's own loops, as `n_jobs`.
+
+    @property
+    def is_local(self) -> bool:
+        """Whether tasks stay in this process, and so need no pickling."""
+        return self.backend is None or backends.uses_threads(self.backend)
 
     def run(
-        self, function: Callable[..., Any], study: Any, tasks: Iterable[Any], pre_dispatch: Any
+        self, function: Callable[..., Any], data: Any, tasks: Iterable[Any], pre_dispatch: Any
     ) -> Iterator[Any]:
-        """Yield ``function(study, *task)`` for each task, in order."""
+        """Yield ``function(data, *task)`` for each task, in order."""
         if self.backend is None:
-            with limit_threads(self.threads):
-                yield from (function(study, *task) for task in tasks)
+            for task in tasks:
+                with limit_threads(self.threads):
+                    result = function(data, *task)
+                yield result
             return
-        setting = _process(), get_config(), self.threads
-        calls = (joblib.delayed(_call)(setting, function, study, task) for task in tasks)
+        caller = _Caller(_process(), get_config(), list(warnings.filters), self.threads or 1)
+        calls = (joblib.delayed(_call)(caller, function, data, task) for task in tasks)
         parallel = joblib.Parallel(
             self.workers,
             self.backend,
@@ -51,26 +62,15 @@ class Pool:
             pre_dispatch=pre_dispatch or "all",
             batch_size=1,
         )
-        with self._shared_limits():
+        with contextlib.ExitStack() as stack:
+            if self.is_local:
+                stack.enter_context(limit_blas(caller.threads))
+                # Input checks swap the warning filters, and threads can restore the wrong ones.
+                stack.enter_context(warnings.catch_warnings())
             for result, caught in parallel(calls):
-                for category, message in caught:
-                    warnings.warn(message, category, stacklevel=2)
+                for warning in caught:
+                    warnings.showwarning(*warning)
                 yield result
-
-    @contextlib.contextmanager
-    def _shared_limits(self) -> Iterator[None]:
-        if not getattr(self.backend, "uses_threads", False):
-            yield
-            return
-        # Input checks swap the process's warning filters, and threads can restore the wrong ones.
-        with threadpool_limits(self.threads, "blas"), warnings.catch_warnings():
-            yield
-
-
-@functools.lru_cache(maxsize=1)
-def _libraries(n_modules: int) -> ThreadpoolController:
-    """Find the thread pools. That takes milliseconds, and only an import can add one."""
-    return ThreadpoolController()
 
 
 def _process() -> tuple[str, int]:
@@ -78,92 +78,76 @@ def _process() -> tuple[str, int]:
     return platform.node(), os.getpid()
 
 
-def _call(setting: Any, function: Callable[..., Any], study: Any, task: Any) -> tuple[Any, list]:
-    """Run a task on its share of the cores. Another process hands its warnings back."""
-    caller, config, threads = setting
+def _call(caller: _Caller, function: Callable[..., Any], data: Any, task: Any) -> tuple[Any, list]:
+    """Run a task on its share of the cores. Another process hands back the warnings to show."""
     with contextlib.ExitStack() as stack:
-        stack.enter_context(config_context(**config))
-        stack.enter_context(limit_threads(threads))
+        stack.enter_context(config_context(**caller.config))
+        stack.enter_context(grant_threads(caller.threads))
         stack.enter_context(joblib.parallel_config("sequential"))
         caught = []
-        if _process() != caller:
-            stack.enter_context(_libraries(len(sys.modules)).limit(limits=threads))
-            caught = stack.enter_context(warnings.catch_warnings(record=True, action="always"))
-        result = function(study, *task)
-    return result, list(dict.fromkeys((w.category, str(w.message)) for w in caught))
+        if _process() != caller.process:
+            stack.enter_context(limit_blas(caller.threads))
+            caught = stack.enter_context(warnings.catch_warnings(record=True))
+            warnings.resetwarnings()
+            warnings.filters.extend(caller.filters)  # type: ignore[attr-defined]
+        result = function(data, *task)
+    return result, [(str(w.message), w.category, w.filename, w.lineno) for w in caught]
 
 
-def _cores() -> int:
-    return int(min(joblib.cpu_count(), numba.get_num_threads()))
+def _check(n_jobs: int | None) -> None:
+    if n_jobs == 0:
+        raise ValueError("n_jobs=0 means nothing. Use None for all the cores, or 1 for one.")
 
 
 def _wanted(n_jobs: int | None) -> int:
-    if n_jobs == 0:
-        raise ValueError("n_jobs=0 means nothing. Use None for all the cores, or 1 for one.")
-    return max(1, _cores() + 1 + (n_jobs or -1)) if (n_jobs or -1) < 0 else int(n_jobs or 1)
+    _check(n_jobs)
+    n_jobs = -1 if n_jobs is None else int(n_jobs)
+    return n_jobs if n_jobs > 0 else max(1, thread_count() + 1 + n_jobs)
 
 
 def local_pool(n_jobs: int | None) -> Pool:
     """Run tasks one after another, each on all the threads that are allowed."""
-    return Pool(None, 1, _wanted(n_jobs))
+    _check(n_jobs)
+    return Pool(None, 1, n_jobs)
 
 
-def _spread(backend: Any, workers: int) -> Pool:
-    return Pool(backend, workers, max(1, _cores() // workers))
+def _spread(backend: Any, workers: int, n_jobs: int | None) -> Pool:
+    if workers < 2:
+        return local_pool(n_jobs)
+    return Pool(backend, workers, max(1, thread_count() // workers))
 
 
-def _holding(backend: Any, study: Any) -> Any:
-    """Return a Dask backend whose workers each hold the study already.
-
-    Left to itself, joblib would scatter it again for each round of tasks, and scattered data dies
-    with its worker. The result of a task can be made again.
-    """
-    client = backend.client
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
-        future = client.submit(lambda: study, key=f"rows-{uuid.uuid4().hex}")
-    with backend.retrieval_context():  # If this is itself a task, it frees its thread to wait.
-        client.replicate([future])
-    holding = type(backend)(client=client, **backend.submit_kwargs)
-    holding.data_futures, holding.nesting_level = {id(study): future}, 0
-    return holding
-
-
-def configured_pool(n_jobs: int | None, study: Any) -> Pool | None:
+def configured_pool(n_jobs: int | None, data: Any) -> Pool | None:
     """Return the pool that an active `joblib.parallel_config` asks for, if there is one."""
-    backend, configured = get_active_backend()
-    # Only a backend that was not chosen gives way to a preference.
-    chosen = type(get_active_backend(prefer="threads")[0]) is type(backend)
-    if not chosen and configured is None:
+    if (configured := backends.configured_backend()) is None:
         return None
-    n_jobs = configured if n_jobs is None else n_jobs
-    if n_jobs is None and backend.nesting_level:  # This is already one worker among several.
+    backend, n_jobs = configured[0], configured[1] if n_jobs is None else n_jobs
+    if n_jobs is None and backends.is_nested(backend):
         return local_pool(None)
-    if hasattr(backend, "client") and n_jobs != 1:
+    if backends.is_dask(backend) and n_jobs != 1:
         workers = max(2, backend.effective_n_jobs(n_jobs))  # This waits for the first worker.
-        return Pool(_holding(backend, study), workers, 1)
-    workers = backend.effective_n_jobs(_wanted(n_jobs))
-    return _spread(backend, workers) if workers > 1 else local_pool(n_jobs)
+        return Pool(backends.holding(backend, data), workers, 1)
+    return _spread(backend, backend.effective_n_jobs(_wanted(n_jobs)), n_jobs)
+
+
+def own_fits_pool(n_jobs: int | None, n_tasks: int, n_cells: int) -> Pool:
+    """Spread fits of fastclf's own estimators within this process."""
+    # A fit uses all the cores by itself, so whole fits go to threads only if they share evenly.
+    even = n_cells >= _RELEASES_GIL and n_tasks >= 4 * _wanted(n_jobs)
+    return thread_pool(n_jobs, n_tasks if even else 1)
 
 
 def refit_pool(n_jobs: int | None, n_fits: int, n_tasks: int, n_cells: int, ours: bool) -> Pool:
-    """Choose where to refit when the caller has configured nothing."""
-    workers = min(_wanted(n_jobs), n_tasks)
-    if ours and n_cells >= _RELEASES_GIL:
-        # A fit uses all the cores by itself, so whole fits go to threads only if they share evenly.
-        backend = "threading" if n_tasks >= 4 * _wanted(n_jobs) else None
-    else:
-        seconds = n_fits * (1e-3 + 1e-7 * n_cells) * (1 if ours else 10)
-        insisted = n_jobs is not None and not ours
-        backend = "loky" if insisted or seconds > _WORTH_PROCESSES else None
-    if backend is None or workers < 2:
-        return local_pool(n_jobs)
-    return _spread(joblib.parallel.BACKENDS[backend](nesting_level=0), workers)
+    """Choose where to refit when joblib has no configuration. `ours` is about the estimator."""
+    if n_jobs is None:
+        return local_pool(None)
+    if ours and (n_cells >= _RELEASES_GIL or n_fits * (1e-3 + 1e-7 * n_cells) < _WORTH_PROCESSES):
+        return own_fits_pool(n_jobs, n_tasks, n_cells)
+    return _spread(backends.new_backend("loky"), min(_wanted(n_jobs), n_tasks), n_jobs)
 
 
 def thread_pool(n_jobs: int | None, n_tasks: int) -> Pool:
     """Spread tasks that release the GIL, but use only one core each."""
-    workers = min(_wanted(n_jobs), n_tasks)
-    if workers < 2:
+    if n_tasks < 2:
         return local_pool(n_jobs)
-    return _spread(joblib.parallel.BACKENDS["threading"](nesting_level=0), workers)
+    return _spread(backends.new_backend("threading"), min(_wanted(n_jobs), n_tasks), n_jobs)

@@ -1,35 +1,14 @@
 """Keep BLAS off the cores that compiled loops are about to use."""
 
 import contextlib
-import functools
-import threading
-from collections.abc import Iterator
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
-
-_owner = threading.Lock()
+from fastclf._core.limits import limit_blas
 
 
-@functools.cache
-def _libraries() -> Any:
-    import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be seen.
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-@contextlib.contextmanager
-def serial_blas() -> Iterator[None]:
-    """Run BLAS on one thread: its others would spin after each call.
-
-    The limit is the whole process's. Only one caller at a time sets it, since limits that overlap
-    would restore each other's.
-    """
-    with contextlib.ExitStack() as stack:
-        if _owner.acquire(blocking=False):
-            stack.callback(_owner.release)
-            stack.enter_context(_libraries().limit(limits=1))
-        yield
+def serial_blas() -> Any:
+    """Run BLAS on one thread: its others would spin after each call."""
+    return limit_blas(1)
 
 
 def blas_for(size: int) -> contextlib.AbstractContextManager[None]:

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from scipy import sparse
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array, Csr, Matrix, as_csr, frozen
 from fastclf._core.instruction import I32, Call, instruction
+from fastclf._core.internals.numba import cgutils
 from fastclf._core.jit import by_class, inline
 
 #: Rows in a block: whole tiles and whole vectors, and few enough to stay in the cache.

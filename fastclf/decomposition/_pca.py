@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from sklearn.utils.validation import check_array
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_fitted, check_rows
+from fastclf._core.internals.sklearn import Interval, RealNotInt, StrOptions, check_parameters
 from fastclf._linalg.blas import project
 from fastclf._linalg.centred import centred_products
 from fastclf._linalg.scatter import Scatter, merge, summarise_along, summarise_ungrouped
@@ -126,7 +126,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         Earlier rows cannot be measured again, so a variance that their scatter matrix does not
         resolve is 0.
         """
-        self._validate_params()
+        check_parameters(self)
         first = "components_" not in vars(self)
         if not first and "_spread" not in vars(self):
             raise ValueError(
@@ -141,7 +141,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self._fit_statistics(statistics)
 
     def _fit(self, X: Any) -> Matrix:
-        self._validate_params()
+        check_parameters(self)
         for name in ("components_", "_spread"):
             self.__dict__.pop(name, None)
         X = check_rows(self, X, reset=True)

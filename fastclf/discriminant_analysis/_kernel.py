@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_fitted, check_rows, check_training
 from fastclf._core.derived import derived, forget
+from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
 from fastclf._core.shortcuts import Answer, Job
 from fastclf._pairwise.kernels import KINDS, Kernel
 from fastclf._pairwise.space import make_kernel
@@ -151,7 +151,7 @@ class KernelDiscriminantAnalysis(Discriminant):
 
     def _prepare(self, X: Any, y: Any) -> tuple[Matrix, Array]:
         """Check the input, and settle the classes, the kernel and the rows to keep."""
-        self._validate_params()
+        check_parameters(self)
         self.__dict__.pop("dual_coef_", None)
         forget(self)
         precomputed = self.kernel == "precomputed"

@@ -4,10 +4,16 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import HasMethods, Interval, RealNotInt, StrOptions
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_fitted, check_rows, check_training, encode_labels
+from fastclf._core.internals.sklearn import (
+    HasMethods,
+    Interval,
+    RealNotInt,
+    StrOptions,
+    check_parameters,
+)
 from fastclf._core.shortcuts import Answer, Job
 from fastclf._linalg.blas import blas_for, project
 from fastclf._linalg.scatter import Scatter, as_matrix, merge, summarise
@@ -129,7 +135,7 @@ class LinearDiscriminantAnalysis(Discriminant):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to the dense rows `X` and their labels `y`."""
-        self._validate_params()
+        check_parameters(self)
         self.__dict__.pop("coef_", None)
         X, y = check_training(self, X, y, csr=False)
         classes, codes = encode_classes(y)
@@ -147,7 +153,7 @@ class LinearDiscriminantAnalysis(Discriminant):
         The first call needs `classes`: every label that will occur. A class is not predicted
         until one of its rows has been seen.
         """
-        self._validate_params()
+        check_parameters(self)
         self._check_mergeable()
         first = "coef_" not in vars(self)
         classes = self._declared_classes(classes, first)

@@ -9,6 +9,7 @@ import dask.array as da
 import numpy as np
 
 from fastclf._core.arrays import Array
+from fastclf._core.internals.dask import are_aligned
 from fastclf.distributed._cluster import compute, task
 
 
@@ -86,11 +87,8 @@ def _as_column(name: str, column: Any) -> Any:
 
 
 def _from_one_table(*collections: Any) -> bool:
-    if any(isinstance(collection, da.Array) for collection in collections):
-        return False
-    from dask.dataframe.dask_expr._expr import are_co_aligned  # Slow to import.
-
-    return bool(are_co_aligned(*(collection.expr for collection in collections)))
+    arrays = any(isinstance(collection, da.Array) for collection in collections)
+    return not arrays and are_aligned(*collections)
 
 
 def _bundle(*parts: Any) -> tuple[Any, ...]:

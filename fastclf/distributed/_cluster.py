@@ -1,6 +1,5 @@
 """The few things that are asked of Dask. It does all the scheduling, sending and retrying."""
 
-import contextlib
 import functools
 import math
 import uuid
@@ -8,20 +7,17 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import dask
-from distributed import get_client, get_worker
+from distributed import get_client
 
-from fastclf._core.parallel import limit_threads
+from fastclf._core.internals.dask import worker_threads
+from fastclf._core.limits import grant_threads
 
 _FAN_IN = 8
 MAX_SIDE = 4096  #: Of a matrix that stands for a sparse or wide chunk. `tree` holds 1 GiB of those.
 
 
 def _on_threads(whole_worker: bool, function: Callable[..., Any], *args: Any) -> Any:
-    threads = 1
-    if whole_worker:
-        with contextlib.suppress(ValueError):  # There is no worker under a local scheduler.
-            threads = get_worker().state.nthreads
-    with limit_threads(threads):
+    with grant_threads(worker_threads() if whole_worker else 1):
         return function(*args)
 
 

@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from fastclf._core.internals.sklearn import check_parameters
 from fastclf.decomposition import PCA
 from fastclf.discriminant_analysis import LinearDiscriminantAnalysis
 from fastclf.distributed._chunks import Rows
@@ -66,7 +67,7 @@ def fit(estimator: Any, X: Any, y: Any = None, *, sample_weight: Any = None) -> 
             f"fastclf can: {names}."
         )
     model, tags = clone(estimator), get_tags(estimator)
-    model._validate_params()
+    check_parameters(model)
     if y is None and tags.target_tags.required:
         raise ValueError(f"{kind.__name__} needs y.")
     if sample_weight is not None and not has_fit_parameter(model, "sample_weight"):

@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import check_random_state, get_tags
-from sklearn.utils._param_validation import HasMethods, Interval, RealNotInt
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_fitted, check_weights, weigh_labels
-from fastclf._core.parallel import limit_threads
+from fastclf._core.internals.sklearn import HasMethods, Interval, RealNotInt, check_parameters
+from fastclf._core.limits import limit_threads
 from fastclf.ensemble._members import (
     MAX_SEED,
     Committee,
@@ -156,7 +156,7 @@ class BaggingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         -------
         self
         """
-        self._validate_params()
+        check_parameters(self)
         warm = self.warm_start and self.__sklearn_is_fitted__()
         if not warm:
             for name in ("_ensemble", "oob_score_", "oob_decision_function_"):

@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 
 from fastclf._core.arrays import Array, Matrix
-from fastclf._core.pool import Pool, configured_pool, local_pool, refit_pool, thread_pool
+from fastclf._core.pool import (
+    Pool,
+    configured_pool,
+    local_pool,
+    own_fits_pool,
+    refit_pool,
+    thread_pool,
+)
 from fastclf._core.progress import progress_bar
 from fastclf._core.trust import is_ours
 from fastclf.ensemble._members import Committee, Training, is_tree
@@ -32,8 +39,7 @@ class _Job:
 
 def _tasks(pool: Pool, items: Any) -> list[tuple[Any]]:
     """Make one task for each remote worker; or small ones for threads, which pay no postage."""
-    local = pool.backend is None or getattr(pool.backend, "uses_threads", False)
-    count = len(items) if local else min(len(items), pool.workers)
+    count = len(items) if pool.is_local else min(len(items), pool.workers)
     return [(items[i * len(items) // count : (i + 1) * len(items) // count],) for i in range(count)]
 
 
@@ -44,6 +50,8 @@ def _fitting_pool(job: _Job, n_members: int, n_jobs: int | None) -> Pool:
         return pool
     if is_tree(template):
         return thread_pool(n_jobs, n_members if cells > _WORTH_THREADS else 1)
+    if n_jobs is None and is_ours(template):
+        return own_fits_pool(None, n_members, cells)
     return refit_pool(n_jobs, n_members, n_members, cells, is_ours(template))
 
 

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
+from fastclf._core.internals.sklearn import check_parameters
 from fastclf.io._container import FileError, require
 from fastclf.io._fields import Field, Sizes, optional
 
@@ -81,8 +82,7 @@ class Kind:
         cls = self.cls
         model = cls(**parameters) if issubclass(cls, BaseEstimator) else cls.__new__(cls)
         if isinstance(model, BaseEstimator) and self.path.startswith("fastclf."):
-            if hasattr(model, "_parameter_constraints"):
-                model._validate_params()
+            check_parameters(model)
             require(abs(parameters.get("n_jobs") or 0) <= _MOST_JOBS, "n_jobs is out of range")
         if state is None:
             require(not is_fitted(model), f"a {self.name} lacks its state")

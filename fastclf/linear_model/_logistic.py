@@ -8,11 +8,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import special
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_fitted, check_training, check_weights, weigh_labels
-from fastclf._core.parallel import limit_threads
+from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
+from fastclf._core.limits import limit_threads
 from fastclf._core.progress import progress_bar
 from fastclf._core.shortcuts import Answer, Job, Shortcuts
 from fastclf._linalg.linear_classifier import LinearClassifier, probabilities
@@ -163,7 +163,7 @@ class LogisticRegression(Shortcuts, LinearClassifier):
         -------
         self
         """
-        self._validate_params()
+        check_parameters(self)
         with limit_threads(self.n_jobs):
             X, y = check_training(self, X, y)
             labels = weigh_labels(y, check_weights(sample_weight, len(y)), self.class_weight)

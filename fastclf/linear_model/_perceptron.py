@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import (
@@ -19,7 +18,8 @@ from fastclf._core.checks import (
     encode_labels,
     weigh_labels,
 )
-from fastclf._core.parallel import limit_threads
+from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
+from fastclf._core.limits import limit_threads
 from fastclf._core.progress import progress_bar
 from fastclf._linalg.linear_classifier import LinearClassifier
 from fastclf.linear_model._perceptron_driver import Training
@@ -186,7 +186,7 @@ class Perceptron(LinearClassifier):
         -------
         self
         """
-        self._validate_params()
+        check_parameters(self)
         with limit_threads(self.n_jobs):
             X, y = check_training(self, X, y)
             weights = check_weights(sample_weight, len(y))
@@ -230,7 +230,7 @@ class Perceptron(LinearClassifier):
         -------
         self
         """
-        self._validate_params()
+        check_parameters(self)
         if self.early_stopping or self.class_weight == "balanced":
             setting = "early_stopping=True" if self.early_stopping else "class_weight='balanced'"
             raise ValueError(f"{setting} needs all the rows at once, so partial_fit cannot use it.")

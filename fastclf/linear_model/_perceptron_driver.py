@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-import numba
 import numpy as np
 from scipy import sparse
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array, Matrix, frozen
+from fastclf._core.limits import thread_count
 from fastclf._linalg.rows import as_rows
 from fastclf.linear_model._perceptron_loop import MODEL, Rule, Weights, train
 
@@ -46,7 +46,7 @@ class Training:
             2 * X.nnz / X.shape[0] if sparse.issparse(X) else X.shape[1] * (0.2 + bool(rule.l1))
         )
         self._visit_cost = len(models) * (10 + per_row)
-        groups = min(numba.get_num_threads(), len(models))
+        groups = min(thread_count(), len(models))
         threaded = len(self._rows) * self._visit_cost > _WORTH_THREADS
         self._orders = np.tile(self._rows, (groups if threaded else 1, 1))
         self._mistakes: list[Array] = []

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, TypeVar, cast
 
-from sklearn.utils._param_validation import HasMethods, Interval, StrOptions, validate_params
+from fastclf._core.internals.sklearn import HasMethods, Interval, StrOptions, validate_params
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from fastclf._core.internals.sklearn import check_steps, has_callbacks
 from fastclf._core.shortcuts import Shortcuts
 from fastclf._core.trust import vouches_for
 from fastclf.model_selection._study import routing_enabled
@@ -65,12 +66,22 @@ def _step(name: str | None, estimator: Any, setting: dict[str, Any], last: bool)
     return Step(name, estimator, (name, replacement, tokens))
 
 
+def _transforms_arguments(pipeline: Pipeline, fit_params: dict[str, Any]) -> bool:
+    """Say whether `transform_input` has an effect. Its default has one only if it is passed."""
+    named = pipeline.transform_input or ()
+    if named and named != Pipeline([]).transform_input:
+        return True
+    return any(key.rpartition("__")[2] in named for key in fit_params)
+
+
 def _in_steps(whole: Any, setting: dict[str, Any], fit_params: dict[str, Any]) -> bool:
     """Say whether fitting the steps one by one is all that `whole.fit` would do."""
-    if type(whole) is not Pipeline or "steps" in setting or whole.transform_input or whole.verbose:
+    if type(whole) is not Pipeline or "steps" in setting or whole.verbose or has_callbacks(whole):
+        return False
+    if _transforms_arguments(whole, fit_params):
         return False
     try:
-        whole._validate_steps()
+        check_steps(whole)
     except (TypeError, ValueError):
         return False
     addressed = sum(len(_under(name, fit_params)) for name, _ in whole.steps) == len(fit_params)

@@ -8,7 +8,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import LeavePOut
 from sklearn.utils import check_random_state, column_or_1d
 
-from fastclf._core.parallel import limit_threads
+from fastclf._core.limits import limit_threads
 from fastclf.model_selection._arguments import checked
 from fastclf.model_selection._candidates import make_candidate
 from fastclf.model_selection._engine import Options, run

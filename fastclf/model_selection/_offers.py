@@ -11,6 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.checks import check_weights, normalise
+from fastclf._core.internals.sklearn import check_parameters
 from fastclf._core.shortcuts import Data, Job, Splits
 from fastclf.model_selection._candidates import Candidate, has_shortcuts
 from fastclf.model_selection._readout import Part, Piece, Readout, Said
@@ -24,8 +25,7 @@ def is_eligible(candidate: Candidate) -> bool:
     if not has_shortcuts(estimator):
         return False
     try:
-        if hasattr(estimator, "_parameter_constraints"):
-            estimator._validate_params()
+        check_parameters(estimator)
     except ValueError:
         return False
     return True

@@ -16,6 +16,7 @@ from sklearn.metrics import check_scoring, get_scorer
 from sklearn.pipeline import Pipeline
 
 from fastclf._core.arrays import Array
+from fastclf._core.internals.sklearn import response_methods
 from fastclf.model_selection._candidates import has_shortcuts
 from fastclf.model_selection._readout import Part, Piece, Said, ask
 from fastclf.model_selection._split_metrics import score_segments
@@ -78,7 +79,7 @@ class Scores:
             return "predict" if _scores_by_accuracy(estimator) else None
         if type(self.scorers[name]) is not _standard_scorer():
             return None
-        methods = np.atleast_1d(self.scorers[name]._response_method).tolist()
+        methods = response_methods(self.scorers[name])
         return next((method for method in methods if hasattr(estimator, method)), None)
 
     def outputs(self, study: Study, estimator: Any) -> frozenset[str] | None:

@@ -1,6 +1,5 @@
 """A grid search whose candidates share work."""
 
-import inspect
 import time
 import warnings
 from collections.abc import Sequence
@@ -11,6 +10,14 @@ from sklearn import model_selection
 from sklearn.base import clone
 
 from fastclf._core.arrays import Array
+from fastclf._core.internals.sklearn import (
+    best_index,
+    check_parameters,
+    check_refit,
+    constraints_of,
+    has_callbacks,
+    takes_sample_weight,
+)
 from fastclf.model_selection._arguments import SPLIT_LIMIT
 from fastclf.model_selection._engine import Options, run
 from fastclf.model_selection._schemes import MAX_SPLITS, check_count
@@ -58,13 +65,9 @@ def _format(table: dict[str, Array], settings: list[dict[str, Any]]) -> dict[str
 
 
 def _takes_weights(scorer: Any) -> bool:
-    if hasattr(scorer, "_accept_sample_weight"):
-        takes = scorer._accept_sample_weight()
-    else:
-        takes = "sample_weight" in inspect.signature(scorer).parameters
-    if not takes:
+    if not (takes := takes_sample_weight(scorer)):
         warnings.warn(f"The scoring {scorer} does not support sample_weight.", stacklevel=2)
-    return bool(takes)
+    return takes
 
 
 class GridSearchCV(model_selection.GridSearchCV):
@@ -101,7 +104,7 @@ class GridSearchCV(model_selection.GridSearchCV):
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **model_selection.GridSearchCV._parameter_constraints,
+        **constraints_of(model_selection.GridSearchCV),
         "max_splits": SPLIT_LIMIT,
     }
 
@@ -151,12 +154,12 @@ class GridSearchCV(model_selection.GridSearchCV):
         -------
         self
         """
-        self._validate_params()
-        if getattr(self, "_skl_callbacks", None):
+        check_parameters(self)
+        if has_callbacks(self):
             raise ValueError("fastclf's GridSearchCV has no callbacks. Use verbose=True instead.")
         scores = Scores(self.estimator, self.scoring, self.error_score, self.return_train_score)
         if is_multimetric(self.scoring):
-            self._check_refit_for_multimetric(scores.scorers)
+            check_refit(self, scores.scorers)
         if not (settings := list(model_selection.ParameterGrid(self.param_grid))):
             raise ValueError("param_grid has no candidates.")
         study = Study(self.estimator, X, y, self._route(scores, params))
@@ -187,11 +190,11 @@ class GridSearchCV(model_selection.GridSearchCV):
         metrics = [key.removeprefix("test_") for key in table if key.startswith("test_")]
         self.multimetric_ = is_multimetric(self.scoring) or metrics != ["score"]
         if self.multimetric_:
-            self._check_refit_for_multimetric(metrics)
+            check_refit(self, metrics)
         self.cv_results_ = _format(table, settings)
         if self.refit or not self.multimetric_:
             metric = self.refit if self.multimetric_ else "score"
-            self.best_index_ = self._select_best_index(self.refit, metric, self.cv_results_)
+            self.best_index_ = best_index(self, metric)
             self.best_params_ = settings[self.best_index_]
             if not callable(self.refit):
                 self.best_score_ = self.cv_results_[f"mean_test_{metric}"][self.best_index_]

@@ -10,11 +10,12 @@ from scipy import sparse
 from sklearn import get_config
 from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
-from sklearn.utils import _safe_indexing, check_array, indexable
+from sklearn.utils import check_array, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.checks import encode_labels, normalise
+from fastclf._core.internals.sklearn import safe_indexing
 from fastclf.model_selection._schemes import Enumerated, Listed, Scheme, read_splitter
 
 
@@ -93,7 +94,7 @@ def numeric_table(X: Any) -> Matrix | None:
 
 
 def take_rows(table: Any, rows: Array) -> Any:
-    return table[rows] if type(table) is np.ndarray else _safe_indexing(table, rows)
+    return table[rows] if type(table) is np.ndarray else safe_indexing(table, rows)
 
 
 class Study:

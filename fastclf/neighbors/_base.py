@@ -8,12 +8,12 @@ from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_fitted, check_rows
 from fastclf._core.derived import derived, forget
-from fastclf._core.parallel import limit_threads
+from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
+from fastclf._core.limits import limit_threads
 from fastclf.neighbors._approximate import ApproximateSearcher, worth_approximating
 from fastclf.neighbors._metrics import (
     BORROWED,
@@ -91,7 +91,7 @@ class NeighborsBase(BaseEstimator):
 
     def _start_fit(self) -> None:
         """Check the parameters, and forget the previous fit so that a failure leaves none."""
-        self._validate_params()
+        check_parameters(self)
         self.__dict__.pop("n_samples_fit_", None)
         forget(self)
 

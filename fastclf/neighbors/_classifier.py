@@ -6,12 +6,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import column_or_1d
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_training, encode_labels
-from fastclf._core.parallel import limit_threads
+from fastclf._core.internals.sklearn import StrOptions
+from fastclf._core.limits import limit_threads
 from fastclf._core.shortcuts import Answer, Data, Job, Shortcuts
 from fastclf.neighbors._bags import Training, bagged_shares
 from fastclf.neighbors._base import NeighborsBase

@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import ClassifierMixin
-from sklearn.utils import _safe_indexing, check_random_state, indexable
-from sklearn.utils._param_validation import StrOptions
+from sklearn.utils import check_random_state, indexable
 
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.checks import check_training, encode_labels
-from fastclf._core.parallel import limit_threads
+from fastclf._core.internals.sklearn import StrOptions, safe_indexing
+from fastclf._core.limits import limit_threads
 from fastclf.neighbors._base import NeighborsBase
 from fastclf.neighbors._condensing import condense
 from fastclf.neighbors._metrics import COMPILED, compile_metric, effective_metric
@@ -136,7 +136,7 @@ class CondensedNearestNeighbor(ClassifierMixin, NeighborsBase):
         """
         kept = self.fit(X, y).sample_indices_
         X, y = indexable(X, y)
-        return _safe_indexing(X, kept), _safe_indexing(y, kept)
+        return safe_indexing(X, kept), safe_indexing(y, kept)
 
     def predict(self, X: Any) -> Array:
         """Return the label of each query's nearest kept row.

@@ -4,11 +4,11 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_rows
-from fastclf._core.parallel import limit_threads
+from fastclf._core.internals.sklearn import Interval
+from fastclf._core.limits import limit_threads
 from fastclf.neighbors._base import NeighborsBase, wants_distances
 
 

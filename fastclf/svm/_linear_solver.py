@@ -12,11 +12,11 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from scipy import sparse
 
 from fastclf._core.arrays import Array, Matrix, frozen
+from fastclf._core.limits import thread_count
 from fastclf._linalg.newton.design import Design
 from fastclf._linalg.newton.driver import Solution, minimise
 from fastclf._linalg.newton.losses import rounded_hinge_loss, squared_hinge_loss
@@ -191,7 +191,7 @@ def solve(
     design: Design, codes: Array, class_weights: Array, models: Sequence[int], settings: Settings
 ) -> Iterator[Solution]:
     """Yield the solution for each of the classes `models` against the rest."""
-    codes, group = design.select(codes), max(4, numba.get_num_threads())
+    codes, group = design.select(codes), max(4, thread_count())
     for first in range(0, len(models), group):
         chosen = models[first : first + group]
         signed = [signed_weights(design.weights, codes, class_weights, k) for k in chosen]

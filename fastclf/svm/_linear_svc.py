@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_training, check_weights, weigh_labels
+from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
 from fastclf._core.progress import progress_bar
 from fastclf._linalg.linear_classifier import LinearClassifier
 from fastclf._linalg.newton.design import shift_intercepts
@@ -153,7 +153,7 @@ class LinearSVC(LinearClassifier):
         return True
 
     def _settings(self) -> Settings:
-        self._validate_params()
+        check_parameters(self)
         hinge, l1 = self.loss == "hinge", self.penalty == "l1"
         if self.multi_class != "ovr":
             raise ValueError("multi_class='crammer_singer' is not provided. Use 'ovr'.")

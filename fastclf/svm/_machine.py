@@ -9,14 +9,18 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils._sparse import _align_api_if_sparse
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
 from fastclf._core import clock
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.checks import check_fitted, check_rows, check_training
 from fastclf._core.derived import derived, forget
+from fastclf._core.internals.sklearn import (
+    Interval,
+    StrOptions,
+    as_configured_sparse,
+    check_parameters,
+)
 from fastclf._pairwise.kernels import KINDS, Kernel
 from fastclf._pairwise.space import OVERFLOW, Space, make_kernel
 from fastclf.svm._descent import UNLIMITED, Settings
@@ -77,7 +81,7 @@ class KernelMachine(BaseEstimator):
 
     def _begin_fit(self) -> Settings:
         """Check the parameters, forget any earlier fit, and start the clock."""
-        self._validate_params()
+        check_parameters(self)
         self.__dict__.pop("support_", None)
         forget(self)
         return Settings(
@@ -142,8 +146,8 @@ class KernelMachine(BaseEstimator):
         self.support_vectors_ = np.empty((0, 0)) if from_gram else X[support]
         self.dual_coef_, self.intercept_ = self._sign * coefficients, self._sign * intercepts
         if sparse.issparse(self.support_vectors_):
-            self.support_vectors_ = _align_api_if_sparse(self.support_vectors_)
-            self.dual_coef_ = _align_api_if_sparse(sparse.csr_array(self.dual_coef_))
+            self.support_vectors_ = as_configured_sparse(self.support_vectors_)
+            self.dual_coef_ = as_configured_sparse(sparse.csr_array(self.dual_coef_))
         self.shape_fit_ = X.shape if hasattr(X, "shape") else (len(X),)
         self.kkt_violation_, self.dual_objective_ = gaps.copy(), objectives.copy()
         self.margin_ = np.divide(
@@ -193,7 +197,7 @@ class KernelMachine(BaseEstimator):
         check_fitted(self, "support_")
         vectors, expansion = self.support_vectors_, self._linear_expansion(self.intercept_)
         weights = self._sign * expansion.hyperplanes(vectors.shape[1], sparse.issparse(vectors))
-        weights = _align_api_if_sparse(weights)
+        weights = as_configured_sparse(weights)
         (weights.data if sparse.issparse(weights) else weights).flags.writeable = False
         return weights
 

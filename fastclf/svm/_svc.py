@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Hidden, StrOptions
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_weights, weigh_labels
+from fastclf._core.internals.sklearn import Hidden, StrOptions
 from fastclf._core.progress import progress_bar
 from fastclf._core.shortcuts import Answer, Job, Shortcuts
 from fastclf.svm._dual import Outcome

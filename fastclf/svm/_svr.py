@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_weights
+from fastclf._core.internals.sklearn import Interval
 from fastclf._core.progress import progress_bar
 from fastclf.svm._dual import Batch
 from fastclf.svm._machine import KernelMachine

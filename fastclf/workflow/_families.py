@@ -11,6 +11,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from fastclf._core.arrays import Array
+from fastclf._core.internals.sklearn import check_parameters
 from fastclf._tables.messages import quote
 from fastclf.discriminant_analysis import KernelDiscriminantAnalysis, LinearDiscriminantAnalysis
 from fastclf.linear_model import LogisticRegression, Perceptron
@@ -151,5 +152,5 @@ def make_recipes(
         for recipe in takers:
             recipe.fixed[parameter] = value
     for recipe in recipes:
-        recipe.family.estimator(**recipe.fixed)._validate_params()
+        check_parameters(recipe.family.estimator(**recipe.fixed))
     return recipes

@@ -2,12 +2,12 @@
 
 import os
 
-import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fastclf._core.parallel import limit_threads, parallel
+from fastclf._core import team
+from fastclf._core.parallel import parallel
 
 
 @parallel
@@ -15,6 +15,15 @@ def add_task_number(task, out, factor):
     if factor < 0 and task == 5:
         raise ValueError("task five failed")
     out[task] += factor * (task + 1)
+
+
+@parallel
+def meet(task, arrived):
+    """End only when every task has begun, so each needs a thread of its own."""
+    arrived[task] = 1
+    for other in range(len(arrived)):
+        while not team._read(arrived.ctypes.data + 8 * other):
+            pass
 
 
 @pytest.mark.parametrize("cost", [0, 1e6, 3e9, 1e15])
@@ -34,27 +43,33 @@ def test_an_error_in_a_task_reaches_the_caller(cost):
     assert_array_equal(out, range(1, 10))
 
 
-def test_a_thread_limit_lasts_for_its_block():
-    available = numba.get_num_threads()
-    limits = {None: available, -1: available, -2: max(available - 1, 1), 1: 1, 10**6: available}
-    for n_jobs, expected in limits.items():
-        with limit_threads(n_jobs):
-            assert numba.get_num_threads() == expected
-        assert numba.get_num_threads() == available
+def test_helpers_take_tasks_whether_they_spin_or_sleep(run_python):
+    script = """
+        import time
+        import numpy as np
+        from tests._core.test_parallel import add_task_number, meet
+
+        for pause in [0, 0.01] * 3:
+            meet(4, arrived := np.zeros(4, int), cost=1e6)
+            time.sleep(pause)
+        out = np.zeros(7, int)
+        for _ in range(20_000):
+            add_task_number(7, out, 1, cost=1e6)
+        print(*arrived, *out // 20_000)
+    """
+    for policy in ("active", "passive"):
+        printed = run_python(script, NUMBA_NUM_THREADS=4, OMP_WAIT_POLICY=policy)
+        assert printed == "1 1 1 1 1 2 3 4 5 6 7"
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
-@pytest.mark.parametrize("layer", ["omp", "workqueue"])
-def test_safe_from_threads_and_forked_children(layer, run_python):
-    if layer == "omp":
-        pytest.importorskip("numba.np.ufunc.omppool", exc_type=ImportError)
+def test_safe_from_threads_and_forked_children(run_python):
     script = """
         import multiprocessing
         from concurrent.futures import ThreadPoolExecutor
 
-        import numba
         import numpy as np
-        from fastclf._core.parallel import limit_threads
+        from fastclf._core.limits import limit_threads
         from tests._core.test_parallel import add_task_number
 
         def work(factor):
@@ -76,6 +91,6 @@ def test_safe_from_threads_and_forked_children(layer, run_python):
             running = pool.map(work, range(16))
             fork()
             list(running)
-        print(numba.threading_layer())
+        print("done")
     """
-    assert run_python(script, NUMBA_THREADING_LAYER=layer, NUMBA_NUM_THREADS=2) == layer
+    assert run_python(script, NUMBA_NUM_THREADS=2) == "done"

@@ -8,23 +8,22 @@ SCRIPT = """
     from fastclf._core import instruction
 
     {setup}
-    sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *{tests}]))
+    sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "-o", "pythonpath=", *{tests}]))
 """
 TESTS = ["_core/test_simd.py", "_pairwise/test_tile.py", "_pairwise/test_kernels.py"]
 
 
 @pytest.mark.parametrize(
-    ("name", "setup", "variables"),
+    ("setup", "variables"),
     [
-        ("sse-neon", "assert instruction.REGISTER_BYTES == 16", {"NUMBA_CPU_NAME": "generic"}),
+        ("assert instruction.REGISTER_BYTES == 16", {"NUMBA_CPU_NAME": "generic"}),
         # LLVM splits a vector that is wider than the host's, so this runs anywhere.
-        ("avx512", "instruction.REGISTER_BYTES, instruction.VECTOR_BYTES = 64, 128", {}),
+        ("instruction.REGISTER_BYTES, instruction.VECTOR_BYTES = 64, 128", {}),
     ],
     ids=["sse-neon", "avx512"],
 )
-def test_other_vector_widths(name, setup, variables, run_python, pytestconfig):
+def test_other_vector_widths(setup, variables, run_python, fresh_install, pytestconfig):
     tests = [str(pytestconfig.rootpath / "tests" / test) for test in TESTS]
     # Code compiled for a pretended width must stay out of the real cache.
-    folder = pytestconfig.cache.mkdir(f"numba-{name}")
     script = SCRIPT.format(setup=setup, tests=tests)
-    assert "passed" in run_python(script, NUMBA_CACHE_DIR=folder, **variables)
+    assert "passed" in run_python(script, **fresh_install, **variables)

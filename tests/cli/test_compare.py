@@ -33,8 +33,7 @@ def reference(scaler, X, y):
     return cross_val_score(make_pipeline(scaler, SVC()), X, y, cv=folds).mean()
 
 
-def run_module(*args):
-    root = Path(fastclf.__file__).parents[1]
+def run_module(*args, root=Path(fastclf.__file__).parents[1]):
     command = [sys.executable, "-m", "fastclf", *args]
     return subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
 
@@ -140,11 +139,14 @@ def test_version():
     assert run_module("--version").stdout == f"fastclf {fastclf.__version__}\n"
 
 
-def test_compiling_is_announced_once_and_only_with_an_empty_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+def test_compiling_is_announced_once_and_only_with_an_empty_cache(
+    tmp_path, fresh_install, monkeypatch
+):
+    for name, value in fresh_install.items():
+        monkeypatch.setenv(name, str(value))
     path = tmp_path / "data.svm"
     path.write_bytes(TWO_CLASSES)
-    cold, warm = (run_module("compare", path, "--models", "lda") for _ in range(2))
+    cold, warm = (run_module("compare", path, "--models", "lda", root=tmp_path) for _ in range(2))
     assert (cold.returncode, warm.returncode) == (0, 0)
     assert cold.stderr.count("compiling for") == 1
     assert "compiling for" not in warm.stderr

@@ -11,6 +11,8 @@ SETTINGS = {
     "distributed.worker.multiprocessing-method": "forkserver",
     # Every two seconds it would drop idle copies, which the tests count.
     "distributed.scheduler.active-memory-manager.start": False,
+    # This long after a worker dies, the cluster gives it up if it happens to be down again.
+    "distributed.deploy.lost-worker-timeout": "1h",
     "distributed.worker.profile.enabled": False,
 }
 

@@ -1,6 +1,5 @@
 import warnings
 
-import numba
 import numpy as np
 import pytest
 import sklearn.linear_model
@@ -11,7 +10,7 @@ from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
 
-from fastclf._core.parallel import limit_threads
+from fastclf._core.limits import limit_threads, thread_count
 from fastclf.linear_model import LogisticRegression
 from tests.linear_model.reference import noisy, objective, violation
 
@@ -178,7 +177,7 @@ def test_a_row_or_class_of_weight_zero_is_absent():
     assert_allclose(model.coef_, LogisticRegression().fit(X[y != 1], y[y != 1]).coef_)
 
 
-@pytest.mark.skipif(numba.get_num_threads() < 2, reason="needs two threads")
+@pytest.mark.skipif(thread_count() < 2, reason="needs two threads")
 @FORMATS
 @pytest.mark.parametrize("shape", ["sampled binary", "sampled multinomial", "wide multinomial"])
 def test_threads_do_not_change_a_bit(shape, form):

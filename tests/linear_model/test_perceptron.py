@@ -1,4 +1,3 @@
-import numba
 import numpy as np
 import pytest
 import sklearn.linear_model
@@ -8,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
+from fastclf._core.limits import thread_count
 from fastclf.linear_model import Perceptron, _perceptron_driver
 from tests.linear_model.reference import noisy
 
@@ -125,7 +125,7 @@ def test_the_seed_decides_the_order():
     assert (first != other).any()
 
 
-@pytest.mark.parametrize("n_jobs", [1, numba.get_num_threads()])
+@pytest.mark.parametrize("n_jobs", [1, thread_count()])
 def test_slices_and_threads_do_not_change_a_bit(monkeypatch, n_jobs):
     X, y = noisy(5000, 20, 7)
     whole = Perceptron(average=True).fit(X, y)

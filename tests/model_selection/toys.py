@@ -3,11 +3,12 @@
 import os
 import warnings
 
-import numba
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
 
+from fastclf._core.limits import thread_count
 from fastclf._core.shortcuts import Answer, Shortcuts
 
 JOBS, FITS = [], []
@@ -103,8 +104,8 @@ class Whereabouts(BaseEstimator):
 
     def fit(self, X, y=None):
         if self.warns:
-            warnings.warn("from a worker", RuntimeWarning, stacklevel=2)
-        self.process_, self.threads_ = os.getpid(), numba.get_num_threads()
+            warnings.warn("from a worker", ConvergenceWarning, stacklevel=2)
+        self.process_, self.threads_ = os.getpid(), thread_count()
         return self
 
     def score(self, X, y=None):

@@ -1,7 +1,7 @@
 """Interrupt a job as Ctrl-C does, and measure how long it takes to stop.
 
-The time is this process's CPU time, summed over its threads. That is no less than the wait on an
-idle machine, and does not grow on a busy one.
+The time is this process's CPU time, summed over its threads, of which two may work on any machine.
+That is no less than the wait on an idle machine, and does not grow on a busy one.
 """
 
 import signal
@@ -11,6 +11,9 @@ from unittest import mock
 
 import pytest
 from numba.core import event
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from fastclf._core.limits import limit_threads
 
 needs_alarm = pytest.mark.skipif(not hasattr(signal, "SIGPROF"), reason="needs a CPU-time alarm")
 
@@ -46,6 +49,8 @@ def seconds_to_stop(job):
     alarm, handler = Alarm(), signal.signal(signal.SIGPROF, signal.default_int_handler)
     try:
         with (
+            limit_threads(2),
+            threadpool_limits(min(2, *(pool["num_threads"] for pool in threadpool_info())), "blas"),
             event.install_listener("numba:compiler_lock", alarm),
             mock.patch.object(sys, "unraisablehook", ring_again),
         ):

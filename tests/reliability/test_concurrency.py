@@ -1,26 +1,19 @@
-"""Threads and child processes change no bit of an answer, on either threading layer."""
+"""Threads and child processes change no bit of an answer."""
 
 import pickle
-
-import pytest
 
 from tests.reliability import scenarios
 from tests.reliability.estimators import CASES, assert_agree, assert_identical, run_all
 
 
-@pytest.mark.parametrize("layer", ["omp", "workqueue"])
-def test_threads_and_children_give_the_same_bits(layer, run_python, tmp_path, subtests):
-    if layer == "omp":
-        pytest.importorskip("numba.np.ufunc.omppool", exc_type=ImportError)
+def test_threads_and_children_give_the_same_bits(run_python, tmp_path, subtests):
     script = f"""
-        import pathlib, pickle, numba
+        import pathlib, pickle
         from tests.reliability.scenarios import play_all
 
         pathlib.Path({str(tmp_path / "found")!r}).write_bytes(pickle.dumps(play_all()))
-        print(numba.threading_layer())
     """
-    threads = {"NUMBA_NUM_THREADS": 5, "OPENBLAS_NUM_THREADS": 1}
-    assert run_python(script, NUMBA_THREADING_LAYER=layer, **threads) == layer
+    run_python(script, NUMBA_NUM_THREADS=5, OPENBLAS_NUM_THREADS=1)
     found = pickle.loads((tmp_path / "found").read_bytes())
     (expected,) = found.pop("on 1 threads")
     for scenario, runs in found.items():

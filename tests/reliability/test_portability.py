@@ -5,13 +5,11 @@ marker `portability` takes them all.
 """
 
 import pickle
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-import fastclf
 from tests.reliability.estimators import CASES, answers, assert_agree, run_all
 
 EVERY_ESTIMATOR = pytest.param(list(CASES), id="all", marks=pytest.mark.portability)
@@ -19,7 +17,7 @@ ONE_THEN_ALL = [pytest.param(["LinearDiscriminantAnalysis"], id="one"), EVERY_ES
 
 
 @pytest.fixture
-def check_elsewhere(run_python, tmp_path):
+def check_elsewhere(run_python, fresh_install, tmp_path):
     """Fit in a new process and compare with this one. Return what it printed."""
 
     def check(names, setup="", **variables):
@@ -36,7 +34,7 @@ def check_elsewhere(run_python, tmp_path):
                 pickle.dump((models, found), file)
             print(file.name)
         """
-        *printed, path = run_python(script, **variables).splitlines()
+        *printed, path = run_python(script, **fresh_install | variables).splitlines()
         models, found = pickle.loads(Path(path).read_bytes())
         for name, expected in run_all(names).items():
             assert_agree(found[name], expected, CASES[name].slack)
@@ -48,16 +46,14 @@ def check_elsewhere(run_python, tmp_path):
 
 
 @pytest.mark.parametrize("names", ONE_THEN_ALL)
-def test_an_install_with_no_writable_folder(names, check_elsewhere, tmp_path):
-    package = tmp_path / "install/fastclf"
-    source = Path(fastclf.__file__).parent
-    shutil.copytree(source, package, ignore=shutil.ignore_patterns("__pycache__"))
+def test_an_install_with_no_writable_folder(names, check_elsewhere, fresh_install):
+    package = fresh_install["PYTHONPATH"] / "fastclf"
     # A file in a folder's place stops even the superuser, whom permissions do not.
     for marker in package.rglob("__init__.py"):
         marker.with_name("__pycache__").touch()
-    obstacle, before = package / "__pycache__", set(package.rglob("*"))
-    nowhere = {"HOME": obstacle, "XDG_CACHE_HOME": obstacle, "NUMBA_CACHE_DIR": ""}
-    assert check_elsewhere(names, PYTHONPATH=package.parent, **nowhere) == ["compiled"]
+    fresh_install["HOME"].touch()
+    before = set(package.rglob("*"))
+    assert check_elsewhere(names) == ["compiled"]
     assert set(package.rglob("*")) == before
 
 
@@ -72,23 +68,21 @@ def test_processes_that_compile_at_once_leave_a_whole_cache(names, check_elsewhe
 
 
 @pytest.mark.parametrize("names", ONE_THEN_ALL)
-def test_a_processor_without_avx(names, check_elsewhere, tmp_path):
+def test_a_processor_without_avx(names, check_elsewhere):
     setup = "from fastclf._core import instruction; assert instruction.REGISTER_BYTES == 16"
-    variables = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": tmp_path / "cache"}
-    assert check_elsewhere(names, setup, **variables) == ["compiled"]
+    assert check_elsewhere(names, setup, NUMBA_CPU_NAME="generic") == ["compiled"]
 
 
 @pytest.mark.portability
 @pytest.mark.parametrize("lanes", [8, 16])
-def test_other_vector_widths(lanes, check_elsewhere, tmp_path):
+def test_other_vector_widths(lanes, check_elsewhere):
     # LLVM splits a vector that is wider than the host's, so this runs anywhere.
     sizes = f"i.REGISTER_BYTES, i.VECTOR_BYTES = {4 * lanes}, {8 * lanes}"
     setup = f"from fastclf._core import instruction as i; {sizes}"
-    assert check_elsewhere(list(CASES), setup, NUMBA_CACHE_DIR=tmp_path / "cache") == ["compiled"]
+    assert check_elsewhere(list(CASES), setup) == ["compiled"]
 
 
 @pytest.mark.portability
-def test_nothing_is_left_to_compile_after_warming_up(check_elsewhere, run_python, tmp_path):
-    cache = {"NUMBA_CACHE_DIR": tmp_path / "cache"}
-    run_python("from fastclf.workflow import warmup; warmup()", **cache)
-    assert check_elsewhere(list(CASES), **cache) == []
+def test_nothing_is_left_to_compile_after_warming_up(check_elsewhere, run_python, fresh_install):
+    run_python("from fastclf.workflow import warmup; warmup()", **fresh_install)
+    assert check_elsewhere(list(CASES)) == []

@@ -1,5 +1,4 @@
 import clarabel
-import numba
 import numpy as np
 import pytest
 import sklearn.svm
@@ -10,7 +9,7 @@ from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.exceptions import ConvergenceWarning
 
-from fastclf._core.parallel import limit_threads
+from fastclf._core.limits import limit_threads, thread_count
 from fastclf.svm import SVC, LinearSVC, _linear_solver
 from tests.linear_model.reference import noisy
 
@@ -121,7 +120,7 @@ def test_constant_features_predict_the_larger_class(variant):
     assert model.predict([[1, 1]]) == 1
 
 
-@pytest.mark.skipif(numba.get_num_threads() < 2, reason="needs two threads")
+@pytest.mark.skipif(thread_count() < 2, reason="needs two threads")
 @VARIANTS
 @pytest.mark.parametrize("shape", [(6000, 8, 3), (300, 2100, 5)])
 def test_threads_do_not_change_a_bit(shape, variant):

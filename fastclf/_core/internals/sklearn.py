@@ -1,0 +1,80 @@
+"""What fastclf uses of scikit-learn's private names.
+
+scikit-learn also reads two private attributes that our estimators declare:
+``_parameter_constraints`` and, for the names of a transformer's outputs, ``_n_features_out``.
+"""
+
+import inspect
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from sklearn.utils import _safe_indexing as safe_indexing
+from sklearn.utils._param_validation import (
+    HasMethods,
+    Hidden,
+    Interval,
+    RealNotInt,
+    StrOptions,
+    validate_params,
+)
+from sklearn.utils._sparse import _align_api_if_sparse as as_configured_sparse
+
+__all__ = [
+    "HasMethods",
+    "Hidden",
+    "Interval",
+    "RealNotInt",
+    "StrOptions",
+    "as_configured_sparse",
+    "best_index",
+    "check_parameters",
+    "check_refit",
+    "check_steps",
+    "constraints_of",
+    "has_callbacks",
+    "response_methods",
+    "safe_indexing",
+    "takes_sample_weight",
+    "validate_params",
+]
+
+
+def constraints_of(estimator: Any) -> dict[str, Any]:
+    """Return the rules that an estimator, or its class, declares for its parameters."""
+    return getattr(estimator, "_parameter_constraints", {})
+
+
+def check_parameters(estimator: Any) -> None:
+    """Raise an error that names the first parameter to break its estimator's rules."""
+    if constraints_of(estimator):
+        estimator._validate_params()
+
+
+def has_callbacks(estimator: Any) -> bool:
+    return bool(getattr(estimator, "_skl_callbacks", None))
+
+
+def check_steps(pipeline: Any) -> None:
+    pipeline._validate_steps()
+
+
+def response_methods(scorer: Any) -> list[str]:
+    """Name the methods that one of scikit-learn's scorers may call, in its order of preference."""
+    return np.atleast_1d(scorer._response_method).tolist()
+
+
+def takes_sample_weight(scorer: Any) -> bool:
+    if hasattr(scorer, "_accept_sample_weight"):
+        return bool(scorer._accept_sample_weight())
+    return "sample_weight" in inspect.signature(scorer).parameters
+
+
+def check_refit(search: Any, metrics: Collection[str]) -> None:
+    """Raise an error unless a search's `refit` says which of several metrics decides."""
+    search._check_refit_for_multimetric(metrics)
+
+
+def best_index(search: Any, metric: str) -> int:
+    """Pick the winner from a search's `cv_results_`."""
+    return search._select_best_index(search.refit, metric, search.cv_results_)
