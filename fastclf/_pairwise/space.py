@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,6 +86,25 @@ def _sparse_rows(csr: Csr, scale: float, dtype: Any) -> Sparse:
         return Sparse(frozen(norms, dtype), csr, int(lengths.max(initial=0)))
 
 
+def _values_and_magnitudes(
+    kernel: Kernel, products: Array, sizes: Array, norms: Array
+) -> tuple[Array, Array]:
+    """Finish dot products whose terms add up to `sizes`. `norms` sums both rows' squared norms."""
+    if kernel.kind == LINEAR:
+        return products, sizes
+    if kernel.kind == RBF:
+        # Where the expansion cancels, take the rows to be as near as it allows.
+        exponents = kernel.gamma * np.fmax((1 - 1e-13) * norms - 2 * products, 0)
+        values = np.exp(-exponents)
+        return values, values * (1 + (exponents if kernel.distances else kernel.gamma * norms))
+    base, sizes = kernel.gamma * products + kernel.coef0, kernel.gamma * sizes + abs(kernel.coef0)
+    if kernel.kind == POLY:
+        slopes = kernel.degree * abs(base) ** max(kernel.degree - 1, 0)
+        return base**kernel.degree, slopes * sizes
+    steepest = np.maximum(abs(base) - 1e-13 * sizes, 0)
+    return np.tanh(base), 1 + sizes / np.cosh(steepest) ** 2
+
+
 class Space:
     """A kernel and the rows that it is anchored on: training rows, or support vectors.
 
@@ -93,6 +113,8 @@ class Space:
     """
 
     is_precomputed = False
+    #: The most by which a sample of a precomputed matrix differs from its transpose.
+    asymmetry = 0.0
 
     def __init__(self, kernel: Kernel, X: Matrix) -> None:
         # From this density on, the dense tile is faster, and needs little more memory.
@@ -110,6 +132,10 @@ class Space:
         space = cls(Kernel(LINEAR), gram)
         space.exact = Operand(space.kernel, Gram(frozen(gram.diagonal()), frozen(gram)))
         space.depth, space.is_precomputed = 32, True
+        sample = gram[:: 1 + len(gram) // 256, :: 1 + len(gram) // 256]
+        space.asymmetry = float(abs(sample - sample.T).max())
+        if space.asymmetry > 1e-4 * abs(sample).max():  # SMO could circle for ever.
+            raise ValueError("The kernel matrix is not symmetric. Pass (K + K.T) / 2 instead.")
         return space
 
     def _align(self, X: Matrix) -> Any:
@@ -185,10 +211,42 @@ class Space:
         with np.errstate(over="ignore", invalid="ignore"):
             norms = kernel.gamma * rows.norms.astype(np.float64)
             if kernel.kind == RBF:  # Only an anchor near the row counts, and it has a like norm.
-                return np.asarray(1 + (np.sqrt(norms) if kernel.distances else norms))
+                if not kernel.distances:
+                    return np.asarray(1 + norms)
+                # A difference is only as good as the rows, which float32 has rounded.
+                return np.asarray(
+                    1 + np.sqrt(norms) if rows.norms.itemsize == 4 else np.ones(len(norms))
+                )
             products = np.sqrt(abs(norms) * kernel.gamma * float(abs(operand.rows.norms).max()))
+            if isinstance(rows, Gram):  # The diagonal bounds the rest only if it is semidefinite.
+                sample = rows.values[:: 1 + len(norms) // 16]
+                return np.asarray(np.maximum(products, abs(sample).max(axis=0)))
             if kernel.kind == POLY:
                 return np.asarray(
                     max(kernel.degree, 1) * (products + abs(kernel.coef0)) ** kernel.degree
                 )
             return np.asarray(products + (1 + abs(kernel.coef0) if kernel.kind == SIGMOID else 0))
+
+    def blocks(self, rows: Array, columns: Array, step: int) -> Iterator[tuple[Array, Array]]:
+        """Yield the kernel of `step` anchor rows at a time with some others, and its magnitudes.
+
+        These magnitudes are each value's own, and so far tighter than those of a whole row.
+        """
+        kernel, anchors = self.exact
+        parts = (rows[i : i + step] for i in range(0, len(rows), step))
+        if isinstance(anchors, Gram):  # Its values are given, so only their products are rounded.
+            for part in parts:
+                values = anchors.values[np.ix_(part, columns)]
+                yield values, abs(values) / 4
+            return
+        X = self._data
+        if self.sparse:
+            X = sparse.csr_array(X[:3], shape=(self.n_rows, X.n_features))
+        right = X[columns].T
+        right_sizes = abs(right)
+        for part in parts:
+            products, sizes = X[part] @ right, abs(X[part]) @ right_sizes
+            if self.sparse:
+                products, sizes = products.toarray(), sizes.toarray()
+            norms = anchors.norms[part, None] + anchors.norms[columns]
+            yield _values_and_magnitudes(kernel, products, sizes, norms)

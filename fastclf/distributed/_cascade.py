@@ -121,7 +121,7 @@ def _violators(chunk: _Subset, trial: Trial, n_chunks: int) -> tuple[_Subset, Ar
     slack = np.concatenate(slacks)
     # Most of the milder violators are cured by the worst, and then need never be stored.
     chosen = np.argsort(-slack, kind="stable")[: max(_MIN_FEEDBACK, len(trial.ids) // n_chunks)]
-    return chunk.take(np.sort(outside[chosen[slack[chosen] > model.tol]])), worst
+    return chunk.take(np.sort(outside[chosen[slack[chosen] > model.tol / 2]])), worst
 
 
 def _found(result: tuple[_Subset, Array]) -> _Subset:
@@ -132,8 +132,11 @@ def _report(result: tuple[_Subset, Array]) -> tuple[tuple[int, int], Array]:
     return _size(result[0]), result[1]
 
 
-def _converged(trial: Trial) -> bool:
-    return bool(trial.model.converged_)
+def _is_reliable(trial: Trial) -> bool:
+    """Say whether a fit's slacks mean anything. Those of a primal solution outlast its dual's."""
+    model = trial.model
+    cut_short = 0 <= model.max_iter <= np.max(model.n_iter_)
+    return bool(model.converged_ or (model._hyperplanes is not None and not cut_short))
 
 
 def solve_all(template: Any, rows: Rows, deadline: float) -> tuple[Trial, Array]:
@@ -148,10 +151,10 @@ def solve_all(template: Any, rows: Rows, deadline: float) -> tuple[Trial, Array]
         trial = task(_solve, template, subset, whole_worker=True)
         subset, trial = persist([subset, trial])
         # Wait for the fit, or idle workers would read every chunk and hold it until the fit ends.
-        (converged,) = compute([task(_converged, trial)])
+        (reliable,) = compute([task(_is_reliable, trial)])
         checks = persist([task(_violators, c, trial, len(rows.chunks)) for c in rows.chunks])
         found, slacks = zip(*compute([task(_report, check) for check in checks]), strict=True)
-        if not any(count for count, _ in found) or not converged or time.monotonic() > deadline:
+        if not any(count for count, _ in found) or not reliable or time.monotonic() > deadline:
             return compute([trial])[0], np.max(slacks, axis=0)
         parts = [subset, *(task(_found, c) for c, (n, _) in zip(checks, found, strict=True) if n)]
         sizes += found

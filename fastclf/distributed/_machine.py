@@ -2,12 +2,10 @@
 
 import math
 import time
-import warnings
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.exceptions import ConvergenceWarning
 
 from fastclf._core.arrays import Array, frozen
 from fastclf._core.columns import column_moments
@@ -42,25 +40,18 @@ def _check_settings(model: Any) -> None:
         )
 
 
-def _adopt(model: Any, trial: Trial, slack: Array, census: Census) -> None:
+def _adopt(model: Any, trial: Trial, slack: Array, census: Census, out_of_time: bool) -> None:
     """Make the last fit's result the model's own, as if it had been fitted on all the rows."""
     params, n_rows = model.get_params(), int(census.offsets[-1])
     vars(model).update({k: v for k, v in trial.model.__getstate__().items() if k not in params})
     model.support_ = trial.ids[model.support_].astype(np.int32 if n_rows < 2**31 else np.int64)
     model.shape_fit_ = (n_rows, model.n_features_in_)
-    # The two rows that set the gap may both be inside the set, both outside, or one of each.
-    model.kkt_violation_ = slack + np.maximum(slack, model.kkt_violation_)
+    # Both rows that set the gap may be outside the set. The last fit's own violation then stands
+    # for the rounding of their slacks.
+    model.kkt_violation_ = 2 * slack + model.kkt_violation_
     model.converged_ = bool((model.kkt_violation_ <= model.tol).all())
     model.fit_status_ = int(not model.converged_)
-    if not model.converged_:
-        warnings.warn(
-            f"The cascade stopped before it converged: a fit reached max_iter={model.max_iter}, "
-            f"max_time={model.max_time} or the limits of float64. The KKT violation is up to "
-            f"{model.kkt_violation_.max():.3g}, against tol={model.tol}. Scale the features, or "
-            "lower C.",
-            ConvergenceWarning,
-            stacklevel=4,
-        )
+    model._warn_unless_converged(out_of_time, stacklevel=5)
 
 
 def fit_machine(model: Any, rows: Rows) -> Any:
@@ -75,7 +66,8 @@ def fit_machine(model: Any, rows: Rows) -> Any:
     settings = {"gamma": _fixed_gamma(model, census), "tol": model.tol / 2, "verbose": False}
     template = clone(model).set_params(**settings, **({"class_weight": None} if weighing else {}))
     rows.prepare(census, as_subset, weighing)
-    _adopt(model, *solve_all(template, rows, deadline), census)
+    trial, slack = solve_all(template, rows, deadline)
+    _adopt(model, trial, slack, census, time.monotonic() > deadline)
     if weighing:
         model.classes_, model.class_weight_ = weighing.classes, weighing.class_weights
     return model

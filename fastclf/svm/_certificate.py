@@ -31,18 +31,19 @@ class Certifier:
         self._turn = turn
         self._drift = np.zeros(len(batch.starts) - 1)
 
-    def certify(self) -> Array:
-        """Recompute in float64 every residual that could set a gap, and return the totals."""
+    def certify(self) -> tuple[Array, Array]:
+        """Recompute in float64 every residual that could set a gap, and `summarise`."""
         batch, space = self._batch, self._space
         exact = self._measure_drift()
         error = batch.spread(_SAFETY * self._drift) * self._magnitudes
-        # Support vectors set the intercept and the objective, so large errors there matter too.
-        doubtful = (batch.beta != 0) & (error > self._tol) & ~exact
+        # Large errors matter too in support vectors, which set the intercept and the objective,
+        # and in held-out rows, whose decision values are read from their residuals.
+        doubtful = ((batch.beta != 0) | (batch.lower == batch.upper)) & (error > self._tol) & ~exact
         while True:
             slack, totals = summarise(batch)
             doubtful |= (slack <= error) & ~exact
             if not doubtful.any():
-                return totals
+                return slack, totals
             recompute(space, space.exact, batch, doubtful)
             exact |= doubtful
             doubtful[:] = False

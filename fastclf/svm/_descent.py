@@ -12,10 +12,15 @@ from fastclf._pairwise.space import Operand, Space
 from fastclf.svm import _hard_margin
 from fastclf.svm._cache import KernelCache
 from fastclf.svm._dual import SHRUNK, Batch, Search
+from fastclf.svm._primal import LinearSpace
 from fastclf.svm._residual import subtract
+from fastclf.svm._rounding import Rounding
 from fastclf.svm._smo import Limits, advance
 
 UNLIMITED = 2**62
+# The search is given up only for rounding past this share of the targets, however small `tol` is.
+_COARSE = 1e-3
+_FIRST_REVIEW, _PATIENCE = 4, 256  # Rounds: with the primal to turn to, and without.
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class Descent:
     def __init__(
         self,
         space: Space,
+        rounding: Rounding,
         batch: Batch,
         settings: Settings,
         report: Callable[[float], None] | None,
@@ -47,7 +53,7 @@ class Descent:
         nearly_solved: bool,
     ) -> None:
         self.space, self.batch, self.settings = space, batch, settings
-        self.report, self.done = report, done
+        self.rounding, self.report, self.done = rounding, report, done
         self.search = Search.of(batch)
         one_block = batch.beta.any() and self.search.resume(batch)
         # If little outside the first block has to move, it pays to solve that one thoroughly.
@@ -59,11 +65,16 @@ class Descent:
             self.radius_squared = _hard_margin.squared_radius(self.space, batch)
             if self.max_iter == UNLIMITED and self.settings.deadline == math.inf:
                 self.max_iter, self.max_rounds = _hard_margin.MAX_ITER, _hard_margin.MAX_ROUNDS
-        self.rounds = 0
+        #: Whether the problems can be solved in the primal instead.
+        self.has_primal = isinstance(space, LinearSpace) and not self.hard
+        #: The gap to search for, which leaves room for rounding.
+        self.goal = settings.tol
+        self.rounds, self.given_up = 0, False
+        self._reviewed_gaps: Array | float = math.inf
 
     def run(self, operand: Operand, cache: KernelCache | None) -> None:
         """Lower every gap to the tolerance, as far as the budget and the precision allow."""
-        batch, search, tol = self.batch, self.search, self.settings.tol
+        batch, search, tol = self.batch, self.search, self.goal
         shrinking = self.settings.shrinking and cache is None and not self.hard
         limits = Limits(tol, self.max_iter, shrinking, self.share)
         while True:
@@ -92,6 +103,8 @@ class Descent:
             if self.hard:
                 _hard_margin.rescale(batch, moved, self.radius_squared)
             self.rounds += 1
+            if self.rounds >= _FIRST_REVIEW and self.rounds.bit_count() == 1:
+                self.given_up = self._is_hopeless()
             if self.report:
                 self.report(self.done + self._progress())
             if self._spent():
@@ -106,7 +119,22 @@ class Descent:
         active.items[:], active.end[:] = np.arange(len(shrunk)), batch.starts[1:]
 
     def _spent(self) -> bool:
-        return self.rounds >= self.max_rounds or self.settings.out_of_time
+        return self.given_up or self.rounds >= self.max_rounds or self.settings.out_of_time
+
+    def _is_hopeless(self) -> bool:
+        """Say whether rounding has outgrown the tolerance. SMO could then crawl without end."""
+        if not self.has_primal and (self.hard or 2 * self.rounds < _PATIENCE):
+            return False
+        batch, gaps = self.batch, self.search.gaps
+        limit = max(self.settings.tol, _COARSE * abs(batch.target).max())
+        coarse, unsolved = self.rounding.of_sums(batch) > limit, gaps > self.goal
+        if self.has_primal:
+            return bool(coarse[unsolved].any())
+        stalled, self._reviewed_gaps = gaps > self._reviewed_gaps / 2, gaps.copy()
+        return bool((coarse & stalled)[unsolved].all()) and all(
+            self.rounding.of_free_rows(batch.problem(p)) > limit
+            for p in np.flatnonzero(unsolved).tolist()
+        )
 
     def _progress(self) -> float:
         """Count the problems done. One in hand counts by the digits of its gap that are gone."""
@@ -114,18 +142,13 @@ class Descent:
         left = np.log(np.maximum(self.search.gaps, tol) / tol) / math.log(2 + 2 / tol)
         return float(np.clip(1 - left, 0, 1).sum())
 
-    def may_have_drifted(self) -> bool:
-        """Say whether float64's rounding, over all the rounds, could have neared the tolerance."""
-        exact = self.space.exact
-        # Not a dot product: BLAS's threads would then spin against ours.
-        reach = (
-            self.space.magnitudes(exact, exact.rows)[self.batch.rows] * abs(self.batch.beta)
-        ).sum()
-        return bool(
-            self.hard or 1e-15 * math.sqrt(1 + self.rounds) * reach > 0.01 * self.settings.tol
+    def finished(self, gaps: Array, allowances: Array) -> bool:
+        """Say whether each problem has converged, or may not go on. If not, aim low enough."""
+        if (gaps <= (room := self.settings.tol - allowances)).all():
+            return True
+        unsolved = (gaps > np.where(room > 0, room, allowances)) & (
+            self.search.iterations < self.max_iter
         )
-
-    def finished(self, totals: Array) -> bool:
-        """Say whether each problem has converged, or may not go on."""
-        solved = (totals[1] <= self.settings.tol) | (self.search.iterations >= self.max_iter)
-        return bool(solved.all()) or self._spent()
+        if len(tight := room[unsolved & (gaps <= self.goal)]):
+            self.goal = float(tight.min()) / 2
+        return not unsolved.any() or self._spent()

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastclf._core.arrays import Array
+from fastclf._core.arrays import Array, Matrix
 
 #: The mark of a variable that shrinking has set aside.
 SHRUNK = -1
@@ -81,6 +81,16 @@ class Batch(NamedTuple):
         bounds = items.searchsorted(self.starts)
         return Lists(items, bounds[:-1], bounds[1:].copy())
 
+    def problem(self, p: int) -> "Batch":
+        """Return one problem as a batch of its own, which shares this one's memory."""
+        first, stop = self.starts[p : p + 2]
+        arrays = (array[first:stop] for array in self[1:-1])
+        return Batch._make((np.array([0, stop - first]), *arrays, self.epsilon))
+
+    def sums(self, values: Array) -> Array:
+        """Add up a value of each variable, problem by problem."""
+        return np.add.reduceat(values, self.starts[:-1])
+
     def spread(self, values: Array) -> Array:
         """Give each variable the value of its problem."""
         return values.repeat(self.starts[1:] - self.starts[:-1])
@@ -93,16 +103,23 @@ class Outcome(NamedTuple):
     beta: Array
     counts: Array  #: How many support vectors each problem has.
     intercepts: Array
-    gaps: Array
+    gaps: Array  #: With all that rounding could hide.
     objectives: Array
     squared_norms: Array  #: ``|w|^2``.
     iterations: Array
+    hyperplanes: Array  #: w as a CSR row for a problem that was solved in the primal, or None.
 
     @classmethod
-    def of(cls, batch: Batch, totals: Array, iterations: Array) -> "Outcome":
+    def of(
+        cls, batch: Batch, totals: Array, iterations: Array, hyperplanes: dict[int, Matrix]
+    ) -> "Outcome":
         """Drop the variables that are zero."""
         items, begin, end = batch.lists(batch.beta != 0)
-        return cls._make((batch.rows[items], batch.beta[items], end - begin, *totals, iterations))
+        planes = np.full(len(end), None)
+        for p, weights in hyperplanes.items():
+            planes[p] = weights
+        figures = end - begin, *totals, iterations, planes
+        return cls._make((batch.rows[items], batch.beta[items], *figures))
 
     @classmethod
     def join(cls, parts: Iterable["Outcome"]) -> "Outcome":

@@ -52,8 +52,8 @@ def squared_radius(space: Space, batch: Batch) -> float:
 def rescale(batch: Batch, moved: Array, radius_squared: float) -> None:
     """Move each problem that `moved` to the best multiple of its alpha, or prove it hopeless."""
     fitted = batch.target - batch.residual
-    mass = np.add.reduceat(abs(batch.beta), batch.starts[:-1])[moved]
-    norm = np.add.reduceat(batch.beta * fitted, batch.starts[:-1])[moved]
+    mass = batch.sums(abs(batch.beta))[moved]
+    norm = batch.sums(batch.beta * fitted)[moved]
     if not (norm >= -1e-6 * radius_squared * mass**2).all():
         raise ValueError(_INDEFINITE)
     if (norm <= MIN_MARGIN**2 * radius_squared * mass**2).any():

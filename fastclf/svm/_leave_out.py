@@ -31,10 +31,12 @@ class LeaveOut:
         model's where it cannot change the winner.
         """
         values, tol = self._values[held_out], self._solver.settings.tol
+        failed = np.full(len(held_out), (self._full.gaps > tol).any())
+        if failed.all():
+            return values.reshape(held_out.size, -1), failed
         stale = np.array([self._changes(full, held_out) for full in self._solutions()]).T
         if votes_only and held_out.shape[1] == 1:
             self._skip_decided(stale, held_out[:, 0])
-        failed = np.full(len(held_out), (self._full.gaps > tol).any())
         for pair, full in enumerate(self._solutions()):
             splits = stale[:, pair].nonzero()[0]
             step = max(1, int(self._solver.room) // (len(full.beta) + held_out.shape[1]))

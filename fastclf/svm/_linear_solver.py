@@ -9,7 +9,7 @@ is the fastest on wide, well-scaled data, and crawls on the rest.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -122,26 +122,37 @@ def _scores(design: Design, theta: Array) -> Array:
     return design.quadratics(np.zeros(design.side - 1), theta[:-1, 0], theta[-1, 0])
 
 
-def _solve_hinge(
-    design: Design, signed: Array, settings: Settings, theta: Array, multipliers: Array
-) -> Solution:
-    """Minimise ever steeper rounded hinges, each shifted by the slopes that the last ended with."""
+def solve_hinge(
+    design: Design,
+    signed: Array,
+    settings: Settings,
+    theta: Array,
+    multipliers: Array,
+    margins: Array | float = 1.0,
+    progress: Callable[[float], None] = lambda _: None,
+) -> tuple[Solution, Array]:
+    """Minimise ever steeper rounded hinges, each shifted by the slopes that the last ended with.
+
+    A row's loss is ``max(0, margin - y f(x))``. Return the solution, and each row's slope there.
+    """
     steepness, steps, labels = STEEPNESS, 0, np.sign(signed)
     while steps < settings.max_iter:
-        loss = rounded_hinge_loss(design, signed, multipliers, steepness, 1.0)
-        left = settings.max_iter - steps
-        theta, taken, status = minimise(loss, settings.penalty, theta, settings.tol**1.5, left)
+        shift = multipliers + steepness * (margins - 1)
+        loss = rounded_hinge_loss(design, signed, shift, steepness, 1.0)
+        limits = settings.tol**1.5, settings.max_iter - steps
+        theta, taken, status = minimise(loss, settings.penalty, theta, *limits, progress=progress)
         steps += taken
-        shortfall = 1 - labels * _scores(design, theta)
+        shortfall = margins - labels * _scores(design, theta)
         slopes = np.clip(multipliers + steepness * shortfall, 0, 1)
         violation = abs(slopes - multipliers).max() / steepness  # Of the KKT conditions.
         # With a large C, a small violation can still be much of the objective.
         losses = abs(signed) @ np.maximum(shortfall, 0)
-        gap = (losses - abs(signed) @ (slopes * shortfall)) / (losses + settings.penalty.at(theta))
-        if max(violation, gap) <= settings.tol or violation <= ROUNDING:
-            return Solution(theta, steps, status)
+        gap = losses - abs(signed) @ (slopes * shortfall)
+        small_gap = gap <= settings.tol * (losses + settings.penalty.at(theta))
+        if (violation <= settings.tol and small_gap) or violation <= ROUNDING:
+            return Solution(theta, steps, status), slopes
         multipliers, steepness = slopes, min(GROWTH * steepness, MAX_STEEPNESS)
-    return Solution(theta, steps, "max_iter")
+    return Solution(theta, steps, "max_iter"), multipliers
 
 
 def _centre_intercept(design: Design, signed: Array, theta: Array) -> None:
@@ -161,7 +172,7 @@ def _finish(
     if not np.isfinite(theta).all():
         theta, multipliers = np.zeros(theta.shape), np.zeros(len(signed))
     if settings.hinge:
-        return _solve_hinge(design, signed, settings, theta, multipliers)
+        return solve_hinge(design, signed, settings, theta, multipliers)[0]
     loss = squared_hinge_loss(design, signed)
     return minimise(loss, settings.penalty, theta, settings.tol, settings.max_iter)
 

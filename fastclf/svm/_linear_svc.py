@@ -1,5 +1,6 @@
 """The linear support vector classifier."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from numbers import Integral, Real
@@ -16,6 +17,7 @@ from fastclf._linalg.linear_classifier import LinearClassifier
 from fastclf._linalg.newton.design import shift_intercepts
 from fastclf._linalg.newton.driver import Solution, explain
 from fastclf.svm._linear_solver import Settings, make_design, solve
+from fastclf.svm._rounding import dot_rounding
 
 
 class LinearSVC(LinearClassifier):
@@ -65,7 +67,7 @@ class LinearSVC(LinearClassifier):
     n_iter_ : int
         The most passes or steps that the last method took for any class.
     converged_ : bool
-        False if the fit ended early, in which case it warned.
+        False if the fit ended early, or if rounding exceeds `tol`. It then warned.
     n_features_in_ : int
         The number of features.
     feature_names_in_ : ndarray of str
@@ -163,10 +165,20 @@ class LinearSVC(LinearClassifier):
 
     def _record(self, solutions: Sequence[Solution], origin: Array, classes: Array) -> None:
         """Keep the solutions, one for each model, for the rows less `origin`."""
-        failures = [solution for solution in solutions if solution.status != "converged"]
-        self.classes_, self.converged_ = classes, not failures
+        theta = np.hstack([solution.theta for solution in solutions])
+        causes = [explain(solution) for solution in solutions if solution.status != "converged"]
+        # An error in the margins costs the squared hinge about its square.
+        allowed = self.tol if self.loss == "hinge" else math.sqrt(self.tol / 100)
+        far = np.flatnonzero(origin)
+        error = dot_rounding(len(far)) * float((abs(origin[far, None] * theta[far])).sum(0).max())
+        if error > allowed:
+            causes.append(
+                f"a feature is so far from 0 that rounding moves a decision value by up to "
+                f"{error:.3g}. Scale the features, for example with StandardScaler, or raise tol."
+            )
+        self.classes_, self.converged_ = classes, not causes
         self.n_iter_ = max(solution.n_iter for solution in solutions)
-        self._set_parameters(shift_intercepts(np.hstack([s.theta for s in solutions]), -origin))
-        if failures:
-            message = f"{type(self).__name__} did not converge: {explain(failures[0])}"
+        self._set_parameters(shift_intercepts(theta, -origin))
+        if causes:
+            message = f"{type(self).__name__} did not converge: {causes[0]}"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)

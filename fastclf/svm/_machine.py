@@ -26,15 +26,7 @@ from fastclf._pairwise.space import OVERFLOW, Space, make_kernel
 from fastclf.svm._descent import UNLIMITED, Settings
 from fastclf.svm._dual import Outcome
 from fastclf.svm._expansion import Expansion, KernelExpansion, by_pair
-from fastclf.svm._primal import LinearExpansion, centre
-
-
-def _gram_space(gram: Array) -> Space:
-    """Refuse, from a sample, an asymmetric matrix: on one, SMO can circle for ever."""
-    sample = gram[:: 1 + len(gram) // 256, :: 1 + len(gram) // 256]
-    if abs(sample - sample.T).max() > 1e-4 * abs(sample).max():
-        raise ValueError("The kernel matrix is not symmetric. Pass (K + K.T) / 2 instead.")
-    return Space.precomputed(gram)
+from fastclf.svm._primal import LinearExpansion, LinearSpace, centre
 
 
 class KernelMachine(BaseEstimator):
@@ -53,6 +45,9 @@ class KernelMachine(BaseEstimator):
         "max_iter": [Interval(Integral, -1, None, closed="left")],
         "max_time": [Interval(Real, 0, None, closed="right"), None],
     }
+
+    #: The linear kernel's `coef_`, where `dual_coef_` has too few digits to give it.
+    _hyperplanes: Matrix = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -83,6 +78,7 @@ class KernelMachine(BaseEstimator):
         """Check the parameters, forget any earlier fit, and start the clock."""
         check_parameters(self)
         self.__dict__.pop("support_", None)
+        self.__dict__.pop("_hyperplanes", None)
         forget(self)
         return Settings(
             tol=float(self.tol),
@@ -121,13 +117,13 @@ class KernelMachine(BaseEstimator):
         """Anchor the kernel on the training rows. `present` is 1 for each row that counts."""
         self._gamma = 0.0
         if self.kernel == "precomputed":
-            return _gram_space(X)
+            return Space.precomputed(X)
         if callable(self.kernel):
             self._training_rows = X.copy() if hasattr(X, "copy") else X
-            return _gram_space(self._call_kernel(X, X))
+            return Space.precomputed(self._call_kernel(X, X))
         kernel = make_kernel(self.kernel, self.gamma, self.coef0, self.degree, X, weights)
         self._gamma = kernel.gamma
-        return Space(kernel, centre(X, present.nonzero()[0])[0] if self.kernel == "linear" else X)
+        return LinearSpace(X, present.nonzero()[0]) if self.kernel == "linear" else Space(kernel, X)
 
     def _store(
         self,
@@ -139,7 +135,7 @@ class KernelMachine(BaseEstimator):
         solver_converged: bool,
     ) -> None:
         """Set the fitted attributes."""
-        intercepts, gaps, objectives, norms, iterations = outcome[3:]
+        intercepts, gaps, objectives, norms, iterations, hyperplanes = outcome[3:]
         if not (np.isfinite(coefficients).all() and np.isfinite(intercepts + objectives).all()):
             raise ValueError(OVERFLOW)
         from_gram = self.kernel == "precomputed" or callable(self.kernel)
@@ -158,27 +154,40 @@ class KernelMachine(BaseEstimator):
         self.converged_ = solver_converged
         self.fit_status_ = int(not self.converged_)
         if self.kernel == "linear":
+            if any(weights is not None for weights in hyperplanes):
+                self._keep_hyperplanes(hyperplanes)
             shift = centre(X, present.nonzero()[0])[1]
             self.intercept_ -= self._sign * self._linear_expansion(0 * gaps).values(shift)[0]
         self.support_ = support.astype(np.int32)
 
-    def _warn_unless_converged(self, settings: Settings) -> None:
+    def _keep_hyperplanes(self, found: Array) -> None:
+        """Store the weights that were found in the primal, and beside them the other pairs'."""
+        vectors = self.support_vectors_
+        rest = self._linear_expansion(self.intercept_).hyperplanes(vectors.shape[1], True)
+        rows = [rest[[p]] if weights is None else weights for p, weights in enumerate(found)]
+        table = self._sign * sparse.vstack(rows, "csr")
+        self._hyperplanes = table.sorted_indices() if sparse.issparse(vectors) else table.toarray()
+
+    def _warn_unless_converged(self, out_of_time: bool, stacklevel: int = 3) -> None:
         if self.converged_:
             return
         advice = "Scale the features, for example with StandardScaler, or lower C."
-        if settings.out_of_time:
+        if out_of_time:
             cause = f"max_time={self.max_time} s has passed"
-        elif self.n_iter_.max() >= settings.max_iter:
+        elif 0 <= self.max_iter <= np.max(self.n_iter_):
             cause = f"it reached max_iter={self.max_iter}"
         elif math.inf == self.C:
             cause, advice = "the margin is too thin to resolve", "Use a finite C."
         else:
-            cause, advice = "float64 cannot resolve this tolerance", f"Raise tol. {advice}"
+            cause = "float64 cannot resolve this tolerance, as its rounding errors are larger"
+            advice += " Or raise tol."
+            if self.kernel == "precomputed" or callable(self.kernel):
+                advice += " If the kernel matrix is not exactly symmetric, pass (K + K.T) / 2."
         warnings.warn(
-            f"The solver stopped before it converged: {cause}. The KKT violation is "
+            f"The solver stopped before it converged: {cause}. The KKT violation is up to "
             f"{self.kkt_violation_.max():.3g}, against tol={self.tol}. {advice}",
             ConvergenceWarning,
-            stacklevel=3,
+            stacklevel=stacklevel,
         )
 
     def _coefficients(self) -> Array:
@@ -186,6 +195,8 @@ class KernelMachine(BaseEstimator):
         return np.asarray(dual.toarray() if sparse.issparse(dual) else dual)
 
     def _linear_expansion(self, intercepts: Array) -> LinearExpansion:
+        if self._hyperplanes is not None:
+            return LinearExpansion.of_hyperplanes(self._sign * self._hyperplanes, intercepts)
         pairs = by_pair(self._sign * self._coefficients(), self.n_support_)
         return LinearExpansion.of_vectors(self.support_vectors_, pairs, intercepts)
 

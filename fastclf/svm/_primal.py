@@ -5,6 +5,8 @@ from scipy import sparse
 
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.columns import typical_row
+from fastclf._pairwise.kernels import LINEAR, Kernel
+from fastclf._pairwise.space import Space
 from fastclf.svm._expansion import Expansion
 
 
@@ -33,7 +35,18 @@ def centre(X: Matrix, rows: Array) -> tuple[Matrix, Matrix]:
     return type(X)((data, X.indices, X.indptr), shape=X.shape), row
 
 
-def _select(X: Matrix, columns: Array) -> Matrix:
+class LinearSpace(Space):
+    """The linear kernel on the rows of `X` less `origin`, a row that is typical of `rows`."""
+
+    def __init__(self, X: Matrix, rows: Array) -> None:
+        centred, self.origin = centre(X, rows)
+        super().__init__(Kernel(LINEAR), centred)
+        stored = self.origin.data if sparse.issparse(X) else self.origin[0]
+        #: The rows as given, and how far the origin is from theirs.
+        self.X, self.distance = X, float(np.hypot.reduce(stored, initial=0.0))
+
+
+def select_columns(X: Matrix, columns: Array) -> Matrix:
     """Keep some columns. Unlike indexing, it takes no memory for each column of a sparse X."""
     if not sparse.issparse(X):
         return X[:, columns]
@@ -62,10 +75,18 @@ class LinearExpansion(Expansion):
             vectors = centre(vectors, np.arange(vectors.shape[0]))[0]
         if sparse.issparse(vectors) and vectors.shape[1] > vectors.nnz:
             columns = np.unique(vectors.indices)
-            vectors = _select(vectors, columns)
+            vectors = select_columns(vectors, columns)
         if pairs.shape[0] > 4 * vectors.shape[0]:  # The hyperplanes would outweigh the vectors.
             return cls(columns, [vectors.T, pairs.T], intercepts)
         return cls(columns, [(pairs @ vectors).T], intercepts)
+
+    @classmethod
+    def of_hyperplanes(cls, weights: Matrix, intercepts: Array) -> "LinearExpansion":
+        """Build the linear kernel's model from each pair's weights."""
+        if not sparse.issparse(weights):
+            return cls(None, [weights.T], intercepts)
+        columns = np.unique(weights.indices)
+        return cls(columns, [select_columns(weights, columns).T], intercepts)
 
     def hyperplanes(self, n_features: int, as_sparse: bool) -> Matrix:
         """Return each pair's weights on all the features."""
@@ -81,7 +102,7 @@ class LinearExpansion(Expansion):
         )
 
     def _values(self, X: Matrix) -> Array:
-        X = X if self._columns is None else _select(X, self._columns)
+        X = X if self._columns is None else select_columns(X, self._columns)
         for factor in self._factors:
             X = X @ factor
         return np.asarray((X.toarray() if sparse.issparse(X) else X) + self.intercepts)

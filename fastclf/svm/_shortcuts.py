@@ -54,9 +54,9 @@ class _Validation:
     def solver_for(self, weights: Array) -> Solver:
         present = (self.labels.weights > 0).astype(np.float64)
         space = self.model._make_space(self.job.data.X, weights, present)
-        return Solver(
-            space, self.pairs.groups, self.settings, reused=self.same_kernel or len(self.path) > 1
-        )
+        # Held-out values come from the dual, so a problem that it cannot resolve is declined.
+        reused = self.same_kernel or len(self.path) > 1
+        return Solver(space, self.pairs.groups, self.settings, reused, primal=False)
 
     def record(self, candidate: int, values: Array) -> None:
         for name, parts in self.outputs.items():

@@ -5,14 +5,17 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from fastclf._core.arrays import Array
+from fastclf._core.arrays import Array, Matrix
 from fastclf._pairwise.space import Operand, Space
 from fastclf.svm._cache import KernelCache
 from fastclf.svm._certificate import Certifier, summarise
 from fastclf.svm._descent import Descent, Settings
 from fastclf.svm._dual import Batch, Outcome
+from fastclf.svm._hyperplane import solve_hyperplane
+from fastclf.svm._primal import LinearSpace
 from fastclf.svm._residual import recompute, subtract
 from fastclf.svm._restart import make_feasible
+from fastclf.svm._rounding import NEGLIGIBLE, Rounding
 
 _ATTEMPTS = 3
 _BATCH_VARIABLES = 1 << 16  # Their state stays in the processor's cache from round to round.
@@ -25,14 +28,22 @@ class Solver:
 
     `groups` lists the rows of each class. A problem takes its rows from at most two of them, group
     by group and in their order, for the cache to serve it well. `reused` says that folds or
-    values of C will go over the same rows many times.
+    values of C will go over the same rows many times. `level` has been taken off the targets.
+    With `primal`, a linear kernel's problem that the dual cannot resolve is solved for its weights.
     """
 
     def __init__(
-        self, space: Space, groups: list[Array], settings: Settings, reused: bool = False
+        self,
+        space: Space,
+        groups: list[Array],
+        settings: Settings,
+        reused: bool = False,
+        level: float = 0.0,
+        primal: bool = True,
     ) -> None:
         self.space, self.settings, self._groups = space, settings, groups
         space.refuse_overflow(np.concatenate(groups))
+        self._rounding, self._level, self._primal = Rounding(space, level), level, primal
         #: Whether every problem so far reached the tolerance.
         self.converged = True
         #: The most rows in a problem.
@@ -74,10 +85,11 @@ class Solver:
         If that beta is not feasible, or its residuals are behind, `known` is the beta that they
         stand for.
         """
-        descent = Descent(self.space, batch, self.settings, report, done, known is not None)
+        warm = known is not None
+        descent = Descent(self.space, self._rounding, batch, self.settings, report, done, warm)
         if self._batches and self.settings.out_of_time:
             self.converged = False
-            return Outcome.of(batch, summarise(batch)[1], descent.search.iterations)
+            return Outcome.of(batch, summarise(batch)[1], descent.search.iterations, {})
         magnitudes = self._float32_magnitudes(batch)
         self._batches += 1
         if known is not None:
@@ -89,28 +101,59 @@ class Solver:
             )
         elif magnitudes is None and batch.beta.any():  # The last solve may have been in float32.
             recompute(self.space, self.space.exact, batch, np.ones(len(batch.rows), bool))
-        outcome = Outcome.of(batch, self._descend(descent, magnitudes), descent.search.iterations)
+        totals = self._descend(descent, magnitudes)
+        hyperplanes = self._solve_primal(descent, totals)
+        outcome = Outcome.of(batch, totals, descent.search.iterations, hyperplanes)
         self.converged &= bool(outcome.gaps.max() <= self.settings.tol)
         return outcome
 
     def _descend(self, descent: Descent, magnitudes: Array | None) -> Array:
         """Search in float32 where it is enough, then in float64 where it was not."""
-        batch = descent.batch
+        batch, tol = descent.batch, self.settings.tol
         everything = np.ones(len(batch.rows), bool)
         if magnitudes is not None:
-            certifier = Certifier(self.space, batch, magnitudes, self.settings.tol, self._batches)
+            certifier = Certifier(self.space, batch, magnitudes, tol, self._batches)
             for _ in range(_ATTEMPTS):
                 descent.run(self.space.fast, self._cache_for(self.space.fast))
-                if descent.finished(totals := certifier.certify()):
+                slack, totals = certifier.certify()
+                quick = self._rounding.quick(batch, totals, 0)
+                if self._settle(descent, slack, totals, quick):
                     return totals
             recompute(self.space, self.space.exact, batch, everything)
         for _ in range(_ATTEMPTS):
             descent.run(self.space.exact, self._cache_for(self.space.exact))
-            if descent.may_have_drifted():
+            slack, totals = summarise(batch)
+            quick = self._rounding.quick(batch, totals, descent.rounds)
+            if descent.hard or quick.max() > NEGLIGIBLE * tol:
                 recompute(self.space, self.space.exact, batch, everything)
-            if descent.finished(totals := summarise(batch)[1]):
+                slack, totals = summarise(batch)
+            if self._settle(descent, slack, totals, quick):
                 break
         return totals
+
+    def _settle(self, descent: Descent, slack: Array, totals: Array, allowances: Array) -> bool:
+        """Add to the gaps what rounding could hide, and say whether the search is over."""
+        for p in (allowances > NEGLIGIBLE * self.settings.tol).nonzero()[0].tolist():
+            allowances[p] = self._rounding.careful(descent.batch, totals, slack, p, allowances[p])
+        finished = descent.finished(totals[1], allowances)
+        totals[1] += allowances
+        return finished
+
+    def _solve_primal(self, descent: Descent, totals: Array) -> dict[int, Matrix]:
+        """Solve again what the dual left unsolved, in place. Return the weights that were kept."""
+        space, iterations, kept = self.space, descent.search.iterations, {}
+        if not (self._primal and descent.has_primal and isinstance(space, LinearSpace)):
+            return {}
+        for p in np.flatnonzero(totals[1] > self.settings.tol).tolist():
+            problem, steps = descent.batch.problem(p), self.settings.max_iter - int(iterations[p])
+            if steps <= 0 or self.settings.out_of_time:
+                continue
+            if found := solve_hyperplane(space, problem, self.settings, self._level, steps):
+                iterations[p] += found.steps
+                if found.gap < totals[1, p]:
+                    problem.beta[:], problem.residual[:] = found.beta, found.residual
+                    totals[:, p], kept[p] = found.totals, found.weights
+        return kept
 
     def _float32_magnitudes(self, batch: Batch) -> Array | None:
         """Return the scale of each row's rounding in float32, or None if float64 is the choice."""

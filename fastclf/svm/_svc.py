@@ -63,7 +63,7 @@ class SVC(ClassifierMixin, Shortcuts, KernelMachine):
     probability : bool, default=False
         Enable `predict_proba`, at the cost of a 5-fold cross-validation in `fit`.
     tol : float, default=1e-3
-        The largest KKT violation allowed, measured in float64.
+        The largest KKT violation allowed, with all that float64's rounding could hide.
     cache_size : float, default=200
         The limit of the kernel cache, in MiB.
     class_weight : dict or "balanced", default=None
@@ -100,7 +100,7 @@ class SVC(ClassifierMixin, Shortcuts, KernelMachine):
     dual_objective_ : ndarray of shape (n_pairs,)
         The minimum of ``alpha' Q alpha / 2 - sum(alpha)``, as LIBSVM prints it.
     kkt_violation_ : ndarray of shape (n_pairs,)
-        The largest violation by any two rows, in float64.
+        The largest violation by any two rows, plus an allowance for rounding.
     converged_ : bool
         Whether every violation is within `tol`. `fit_status_` is 0 if so, and 1 if not.
     probA_, probB_ : ndarray of shape (n_pairs,)
@@ -202,7 +202,7 @@ class SVC(ClassifierMixin, Shortcuts, KernelMachine):
         self.classes_, self.class_weight_ = labels.classes, labels.class_weights
         support, self.n_support_, coefficients = pairs.gather(outcome)
         self._store(X, present, support, coefficients, outcome, converged)
-        self._warn_unless_converged(settings)
+        self._warn_unless_converged(settings.out_of_time)
         return self
 
     def _weight_equals_copy(self) -> bool:

@@ -42,7 +42,7 @@ class SVR(RegressorMixin, KernelMachine):
     support_, support_vectors_, n_support_, dual_coef_, intercept_
         As for an `SVC` with one pair; `dual_coef_` is ``alpha - alpha*``.
     margin_, dual_objective_, kkt_violation_ : ndarray of shape (1,)
-        ``1 / |w|``, the dual's minimum, and the largest KKT violation in float64.
+        ``1 / |w|``, the dual's minimum, and the largest KKT violation, allowing for rounding.
     converged_ : bool
         Whether that violation is within `tol`. `fit_status_` is 0 if so, and 1 if not.
     n_iter_ : int
@@ -115,7 +115,7 @@ class SVR(RegressorMixin, KernelMachine):
         batch = Batch.at_zero(
             np.array([0, len(rows)]), rows, y[rows] - level, -bounds, bounds, float(self.epsilon)
         )
-        solver = Solver(self._make_space(X, weights, present), [rows], settings)
+        solver = Solver(self._make_space(X, weights, present), [rows], settings, level=level)
         with progress_bar(self.verbose, "SVR", 1) as report:
             outcome = solver.solve([batch], report if self.verbose else None)
         converged = solver.converged
@@ -123,7 +123,7 @@ class SVR(RegressorMixin, KernelMachine):
         outcome.intercepts[:] += level
         self.n_support_ = outcome.counts.astype(np.int32)
         self._store(X, present, outcome.rows, outcome.beta[None], outcome, converged)
-        self._warn_unless_converged(settings)
+        self._warn_unless_converged(settings.out_of_time)
         self.n_iter_ = outcome.iterations.item()
         return self
 

@@ -17,6 +17,7 @@ from fastclf.linear_model import LogisticRegression
 from fastclf.neighbors import KNeighborsClassifier
 from fastclf.svm import SVC, SVR, LinearSVC
 from tests.distributed.chunked import SIZES, chunk, make_rows
+from tests.svm.extended import assert_certified, fit_and_listen, mixed_scales
 
 
 def cases(names, *values):
@@ -172,6 +173,15 @@ def test_the_cascade_for_regression(client):
     X, _ = make_rows()
     model, expected = both(SVR(tol=1e-8), X, np.sin(X[:, 0]))
     assert_allclose(predict(model, chunk(X)), expected.predict(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("C", [1, 1e4])
+def test_the_cascade_on_columns_of_very_different_size(local, C):
+    X, y = mixed_scales(0, n=sum(SIZES), d=10)
+    model = fit_and_listen(lambda: fit(SVC(kernel="linear", C=C), chunk(X), chunk(y)))
+    assert_certified(model, X, y)
+    expected = LinearSVC(loss="hinge", C=C, tol=1e-8).fit(X, y)
+    assert_allclose(model.decision_function(X), expected.decision_function(X), atol=0.01)
 
 
 def test_a_cascade_that_stops_early_says_so(local):

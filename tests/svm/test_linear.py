@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import clarabel
 import numpy as np
 import pytest
@@ -69,9 +71,14 @@ def test_reaches_the_minimum(n, d, density, fit_intercept, variant, form, rng):
 @pytest.mark.parametrize(("limit", "value"), [("_SMALL_VALUES", 0), ("_SMALL_STEPS", 2)])
 def test_the_general_method_takes_over_from_the_compiled_one(monkeypatch, limit, value, loss):
     X, y = load_wine(return_X_y=True)
+    small, general = (Mock(wraps=getattr(_linear_solver, name)) for name in ("iterate", "_finish"))
+    monkeypatch.setattr(_linear_solver, "iterate", small)
+    monkeypatch.setattr(_linear_solver, "_finish", general)
     compiled = LinearSVC(loss=loss, tol=1e-8).fit(X, y)
+    assert (small.call_count, general.call_count) == (1, 0)
     monkeypatch.setattr(_linear_solver, limit, value)
     assert_allclose(LinearSVC(loss=loss, tol=1e-8).fit(X, y).coef_, compiled.coef_, atol=1e-5)
+    assert (small.call_count, general.call_count) == (1 + (limit == "_SMALL_STEPS"), 3)
 
 
 @VARIANTS

@@ -8,16 +8,19 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 
-from fastclf.svm import SVC, SVR
+from fastclf.svm import SVC, SVR, _linear_solver
 from tests.reliability.alarm import needs_alarm, seconds_to_stop
+from tests.svm.extended import mixed_scales
 from tests.svm.reference import assert_optimal, blobs, data_for, duals, solutions
 
 both_machines = pytest.mark.parametrize("machine", [SVC, SVR])
 endless_fits = pytest.mark.parametrize(("machine", "k"), [(SVC, 2), (SVC, 6), (SVR, 6)])
+# The linear kernel, but with no primal to turn to.
+ENDLESS = {"kernel": "poly", "degree": 1, "gamma": 1.0}
 
 
 def endless(k):
-    """Noise in columns of very different size: SMO would need hours."""
+    """Noise in columns of very different size, on which SMO crawls."""
     X, y = blobs(n=3000, d=100, k=k, distance=0)
     return X * np.logspace(0, 5, 100), y
 
@@ -45,7 +48,7 @@ def test_max_iter_leaves_a_feasible_model_and_an_honest_report(machine, max_iter
 def test_max_time_stops_the_fit_and_suggests_scaling(machine, k):
     X, y = endless(k)
     with pytest.warns(ConvergenceWarning, match="max_time") as caught:
-        model = machine(kernel="linear", max_time=0.1).fit(X, y)
+        model = machine(**ENDLESS, max_time=0.1).fit(X, y)
     assert len(caught) == 1
     assert "scal" in str(caught[0].message).lower()
     assert model.converged_ is False
@@ -53,10 +56,25 @@ def test_max_time_stops_the_fit_and_suggests_scaling(machine, k):
     assert np.isfinite(model.predict(X)).all()
 
 
+@both_machines
+def test_max_time_stops_the_primal_too(machine, monkeypatch):
+    now, minimise = [0.0], _linear_solver.minimise
+
+    def slowly(*args, **options):
+        now[0] += 10
+        return minimise(*args, **options)
+
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(_linear_solver, "minimise", slowly)
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        assert not machine(kernel="linear", max_time=5).fit(*mixed_scales(0)).converged_
+    assert now == [10]
+
+
 def test_max_time_covers_the_calibration_too():
     X, y = endless(3)
     with pytest.warns(ConvergenceWarning, match="max_time"):
-        model = SVC(kernel="linear", probability=True, max_time=0.1).fit(X, y)
+        model = SVC(**ENDLESS, probability=True, max_time=0.1).fit(X, y)
     assert_allclose(model.predict_proba(X).sum(axis=1), 1)
 
 
@@ -117,7 +135,7 @@ def test_progress_is_shown_only_on_request(machine, capfd):
 @needs_alarm
 @endless_fits
 def test_ctrl_c_ends_the_fit_and_leaves_the_estimator_usable(machine, k):
-    model = machine(kernel="linear")
+    model = machine(**ENDLESS)
     assert seconds_to_stop(lambda: model.fit(*endless(k))) < 1
     X, y = data_for(model)
     assert_optimal(model.fit(X, y), X, y)

@@ -9,6 +9,7 @@ from scipy import sparse
 from fastclf.io._container import require
 from fastclf.io._fields import (
     FEATURES,
+    Field,
     Sizes,
     count,
     floats,
@@ -16,11 +17,12 @@ from fastclf.io._fields import (
     integers,
     labels,
     number,
+    optional,
     table,
 )
 from fastclf.io._kind import Kind
 
-_MACHINE = {
+_MACHINE: dict[str, Field] = {
     **FEATURES,
     "n_rows": count("rows"),
     "support_": integers("vectors", below="rows", dtype=np.int32),
@@ -28,6 +30,7 @@ _MACHINE = {
     "n_support_": integers("groups", dtype=np.int32),
     "dual_coef_": floats("rivals", "vectors"),
     "intercept_": floats("pairs"),
+    "_hyperplanes": optional(table("pairs", "features")),
     "_gamma": number(least=0),
     "kkt_violation_": floats("pairs", finite=False),
     "dual_objective_": floats("pairs", finite=False),
@@ -46,6 +49,9 @@ def _finish(model: Any, sizes: Sizes, n_classes: int) -> None:
     if model.kernel == "precomputed":
         require(sizes["rows"] == sizes["features"], "a precomputed kernel is not square")
         shape = (0, 0)
+    if model._hyperplanes is not None:
+        alike = sparse.issparse(model._hyperplanes) == sparse.issparse(vectors)
+        require(alike, "the hyperplanes are not stored as the support vectors are")
     require(vectors.shape == shape, "the support vectors have the wrong shape")
     require(model.n_support_.sum(dtype=np.int64) == sizes["vectors"], "n_support has the wrong sum")
     expected = n_classes - 1, math.comb(n_classes, 2)
