@@ -21,6 +21,7 @@ class Categories(NamedTuple):
 
     texts: Any  #: An Arrow array of the different ones, with "" for a gap.
     codes: Array  #: Each row's position among them.
+    n_gaps: int
     exact: bool  #: Whether spelling alone tells them apart.
     notes: list[str]
 
@@ -40,15 +41,15 @@ def _spell(
     texts: list[str], keys: list[str], counts: Array, option: str | None, strings: bool, noun: str
 ) -> tuple[list[str], bool, list[str]]:
     """Give each text its usual spelling. The rest is as in `Categories`."""
-    groups: dict[str, Counter[str]] = defaultdict(Counter)
     texts = [tidy(text) if key else "" for text, key in zip(texts, keys, strict=True)]
+    if option == "keep" or len(set(keys)) == len(set(texts)):
+        return texts, option == "keep", []
+    groups: dict[str, Counter[str]] = defaultdict(Counter)
     for text, key, count in zip(texts, keys, counts, strict=True):
         groups[key][text] += count
     varied = {key: group for key, group in groups.items() if len(group) > 1}
     alone = len(groups.keys() - {""}) == 1
     distinct = any(_are_distinct(key, group, alone, strings) for key, group in varied.items())
-    if option == "keep" or not varied:
-        return texts, option == "keep", []
     found = listing(" / ".join(map(quote, group)) for group in varied.values())
     if distinct and option is None:
         return texts, True, [f"each is its own {noun}: {found} (--spellings join makes them one)"]
@@ -59,20 +60,22 @@ def _spell(
 
 def read_categories(table: Table, name: str, option: str | None, labels: bool) -> Categories:
     """Read a column. `option` is "join", "keep", or None to judge its spellings by their counts."""
-    encoded = table.column(name).dictionary_encode("encode").combine_chunks()
+    encoded = table.column(name).combine_chunks().dictionary_encode("encode")
     texts, codes = encoded.dictionary, encoded.indices.to_numpy()
     if texts.type != pa.string():
         texts = pa.array(list(map(as_text, texts.to_pylist())), pa.string())
-    counts, frequent = np.bincount(codes), np.zeros(len(texts), bool)
-    frequent[np.argsort(-counts, kind="stable")[: None if labels else _MOST_SPELLINGS]] = True
+    counts, frequent = np.bincount(codes), np.ones(len(texts), bool)
+    if crowded := len(texts) > _MOST_SPELLINGS and not labels:
+        frequent[np.argsort(-counts, kind="stable")[_MOST_SPELLINGS:]] = False
     missing, strings = table.options.missing, labels and table.holds_strings(name)
     if strings and missing is None and table.cells.names is not None:
         missing = ()  # Parquet has a true null, so there a label such as NA is a class.
-    written = texts.filter(frequent).to_pylist()
+    written, counts = (texts.filter(frequent) if crowded else texts).to_pylist(), counts[frequent]
     keys = [label_key(fold(text, missing)) if labels else fold(text, missing) for text in written]
     noun = "class" if labels else f"category of {name}"
-    usual, exact, notes = _spell(written, keys, counts[frequent], option, strings, noun)
+    usual, exact, notes = _spell(written, keys, counts, option, strings, noun)
     if usual != written or usual.count("") > 1:
         encoded = pc.replace_with_mask(texts, frequent, pa.array(usual)).dictionary_encode()
         texts, codes = encoded.dictionary, encoded.indices.to_numpy()[codes]
-    return Categories(texts, codes, exact, notes)
+    n_gaps = sum(int(count) for count, key in zip(counts, keys, strict=True) if not key)
+    return Categories(texts, codes, n_gaps, exact, notes)

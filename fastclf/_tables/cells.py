@@ -31,7 +31,7 @@ class Cells:
     def of(cls, columns: list[Any], stored: dict[int, Array], missing: Any, **rest: Any) -> Self:
         """Parse the text. `stored` has the numbers that columns hold as such, and NaN between."""
         width, height = len(columns), max(map(len, columns), default=0)
-        values, forms = np.full((width, height), np.nan), np.zeros((width, height), np.uint8)
+        values, forms = np.empty((width, height)), np.zeros((width, height), np.uint8)
         textual = [place for place, column in enumerate(columns) if column.type == _TEXT]
         step = max(1, _PIECE // max(1, height))
         for i, row in itertools.product(range(0, len(textual), step), range(0, height, _PIECE)):
@@ -41,8 +41,8 @@ class Cells:
             parsed = (each.reshape(len(group), -1) for each in parse(piece, missing))
             values[group, rows], forms[group, rows] = parsed
         for place, numbers in stored.items():
-            at = ~np.isnan(numbers)
-            values[place, at], forms[place, at] = numbers[at], PLAIN
+            values[place] = np.where(np.isnan(numbers) & (forms[place] > 0), values[place], numbers)
+            forms[place, ~np.isnan(numbers)] = PLAIN
         if missing:  # A mark such as -999 is a gap however it is written or stored.
             gaps = np.isin(values, parse(pa.array(missing), [])[0])
             values[gaps], forms[gaps] = np.nan, GAP

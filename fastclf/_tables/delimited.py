@@ -5,7 +5,7 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
 import numpy as np
@@ -24,6 +24,7 @@ _SEPARATORS = "\t;|,"
 _QUOTED = re.compile(r'(?<![^\s;|,])"((?:[^"]++|"")*+)"(?![^\s;|,])')
 _LONE_QUOTE = re.compile(r'(^|\t) *"(?!([^"\t]|"")*+"(\t|$))')
 _COMMA_NUMBER = re.compile(r"[-+\d.]+(,\d+)?\s*")
+_MOST_STRINGS = 2**15  # At one time, since Python's are large.
 _FEWEST_LINES = 300  # Arrow takes about as long to set up a column as Python does for these.
 
 
@@ -65,7 +66,7 @@ def _split_regular(block: str, separator: str, quotes: bool) -> list[Any] | None
         table = arrow_csv.read_csv(
             pa.BufferReader(data := block.encode()),
             arrow_csv.ReadOptions(
-                use_threads=False, block_size=len(data) + 1, column_names=[*types]
+                use_threads=False, block_size=len(data) + 1, autogenerate_column_names=True
             ),
             arrow_csv.ParseOptions(delimiter=separator, quote_char='"' if quoted else False),
             arrow_csv.ConvertOptions(check_utf8=False, column_types=types),
@@ -84,50 +85,66 @@ def _has_lone_quotes(lines: list[str]) -> bool:
     return whole and any(map(_LONE_QUOTE.search, marked))
 
 
-def _split_any(block: str, rest: TextIO, options: Options, rows: list[list[str]]) -> str | None:
-    """Add a block's rows to `rows`, reading on if it ends within a cell. Return any notice."""
-    lines, notice = io.StringIO(block).readlines(), None
-    if options.quotes is None and options.separator == "\t" and _has_lone_quotes(lines):
-        notice = "lone quotation marks are read as text (--quotes overrides that)"
-    quoting: Any = csv.QUOTE_NONE if notice or options.quotes is False else csv.QUOTE_MINIMAL
+def _rows(block: str, rest: TextIO, options: Options, notes: set[str]) -> Iterator[list[str]]:
+    """Yield a block's rows, reading on if it ends within a cell."""
+    lines = io.StringIO(block).readlines()
+    if lone := options.quotes is None and options.separator == "\t" and _has_lone_quotes(lines):
+        notes.add("lone quotation marks are read as text (--quotes overrides that)")
+    quoting: Any = csv.QUOTE_NONE if lone or options.quotes is False else csv.QUOTE_MINIMAL
     dialect: Any = {"delimiter": options.separator, "skipinitialspace": True, "strict": True}
     reader = csv.reader(itertools.chain(lines, rest), quoting=quoting, **dialect)
     while reader.line_num < len(lines):
-        rows.append(next(reader))
-        if notice:  # Cells that are quoted properly still lose their marks.
-            pairs = ((_QUOTED.fullmatch(cell), cell) for cell in rows[-1])
-            rows[-1] = [inner[1].replace('""', '"') if inner else cell for inner, cell in pairs]
-    return notice
+        yield list(map(_unquoted, next(reader))) if lone else next(reader)
+
+
+def _unquoted(cell: str) -> str:
+    return inner[1].replace('""', '"') if (inner := _QUOTED.fullmatch(cell)) else cell
+
+
+def _gather(name: str, rows: Iterator[list[str]], n_before: int) -> tuple[Any, Array]:
+    """Return all the cells of these rows, then an empty one, and the rows' lengths."""
+    parts, cells, lengths = [], [], []
+    try:
+        for row in rows:
+            cells += row
+            lengths.append(len(row))
+            if len(cells) > _MOST_STRINGS:
+                parts.append(pa.array(cells, pa.string()))
+                cells = []
+    except csv.Error as error:
+        raise ValueError(
+            f"{name}, line {n_before + len(lengths) + 1}: a quotation mark is stray or never "
+            f"closed ({error}). If such marks are only text, give --no-quotes."
+        ) from error
+    return pa.concat_arrays([*parts, pa.array([*cells, ""])]), np.array(lengths, np.int32)
+
+
+def _as_columns(cells: Any, lengths: Array) -> list[Any]:
+    places, height = np.arange(lengths.max())[:, None], len(lengths)
+    order = np.where(places < lengths, np.cumsum(lengths) - lengths + places, len(cells) - 1)
+    across = cells.take(order.ravel())
+    return [across.slice(start, height) for start in range(0, len(across), height)]
 
 
 def read_delimited(
     name: str, head: list[str], rest: TextIO, share_read: Callable[[], float], options: Options
 ) -> Cells:
-    """Read a file a block at a time, since Python's strings are large."""
-    block, notes, n_rows, width = "".join(head), set(), 0, 0
+    """Read a file a block at a time, so that an odd row slows only its own."""
+    block, notes, n_rows, width = "".join(head), set[str](), 0, 0
     blocks: list[tuple[list[Any], Array]] = []
     size = min(max(2**20, 4 * _FEWEST_LINES * len(block) // max(1, len(head))), 2**25)
     while block:
-        rows: list[list[str]] = []
         if columns := _split_regular(block, options.separator or "", options.quotes is not False):
             lengths = np.full(len(columns[0]), len(columns), np.int32)
         else:
-            try:
-                notes.add(_split_any(block, rest, options, rows))
-            except csv.Error as error:
-                raise ValueError(
-                    f"{name}, line {n_rows + len(rows) + 1}: a quotation mark is stray or never "
-                    f"closed ({error}). If such marks are only text, give --no-quotes."
-                ) from error
-            lengths = np.array(list(map(len, rows)), np.int32)
+            cells, lengths = _gather(name, _rows(block, rest, options, notes), n_rows)
         n_rows, width = n_rows + len(lengths), max(width, int(lengths.max()))
         check_memory(name, BYTES_PER_CELL * n_rows * width / (share_read() if blocks else 1))
-        across = itertools.zip_longest(*rows, fillvalue="")
-        blocks.append((columns or [pa.array(cells, pa.string()) for cells in across], lengths))
+        blocks.append((columns or _as_columns(cells, lengths), lengths))
         block = rest.read(size) + rest.readline()
     if not width:
         raise ValueError(f"{name} is empty.")
     parts = [own + [pa.repeat("", len(lengths))] * (width - len(own)) for own, lengths in blocks]
     columns = list(map(pa.chunked_array, zip(*parts, strict=True)))
     lengths = np.concatenate([lengths for _, lengths in blocks])
-    return Cells.of(columns, {}, options.missing, lengths=lengths, notes=[*filter(None, notes)])
+    return Cells.of(columns, {}, options.missing, lengths=lengths, notes=[*notes])

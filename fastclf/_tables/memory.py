@@ -1,6 +1,7 @@
 """Refuse a table before it exhausts the memory of the machine, or of the container."""
 
 import contextlib
+import functools
 import math
 import os
 from pathlib import Path, PurePosixPath
@@ -10,6 +11,7 @@ BYTES_PER_CELL = 48  # Its text, its number, and the copies that a fold makes.
 _LIMITS = {"": ("", "memory.max"), "memory": ("memory", "memory.limit_in_bytes")}
 
 
+@functools.cache
 def total_memory(root: Path = Path("/")) -> float:
     """Return the least of the machine's bytes and the limits of the process's control groups."""
     limits = [math.inf]

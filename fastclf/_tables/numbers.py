@@ -18,11 +18,12 @@ NUMBER = PLAIN | POINT | COMMA | OPEN
 
 _GAPS = [*GAPS, "none", "nil", "missing", "-", "--", ".", "n.a", "\u2013", "\u2014"]
 _MONEY = "$€£¥₹"
+_NUMERIC = rf"^[-+(){_MONEY}%., ']*(\d|inf)[-+(){_MONEY}%., '\deinty]*$"  # A quick first sieve.
 _ODD = rf"[^\x01-\x7f\pL{_MONEY}]"  # Such as a no-break space, or another script's digits.
 
 
 def _matches(texts: Any, pattern: str) -> Array:
-    return np.asarray(pc.match_substring_regex(texts, pattern))
+    return np.asarray(pc.match_substring_regex(texts, pattern) if len(texts) else [], bool)
 
 
 def _under(texts: Any, mark: str, group: str) -> Array:
@@ -41,14 +42,18 @@ def _under(texts: Any, mark: str, group: str) -> Array:
 
 
 def _parse_any(texts: Any, missing: list[str] | None) -> tuple[Array, Array]:
-    if (odd := _matches(texts, _ODD)).any():
+    odd = ~np.asarray(pc.ascii_is_printable(texts))
+    odd[odd] = _matches(texts.filter(odd), _ODD)
+    if odd.any():
         flat = (flatten(text).replace("\u2212", "-") for text in texts.filter(odd).to_pylist())
         digits = [re.sub(r"\d", lambda digit: str(int(digit[0])), text) for text in flat]
         texts = pc.replace_with_mask(texts, odd, pa.array(digits))
     texts = pc.utf8_lower(pc.utf8_trim_whitespace(texts))
     marks = [*_GAPS, *(f"{mark}." for mark in _GAPS)] if missing is None else missing
     blank, gap = pc.equal(texts, ""), pc.is_in(texts, pa.array(marks, pa.string()))
-    point, comma = _under(texts, ".", ","), _under(texts, ",", ".")
+    point, comma = np.full((2, len(texts)), np.nan)
+    if (at := _matches(texts, _NUMERIC)).any():
+        point[at], comma[at] = (_under(texts.filter(at), *marks) for marks in (".,", ",."))
     cases = [blank, gap, point == comma, abs(point) < abs(comma), abs(point) > abs(comma)]
     cases += [~np.isnan(point), ~np.isnan(comma)]
     kinds = [np.uint8(0), GAP, PLAIN, OPEN_POINT, OPEN_COMMA, POINT, COMMA]

@@ -1,5 +1,6 @@
 """When two pieces of text mean the same, and when one means nothing."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
@@ -22,11 +23,13 @@ def as_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
+@functools.lru_cache(2**12)
 def tidy(text: str) -> str:
     """Even out spaces and accents, and leave text looking as its author wrote it."""
     return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", text)).split())
 
 
+@functools.lru_cache(2**12)
 def flatten(text: str) -> str:
     """Also even out case, apostrophes, and variants of a character such as full-width digits."""
     return tidy(unicodedata.normalize("NFKC", text)).casefold().replace("\u2019", "'")

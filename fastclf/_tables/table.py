@@ -16,6 +16,12 @@ _LARGEST = 1e150  # Past this, a sum of squares overflows.
 _PROOFS = {int(POINT): ".", int(COMMA): ","}
 
 
+def _as_index(places: Any) -> Any:
+    """Turn a run of places into a slice, which copies nothing."""
+    run = len(places) and (np.diff(places) == 1).all()
+    return slice(places[0], places[-1] + 1) if run else places
+
+
 class Table:
     """The rows of data in a file, with what is needed to say where one of their cells is."""
 
@@ -39,14 +45,14 @@ class Table:
 
     def keep_rows(self, rows: Array) -> None:
         """Use only these of the file's rows, and survey the columns."""
-        run = rows[-1] - rows[0] < len(rows)  # Then nothing is copied.
-        self.rows, self._at = rows, slice(rows[0], rows[-1] + 1) if run else rows
+        self.rows, self._at = rows, _as_index(rows)
         self.values, self.forms = self.cells.values[:, self._at], self.cells.forms[:, self._at]
         self.seen = np.bitwise_or.reduce(self.forms, axis=1)  #: The forms that each column has.
         for place in np.flatnonzero((self.seen & POINT > 0) & (self.seen & COMMA > 0)):
             rarer = min((self.forms[place] & mark > 0 for mark in _PROOFS), key=np.count_nonzero)
             self.values[place, rarer], self.forms[place, rarer] = np.nan, WORD
             self.seen[place] = np.bitwise_or.reduce(self.forms[place])
+        self.wordy = self.seen & WORD > 0  #: Whether it has anything but numbers and gaps.
 
     def find(self, column: str | int) -> str:
         """Find a column by its name, or else by its position from 1."""
@@ -70,16 +76,12 @@ class Table:
         whole = self.cells.columns[self.places[name]]
         return whole[self._at] if isinstance(self._at, slice) else whole.take(self._at)
 
-    def wordy(self) -> Array:
-        """Mark the places of the columns that hold anything but numbers and gaps."""
-        return np.asarray(self.seen & WORD > 0)
-
     def words(self, name: str) -> Array:
         """Mark a column's cells that are neither numbers nor gaps."""
         return np.asarray(self.forms[self.places[name]] == WORD)
 
     def _check(self, names: list[str], places: list[int], values: Array) -> None:
-        for i in np.flatnonzero(self.wordy()[places]):
+        for i in np.flatnonzero(self.wordy[places]):
             raise ValueError(
                 f"{self.where(names[i], self.words(names[i]))} is not a number. Correct or "
                 "empty the cell, list it in --missing, or train with the column in --drop or "
@@ -134,9 +136,11 @@ class Table:
     def numbers(self, names: list[str], marks: dict[str, str]) -> Array:
         """Return a row of numbers for each of these columns, with NaN for gaps."""
         places = [self.places[name] for name in names]
-        self._check(names, places, values := self.values[places])
+        self._check(names, places, values := self.values[_as_index(places)])
         groups = np.where([marks.get(name) == "," for name in names], OPEN_POINT, OPEN_COMMA)
-        for i in np.flatnonzero(self.seen[places] & groups):  # Their mark groups thousands.
+        grouped = np.flatnonzero(self.seen[places] & groups)  # Their mark is that of thousands.
+        values = values.copy() if len(grouped) else values
+        for i in grouped:
             at = self.forms[places[i]] & groups[i] > 0
             scale = np.where(self.forms[places[i], at] & PERCENT, 100, 1)
             values[i, at] = np.round(values[i, at] * scale * 1000) / scale

@@ -1,5 +1,6 @@
 """Decide what each column of a table is good for."""
 
+import functools
 import re
 import zlib
 from collections.abc import Iterable
@@ -50,13 +51,13 @@ def _number_role(name: str, values: Array, n_filled: int, span: float) -> str:
     return "identifier" if unique else NUMERIC
 
 
-def _text_role(texts: Any, n_filled: int) -> str:
+def _text_role(texts: Any, n_filled: int, has_gaps: bool) -> str:
     if len(texts) == 1:
         return "constant"
     sample = list(filter(None, texts[:_SAMPLE].to_pylist()))
     if all(_DATE.match(text) for text in sample):
         return "dates"
-    n_different = len(texts) - (texts.index("").as_py() >= 0)
+    n_different = len(texts) - has_gaps
     if n_different > max(_MANY, n_filled / 2) or n_different > max(4, 0.9 * n_filled):
         return "free text" if np.mean([text.count(" ") for text in sample]) >= 2 else "identifier"
     return CATEGORICAL
@@ -66,7 +67,7 @@ def _wordy_role(table: Any, name: str, found: Any) -> str:
     words = table.words(name)
     if _is_numeric(table, name, words, found.codes):
         return NUMERIC
-    role = _text_role(found.texts, len(words) - _count_gaps(found))
+    role = _text_role(found.texts, len(words) - found.n_gaps, found.n_gaps > 0)
     if role == "constant":
         table.notes += found.notes
     if role == CATEGORICAL and words.sum() < np.isfinite(table.values[table.places[name]]).sum():
@@ -86,7 +87,7 @@ def choose_roles(table: Any, given: dict[str, str]) -> tuple[dict[str, str], dic
 
     with np.errstate(all="ignore"):
         spans = (np.fmax.reduce(table.values, 1) - np.fmin.reduce(table.values, 1)).tolist()
-    filled, wordy = (~np.isnan(table.values)).sum(axis=1).tolist(), table.wordy()
+    filled, wordy = (~np.isnan(table.values)).sum(axis=1).tolist(), table.wordy
     roles, categories = {}, {}
     for name, i in table.places.items():
         role = given.get(name)
@@ -100,19 +101,18 @@ def choose_roles(table: Any, given: dict[str, str]) -> tuple[dict[str, str], dic
     return roles, categories
 
 
-def _count_gaps(found: Any) -> int:
-    return int(np.count_nonzero(found.codes == found.texts.index("").as_py()))
-
-
 def make_frame(table: Any, names: list[str], numbers: Array, categories: dict[str, Any]) -> Any:
     """Build a data frame from a row of numbers for each name, and from `Categories`."""
     import pandas as pd
 
     gaps, columns = dict(zip(names, np.isnan(numbers).sum(axis=1).tolist(), strict=True)), {}
+    dtype = functools.cache(pd.CategoricalDtype)  # Slow to make, and wide tables repeat them.
     for name, found in categories.items():
         table.notes += found.notes
-        columns[name] = pd.Categorical.from_codes(found.codes, found.texts.to_pandas())
-        gaps[name] = _count_gaps(found)
+        columns[name] = pd.Categorical.from_codes(
+            found.codes, dtype=dtype(tuple(found.texts.to_pylist()))
+        )
+        gaps[name] = found.n_gaps
     if counts := [f"{name} ({count:,})" for name, count in gaps.items() if count]:
         table.notes.append(
             f"gaps to fill from the training rows: {listing(counts)} (--missing lists their marks)"

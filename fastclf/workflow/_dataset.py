@@ -75,7 +75,9 @@ class Dataset:
 
     def describe(self) -> list[str]:
         """Say what was read."""
-        counts = class_counts(self.y)
+        return self._describe(class_counts(self.y))
+
+    def _describe(self, counts: dict[Any, int]) -> list[str]:
         sizes = counted(len(self.y), "row"), counted(self.n_features, "feature")
         lines = [f"{self.name}: {', '.join(sizes)}, {len(counts)} classes"]
         if not self.has_header:

@@ -84,10 +84,9 @@ def as_classes(where: str, labels: Labels) -> Array:
 
 
 def choose_sides(
-    y: Array, positive: Sequence[Any], negative: Sequence[Any], exact: bool
+    y: Array, classes: list[Any], positive: Sequence[Any], negative: Sequence[Any], exact: bool
 ) -> tuple[Array, list[Any] | None, Any]:
     """Return the labels to learn, those that were grouped, and the positive class if two."""
-    classes = list(class_counts(y))
     if positive and negative:
         raise ValueError("give --positive or --negative, not both: the other side is all the rest.")
     if not (positive or negative):
@@ -131,17 +130,17 @@ def class_counts(y: Array) -> dict[Any, int]:
     return dict(zip(classes.tolist(), counts.tolist(), strict=True))
 
 
-def class_warnings(y: Array) -> list[str]:
+def class_warnings(counts: dict[Any, int]) -> list[str]:
     """Point out imbalance, and classes that are too small to judge."""
-    counts, notes = class_counts(y), []
-    if len(counts) > _ALWAYS_CLASSES and y.dtype.kind == "i":
+    notes, n_rows = [], sum(counts.values())
+    if len(counts) > _ALWAYS_CLASSES and isinstance(min(counts), int):
         notes.append(
             f"each of the target's {len(counts)} numbers is taken as a class. If they measure "
             "something, name a column of classes with --target"
         )
     if (largest := max(counts.values())) >= _IMBALANCE * min(counts.values()):
         notes.append(
-            f"the classes are imbalanced: the largest has {largest / len(y):.1%} of the rows, so "
+            f"the classes are imbalanced: the largest has {largest / n_rows:.1%} of the rows, so "
             "accuracy flatters. Look at balanced accuracy, and try --balanced"
         )
     if rare := [f"{quote(c)} ({counted(n, 'row')})" for c, n in counts.items() if n < _FEW_ROWS]:

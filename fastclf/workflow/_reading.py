@@ -17,6 +17,7 @@ from fastclf.workflow._dataset import Dataset, Names
 from fastclf.workflow._labels import (
     as_classes,
     choose_sides,
+    class_counts,
     class_warnings,
     numbered_labels,
     table_labels,
@@ -34,8 +35,7 @@ def _given_roles(table: Any, target: str, forced: dict[str, Names]) -> dict[str,
     return row_names | given | {target: "target"}
 
 
-def _check_size(data: Dataset) -> None:
-    sizes = {name: len(data.X[name].cat.categories) for name in data.categorical}
+def _check_size(data: Dataset, sizes: dict[str, int]) -> None:
     if crowded := [name for name, size in sizes.items() if size > MOST_CATEGORIES]:
         kept = f"only the {MOST_CATEGORIES} most frequent categories are told apart"
         data.notes.append(f"{kept} in {listing(crowded)}")
@@ -71,7 +71,7 @@ def _from_table(table: Any, column: str | int | None, forced: dict[str, Names]) 
     data = Dataset(table.name, X, y, numeric, [*categories], left_out, *layout, notes=table.notes)
     data.exact = [name for name, found in categories.items() if found.exact] or None
     data.missing, data.settled = table.options.missing, _settled(table.options, marks, labels.exact)
-    _check_size(data)
+    _check_size(data, {name: len(found.texts) for name, found in categories.items()})
     return data
 
 
@@ -136,11 +136,12 @@ def read_data(
     forced = {NUMERIC: numeric, CATEGORICAL: categorical, "on request": drop}
     data = _read(path, target, forced, Options(**reading))
     sides = as_list(positive), as_list(negative)
-    exact = "spellings" in (data.settled or ())
-    data.y, data.grouped, data.positive = choose_sides(data.y, *sides, exact)
+    counts, exact = class_counts(data.y), "spellings" in (data.settled or ())
+    data.y, data.grouped, data.positive = choose_sides(data.y, list(counts), *sides, exact)
+    counts = class_counts(data.y) if data.grouped else counts
     data.reading = reading
-    data.notes += class_warnings(data.y)
-    tell(data.describe(), logging.INFO)
+    data.notes += class_warnings(counts)
+    tell(data._describe(counts), logging.INFO)
     tell(data.notes)
     return data
 
