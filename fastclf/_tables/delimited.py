@@ -1,7 +1,6 @@
 """Cut delimited text into cells: with Arrow, or with Python's `csv` where it is irregular."""
 
 import csv
-import io
 import itertools
 import re
 from collections import Counter
@@ -55,16 +54,18 @@ def _is_well_quoted(block: str, separator: str) -> bool:
 
 def _split_regular(block: str, separator: str, quotes: bool) -> list[Any] | None:
     """Return a block's columns, if each line is one row and all are as long."""
-    n_lines, quoted = block.count("\n") + (block[-1] != "\n"), quotes and '"' in block
-    padded = " " in block and (block[0] == " " or f"{separator} " in block or "\n " in block)
-    if n_lines < _FEWEST_LINES or not separator.isascii() or (padded and separator == " "):
+    data, quoted = block.encode(), quotes and '"' in block
+    n_lines = np.count_nonzero(np.frombuffer(data, np.uint8)[:-1] == ord("\n")) + 1
+    aligned = separator == " " and (block[0] == " " or "  " in block or "\n " in block)
+    if n_lines < _FEWEST_LINES or aligned or not separator.isascii():
         return None
     if quoted and not _is_well_quoted(block, separator):
         return None
-    types = {f"f{i}": pa.string() for i in range(block.count(separator, 0, block.find("\n")) + 1)}
+    line = block[: block.find("\n")]
+    types = {f"f{i}": pa.string() for i in range(line.count(separator) + 1)}
     try:
         table = arrow_csv.read_csv(
-            pa.BufferReader(data := block.encode()),
+            pa.BufferReader(data),
             arrow_csv.ReadOptions(
                 use_threads=False, block_size=len(data) + 1, autogenerate_column_names=True
             ),
@@ -73,8 +74,11 @@ def _split_regular(block: str, separator: str, quotes: bool) -> list[Any] | None
         )
     except pa.ArrowInvalid:
         return None
-    columns = [pc.ascii_ltrim(column, " ") if padded else column for column in table.columns]
-    return [column.combine_chunks() for column in columns] if len(table) == n_lines else None
+    if len(table) != n_lines:
+        return None
+    columns = [column.chunk(0) for column in table.combine_chunks().columns]
+    padded = f"{separator} " in _QUOTED.sub("", line)  # Numbers parse faster without spaces.
+    return [pc.ascii_ltrim(column, " ") for column in columns] if padded else columns
 
 
 def _has_lone_quotes(lines: list[str]) -> bool:
@@ -87,7 +91,7 @@ def _has_lone_quotes(lines: list[str]) -> bool:
 
 def _rows(block: str, rest: TextIO, options: Options, notes: set[str]) -> Iterator[list[str]]:
     """Yield a block's rows, reading on if it ends within a cell."""
-    lines = io.StringIO(block).readlines()
+    lines = re.findall(r".*\n|.+", block)
     if lone := options.quotes is None and options.separator == "\t" and _has_lone_quotes(lines):
         notes.add("lone quotation marks are read as text (--quotes overrides that)")
     quoting: Any = csv.QUOTE_NONE if lone or options.quotes is False else csv.QUOTE_MINIMAL
@@ -120,8 +124,9 @@ def _gather(name: str, rows: Iterator[list[str]], n_before: int) -> tuple[Any, A
 
 
 def _as_columns(cells: Any, lengths: Array) -> list[Any]:
-    places, height = np.arange(lengths.max())[:, None], len(lengths)
-    order = np.where(places < lengths, np.cumsum(lengths) - lengths + places, len(cells) - 1)
+    places, height = np.arange(lengths.max(), dtype=np.int32)[:, None], len(lengths)
+    order = np.cumsum(lengths, dtype=np.int32) - lengths + places
+    order[places >= lengths] = len(cells) - 1
     across = cells.take(order.ravel())
     return [across.slice(start, height) for start in range(0, len(across), height)]
 

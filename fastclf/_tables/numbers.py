@@ -63,12 +63,19 @@ def _parse_any(texts: Any, missing: list[str] | None) -> tuple[Array, Array]:
     return np.where(gap, np.nan, values), forms
 
 
-def _parse_bare(texts: Any, data: Array, starts: Array, ends: Array) -> tuple[Array, Array]:
+def _bytes(texts: Any) -> tuple[Array, Array, Array]:
+    """Return the bytes of all the cells, and where each cell starts and ends."""
+    offsets = np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
+    return np.frombuffer(texts.buffers()[2] or b" ", np.uint8), offsets[:-1], offsets[1:]
+
+
+def _parse_bare(texts: Any) -> tuple[Array, Array]:
     """Read digits with at most one mark at Arrow's speed, or raise ArrowInvalid."""
-    forms = np.full(len(texts), PLAIN)
+    forms, (data, starts, ends) = np.full(len(texts), PLAIN), _bytes(texts)
     for mark, sure, unsure in ((".", POINT, OPEN_POINT), (",", COMMA, OPEN_COMMA)):
-        if (data == ord(mark)).any():
-            forms[np.asarray(pc.match_substring(texts, mark))] = sure
+        if count := np.count_nonzero(data[starts[0] : ends[-1]] == ord(mark)):
+            marked = True if count == len(texts) else np.asarray(pc.match_substring(texts, mark))
+            np.copyto(forms, sure, where=marked)
             at = np.flatnonzero(data.take(ends - 4, mode="clip") == ord(mark))
             first, end = starts[at] + (data[starts[at]] < ord(".")), ends[at]  # After any sign.
             exponent = data.take([end - 3, end - 2], mode="clip").max(axis=0) > ord("9")
@@ -82,18 +89,17 @@ def _parse_bare(texts: Any, data: Array, starts: Array, ends: Array) -> tuple[Ar
 def parse(texts: Any, missing: list[str] | None = None) -> tuple[Array, Array]:
     """Return the numbers and forms of an Arrow array. `missing` replaces the marks of a gap."""
     values, forms = np.empty(len(texts)), np.empty(len(texts), np.uint8)
-    offsets = np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
-    data = np.frombuffer(texts.buffers()[2] or b" ", np.uint8)
-    starts, ends = offsets[:-1], offsets[1:]
+    data, starts, ends = _bytes(texts)
     first, last = data.take(starts, mode="clip"), data.take(ends - 1, mode="clip")
     bare = (starts < ends) & (first - ord("+") <= ord("9") - ord("+")) & (last - ord("0") <= 9)
-    at, own = (slice(None), texts) if bare.all() else (bare, texts.filter(bare))
     try:
-        values[at], forms[at] = _parse_bare(own, data, starts[at], ends[at])
+        if bare.all():
+            return _parse_bare(texts)
+        if bare.any():
+            values[bare], forms[bare] = _parse_bare(texts.filter(bare))
     except pa.ArrowInvalid:
         bare[:] = False
-    if not bare.all():
-        at, rest = (~bare, texts.filter(~bare)) if bare.any() else (slice(None), texts)
-        rest = rest.dictionary_encode()
-        values[at], forms[at] = (p.take(rest.indices) for p in _parse_any(rest.dictionary, missing))
+    at, rest = (np.flatnonzero(~bare), texts.filter(~bare)) if bare.any() else (..., texts)
+    rest = rest.dictionary_encode()
+    values[at], forms[at] = (p.take(rest.indices) for p in _parse_any(rest.dictionary, missing))
     return values, forms

@@ -8,7 +8,7 @@ from fastclf._core.arrays import Array
 from fastclf._tables.cells import Cells
 from fastclf._tables.layout import Layout
 from fastclf._tables.messages import listing, quote
-from fastclf._tables.numbers import COMMA, OPEN, OPEN_COMMA, OPEN_POINT, PERCENT, POINT, WORD
+from fastclf._tables.numbers import COMMA, GAP, OPEN, OPEN_COMMA, OPEN_POINT, PERCENT, POINT, WORD
 from fastclf._tables.options import Options, Training
 from fastclf._tables.spelling import find, name_key, tidy
 
@@ -79,6 +79,10 @@ class Table:
     def words(self, name: str) -> Array:
         """Mark a column's cells that are neither numbers nor gaps."""
         return np.asarray(self.forms[self.places[name]] == WORD)
+
+    def empty_rows(self) -> Array:
+        """Find the file's rows that hold nothing but gaps."""
+        return self.rows[self.forms.max(axis=0) <= GAP]
 
     def _check(self, names: list[str], places: list[int], values: Array) -> None:
         for i in np.flatnonzero(self.wordy[places]):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf._tables.messages import listing
+from fastclf._tables.messages import counted, listing
 
 NUMERIC, CATEGORICAL = "numeric", "categorical"
 _MANY = 20  # Fewer rows or values than this prove little about a column.
@@ -26,14 +26,11 @@ _DATE = re.compile(
 )
 
 
-def _is_numeric(table: Any, name: str, words: Array, codes: Array) -> bool:
-    """Say whether a column with some words in it is meant to hold numbers."""
-    values = table.values[table.places[name]]
+def _is_numeric(values: Array, word_codes: Array) -> bool:
+    """Say whether a column of numbers and fewer words is meant to hold numbers."""
     numbers = values[~np.isnan(values)]
-    if len(numbers) <= words.sum():
-        return False
-    few_words = words.sum() <= max(1, len(numbers) / 9)
-    return bool(few_words or (len(np.unique(codes[words])) <= 3 and len(np.unique(numbers)) > 10))
+    few_words = len(word_codes) <= max(1, len(numbers) / 9)
+    return few_words or (len(np.unique(word_codes)) <= 3 and len(np.unique(numbers)) > 10)
 
 
 def _number_role(name: str, values: Array, n_filled: int, span: float) -> str:
@@ -63,14 +60,15 @@ def _text_role(texts: Any, n_filled: int, has_gaps: bool) -> str:
     return CATEGORICAL
 
 
-def _wordy_role(table: Any, name: str, found: Any) -> str:
+def _wordy_role(table: Any, name: str, found: Any, n_numbers: int) -> str:
     words = table.words(name)
-    if _is_numeric(table, name, words, found.codes):
+    mostly_numbers = n_numbers > np.count_nonzero(words)
+    if mostly_numbers and _is_numeric(table.values[table.places[name]], found.codes[words]):
         return NUMERIC
     role = _text_role(found.texts, len(words) - found.n_gaps, found.n_gaps > 0)
     if role == "constant":
         table.notes += found.notes
-    if role == CATEGORICAL and words.sum() < np.isfinite(table.values[table.places[name]]).sum():
+    if role == CATEGORICAL and mostly_numbers:
         table.notes.append(
             f"{table.where(name, words)} is not a number, so the column is used as categories, "
             "though most of it is numbers (--numeric and --missing override that)"
@@ -95,7 +93,7 @@ def choose_roles(table: Any, given: dict[str, str]) -> tuple[dict[str, str], dic
             role = _number_role(name, table.values[i], filled[i], spans[i])
         if role in (None, CATEGORICAL):
             found = read_categories(table, name, table.options.spellings, labels=False)
-            if (role := role or _wordy_role(table, name, found)) == CATEGORICAL:
+            if (role := role or _wordy_role(table, name, found, filled[i])) == CATEGORICAL:
                 categories[name] = found
         roles[name] = str(role)
     return roles, categories
@@ -107,8 +105,11 @@ def make_frame(table: Any, names: list[str], numbers: Array, categories: dict[st
 
     gaps, columns = dict(zip(names, np.isnan(numbers).sum(axis=1).tolist(), strict=True)), {}
     dtype = functools.cache(pd.CategoricalDtype)  # Slow to make, and wide tables repeat them.
+    spellings = [note for found in categories.values() for note in found.notes]
+    table.notes += spellings[:_MANY]
+    if more := len(spellings[_MANY:]):
+        table.notes.append(f"spellings vary in {counted(more, 'more column')} (see --spellings)")
     for name, found in categories.items():
-        table.notes += found.notes
         columns[name] = pd.Categorical.from_codes(
             found.codes, dtype=dtype(tuple(found.texts.to_pylist()))
         )
@@ -118,8 +119,9 @@ def make_frame(table: Any, names: list[str], numbers: Array, categories: dict[st
             f"gaps to fill from the training rows: {listing(counts)} (--missing lists their marks)"
         )
     index = pd.Index(table.rows + 1, name="row")
-    parts = pd.DataFrame(numbers.T, index, names, copy=False), pd.DataFrame(columns, index)
-    return pd.concat(parts, axis=1) if columns else parts[0]
+    frame = pd.DataFrame(numbers.T, index, names, copy=False)
+    rest = pd.DataFrame(columns, index, copy=False)
+    return pd.concat([frame, rest], axis=1) if names and columns else frame if names else rest
 
 
 def checksums(texts: Iterable[str]) -> Array:

@@ -64,7 +64,8 @@ def as_classes(where: str, labels: Labels) -> Array:
     unique, n_rows = sorted(set(labels.texts) - {""}), len(labels.codes)
     if len(unique) < 2:
         cause = f"{where} has only one class, {quote(unique[0])}"
-        raise ValueError("; ".join([cause, *labels.notes, "a classifier needs two or more."]))
+        way_out = "a classifier needs two or more. Name a column of classes with --target."
+        raise ValueError("; ".join([cause, *labels.notes, way_out]))
     whole = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", text) for text in unique)
     numbers = all(re.fullmatch(r"[-+$€£]?\d[\d.,]*(e[-+]\d+)? ?[%$€£]?", text) for text in unique)
     many, rows_each = len(unique) > _ALWAYS_CLASSES, n_rows / len(unique)

@@ -33,14 +33,16 @@ def as_model(model: TableClassifier | FilePath, threshold: float | None) -> Tabl
 
 def _blank_rows(table: Any) -> list[str]:
     """Warn whoever would paste the predictions beside the file of rows that hold nothing."""
-    lines = np.setdiff1d(np.arange(table.rows[0], table.rows[-1]), table.rows, assume_unique=True)
-    empty = table.rows[~table.forms.any(axis=0)]
-    treatments = {"no prediction for": lines, "only fill values in": empty}
-    return [
-        f"{treatment} {counted(len(rows), 'blank row')}: row {listing(map(str, rows + 1), 5)}"
-        for treatment, rows in treatments.items()
-        if len(rows)
-    ]
+    notes, span = [], np.arange(table.rows[0], table.rows[-1])
+    if len(lines := np.setdiff1d(span, table.rows, assume_unique=True) + 1):
+        where = listing(map(str, lines), 5)
+        notes.append(f"no prediction for {counted(len(lines), 'blank row')}: row {where}")
+    if len(empty := table.empty_rows() + 1):
+        notes.append(
+            f"predicted {counted(len(empty), 'row')} of gaps from the fill values: row "
+            f"{listing(map(str, empty), 5)} (--units and --skip-footer skip a first or last one)"
+        )
+    return notes
 
 
 def predict(

@@ -88,7 +88,7 @@ def test_an_empty_row_is_predicted_from_the_fill_values(trained, write, caplog):
     found = workflow.predict(model, write("credit,income\nGood,35\n,\n"), probabilities=True)
     filled = model.predict_proba(pd.DataFrame({"credit": [""], "income": [35]}))
     assert_allclose(found.iloc[1:, 1:], filled)
-    assert "only fill values in 1 blank row: row 3" in caplog.text
+    assert "1 row of gaps from the fill values: row 3" in caplog.text
 
 
 def test_rows_that_cannot_be_data_are_skipped(trained, predict):
