@@ -146,7 +146,7 @@ def read_delimited(
         n_rows, width = n_rows + len(lengths), max(width, int(lengths.max()))
         check_memory(name, BYTES_PER_CELL * n_rows * width / (share_read() if blocks else 1))
         blocks.append((columns or _as_columns(cells, lengths), lengths))
-        block = rest.read(size) + rest.readline()
+        cells, block = None, rest.read(size) + rest.readline()
     if not width:
         raise ValueError(f"{name} is empty.")
     parts = [own + [pa.repeat("", len(lengths))] * (width - len(own)) for own, lengths in blocks]

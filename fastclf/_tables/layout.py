@@ -23,6 +23,7 @@ def _usual(values: Array) -> int:
     return int(np.flatnonzero(counts == counts.max())[-1])
 
 
+@np.errstate(all="ignore")  # Infinity is refused later.
 def _are_numbered_names(names: Array, below: Array, beside_a_name: bool) -> bool:
     """Say whether numbers are names, such as years or wavelengths: in order, or far from data."""
     low, high = np.fmin.reduce(below, axis=1), np.fmax.reduce(below, axis=1)
@@ -52,7 +53,8 @@ class Layout:
             self.rows = self.rows[self.rows < lines[-options.skip_footer :].min(initial=height)]
         if self.names is None:
             if not self.filled[self.rows].any():
-                raise ValueError(f"{name} is empty{', past the skipped rows' * self.filled.any()}.")
+                cause = ", past the skipped rows" if self.filled.any() else ""
+                raise ValueError(f"{name} is empty{cause}.")
             self._find_rows(name, self.rows[self.filled[self.rows] > 0])
 
     def _texts(self, row: int) -> list[str]:
@@ -154,7 +156,7 @@ class Layout:
             return bool(self.cells.forms[length, body].any())
         names = self._has_names(rows[0]) or not (self.cells.forms[:, rows[0]] & NUMBER).any()
         distinct = len(self.cells.columns[0].take(body).unique()) == len(body)
-        return names and distinct and not (self.cells.values[0, body] % 1 > 0).any()
+        return names and distinct and not (np.modf(self.cells.values[0, body])[0] > 0).any()
 
     def _check_lengths(self, name: str, rows: Array, width: int) -> None:
         """Refuse a row whose cells may have slipped into other columns."""

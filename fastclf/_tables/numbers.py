@@ -88,7 +88,7 @@ def _parse_bare(texts: Any) -> tuple[Array, Array]:
 
 def parse(texts: Any, missing: list[str] | None = None) -> tuple[Array, Array]:
     """Return the numbers and forms of an Arrow array. `missing` replaces the marks of a gap."""
-    values, forms = np.empty(len(texts)), np.empty(len(texts), np.uint8)
+    values, forms = np.full(len(texts), np.nan), np.full(len(texts), WORD)
     data, starts, ends = _bytes(texts)
     first, last = data.take(starts, mode="clip"), data.take(ends - 1, mode="clip")
     bare = (starts < ends) & (first - ord("+") <= ord("9") - ord("+")) & (last - ord("0") <= 9)
@@ -99,7 +99,10 @@ def parse(texts: Any, missing: list[str] | None = None) -> tuple[Array, Array]:
             values[bare], forms[bare] = _parse_bare(texts.filter(bare))
     except pa.ArrowInvalid:
         bare[:] = False
-    at, rest = (np.flatnonzero(~bare), texts.filter(~bare)) if bare.any() else (..., texts)
+    # A letter first and a digit last, as in most identifiers, is no number and no usual gap.
+    code = (starts < ends) & ((first | 32) - ord("a") < 26) & (last - ord("0") <= 9)
+    left = ~bare if missing else ~(bare | code)
+    at, rest = (..., texts) if left.all() else (np.flatnonzero(left), texts.filter(left))
     rest = rest.dictionary_encode()
     values[at], forms[at] = (p.take(rest.indices) for p in _parse_any(rest.dictionary, missing))
     return values, forms

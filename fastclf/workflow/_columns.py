@@ -14,6 +14,7 @@ from fastclf._tables.messages import counted, listing
 NUMERIC, CATEGORICAL = "numeric", "categorical"
 _MANY = 20  # Fewer rows or values than this prove little about a column.
 _SAMPLE = 200
+_LONG = 20_000
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|index|idx|key|uuid|no|nr|number|#)\.?$|^id[\W_]|^(row|unnamed.*)$)"
     r"|[a-z](I[dD]|No|Number)$"
@@ -60,6 +61,16 @@ def _text_role(texts: Any, n_filled: int, has_gaps: bool) -> str:
     return CATEGORICAL
 
 
+def _role_of_distinct_texts(column: Any) -> str | None:
+    """Judge a long column by a sample that has no repeats, which spares hashing all of it.
+
+    If half of its cells were repeats, the sample would be expected to have 50.
+    """
+    rows = np.random.default_rng(0).choice(len(column), int(10 * len(column) ** 0.5), replace=False)
+    texts = column.take(rows).unique()
+    return _text_role(texts, len(rows), False) if len(texts) == len(rows) else None
+
+
 def _wordy_role(table: Any, name: str, found: Any, n_numbers: int) -> str:
     words = table.words(name)
     mostly_numbers = n_numbers > np.count_nonzero(words)
@@ -91,6 +102,8 @@ def choose_roles(table: Any, given: dict[str, str]) -> tuple[dict[str, str], dic
         role = given.get(name)
         if not (role or wordy[i]):
             role = _number_role(name, table.values[i], filled[i], spans[i])
+        if not role and len(table.rows) > _LONG and 2 * filled[i] < np.sum(table.words(name)):
+            role = _role_of_distinct_texts(table.column(name))
         if role in (None, CATEGORICAL):
             found = read_categories(table, name, table.options.spellings, labels=False)
             if (role := role or _wordy_role(table, name, found, filled[i])) == CATEGORICAL:

@@ -86,9 +86,9 @@ class Dataset:
             used = {"numbers": self.numeric, "categories": self.categorical}
             lines += [f"{kind}: {listing(names, 20)}" for kind, names in used.items() if names]
             if reasons := [f"{name} ({why})" for name, why in self.left_out.items()]:
-                lines.append(
-                    f"left out: {listing(reasons, 40)}; --numeric or --categorical uses one"
-                )
+                override = "; see --numeric and --categorical"
+                guessed = set(self.left_out.values()) != {"on request"}
+                lines.append(f"left out: {listing(reasons, 40)}{override * guessed}")
             lines.append(f"target: {self.target}")
         lines.append(f"classes: {listing((f'{c} ({n:,})' for c, n in counts.items()), 30)}")
         if self.positive is not None:

@@ -10,7 +10,7 @@ from fastclf._tables.options import Options
 from fastclf._tables.source import read_file
 
 
-@given(st.text("0123456789.,+-e", max_size=9), st.text("0123456789.,", max_size=5))
+@given(st.text("0123456789.,+-eNAinf", max_size=9), st.text("0123456789.,", max_size=5))
 def test_arrows_cast_and_the_grammar_agree(cell, before):
     texts = pa.array([before, cell, "1"])
     for found, expected in zip(parse(texts), _parse_any(texts, None), strict=True):

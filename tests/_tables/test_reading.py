@@ -190,6 +190,15 @@ def test_useless_columns_are_left_out_and_named(read):
     assert (data.numeric, data.categorical) == (["n"], ["size"])
 
 
+def test_a_long_table_has_the_same_columns_left_out(read):
+    start = dt.datetime(2024, 1, 1)
+    rows = [
+        [f"C{i}", start + dt.timedelta(minutes=i), f"u{i % 12000}", i % 2] for i in range(30000)
+    ]
+    data = read(text(rows, [["code", "when", "user", "y"]]))
+    assert (data.left_out, data.categorical) == ({"code": "identifier", "when": "dates"}, ["user"])
+
+
 def test_a_target_is_found_by_position_or_in_any_case(read):
     assert read(text(), target=3).target == read(text(), target="CITY").target == "city"
 
@@ -219,6 +228,7 @@ BAD = {
     "row 14 has 5 cells": text() + "1,5,2,Oslo,no\n",
     "line 14: a quotation mark": text() + '1,2,"Oslo,no\n1,2,Oslo,no\n',
     "is empty": "",
+    "t.csv is empty": ",,\n \n",
     "no rows": text([]),
     "only one column": "a\n1\n2\n",
     "only one class": text(changed(3, lambda _: "no")),
