@@ -86,6 +86,11 @@ def _sparse_rows(csr: Csr, scale: float, dtype: Any) -> Sparse:
         return Sparse(frozen(norms, dtype), csr, int(lengths.max(initial=0)))
 
 
+def _expandable(norms: Array) -> Array:
+    """Keep the norms at which a subset of the anchors, such as support vectors, may be expanded."""
+    return np.where(norms < 2 * _EXPANSION_LIMIT_64, norms, 0.0)
+
+
 def _values_and_magnitudes(
     kernel: Kernel, products: Array, sizes: Array, norms: Array
 ) -> tuple[Array, Array]:
@@ -96,7 +101,7 @@ def _values_and_magnitudes(
         # Where the expansion cancels, take the rows to be as near as it allows.
         exponents = kernel.gamma * np.fmax((1 - 1e-13) * norms - 2 * products, 0)
         values = np.exp(-exponents)
-        return values, values * (1 + (exponents if kernel.distances else kernel.gamma * norms))
+        return values, values * (1 + exponents + 2 * _expandable(kernel.gamma * norms / 2))
     base, sizes = kernel.gamma * products + kernel.coef0, kernel.gamma * sizes + abs(kernel.coef0)
     if kernel.kind == POLY:
         slopes = kernel.degree * abs(base) ** max(kernel.degree - 1, 0)
@@ -213,10 +218,9 @@ class Space:
             if kernel.kind == RBF:  # Only an anchor near the row counts, and it has a like norm.
                 if not kernel.distances:
                     return np.asarray(1 + norms)
-                # A difference is only as good as the rows, which float32 has rounded.
-                return np.asarray(
-                    1 + np.sqrt(norms) if rows.norms.itemsize == 4 else np.ones(len(norms))
-                )
+                if rows.norms.itemsize == 4:  # A difference is only as good as the rounded rows.
+                    return np.asarray(1 + np.sqrt(norms))
+                return np.asarray(1 + _expandable(norms))
             products = np.sqrt(abs(norms) * kernel.gamma * float(abs(operand.rows.norms).max()))
             if isinstance(rows, Gram):  # The diagonal bounds the rest only if it is semidefinite.
                 sample = rows.values[:: 1 + len(norms) // 16]

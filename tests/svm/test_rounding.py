@@ -166,6 +166,14 @@ def test_features_too_far_from_zero_for_their_decision_values(model):
     assert not fit_and_listen(lambda: model.fit(X + 1e15, y)).converged_
 
 
+def test_one_far_row_that_is_not_among_the_support_vectors():
+    """The fit then sums squared differences, and the fitted model expands them."""
+    X, y = blobs(n=60, d=3)
+    X, weights = np.r_[X + 50, [[1e3, 0, 0]]], np.r_[np.ones(60), 0]
+    model = fit_and_listen(lambda: SVC(gamma=1, tol=1e-12).fit(X, np.r_[y, 0], weights))
+    assert_certified(model, X, np.r_[y, 0], weights)
+
+
 def test_targets_too_far_from_zero_for_their_predictions():
     X, y = wave()
     model = fit_and_listen(lambda: SVR().fit(X, y + 1e15))
