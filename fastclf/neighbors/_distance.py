@@ -14,6 +14,8 @@ from fastclf._core.jit import inline
 EUCLIDEAN, COSINE, MANHATTAN, CHEBYSHEV, HAMMING, MINKOWSKI = range(6)
 
 _TINY, _HUGE = 1e-140, 1e140  # Between these, a sum has lost nothing to underflow or overflow.
+_CLOSE = 1e-6  # Under this, one minus a cosine has lost too many digits.
+_PARALLEL = 1e-31  # A squared sine that the rounding of a row's entries can explain.
 _LONG = 32  # From this many features on, a vector sum that may reject a row pays for itself.
 
 
@@ -75,6 +77,20 @@ def _norm(metric: Metric, pair: Pair) -> float:
 
 
 @inline
+def _squared_rejection(
+    pair: Pair, scale_a: float, scale_b: float, ratio: float, bb: float
+) -> float:
+    """Return the squared length of the part of `a` across `b`. `ratio` times `b` is the rest."""
+    a, i, b, j, length = pair
+    rr = rb = 0.0
+    for f in range(length):
+        z = simd.item(b, j + f) * scale_b
+        rest = simd.item(a, i + f) * scale_a - ratio * z
+        rr, rb = rr + rest * rest, rb + rest * z
+    return rr - rb * rb / bb  # The last term takes out the error in `ratio`.
+
+
+@inline
 def _cosine(pair: Pair) -> float:
     a, i, b, j, length = pair
     scale_a = scale_b = 1.0
@@ -84,7 +100,11 @@ def _cosine(pair: Pair) -> float:
             x, z = simd.item(a, i + f) * scale_a, simd.item(b, j + f) * scale_b
             ab, aa, bb = ab + x * z, aa + x * x, bb + z * z
         if _TINY < aa < _HUGE and _TINY < bb < _HUGE:
-            return min(max(1 - ab / math.sqrt(aa * bb), 0.0), 2.0)
+            cosine = ab / math.sqrt(aa * bb)
+            if 1 - cosine > _CLOSE:
+                return min(1 - cosine, 2.0)
+            sine_squared = _squared_rejection(pair, scale_a, scale_b, ab / bb, bb) / aa
+            return sine_squared / (1 + cosine) if sine_squared > _PARALLEL else 0.0
         scale_a *= 2.0**300 if aa <= _TINY else 2.0**-300 if aa >= _HUGE else 1.0
         scale_b *= 2.0**300 if bb <= _TINY else 2.0**-300 if bb >= _HUGE else 1.0
     return 1.0  # A row of zeros has no direction.
