@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from hypothesis import strategies as st
+from scipy.special import softmax
 
 Long = np.longdouble
 needs_extended = pytest.mark.skipif(np.finfo(Long).eps > 1e-18, reason="long double is float64")
@@ -30,6 +31,16 @@ def mixed_scales(rng, n, d, kind="plain", n_classes=2):
         X[:, 0] = 1e6 * rng.normal(size=n)
         X[:, -1] = X[:, 0] + 10.0 ** rng.integers(-3, 2) * (rng.normal(size=n) + y)
     return X, y
+
+
+def ridge_lda(X, y, ridge):
+    """Return the training rows' probabilities, with `ridge` added to the within-class scatter."""
+    X = X.astype(Long) - X.mean(axis=0)
+    means = np.array([X[y == k].mean(axis=0) for k in range(y.max() + 1)])
+    whitener = orthonormal_basis(np.vstack([X - means[y], np.diag(np.sqrt(ridge + 0 * X[0]))]))
+    rows, means = X @ whitener, means @ whitener
+    scores = len(X) * (rows @ means.T - (means**2).sum(axis=1) / 2)
+    return softmax(scores.astype(float) + np.log(np.bincount(y)), axis=1)
 
 
 def solve(matrix, right):

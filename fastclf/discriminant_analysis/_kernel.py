@@ -1,10 +1,12 @@
 """The kernel discriminant estimator."""
 
 import math
+import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.linalg import LinAlgWarning
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
@@ -28,7 +30,8 @@ from fastclf.discriminant_analysis._basis import (
     check_kernel_values,
     take_columns,
 )
-from fastclf.discriminant_analysis._kernel_splits import predict_splits
+from fastclf.discriminant_analysis._kernel_splits import MAX_CONDITION, predict_splits
+from fastclf.discriminant_analysis._linear_kernel import coordinate_basis
 from fastclf.discriminant_analysis._scoring import (
     Regression,
     factorise_kernel,
@@ -37,6 +40,9 @@ from fastclf.discriminant_analysis._scoring import (
     regress_exactly,
     regress_on_landmarks,
 )
+
+_SAMPLE = 64  # Rows whose kernel values stand for the size of all.
+_MAX_ROUNDING = 1e-2  # In the projection, where the classes have a deviation of 1.
 
 
 class KernelDiscriminantAnalysis(Discriminant):
@@ -112,6 +118,7 @@ class KernelDiscriminantAnalysis(Discriminant):
     }
 
     _shared_parameters = frozenset({"ridge", "priors"})
+    _coef: Array | None = None  # Of the features, where kernel values would lose the small ones.
 
     def __init__(
         self,
@@ -142,17 +149,49 @@ class KernelDiscriminantAnalysis(Discriminant):
         """Fit to the dense or sparse rows `X` and their labels `y`."""
         X, codes = self._prepare(X, y)
         indicators = np.equal.outer(codes, np.arange(len(self.classes_)))
-        regression = self._regress(X, indicators)
+        size, axes = self._size_over_ridge(X), None
+        if self._needs_coordinates(size, X.shape[0]):
+            basis, axes, mixtures = coordinate_basis(self.X_fit_)
+            regression = self._regress_on(basis, X, indicators, (False,))
+        else:
+            regression = self._regress(X, indicators)
+            self._warn_of_rounding(size, X.shape[0])
         projection, self._offsets = project(regression, np.bincount(codes))
         self.eigenvalues_, self.centroids_ = projection.eigenvalues, projection.centroids
         self.explained_variance_ratio_ = projection.shares[: self.n_components]
-        self.dual_coef_ = projection.directions
+        weights = projection.directions
+        if axes is not None:
+            self._coef, weights = axes.T @ weights, mixtures @ weights
+        self.dual_coef_ = weights
         return self
+
+    def _size_over_ridge(self, X: Matrix) -> float:
+        """Estimate the largest kernel value, as a multiple of the ridge."""
+        sample = X[:: 1 + X.shape[0] // _SAMPLE]
+        return float(abs(check_kernel_values(self._basis.values(sample))).max()) / self.ridge
+
+    def _needs_coordinates(self, size: float, n_rows: int) -> bool:
+        count, n_features = self.X_fit_.shape
+        if self.kernel != "linear" or 32 * count * n_features > self.max_memory:
+            return False
+        # A regression on landmarks squares the kernel's values.
+        return n_rows * size > (MAX_CONDITION if count == n_rows else math.sqrt(MAX_CONDITION))
+
+    def _warn_of_rounding(self, size: float, n_rows: int) -> None:
+        if math.ulp(1.0) * size * math.sqrt(n_rows) > _MAX_ROUNDING:
+            warnings.warn(
+                f"The kernel's values reach {size * self.ridge:.0e}, so their rounding errors are "
+                f"not small beside ridge={self.ridge}, and the fit may be inexact. Scale the "
+                "features, or raise ridge.",
+                LinAlgWarning,
+                stacklevel=3,
+            )
 
     def _prepare(self, X: Any, y: Any) -> tuple[Matrix, Array]:
         """Check the input, and settle the classes, the kernel and the rows to keep."""
         check_parameters(self)
-        self.__dict__.pop("dual_coef_", None)
+        for name in ("dual_coef_", "_coef"):
+            self.__dict__.pop(name, None)
         forget(self)
         precomputed = self.kernel == "precomputed"
         X, y = check_training(self, X, y, csr=not precomputed)
@@ -210,8 +249,15 @@ class KernelDiscriminantAnalysis(Discriminant):
         semidefinite = self._may_be_semidefinite()
         if exact and semidefinite and (system := factorise_kernel(basis, X, self.ridge)):
             return regress_exactly(system, indicators, self.ridge)
+        choices = (True, False) if semidefinite and not exact else (False,)
+        return self._regress_on(basis, X, indicators, choices)
+
+    def _regress_on(
+        self, basis: Basis, X: Matrix, indicators: Array, choices: tuple[bool, ...]
+    ) -> Regression:
+        """Use the first penalty that is definite. True is the kernel, and False the identity."""
         max_items = int(self.max_memory) // 32  # A block of rows gets a quarter of the memory.
-        for by_kernel in (True, False) if semidefinite and not exact else (False,):
+        for by_kernel in choices:
             anchors = X[self.landmarks_] if self.kernel == "precomputed" else self.X_fit_
             system = penalty(basis, anchors, self.ridge, by_kernel)
             if regression := regress_on_landmarks(basis, system, X, indicators, max_items):
@@ -240,7 +286,8 @@ class KernelDiscriminantAnalysis(Discriminant):
     def _project(self, X: Any) -> Array:
         check_fitted(self, "dual_coef_")
         X = check_rows(self, X, csr=self.kernel != "precomputed")
-        return check_kernel_values(self._basis.combine(X, self.dual_coef_)) + self._offsets
+        sums = self._basis.combine(X, self.dual_coef_) if self._coef is None else X @ self._coef
+        return check_kernel_values(sums) + self._offsets
 
     def transform(self, X: Any) -> Array:
         """Project the rows on the first `n_components` directions."""

@@ -24,7 +24,7 @@ from fastclf.discriminant_analysis._sheet import SHARES, Sheet, answer
 from fastclf.discriminant_analysis._split_loops import Rule
 from fastclf.discriminant_analysis._triangle import Triangle
 
-_MAX_CONDITION = 1e10  # Past it, rounding sets two solutions of the same system visibly apart.
+MAX_CONDITION = 1e10  # Past it, rounding sets two solutions of the same system visibly apart.
 _PYTHON_COST = 3e5  # Nanoseconds of overhead in a split that is not compiled.
 
 
@@ -36,7 +36,7 @@ def _scores(regression: Regression, counts: Array, candidate: Any) -> Array:
 
 
 def _is_stable(system: Triangle) -> bool:
-    return bool(system.size * system.diagonal().max() ** 2 < _MAX_CONDITION)
+    return bool(system.size * system.diagonal().max() ** 2 < MAX_CONDITION)
 
 
 def _hat(system: Triangle, indicators: Array, ridge: float) -> Hat:

@@ -99,6 +99,7 @@ def test_clean_data_needs_no_refit(estimator, cv):
     assert (result.method, result.n_refits) == ("update", 0)
 
 
+@pytest.mark.filterwarnings("ignore:The kernel's values reach")
 @pytest.mark.parametrize("flaw", FLAWS)
 @settings(max_examples=10)
 @given(st.sampled_from(LINEAR + KERNEL), st.sampled_from([4, 18]), st.integers(0, 999))

@@ -72,6 +72,7 @@ KINDS = [
             "dual_coef_": floats("landmarks", "directions"),
             "centroids_": floats("classes", "directions"),
             "_offsets": floats("directions"),
+            "_coef": optional(floats("features", "directions")),
             "_kind": optional(count(most=3)),
             "_gamma": optional(number(least=0)),
             "_coef0": optional(number()),
