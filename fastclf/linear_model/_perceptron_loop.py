@@ -14,6 +14,7 @@ from fastclf._linalg.shuffle import shuffle
 _AHEAD = (
     8  # Shuffled rows come from anywhere in memory, so they are fetched this many visits early.
 )
+_EPS = float(np.finfo(np.float64).eps)
 
 #: One model's settings and running figures.
 MODEL = np.dtype(
@@ -86,15 +87,39 @@ _truncate_row = by_class({Table: _truncate_dense, Csr: _truncate_sparse})
 
 
 @inline
+def _magnitude_dense(X: Table, row: int, w: Array) -> float:
+    d, sums = X.values.shape[1], simd.full(w, 0.0)
+    for j in range(0, d, simd.width(w)):
+        sums += abs(simd.load(X.values, row * d + j, d - j) * simd.load(w, j, d - j))
+    return simd.total(sums)
+
+
+@inline
+def _magnitude_sparse(X: Csr, row: int, w: Array) -> float:
+    total = 0.0
+    for at in range(X.indptr[row], X.indptr[row + 1]):
+        total += abs(simd.item(X.data, at) * simd.item(w, simd.item(X.indices, at)))
+    return total
+
+
+#: The sum of the sizes of a dot product's terms, on which its rounding error depends.
+_magnitude = by_class({Table: _magnitude_dense, Csr: _magnitude_sparse})
+
+
+@inline
 def _visit(
     X: Rows, row: int, code: int, weight: float, rule: Rule, weights: Weights, k: int, model: Any
 ) -> None:
     w, d, start = weights.current[k], weights.n_features, np.int64(0)
     score = dot(X, row, w, start) * model.scale + simd.item(w, d)
     margin = score if code == model.code else -score
+    # A pass without a mistake ends the fit, so none of its margins may owe its sign to rounding.
+    least = 0.0
+    if model.mistakes == 0:
+        least = (d + 2) * _EPS * (_magnitude(X, row, w) * model.scale + abs(simd.item(w, d)))
     if rule.l2:
         model.scale *= max(1 - rule.l2, 1e-100)
-    if not margin > 0:
+    if not margin > least:
         step = weight * (model.positive if code == model.code else -model.negative)
         model.mistakes += 1
         model.loss -= margin

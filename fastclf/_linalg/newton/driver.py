@@ -1,7 +1,8 @@
 """Minimise ``loss(theta) + l2 / 2 * |w|^2 + l1 * |w|_1`` by Newton's method.
 
 The iteration ends when a step promises to lower the objective by less than a fraction of its
-value. Unlike the size of the gradient, that does not depend on the units of the features.
+value. Unlike the size of the gradient, that does not depend on the units of the features. That
+step must also show that it missed little: see `certificate`.
 """
 
 import math
@@ -14,13 +15,14 @@ from fastclf._core.arrays import Array
 from fastclf._linalg.blas import serial_blas
 from fastclf._linalg.newton.lasso import ColumnDescent, HessianDescent
 from fastclf._linalg.newton.losses import RowLoss
-from fastclf._linalg.newton.problem import Loss, Method, Penalty, Point, Step
+from fastclf._linalg.newton.problem import Loss, Method, Penalty, Point, Step, Target
 from fastclf._linalg.newton.steps import Cholesky, ConjugateGradients, hessian_is_small
 
 _MARGIN = 0.01  # Of `tol`: a promise is only an estimate of the distance to the minimum.
 _ROUNDING = 1e-14  # The relative error of the objective.
 _FLAT = 1e-11
 _NOISE = 1e-22
+_LEAST_MISSED = 1e-8  # Rounding in the gradient alone can give nearly so high a bound.
 _MAX_TRIALS = 50
 
 Status = Literal["converged", "separated", "max_iter", "stalled"]
@@ -104,7 +106,7 @@ def _interpolate(low: _Probe, high: _Probe) -> float:
     a row reaches its margin. The values tell how long each part is.
     """
     rise, width = high.slope - low.slope, high.length - low.length
-    if not (0 < high.slope < math.inf and width > 0):
+    if not (low.slope < 0 < high.slope < math.inf and width > 0):
         return 0.4
     area = 2 * ((high.value - low.value) / width - low.slope) / rise
     area = area if 0 < area < 2 else 1.0  # Otherwise the values differ only by rounding.
@@ -129,27 +131,34 @@ def minimise(
     objective, goal = _Objective(loss, penalty), max(_MARGIN * tol, _NOISE)
     with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
         method, point = objective.method(start.shape), objective.at(start)
+        stuck = False
         for n_iter in range(1, max_iter + 1):
-            step = _centre(method.step(point), penalty)
+            target = Target(max(goal, _FLAT) * point.value, max(tol, _LEAST_MISSED) * point.value)
+            step = _centre(method.step(point, target), penalty)
             promise = objective.promise(point, step.delta)
             if abs(promise) <= _NOISE * point.value or point.value == 0:
                 return Solution(point.theta, n_iter, "converged")
             trial = objective.at(point.theta + step.delta)
             # The curvature that the step met, as a multiple of the model's.
             met = float(np.vdot(trial.gradient - point.gradient, step.delta)) / (step.bend or 1.0)
-            distance = promise / point.value
+            distance = abs(promise) / point.value  # Rounding can turn a step uphill.
             following = _search(objective, point, step.delta, promise, trial)
             point = following or point
             if point.value < floor:
                 return Solution(point.theta, n_iter, "separated")
-            if distance <= goal and step.solved and 0.75 < met < 2:
+            # A few separated rows show only once all else has settled, far under the usual goal.
+            enough = min(goal, _FLAT) if floor > 0 and n_iter < max_iter else goal
+            if distance <= enough and step.solved and 0.75 < met < 2:
                 return Solution(point.theta, n_iter, "converged")
             if (met > 1.3 or distance <= goal or not following) and method.sharpen():
                 continue
+            if stuck := not (following or step.solved or stuck):
+                continue  # The method may do better at a second try.
             flat = distance <= (_FLAT if met < 0.75 else min(goal, _FLAT))
             if (flat and step.solved) or not following:
                 receding = floor > 0 and met < 0.75 and distance > 1e-18
-                ended: Status = "converged" if distance <= max(goal, _FLAT) else "stalled"
+                close = step.solved and distance <= max(goal, _FLAT)
+                ended: Status = "converged" if close else "stalled"
                 return Solution(point.theta, n_iter, "separated" if receding else ended)
             progress(math.log(min(distance, 1.0)) / math.log(min(goal, 0.5)))
     return Solution(point.theta, max_iter, "max_iter")
@@ -163,5 +172,11 @@ def explain(solution: Solution) -> str:
             "coefficients give the direction of the separation. Use a finite C."
         )
     if solution.status == "max_iter":
-        return f"it reached max_iter={solution.n_iter}. Raise max_iter, or lower C."
-    return "rounding errors hide any further decrease. Scale the features, lower C, or raise tol."
+        return (
+            f"it reached max_iter={solution.n_iter}. Raise max_iter, lower C, or drop nearly "
+            "collinear features."
+        )
+    return (
+        "rounding errors hide any further decrease. Scale the features, drop nearly collinear "
+        "ones, lower C, or raise tol."
+    )

@@ -1,19 +1,23 @@
 """Ways to minimise the quadratic model plus an L1 penalty: the steps of proximal Newton."""
 
+import math
+
 import numpy as np
 from scipy import sparse
 
 from fastclf._core.arrays import Array, frozen
 from fastclf._linalg.newton.active_set import empty_set, settle
+from fastclf._linalg.newton.certificate import Flattest, l1_violation
 from fastclf._linalg.newton.coordinates import Columns, Model, descend_columns, descend_hessian
 from fastclf._linalg.newton.design import Design, shift_intercepts
 from fastclf._linalg.newton.losses import RowLoss
-from fastclf._linalg.newton.problem import Loss, Penalty, Point, Step
-from fastclf._linalg.newton.steps import add_ridge, check_curvature, sample_share
+from fastclf._linalg.newton.problem import Loss, Penalty, Point, Step, Target
+from fastclf._linalg.newton.steps import add_ridge, check_curvature, lost_to_jitter, sample_share
 
 _MAX_ROUNDS = 10
 _MAX_SWEEPS = 150
-_MAX_RESTRICTED = 600
+_MAX_RESTRICTED = 600  # Parameters whose Hessian costs less than a descent that crawls.
+_MAX_RESCUED = 2048  # Likewise, for one that has all but stopped short of the minimum.
 _VALUES_PER_CALL = 5e7
 
 
@@ -28,7 +32,7 @@ class HessianDescent:
         sampled, self._share = self._share < 1, min(1.0, 3 * self._share)
         return sampled
 
-    def step(self, point: Point) -> Step:
+    def step(self, point: Point, target: Target) -> Step:
         """Return the minimum of the model."""
         hessian = np.ascontiguousarray(self._loss.hessian(point.theta, self._share))
         check_curvature(hessian.diagonal())
@@ -41,8 +45,10 @@ class HessianDescent:
             descend_hessian(hessian, l1, theta, slopes, 20)
             if solved := settle(hessian, l1, theta, slopes, empty_set(len(theta)), changes):
                 break
-        delta = theta - point.theta.ravel()
-        return Step(delta.reshape(point.theta.shape), float(delta @ hessian @ delta), solved)
+        delta = theta.reshape(point.theta.shape) - point.theta
+        flattest = Flattest(hessian.diagonal().reshape(delta.shape), self._penalty.l2)
+        solved = solved and lost_to_jitter(flattest, delta) <= target.missed
+        return Step(delta, float(delta.ravel() @ hessian @ delta.ravel()), solved)
 
 
 def _transpose(design: Design) -> tuple[Columns, Array]:
@@ -74,7 +80,7 @@ class ColumnDescent:
         self._columns, self._mean = _transpose(loss.design)
         self._per_call = max(1, int(_VALUES_PER_CALL / np.diff(self._columns.indptr).max()))
         self._shuffle = np.random.default_rng(0).permutation
-        self._crawling = False
+        self._max_restricted, self._violation = 0, math.inf
 
     def _sweep(self, model: Model, chosen: Array, theta: Array) -> float:
         chosen = self._shuffle(chosen)
@@ -91,21 +97,28 @@ class ColumnDescent:
         l2, l1 = self._penalty
         return Model(frozen(point.theta), gradient, l1, l2, curvature, shares, *moves)
 
-    def step(self, point: Point) -> Step:
+    def step(self, point: Point, target: Target) -> Step:
         """Minimise over the coordinates that are not zero, or would gain by leaving it."""
         wanted = (point.theta != 0) | (abs(point.gradient) > self._penalty.l1)
         wanted[-1] = True
         kept = np.flatnonzero(wanted.any(axis=1))
-        if self._crawling and len(kept) * wanted.shape[1] <= _MAX_RESTRICTED:
-            return self._by_hessian(point, kept)
-        return self._by_columns(point, np.flatnonzero(wanted))
+        if len(kept) * wanted.shape[1] <= self._max_restricted:
+            return self._by_hessian(point, target, kept)
+        step = self._by_columns(point, np.flatnonzero(wanted))
+        if step.bend > 2 * target.gain:
+            return step
+        violation = l1_violation(point, self._penalty, target)
+        if violation > self._violation / 2:
+            self._max_restricted = _MAX_RESCUED
+        self._violation = violation or math.inf
+        return step._replace(solved=not violation)
 
-    def _by_hessian(self, point: Point, kept: Array) -> Step:
+    def _by_hessian(self, point: Point, target: Target, kept: Array) -> Step:
         part = Point(point.theta[kept], point.value, point.gradient[kept])
         method = HessianDescent(self._loss.restrict(kept[:-1]), self._penalty, part.theta.shape)
         while method.sharpen():
             pass
-        step, delta = method.step(part), np.zeros(point.theta.shape)
+        step, delta = method.step(part, target), np.zeros(point.theta.shape)
         delta[kept] = step.delta
         return step._replace(delta=delta)
 
@@ -118,7 +131,7 @@ class ColumnDescent:
             gained += (gain := self._sweep(model, chosen, theta))
             if whole and gain * count <= 0.03 * gained and (count or not gain):
                 break
-        self._crawling = count + 1 == _MAX_SWEEPS
+        self._max_restricted = _MAX_RESTRICTED * (count + 1 == _MAX_SWEEPS)
         delta = theta - point.theta
         bend = np.vdot(model.curvature * model.moved, model.moved - model.mean_moved)
         bend += model.l2 * np.vdot(delta[:-1], delta[:-1])

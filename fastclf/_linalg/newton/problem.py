@@ -59,6 +59,13 @@ class Point(NamedTuple):
     gradient: Array
 
 
+class Target(NamedTuple):
+    """What the last step must meet, in units of the objective."""
+
+    gain: float  #: A step that promises less may be the last.
+    missed: float  #: The most that such a step may leave to gain.
+
+
 class Step(NamedTuple):
     """The minimum of the quadratic model, relative to the current point."""
 
@@ -70,7 +77,7 @@ class Step(NamedTuple):
 class Method(Protocol):
     """A way to find steps."""
 
-    def step(self, point: Point) -> Step:
+    def step(self, point: Point, target: Target) -> Step:
         """Minimise the quadratic model at a point that was just evaluated."""
 
     def sharpen(self) -> bool:

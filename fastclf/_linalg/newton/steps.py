@@ -8,7 +8,8 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from fastclf._core.arrays import Array
-from fastclf._linalg.newton.problem import Loss, Penalty, Point, Size, Step
+from fastclf._linalg.newton.certificate import Flattest
+from fastclf._linalg.newton.problem import Loss, Penalty, Point, Size, Step, Target
 
 _ALWAYS_FACTORISED = 128  # Parameters. Factorising so few costs less than a few calls from Python.
 _MAX_FACTORISED = 2048
@@ -19,6 +20,8 @@ _FORCING = 0.2  # The residual of a rough step, as a fraction of the gradient.
 _DAMPING = 0.05
 _NEAR = 2e-3  # The relative gain under which steps are no longer damped.
 _TINY = 1e-280
+#: The share of its diagonal that is added to a Hessian, which may be singular, to factorise it.
+JITTER = 1e-13
 
 Map = Callable[[Array], Array]
 
@@ -35,7 +38,7 @@ def factorise(hessian: Array) -> Map:
     The damping is relative to the diagonal, so the units of the features do not matter.
     """
     check_curvature(diagonal := hessian.diagonal())
-    damping = np.where(diagonal > _TINY, 1e-13 * diagonal, 1.0)
+    damping = np.where(diagonal > _TINY, JITTER * diagonal, 1.0)
     while True:
         damped = hessian.copy()
         damped.ravel()[:: len(damped) + 1] += damping
@@ -43,6 +46,11 @@ def factorise(hessian: Array) -> Map:
         if not failed:
             return lambda b: blas.dtrsv(factor, blas.dtrsv(factor, b, lower=1), lower=1, trans=1)
         damping *= 100
+
+
+def lost_to_jitter(flattest: Flattest, delta: Array) -> float:
+    """Return the most that a step has left to gain because `JITTER` shortened it."""
+    return flattest.gain(JITTER * flattest.diagonal * delta)
 
 
 def add_ridge(hessian: Array, l2: float, n_outputs: int) -> Array:
@@ -84,25 +92,39 @@ def _product(loss: Loss, l2: float, theta: Array, vector: Array) -> Array:
     return image
 
 
-def _conjugate_gradients(point: Point, multiply: Map, precondition: Map) -> tuple[Step, int]:
-    """Return a step whose residual is a fraction of the gradient, and the passes that it took."""
+def _conjugate_gradients(
+    point: Point,
+    target: Target,
+    multiply: Map,
+    precondition: Map,
+    missed: Callable[[Array, Array], float],
+) -> tuple[Step, int]:
+    """Return a step whose residual is a fraction of the gradient, and the passes that it took.
+
+    A step that could be the last goes on until `missed`, which takes the residual before and after
+    preconditioning, shows that little is left to gain.
+    """
     delta, residual = np.zeros(point.theta.shape), -point.gradient
     direction = precondition(residual)
     size = initial = float(np.vdot(residual, direction))
+    gain, smoothed, solved = 0.0, direction.copy(), False
     for count in range(1, _MAX_PRODUCTS + 1):
         image = multiply(direction)
         if not (bend := float(np.vdot(direction, image))) > 0:
             delta = direction if count == 1 else delta
+            solved = missed(residual, smoothed) <= target.missed
             break
         delta += size / bend * direction
         residual -= size / bend * image
+        gain += size / bend * size
         smoothed = precondition(residual)
         size, previous = float(np.vdot(residual, smoothed)), size
-        if size <= _FORCING**2 * initial:
+        rough = size <= _FORCING**2 * initial
+        if solved := rough and (gain > target.gain or missed(residual, smoothed) <= target.missed):
             break
         direction *= size / previous
         direction += smoothed
-    return Step(delta, -float(np.vdot(delta, point.gradient)), count < _MAX_PRODUCTS), count
+    return Step(delta, -float(np.vdot(delta, point.gradient)), solved), count
 
 
 class Cholesky:
@@ -118,31 +140,48 @@ class Cholesky:
         self._first: Array | None = None
         self._gain = 0.0
 
-    def step(self, point: Point) -> Step:
-        """Return Newton's step."""
+    def _hessian(self, point: Point, target: Target) -> Array:
+        """Take all the rows where a sample may miss a rare feature, and no penalty stands in."""
+        if not self._l2 and 0 < self._gain <= target.gain:
+            self._share = 1.0
         hessian = self._loss.hessian(point.theta, self._share)
+        if self._share < 1 and not self._l2 and point.gradient.flat[hessian.diagonal() == 0].any():
+            self._share = 1.0
+            return self._loss.hessian(point.theta, 1.0)
+        return hessian
+
+    def step(self, point: Point, target: Target) -> Step:
+        """Return Newton's step."""
+        hessian = self._hessian(point, target)
         if self._first is None:
             self._first = hessian * (_DAMPING / (point.value or 1.0))
         damped = self._gain > _NEAR * point.value
         damping = damped * min(self._gain, point.value) * self._first
         solve = factorise(add_ridge(hessian + damping, self._l2, self._shape[1]))
-        if self._refining and self._share < 1:
-            step = self._refine(point, solve, damping)
-        else:
-            delta = -solve(point.gradient.ravel()).reshape(self._shape)
-            step = Step(delta, -float(np.vdot(delta, point.gradient)))
+        flattest = Flattest(hessian.diagonal().reshape(self._shape), self._l2)
+        delta = -solve(point.gradient.ravel()).reshape(self._shape)
+        step = Step(delta, -float(np.vdot(delta, point.gradient)))
+        hidden = not damped and lost_to_jitter(flattest, delta) > max(target.missed, step.bend)
+        if hidden or (self._refining and self._share < 1):
+            step = self._refine(point, target, solve, damping, flattest)
         self._gain = step.bend
         return step._replace(solved=False) if damped else step
 
-    def _refine(self, point: Point, solve: Map, damping: Array) -> Step:
-        """Use the sample only to precondition products with all the rows."""
+    def _refine(
+        self, point: Point, target: Target, solve: Map, damping: Array, flattest: Flattest
+    ) -> Step:
+        """Use the factor only to precondition products with all the rows, which square nothing."""
 
         def multiply(vector: Array) -> Array:
             damped = (damping @ vector.ravel()).reshape(self._shape)
             return damped + _product(self._loss, self._l2, point.theta, vector)
 
         step, passes = _conjugate_gradients(
-            point, multiply, lambda vector: solve(vector.ravel()).reshape(self._shape)
+            point,
+            target,
+            multiply,
+            lambda vector: solve(vector.ravel()).reshape(self._shape),
+            lambda _, smoothed: lost_to_jitter(flattest, smoothed),
         )
         if passes > 2 + 3 * _hessian_cost(self._loss.size, self._shape, self._share):
             self._share = min(1.0, 3 * self._share)
@@ -159,15 +198,14 @@ class Cholesky:
         return True
 
 
-def _by_blocks(loss: Loss, l2: float, theta: Array, share: float) -> Map:
+def _by_blocks(blocks: Array, l2: float) -> Map:
     """Invert each output's own Hessian."""
-    solvers = [factorise(add_ridge(block, l2, 1)) for block in loss.blocks(theta, share)]
+    solvers = [factorise(add_ridge(block, l2, 1)) for block in blocks]
     return lambda vector: np.column_stack([solve(vector[:, k]) for k, solve in enumerate(solvers)])
 
 
-def _by_diagonal(loss: Loss, l2: float, theta: Array) -> Map:
+def _by_diagonal(first: Array, second: Array, l2: float) -> Map:
     """Invert the Hessian's diagonal, in coordinates where the columns are centred."""
-    first, second = loss.moments(theta)
     check_curvature(second)
     mean = first / np.where(first[-1] > 0, first[-1], 1.0)
     mean[-1] = 0
@@ -194,18 +232,28 @@ class ConjugateGradients:
         self._price = _in_passes(loss.size, n_outputs, grams, factorising)
         if n_outputs * side**2 > max(_MAX_FACTORISED**2, loss.size.stored):
             self._price = math.inf
-        self._blocks: Map | None = None
+        self._blocks: tuple[Map, Flattest] | None = None
         self._passes = 0
 
-    def step(self, point: Point) -> Step:
-        """Return the step. The blocks are factorised anew once passes have cost as much as that."""
+    def _preconditioner(self, theta: Array) -> tuple[Map, Flattest]:
+        """Factorise the blocks anew once passes have cost as much as that."""
         if self._passes >= self._price:
             self._blocks = None  # Free the old factors first.
-            self._blocks = _by_blocks(self._loss, self._l2, point.theta, self._share)
-            self._passes = 0
-        precondition = self._blocks or _by_diagonal(self._loss, self._l2, point.theta)
+            blocks = self._loss.blocks(theta, self._share)
+            flattest = Flattest(blocks.diagonal(axis1=1, axis2=2).T.copy(), self._l2)
+            self._blocks, self._passes = (_by_blocks(blocks, self._l2), flattest), 0
+        if self._blocks:
+            return self._blocks
+        first, second = self._loss.moments(theta)
+        return _by_diagonal(first, second, self._l2), Flattest(second, self._l2)
+
+    def step(self, point: Point, target: Target) -> Step:
+        """Return the step."""
+        precondition, flattest = self._preconditioner(point.theta)
         multiply = functools.partial(_product, self._loss, self._l2, point.theta)
-        step, passes = _conjugate_gradients(point, multiply, precondition)
+        step, passes = _conjugate_gradients(
+            point, target, multiply, precondition, lambda residual, _: flattest.gain(residual)
+        )
         self._passes += passes
         return step
 
