@@ -8,6 +8,7 @@ a direction in which the classes differ and nothing else varies: the best one th
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import eigh
 from scipy.linalg.lapack import dpotrf, dtrtrs
 
 from fastclf._core.arrays import Array
@@ -98,7 +99,8 @@ def _scaled_gram(rows: Array, scale: Array) -> Array:
 
 def _whitener_of_rows(rows: Array, scale: Array, ridge: float, floor: float) -> _LowRank:
     """Whiten ``R'R + ridge * I``, for ``R = rows * scale``, through the smaller Gram matrix."""
-    values, vectors = np.linalg.eigh(_scaled_gram(rows, scale))
+    # In place: NumPy's `eigh` would hold two more matrices of this size.
+    values, vectors = eigh(_scaled_gram(rows, scale).T, overwrite_a=True, driver="evd")
     rounding = _EPS * len(values) * values.max(initial=0)
     kept, rest = values > rounding, max(ridge, floor, rounding)
     gains = np.maximum(values[kept] + ridge, rest) ** -0.5 - rest**-0.5
