@@ -3,4 +3,8 @@
 Estimators live under the same module paths as in scikit-learn, such as ``fastclf.svm.SVC``.
 """
 
+from fastclf._core.public_paths import keep_old_paths as _keep_old_paths
+
 __version__ = "0.1.0"
+
+_keep_old_paths()

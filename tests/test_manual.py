@@ -50,7 +50,13 @@ def test_the_examples_of_a_page_run_in_order_without_warnings(page, run_python):
 
 @pytest.mark.parametrize("module", MODULES)
 def test_docstring_examples_print_what_they_show(module):
-    outcome = doctest.testmod(importlib.import_module(module))
+    module, runner = importlib.import_module(module), doctest.DocTestRunner()
+    package = ".".join(module.__name__.split(".")[:2])  # Public names carry their package's path.
+    for name, value in vars(module).items():
+        if getattr(value, "__module__", None) in (module.__name__, package):
+            for test in doctest.DocTestFinder().find(value, name, False, vars(module)):
+                runner.run(test)
+    outcome = runner.summarize()
     assert outcome.attempted
     assert not outcome.failed
 

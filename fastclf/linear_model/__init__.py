@@ -1,7 +1,10 @@
 """Logistic regression and the perceptron."""
 
+from fastclf._core.public_paths import publish
 from fastclf.linear_model._logistic import LogisticRegression
 from fastclf.linear_model._perceptron import Perceptron
 from fastclf.linear_model._summary import Summary
 
 __all__ = ["LogisticRegression", "Perceptron", "Summary"]
+
+publish(__name__)

@@ -1,5 +1,6 @@
 """Measures of predicted labels and of scores, with intervals and tests for the AUC."""
 
+from fastclf._core.public_paths import publish
 from fastclf.metrics._classification import (
     accuracy_score,
     balanced_accuracy_score,
@@ -33,3 +34,5 @@ __all__ = [
     "roc_auc_score",
     "roc_curve",
 ]
+
+publish(__name__)

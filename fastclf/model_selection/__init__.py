@@ -23,6 +23,7 @@ from sklearn.model_selection import (
     train_test_split,
 )
 
+from fastclf._core.public_paths import publish
 from fastclf.model_selection._evaluate import evaluate
 from fastclf.model_selection._evaluation import Evaluation
 from fastclf.model_selection._predict import cross_val_predict
@@ -54,3 +55,5 @@ __all__ = [
     "evaluate",
     "train_test_split",
 ]
+
+publish(__name__)

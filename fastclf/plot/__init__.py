@@ -5,6 +5,7 @@ import importlib.util
 if importlib.util.find_spec("matplotlib") is None:
     raise ImportError('fastclf.plot needs matplotlib: install the extra "fastclf[plot]".')
 
+from fastclf._core.public_paths import publish
 from fastclf.plot._geometry import decision_regions, projection
 from fastclf.plot._results import confusion_matrix, roc_curves
 from fastclf.plot._training import mistakes_per_pass, validation_curve
@@ -17,3 +18,5 @@ __all__ = [
     "roc_curves",
     "validation_curve",
 ]
+
+publish(__name__)

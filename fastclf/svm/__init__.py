@@ -1,7 +1,10 @@
 """Support vector machines."""
 
+from fastclf._core.public_paths import publish
 from fastclf.svm._linear_svc import LinearSVC
 from fastclf.svm._svc import SVC
 from fastclf.svm._svr import SVR
 
 __all__ = ["SVC", "SVR", "LinearSVC"]
+
+publish(__name__)

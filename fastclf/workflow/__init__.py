@@ -3,6 +3,7 @@
 Notices go to the logger ``fastclf.workflow``.
 """
 
+from fastclf._core.public_paths import publish
 from fastclf.workflow._assessment import Assessment
 from fastclf.workflow._compare import compare
 from fastclf.workflow._comparison import Comparison
@@ -24,3 +25,5 @@ __all__ = [
     "train",
     "warmup",
 ]
+
+publish(__name__)

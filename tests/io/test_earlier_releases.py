@@ -1,5 +1,6 @@
 """What earlier releases stored, with `io.save`, pickle or joblib, opens and answers the same."""
 
+import importlib
 import json
 import pickle
 
@@ -54,3 +55,24 @@ def test_an_old_pickle_is_a_whole_estimator(name, tmp_path):
 def test_every_recipe_is_stored_in_both_ways():
     wanted = {f"{name}.fastclf" for name in RECIPES} | {f"{n}.pickle" for n in RECIPES | OTHERS}
     assert wanted <= {path.name for path in FILES}
+
+
+@pytest.mark.parametrize("line", (PICKLED / "paths.txt").read_text().splitlines())
+def test_a_public_name_is_found_by_its_old_path_and_pickles_by_its_public_one(line):
+    module, name = line.split()
+    package = module.rpartition(".")[0]
+    found = pickle.loads(f"c{module}\n{name}\n.".encode())
+    assert found is getattr(importlib.import_module(package), name)
+    assert pickle.dumps(found, protocol=0).startswith(f"c{package}\n{name}\n".encode())
+
+
+def test_old_paths_need_no_import_beforehand(run_python):
+    script = f"""
+        import pathlib, pickle
+
+        for path in pathlib.Path({str(PICKLED)!r}).glob("*.pickle"):
+            if path.stem != "dataset":
+                pickle.loads(path.read_bytes())
+        print("loaded")
+    """
+    assert run_python(script) == "loaded"

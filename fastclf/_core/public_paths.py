@@ -1,0 +1,41 @@
+"""Keeps pickles readable when modules move.
+
+A pickle names each class and function by its module. Public names are therefore given their
+package's path, which never moves. The private paths that earlier pickles hold are listed here.
+"""
+
+import functools
+import importlib
+import sys
+import types
+from typing import Any
+
+#: Modules of a release that are gone. The public names that they held are found in their package.
+_GONE: list[str] = []
+
+#: Private classes that pickles hold, where their module is gone: the old path, and today's.
+_MOVED: dict[str, str] = {}
+
+
+def publish(package: str) -> None:
+    """Make the names that a package exports pickle under the package's own path."""
+    module = sys.modules[package]
+    for exported in (getattr(module, name) for name in module.__all__):
+        if exported.__module__.startswith(f"{package}."):
+            exported.__module__ = package
+
+
+def _find(old_module: str, name: str) -> Any:
+    if name.startswith("__"):  # `inspect` probes every module, and must not set off imports.
+        raise AttributeError(name)
+    path = _MOVED.get(f"{old_module}.{name}", f"{old_module.partition('.')[0]}.{name}")
+    module, _, name = path.rpartition(".")
+    return getattr(importlib.import_module(f"fastclf.{module}"), name)
+
+
+def keep_old_paths() -> None:
+    """Stand in for each module that is gone. Nothing is imported until a pickle asks."""
+    for old_module in {*_GONE, *(path.rpartition(".")[0] for path in _MOVED)}:
+        stand_in = types.ModuleType(f"fastclf.{old_module}")
+        vars(stand_in)["__getattr__"] = functools.partial(_find, old_module)
+        sys.modules[stand_in.__name__] = stand_in
