@@ -8,9 +8,9 @@ from sklearn import model_selection as reference
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, get_tags
 
-from fastclf.model_selection._engine import Options, run
-from fastclf.model_selection._readout import ask
-from fastclf.model_selection._study import Study, route
+from fastclf.model_selection._engine.inputs import ValidationInputs, route
+from fastclf.model_selection._engine.results import predict_subsets
+from fastclf.model_selection._engine.run import RunOptions, run
 
 
 class _Everything:
@@ -21,17 +21,17 @@ class _Everything:
     def __init__(self, outputs):
         self.wanted = frozenset(outputs)
 
-    def outputs(self, study, estimator):
+    def outputs(self, inputs, estimator):
         return self.wanted
 
-    def of_outputs(self, study, said):
-        outputs = dict(said.outputs)
+    def of_outputs(self, inputs, held_out):
+        outputs = dict(held_out.outputs)
         if "predict" in outputs:
-            outputs["predict"] = study.labels.classes[outputs["predict"]]
-        return {name: np.split(values, said.starts[1:-1]) for name, values in outputs.items()}
+            outputs["predict"] = inputs.labels.classes[outputs["predict"]]
+        return {name: np.split(values, held_out.starts[1:-1]) for name, values in outputs.items()}
 
-    def of_model(self, study, model, parts):
-        return self.of_outputs(study, ask(study.labels, model, self.wanted, parts))
+    def of_model(self, inputs, model, parts):
+        return self.of_outputs(inputs, predict_subsets(inputs.labels, model, self.wanted, parts))
 
 
 def _refit(estimator, X, y, train, test, params):
@@ -64,28 +64,30 @@ def check_shortcut(
     Other outputs must agree to `atol`. Return how many models were refitted.
     """
     settings = list(reference.ParameterGrid(grid or {}))
-    study = Study(estimator, X, y, route(estimator, cv, {}, None, params))
-    study.scheme = study.read(cv, 10**6)
-    outcome = run(study, _Everything(outputs), estimator, Options(1, 0), settings)
-    assert outcome.method == method
-    assert max_refits is None or outcome.n_refits <= max_refits
+    inputs = ValidationInputs(estimator, X, y, route(estimator, cv, {}, None, params))
+    inputs.cv_splits = inputs.read(cv, 10**6)
+    validated = run(inputs, _Everything(outputs), estimator, RunOptions(1, 0), settings)
+    assert validated.method == method
+    assert max_refits is None or validated.n_refits <= max_refits
     splits = list(reference.check_cv(cv, y, classifier=True).split(X, y))
-    covered = sorted((piece.candidate, split) for piece in outcome.pieces for split in piece.ids)
+    covered = sorted(
+        (result.candidate, split) for result in validated.results for split in result.ids
+    )
     assert covered == list(np.ndindex(len(settings), len(splits)))
-    for piece in outcome.pieces:
-        candidate = clone(estimator).set_params(**clone(settings[piece.candidate], safe=False))
-        for place, split in enumerate(piece.ids):
+    for result in validated.results:
+        candidate = clone(estimator).set_params(**clone(settings[result.candidate], safe=False))
+        for place, split in enumerate(result.ids):
             model, X_test = _refit(candidate, X, y, *splits[split], params)
-            where = f"{settings[piece.candidate]}, split {split}, by {piece.method}"
+            where = f"{settings[result.candidate]}, split {split}, by {result.method}"
             for name in outputs:
-                got, expected = piece.value[name][place], getattr(model, name)(X_test)
+                got, expected = result.value[name][place], getattr(model, name)(X_test)
                 if name != "predict":
                     assert got.shape == expected.shape, where
                     assert_allclose(got, expected, rtol=0, atol=atol, err_msg=f"{name}: {where}")
                     continue
                 clear = ~undecided(model, X_test) if undecided else slice(None)
                 assert_array_equal(got[clear], expected[clear], err_msg=where)
-    return outcome.n_refits
+    return validated.n_refits
 
 
 def mean_confusion(estimator, X, y, cv):

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array, Matrix, frozen
-from fastclf._core.parallel import parallel
+from fastclf._core.threads.parallel import parallel
 
 _CHUNK = 1 << 16  # Items in one task. A table no larger than this is left to NumPy.
 _MAX_PARTS = 64

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf._core.jit import inline
-from fastclf._core.parallel import parallel
+from fastclf._core.compile.jit import inline
+from fastclf._core.threads.parallel import parallel
 
 _CHUNK = 4096
 

@@ -1,1 +1,1 @@
-"""Linear algebra that several estimators share: scatter statistics and Newton's method."""
+"""Scatter statistics, small factorisations, and BLAS's threads."""

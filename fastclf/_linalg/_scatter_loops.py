@@ -4,8 +4,8 @@ from typing import Any
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.jit import inline, jit
-from fastclf._core.parallel import parallel
+from fastclf._core.compile.jit import inline, jit
+from fastclf._core.threads.parallel import parallel
 
 #: The rows in one slab. A panel of it, one vector wide, stays in the first-level cache.
 SLAB = 192

@@ -3,7 +3,7 @@
 import contextlib
 from typing import Any
 
-from fastclf._core.limits import limit_blas
+from fastclf._core.threads.limits import limit_blas
 
 
 def serial_blas() -> Any:

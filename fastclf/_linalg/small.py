@@ -8,7 +8,7 @@ from typing import Any
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.jit import inline, subroutine
+from fastclf._core.compile.jit import inline, subroutine
 
 _SHORT = 12  # Below this length, adding up a vector's lanes costs more than it saves.
 _MAX_SWEEPS = 30

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastclf._core import simd, vmath
+from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.jit import inline, subroutine
+from fastclf._core.compile.jit import inline, subroutine
+from fastclf._core.simd import vmath
 from fastclf._pairwise.panels import Panel, Rows, fill_panel, new_panel, products
 from fastclf._pairwise.tile import HEIGHT
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array, Csr
-from fastclf._core.jit import by_class, inline, subroutine
+from fastclf._core.compile.jit import by_class, inline, subroutine
 from fastclf._pairwise.tile import HEIGHT, distance_tile, dot_tile, pack
 
 

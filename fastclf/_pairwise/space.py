@@ -11,7 +11,7 @@ from scipy import sparse
 from fastclf._core import simd
 from fastclf._core.arrays import Array, Csr, Matrix, as_csr, frozen
 from fastclf._core.columns import column_moments, typical_row
-from fastclf._core.parallel import parallel
+from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.kernels import KINDS, LINEAR, POLY, RBF, SIGMOID, Kernel
 from fastclf._pairwise.panels import Dense, Gram, Rows, Sparse
 

@@ -7,8 +7,8 @@ from numba import types
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.instruction import Call, Vector, instruction
-from fastclf._core.jit import inline
+from fastclf._core.compile.jit import inline
+from fastclf._core.simd.instruction import Call, Vector, instruction
 
 #: Rows in a tile. Their 12 accumulators and 3 operands fit the 16 registers of AVX2.
 HEIGHT = 6

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import joblib
 
-from fastclf._core.jit import on_first_compile
+from fastclf._core.compile.jit import on_first_compile
 from fastclf.cli._output import notify
 
 # These two take half of the compile time, and a comparison reaches them last.

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_fitted, check_rows
+from fastclf._core.fitted_state import forget
 from fastclf._core.internals.sklearn import Interval, RealNotInt, StrOptions, check_parameters
 from fastclf._linalg.blas import project
 from fastclf._linalg.centred import centred_products
@@ -142,8 +143,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _fit(self, X: Any) -> Matrix:
         check_parameters(self)
-        for name in ("components_", "_spread"):
-            self.__dict__.pop(name, None)
+        forget(self, "components_", "_spread")
         X = check_rows(self, X, reset=True)
         self._check_count(min(X.shape), "min(n_samples, n_features)")
         if sparse.issparse(X) and X.shape[1] > _MAX_SPARSE_SCATTER:

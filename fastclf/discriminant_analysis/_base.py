@@ -13,8 +13,8 @@ from sklearn.base import (
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import encode_labels
-from fastclf._core.shortcuts import Shortcuts
-from fastclf._linalg.linear_classifier import choose_classes, probabilities
+from fastclf._core.protocols.validation import Shortcuts
+from fastclf._linear.classifier import choose_classes, probabilities
 
 
 class Projection(NamedTuple):

@@ -12,9 +12,9 @@ from sklearn.utils import check_random_state
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_fitted, check_rows, check_training
-from fastclf._core.derived import derived, forget
+from fastclf._core.fitted_state import derived, forget
 from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
-from fastclf._core.shortcuts import Answer, Job
+from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
 from fastclf._pairwise.kernels import KINDS, Kernel
 from fastclf._pairwise.space import make_kernel
 from fastclf.discriminant_analysis._base import (
@@ -190,9 +190,7 @@ class KernelDiscriminantAnalysis(Discriminant):
     def _prepare(self, X: Any, y: Any) -> tuple[Matrix, Array]:
         """Check the input, and settle the classes, the kernel and the rows to keep."""
         check_parameters(self)
-        for name in ("dual_coef_", "_coef"):
-            self.__dict__.pop(name, None)
-        forget(self)
+        forget(self, "dual_coef_", "_coef")
         precomputed = self.kernel == "precomputed"
         X, y = check_training(self, X, y, csr=not precomputed)
         self.classes_, codes = encode_classes(y)
@@ -265,19 +263,19 @@ class KernelDiscriminantAnalysis(Discriminant):
             del system
         raise ValueError("The kernel's values are too large for this ridge. Scale the features.")
 
-    def _predict_splits(self, job: Job) -> Answer | None:
+    def _predict_splits(self, fits: FitGroup) -> HeldOutPredictions | None:
         rescaled = self.gamma == "scale" and self.kernel in KINDS and self.kernel != "linear"
         if (
             self.n_landmarks
             or not self._may_be_semidefinite()
-            or (rescaled and len(job.splits) > 1)
+            or (rescaled and len(fits.splits) > 1)
         ):
             return None
-        X, model = job.data.X, clone(self)
-        model._prepare(X, job.data.codes)
+        X, model = fits.data.X, clone(self)
+        model._prepare(X, fits.data.codes)
         if rescaled:
-            model._settle_kernel(X[job.splits.train(0)])
-        return predict_splits(job, model._basis)
+            model._settle_kernel(X[fits.splits.train(0)])
+        return predict_splits(fits, model._basis)
 
     @property
     def _n_features_out(self) -> int:

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.parallel import parallel
+from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.kernels import Kernel, kernel_block, kernel_sums
 from fastclf._pairwise.panels import Rows
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from fastclf._core.arrays import Array, frozen
-from fastclf._core.shortcuts import Answer, Job
+from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
 from fastclf.discriminant_analysis._base import class_scores, log_of, resolve_priors
 from fastclf.discriminant_analysis._basis import Basis, GivenBasis, row_blocks
 from fastclf.discriminant_analysis._downdate_loops import Hat, downdate
@@ -65,8 +65,8 @@ def _downdate_fold(hat: Hat, indicators: Array, held: Array, candidate: Any) -> 
     ]
 
 
-def _by_hat(job: Job, basis: Basis, indicators: Array, candidate: Any, sheet: Sheet) -> None:
-    system = factorise_kernel(basis, job.data.X, candidate.ridge)
+def _by_hat(fits: FitGroup, basis: Basis, indicators: Array, candidate: Any, sheet: Sheet) -> None:
+    system = factorise_kernel(basis, fits.data.X, candidate.ridge)
     if system is None or not _is_stable(system):
         return
     hat, cost = _hat(system, indicators, candidate.ridge), sheet.downdate_cost(0)
@@ -75,47 +75,47 @@ def _by_hat(job: Job, basis: Basis, indicators: Array, candidate: Any, sheet: Sh
         priors = resolve_priors(candidate.priors, indicators.sum(axis=0))
         sheet.run(downdate, Rule(SHARES, frozen(log_of(priors)) if given else SHARES), hat, cost)
     for split in np.flatnonzero(~sheet.done).tolist():
-        sheet.write(split, _downdate_fold(hat, indicators, job.splits.held_out(split), candidate))
+        sheet.write(split, _downdate_fold(hat, indicators, fits.splits.held_out(split), candidate))
 
 
-def _by_submatrices(job: Job, basis: Basis, indicators: Array, sheets: list[Sheet]) -> None:
-    X, values = job.data.X, np.empty((basis.size, basis.size))
+def _by_submatrices(fits: FitGroup, basis: Basis, indicators: Array, sheets: list[Sheet]) -> None:
+    X, values = fits.data.X, np.empty((basis.size, basis.size))
     for block in row_blocks(basis.size, basis.size, values.size // 8):
         values[block] = basis.values(X[block]).T
-    for split in range(len(job.splits)):
-        train, held = job.splits.train(split), job.splits.held_out(split)
+    for split in range(len(fits.splits)):
+        train, held = fits.splits.train(split), fits.splits.held_out(split)
         own = GivenBasis(lambda rows, anchors: values[rows].take(anchors, axis=1), train)
-        for candidate, sheet in zip(job.candidates, sheets, strict=True):
+        for candidate, sheet in zip(fits.candidates, sheets, strict=True):
             system = factorise_kernel(own, train, candidate.ridge)
             if system is not None and _is_stable(system):
                 fit = regress_exactly(system, indicators[train], candidate.ridge)
                 fit = fit._replace(weights=own.combine(held, fit.weights))
                 sheet.write(split, _scores(fit, indicators[train].sum(axis=0), candidate))
             del system  # Or two would be alive at once.
-        job.progress((split + 1) / len(job.splits))
+        fits.progress((split + 1) / len(fits.splits))
 
 
-def _suits_hat(job: Job) -> bool:
+def _suits_hat(fits: FitGroup) -> bool:
     """Say whether one inverse, at three times the cost of a factorisation, is the cheaper way."""
-    n, sizes = job.splits.n_rows, np.diff(job.splits.starts)
+    n, sizes = fits.splits.n_rows, np.diff(fits.splits.starts)
     by_hat, one_by_one = 3 + ((sizes / n) ** 3).sum(), ((1 - sizes / n) ** 3).sum()
     overhead = len(sizes) * _PYTHON_COST * 200 / n**3
     # A large block of I - H would not fit beside the triangle.
-    fits = 32 * int(sizes.max()) ** 2 + 4 * n**2 < job.candidates[0].max_memory
-    return job.splits.trains is None and fits and by_hat < one_by_one + overhead
+    room = 32 * int(sizes.max()) ** 2 + 4 * n**2 < fits.candidates[0].max_memory
+    return fits.splits.trains is None and room and by_hat < one_by_one + overhead
 
 
-def predict_splits(job: Job, basis: Basis) -> Answer | None:
+def predict_splits(fits: FitGroup, basis: Basis) -> HeldOutPredictions | None:
     """Answer for candidates that differ in `ridge` or `priors`. `basis` is anchored on all rows."""
-    indicators = np.equal.outer(job.data.codes, np.arange(len(job.data.classes)))
-    sheets = [Sheet(job) for _ in job.candidates]
-    longest = max((len(train) for train in job.splits.trains or ()), default=0)
-    if _suits_hat(job):
-        for step, (candidate, sheet) in enumerate(zip(job.candidates, sheets, strict=True)):
-            _by_hat(job, basis, indicators, candidate, sheet)
-            job.progress((step + 1) / len(sheets))
-    elif 16 * max(basis.size, longest) ** 2 <= job.candidates[0].max_memory:
-        _by_submatrices(job, basis, indicators, sheets)
+    indicators = np.equal.outer(fits.data.codes, np.arange(len(fits.data.classes)))
+    sheets = [Sheet(fits) for _ in fits.candidates]
+    longest = max((len(train) for train in fits.splits.trains or ()), default=0)
+    if _suits_hat(fits):
+        for step, (candidate, sheet) in enumerate(zip(fits.candidates, sheets, strict=True)):
+            _by_hat(fits, basis, indicators, candidate, sheet)
+            fits.progress((step + 1) / len(sheets))
+    elif 16 * max(basis.size, longest) ** 2 <= fits.candidates[0].max_memory:
+        _by_submatrices(fits, basis, indicators, sheets)
     else:
         return None
     return answer(sheets)

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_fitted, check_rows, check_training, encode_labels
+from fastclf._core.fitted_state import forget
 from fastclf._core.internals.sklearn import (
     HasMethods,
     Interval,
@@ -14,7 +15,7 @@ from fastclf._core.internals.sklearn import (
     StrOptions,
     check_parameters,
 )
-from fastclf._core.shortcuts import Answer, Job
+from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
 from fastclf._linalg.blas import blas_for, project
 from fastclf._linalg.scatter import Scatter, as_matrix, merge, summarise
 from fastclf.discriminant_analysis._base import (
@@ -136,7 +137,7 @@ class LinearDiscriminantAnalysis(Discriminant):
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to the dense rows `X` and their labels `y`."""
         check_parameters(self)
-        self.__dict__.pop("coef_", None)
+        forget(self, "coef_")
         X, y = check_training(self, X, y, csr=False)
         classes, codes = encode_classes(y)
         if len(X) == len(classes):
@@ -265,7 +266,7 @@ class LinearDiscriminantAnalysis(Discriminant):
         self.eigenvalues_, self.scalings_ = projection.eigenvalues, projection.directions
         self.explained_variance_ratio_ = projection.shares[: self.n_components]
         self.rank_ = _count_directions(rank, projection)
-        self.__dict__.pop("covariance_", None)
+        forget(self, "covariance_")
         if self.store_covariance or self.solver != "svd":
             self.covariance_ = covariance.matrix()
         self._keep_scores(projection.centroids[:, : self.rank_])
@@ -279,9 +280,9 @@ class LinearDiscriminantAnalysis(Discriminant):
             coef, intercept = coef[1:] - coef[:1], intercept[1:] - intercept[:1]
         self.coef_, self.intercept_ = coef, intercept
 
-    def _predict_splits(self, job: Job) -> Answer | None:
-        with blas_for(job.data.X.shape[1]):
-            return predict_splits(job)
+    def _predict_splits(self, fits: FitGroup) -> HeldOutPredictions | None:
+        with blas_for(fits.data.X.shape[1]):
+            return predict_splits(fits)
 
     @property
     def within_scatter_(self) -> Array:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from fastclf._core.arrays import Array, frozen
-from fastclf._core.shortcuts import Answer, Job
+from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
 from fastclf._linalg.scatter import Scatter, check_squares, diagonal, subtract, summarise
 from fastclf.discriminant_analysis._base import resolve_priors
 from fastclf.discriminant_analysis._downdate_loops import LEAST_PIVOT, Hat, downdate
@@ -27,8 +27,8 @@ _FLAT = 1e-10  # No row lies further than this along a direction that collinear 
 class _Whole:
     """All the rows, and what the splits share of them."""
 
-    def __init__(self, job: Job) -> None:
-        self.job, (self.X, self.classes, self.codes, _) = job, job.data
+    def __init__(self, fits: FitGroup) -> None:
+        self.fits, (self.X, self.classes, self.codes, _) = fits, fits.data
         self.subtracted = False
 
     @functools.cached_property
@@ -52,7 +52,7 @@ class _Whole:
 
     def of_split(self, split: int) -> Scatter:
         """Return the statistics of a split's training rows."""
-        splits, (n, d) = self.job.splits, self.X.shape
+        splits, (n, d) = self.fits.splits, self.X.shape
         removed = splits.held_out(split)
         if splits.trains is not None:
             copies = np.bincount(splits.train(split), minlength=n)
@@ -165,7 +165,7 @@ def _fit_the_rest(whole: _Whole, pairs: list[tuple[Any, Sheet]]) -> None:
     """Fit each split that is still open from its statistics, which the candidates share."""
     left = np.flatnonzero(~np.logical_and.reduce([sheet.done for _, sheet in pairs]))
     for step, split in enumerate(left.tolist()):
-        statistics, rows = whole.of_split(split), whole.X[whole.job.splits.held_out(split)]
+        statistics, rows = whole.of_split(split), whole.X[whole.fits.splits.held_out(split)]
         for model, sheet in pairs:
             if sheet.done[split] or statistics.counts.sum() == len(whole.classes):
                 continue
@@ -175,15 +175,15 @@ def _fit_the_rest(whole: _Whole, pairs: list[tuple[Any, Sheet]]) -> None:
                     len(whole.classes) == 2
                 )  # One score, of which a column of zeros is the rival.
                 sheet.write(split, np.pad(scores, ((0, 0), (1, 0))) if binary else scores)
-        whole.job.progress((step + 1) / len(left))
+        whole.fits.progress((step + 1) / len(left))
 
 
-def predict_splits(job: Job) -> Answer | None:
+def predict_splits(fits: FitGroup) -> HeldOutPredictions | None:
     """Answer for every candidate that can be fitted from statistics."""
-    whole, sheets = _Whole(job), [Sheet(job) for _ in job.candidates]
+    whole, sheets = _Whole(fits), [Sheet(fits) for _ in fits.candidates]
     pairs = [
         (copy.copy(candidate), sheet)
-        for candidate, sheet in zip(job.candidates, sheets, strict=True)
+        for candidate, sheet in zip(fits.candidates, sheets, strict=True)
         if not candidate._setting_that_needs_rows()
     ]
     n, d = whole.X.shape
@@ -191,7 +191,7 @@ def predict_splits(job: Job) -> Answer | None:
         return None
     for candidate, sheet in pairs:
         candidate._check_settings(len(whole.classes), d)
-        if job.splits.trains is None and len(job.splits) > 1:
+        if fits.splits.trains is None and len(fits.splits) > 1:
             _run_compiled(whole, candidate, sheet)
     compiled = any(sheet.done.any() for sheet in sheets)
     _fit_the_rest(whole, pairs)

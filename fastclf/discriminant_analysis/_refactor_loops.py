@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf._core.jit import inline, subroutine
-from fastclf._core.parallel import parallel
+from fastclf._core.compile.jit import inline, subroutine
+from fastclf._core.threads.parallel import parallel
 from fastclf._linalg.small import cholesky, dot, forward, orthogonalise
 from fastclf.discriminant_analysis._split_loops import Batch, Rule, log_prior, origin_weight
 

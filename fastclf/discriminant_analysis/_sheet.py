@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 
 from fastclf._core.arrays import Array, frozen
-from fastclf._core.shortcuts import Answer, Job
-from fastclf._linalg.linear_classifier import probabilities
+from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
+from fastclf._linear.classifier import probabilities
 from fastclf.discriminant_analysis._split_loops import Batch, Rule, pick_winners
 
 _TASK_COST = 1e5
@@ -18,10 +18,10 @@ SHARES = frozen(np.empty(0))
 class Sheet:
     """Each held-out row's score for each class, and which splits have theirs."""
 
-    def __init__(self, job: Job) -> None:
-        self._job, self.widest = job, int(np.diff(job.splits.starts).max())
-        self.scores = np.zeros((len(job.splits.test), len(job.data.classes)))
-        self.done = np.zeros(len(job.splits), bool)
+    def __init__(self, fits: FitGroup) -> None:
+        self._job, self.widest = fits, int(np.diff(fits.splits.starts).max())
+        self.scores = np.zeros((len(fits.splits.test), len(fits.data.classes)))
+        self.done = np.zeros(len(fits.splits), bool)
 
     def downdate_cost(self, depth: int) -> float:
         """Guess the nanoseconds of one downdate, if an entry of H takes `depth` products."""
@@ -55,8 +55,10 @@ class Sheet:
         return {name: found[name] for name in outputs}
 
 
-def answer(sheets: Sequence[Sheet], method: Literal["update", "refit"] = "update") -> Answer:
+def answer(
+    sheets: Sequence[Sheet], method: Literal["update", "refit"] = "update"
+) -> HeldOutPredictions:
     """Gather the candidates' sheets."""
     read = [sheet.read() for sheet in sheets]
     outputs = {name: [each[name] for each in read] for name in read[0]}
-    return Answer(outputs, ~np.array([sheet.done for sheet in sheets]), method)
+    return HeldOutPredictions(outputs, ~np.array([sheet.done for sheet in sheets]), method)

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from fastclf._core.arrays import Array
-from fastclf._core.jit import inline, jit
+from fastclf._core.compile.jit import inline, jit
 
 # Scores closer than this are a tie that rounding decides, so only the refit knows the winner.
 _TIE, _RELATIVE_TIE = 1e-6, 1e-9

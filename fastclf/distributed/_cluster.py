@@ -10,7 +10,7 @@ import dask
 from distributed import get_client
 
 from fastclf._core.internals.dask import worker_threads
-from fastclf._core.limits import grant_threads
+from fastclf._core.threads.limits import grant_threads
 
 _FAN_IN = 8
 MAX_SIDE = 4096  #: Of a matrix that stands for a sparse or wide chunk. `tree` holds 1 GiB of those.

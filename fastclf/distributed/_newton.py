@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastclf._core.arrays import Array, Matrix, frozen
-from fastclf._linalg.newton.design import Design, find_origin
-from fastclf._linalg.newton.driver import minimise
-from fastclf._linalg.newton.losses import RowLoss, logistic_loss, squared_hinge_loss
-from fastclf._linalg.newton.problem import Penalty, Size
+from fastclf._linear.newton.design import Design, find_origin
+from fastclf._linear.newton.driver import minimise
+from fastclf._linear.newton.losses import RowLoss, logistic_loss, squared_hinge_loss
+from fastclf._linear.newton.problem import Penalty, Size
 from fastclf.distributed._chunks import Chunk, Rows
 from fastclf.distributed._cluster import MAX_SIDE, compute, tree
 from fastclf.distributed._labels import Weighing

@@ -12,8 +12,9 @@ from sklearn.utils.validation import validate_data
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_fitted, check_weights, weigh_labels
+from fastclf._core.fitted_state import forget
 from fastclf._core.internals.sklearn import HasMethods, Interval, RealNotInt, check_parameters
-from fastclf._core.limits import limit_threads
+from fastclf._core.threads.limits import limit_threads
 from fastclf.ensemble._members import (
     MAX_SEED,
     Committee,
@@ -159,8 +160,7 @@ class BaggingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         check_parameters(self)
         warm = self.warm_start and self.__sklearn_is_fitted__()
         if not warm:
-            for name in ("_ensemble", "oob_score_", "oob_decision_function_"):
-                self.__dict__.pop(name, None)
+            forget(self, "_ensemble", "oob_score_", "oob_decision_function_")
         X, y = validate_data(self, X, y, reset=not warm, **_ANY_ROWS)
         weights = check_weights(sample_weight, len(y))
         classes, codes, *_ = weigh_labels(y, weights)
@@ -219,8 +219,7 @@ class BaggingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         new = fit_members(training, sampler, seeds, self.n_jobs, self.verbose)
         self._ensemble = Committee(members + new.members, features + new.features, self.classes_)
         self._draws = self._draws + [(sampler, seed) for seed in seeds]
-        for name in ("oob_score_", "oob_decision_function_"):
-            self.__dict__.pop(name, None)
+        forget(self, "oob_score_", "oob_decision_function_")
 
     def _score_out_of_bag(self, training: Training, present: Array) -> None:
         with limit_threads(self.n_jobs):

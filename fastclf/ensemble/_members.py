@@ -8,8 +8,8 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from fastclf._core.arrays import Array, Matrix
-from fastclf._core.bagging import shares_bags, weight_equals_copy
-from fastclf._core.trust import vouches_for
+from fastclf._core.protocols.bagging import shares_bags, weight_equals_copy
+from fastclf._core.protocols.trust import vouches_for
 
 MAX_SEED = np.iinfo(np.int32).max
 

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastclf._core.arrays import Array, Matrix
-from fastclf._core.pool import (
+from fastclf._core.progress import progress_bar
+from fastclf._core.protocols.trust import is_ours
+from fastclf._core.threads.pool import (
     Pool,
     configured_pool,
     local_pool,
@@ -15,8 +17,6 @@ from fastclf._core.pool import (
     refit_pool,
     thread_pool,
 )
-from fastclf._core.progress import progress_bar
-from fastclf._core.trust import is_ours
 from fastclf.ensemble._members import Committee, Training, is_tree
 from fastclf.ensemble._sampling import Sampler
 

@@ -15,7 +15,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
 from fastclf._core.arrays import Array
-from fastclf._core.derived import derived, forget
+from fastclf._core.fitted_state import derived, forget
 from fastclf._tables.messages import listing, quote
 from fastclf._tables.spelling import find, fold, name_key
 

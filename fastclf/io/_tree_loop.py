@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from fastclf._core.arrays import Array
-from fastclf._core.parallel import parallel
+from fastclf._core.threads.parallel import parallel
 
 LEAF = -1  # In place of a child.
 CHUNK = 1024

@@ -12,14 +12,14 @@ from sklearn.exceptions import ConvergenceWarning
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_fitted, check_training, check_weights, weigh_labels
 from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
-from fastclf._core.limits import limit_threads
 from fastclf._core.progress import progress_bar
-from fastclf._core.shortcuts import Answer, Job, Shortcuts
-from fastclf._linalg.linear_classifier import LinearClassifier, probabilities
-from fastclf._linalg.newton.design import Design, shift_intercepts
-from fastclf._linalg.newton.driver import Solution, explain, minimise
-from fastclf._linalg.newton.losses import logistic_loss
-from fastclf._linalg.newton.problem import Loss, Penalty
+from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Shortcuts
+from fastclf._core.threads.limits import limit_threads
+from fastclf._linear.classifier import LinearClassifier, probabilities
+from fastclf._linear.newton.design import Design, shift_intercepts
+from fastclf._linear.newton.driver import Solution, explain, minimise
+from fastclf._linear.newton.losses import logistic_loss
+from fastclf._linear.newton.problem import Loss, Penalty
 from fastclf.linear_model._logistic_splits import predict_splits
 from fastclf.linear_model._summary import Summary, standard_errors
 
@@ -256,9 +256,9 @@ class LogisticRegression(Shortcuts, LinearClassifier):
             return f"it takes up to {_MAX_SUMMARY_FEATURES} features, and X had {len(origin)}."
         return standard_errors(loss.hessian(solution.theta, 1.0), origin, self.fit_intercept)
 
-    def _predict_splits(self, job: Job) -> Answer | None:
+    def _predict_splits(self, fits: FitGroup) -> HeldOutPredictions | None:
         with limit_threads(self.n_jobs):
-            return predict_splits(self, job)
+            return predict_splits(self, fits)
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class.

@@ -12,8 +12,8 @@ from scipy import sparse, special
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array, frozen
-from fastclf._linalg.newton.losses import RowLoss, signed_weights
-from fastclf._linalg.newton.steps import add_ridge
+from fastclf._linear.newton.losses import RowLoss, signed_weights
+from fastclf._linear.newton.steps import add_ridge
 from fastclf.linear_model._logistic_lanes import sum_gradients
 
 _MAX_STEPS = 15

@@ -1,9 +1,10 @@
 """The compiled gradients of many binary logistic models, which lie in the lanes of a vector."""
 
-from fastclf._core import simd, vmath
+from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.parallel import parallel
-from fastclf._linalg.rows import BLOCK, Rows, gather_many, score_many
+from fastclf._core.simd import vmath
+from fastclf._core.threads.parallel import parallel
+from fastclf._linear.rows import BLOCK, Rows, gather_many, score_many
 
 
 @parallel

@@ -9,12 +9,12 @@ import numpy as np
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_weights, weigh_labels
-from fastclf._core.shortcuts import Answer, Data, Job, Splits
+from fastclf._core.protocols.validation import CheckedData, FitGroup, HeldOutPredictions, Splits
 from fastclf._linalg.blas import serial_blas
-from fastclf._linalg.linear_classifier import choose_classes, probabilities
-from fastclf._linalg.newton.design import Design
-from fastclf._linalg.newton.losses import logistic_loss
-from fastclf._linalg.newton.steps import hessian_is_small
+from fastclf._linear.classifier import choose_classes, probabilities
+from fastclf._linear.newton.design import Design
+from fastclf._linear.newton.losses import logistic_loss
+from fastclf._linear.newton.steps import hessian_is_small
 from fastclf.linear_model._logistic_downdate import Downdate, invert_hessian
 
 _MIN_SPLITS = 10  # Fewer do not repay the full fit.
@@ -27,7 +27,7 @@ _TIE = 1e-4
 class _FullFit:
     """The fit to all the rows, and the means to take it to a split's own minimum."""
 
-    def __init__(self, model: Any, data: Data) -> None:
+    def __init__(self, model: Any, data: CheckedData) -> None:
         self._model, self._data = model, data
         self._labels = data.classes[data.codes]
         self._own_weights = check_weights(data.weights, len(data.codes))
@@ -80,51 +80,51 @@ class _FullFit:
         )
 
 
-def _update_all(downdate: Downdate, job: Job, goal: float, size: int, scores: Array) -> None:
+def _update_all(downdate: Downdate, fits: FitGroup, goal: float, size: int, scores: Array) -> None:
     """Write the decision values of the splits that converge."""
-    test = job.splits.test.reshape(len(job.splits), -1)
+    test = fits.splits.test.reshape(len(fits.splits), -1)
     by_split = scores.reshape(*test.shape, -1)
     batch = max(64, _BATCH // (size * by_split[0].size))
     for first in range(0, len(test), batch):
         values, converged = downdate.solve(test[first : first + batch], goal)
         by_split[first : first + batch][converged] = values[converged]
-        job.progress(0.9 * first / len(test))
+        fits.progress(0.9 * first / len(test))
 
 
-def _answer(job: Job, scores: Array, updated: bool) -> Answer:
+def _answer(fits: FitGroup, scores: Array, updated: bool) -> HeldOutPredictions:
     if scores.shape[1] == 1:
         scores = scores[:, 0]
         lead = abs(scores)
     else:
         lead = np.diff(np.sort(scores, axis=1)[:, -2:])[:, 0]
     # Rounding decides a tie, so only the refit knows its winner. A failure is NaN.
-    declined = np.logical_or.reduceat(~(lead > _TIE), job.splits.starts[:-1])
+    declined = np.logical_or.reduceat(~(lead > _TIE), fits.splits.starts[:-1])
     readers = {
         "predict": choose_classes,
         "predict_proba": probabilities,
         "decision_function": lambda values: values,
     }
-    outputs = {name: [readers[name](scores)] for name in job.outputs}
-    return Answer(outputs, declined, "update" if updated else "refit")
+    outputs = {name: [readers[name](scores)] for name in fits.outputs}
+    return HeldOutPredictions(outputs, declined, "update" if updated else "refit")
 
 
-def predict_splits(model: Any, job: Job) -> Answer | None:
+def predict_splits(model: Any, fits: FitGroup) -> HeldOutPredictions | None:
     """Predict the held-out rows of every split for a `LogisticRegression`, or decline."""
-    splits = job.splits
+    splits = fits.splits
     l2, l1 = model._penalty()
     if len(splits) < _MIN_SPLITS or (l1 and not l2):
         return None
-    if not (full := _FullFit(model, job.data)).fit():
+    if not (full := _FullFit(model, fits.data)).fit():
         return None
     scores = np.full((len(splits.test), full.theta.shape[1]), np.nan)
     with serial_blas(), np.errstate(all="ignore"):
         if downdate := full.downdate(splits):
             # The last step of a refit squares its tolerance.
             goal = max((model.tol / 100) ** 2, 1e-20)
-            _update_all(downdate, job, goal, full.theta.size, scores)
+            _update_all(downdate, fits, goal, full.theta.size, scores)
         left = np.flatnonzero(np.isnan(scores[splits.starts[:-1], 0]))
         # Without an L2 penalty a minimum need not be unique, and the start could choose it.
         for done, split in enumerate(left.tolist() if l2 else []):
             scores[splits.starts[split] : splits.starts[split + 1]] = full.refit(splits, split)
-            job.progress(1 - (len(left) - done) / len(left) * (0.1 if downdate else 1))
-        return _answer(job, scores, downdate is not None)
+            fits.progress(1 - (len(left) - done) / len(left) * (0.1 if downdate else 1))
+        return _answer(fits, scores, downdate is not None)

@@ -19,9 +19,9 @@ from fastclf._core.checks import (
     weigh_labels,
 )
 from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
-from fastclf._core.limits import limit_threads
 from fastclf._core.progress import progress_bar
-from fastclf._linalg.linear_classifier import LinearClassifier
+from fastclf._core.threads.limits import limit_threads
+from fastclf._linear.classifier import LinearClassifier
 from fastclf.linear_model._perceptron_driver import Training
 from fastclf.linear_model._perceptron_loop import Rule
 

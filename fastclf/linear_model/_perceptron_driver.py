@@ -7,8 +7,8 @@ from scipy import sparse
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array, Matrix, frozen
-from fastclf._core.limits import thread_count
-from fastclf._linalg.rows import as_rows
+from fastclf._core.threads.limits import thread_count
+from fastclf._linear.rows import as_rows
 from fastclf.linear_model._perceptron_loop import MODEL, Rule, Weights, train
 
 _SLICE = 1e8  # Nanoseconds between returns to Python.

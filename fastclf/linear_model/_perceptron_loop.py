@@ -6,10 +6,10 @@ import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array, Csr
-from fastclf._core.jit import by_class, inline
-from fastclf._core.parallel import parallel
-from fastclf._linalg.rows import Rows, Table, add, dot, prefetch, touch
-from fastclf._linalg.shuffle import shuffle
+from fastclf._core.compile.jit import by_class, inline
+from fastclf._core.threads.parallel import parallel
+from fastclf._linear.rows import Rows, Table, add, dot, prefetch, touch
+from fastclf._linear.shuffle import shuffle
 
 _AHEAD = (
     8  # Shuffled rows come from anywhere in memory, so they are fetched this many visits early.

@@ -11,8 +11,8 @@ All counts are of half pairs: 2 for the right order, and 1 for a tie.
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf._core.jit import jit, subroutine
-from fastclf._core.parallel import parallel
+from fastclf._core.compile.jit import jit, subroutine
+from fastclf._core.threads.parallel import parallel
 
 MOST_CELLS = 1 << 14  # More would not stay in the cache.
 _CROWD = 64  # The rows in a cell that is worth dealing again.

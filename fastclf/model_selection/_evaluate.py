@@ -8,50 +8,57 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import LeavePOut
 from sklearn.utils import check_random_state, column_or_1d
 
-from fastclf._core.limits import limit_threads
+from fastclf._core.threads.limits import limit_threads
 from fastclf.model_selection._arguments import checked
-from fastclf.model_selection._candidates import make_candidate
-from fastclf.model_selection._engine import Options, run
+from fastclf.model_selection._engine.candidates import make_candidate
+from fastclf.model_selection._engine.cv_splits import MAX_SPLITS, check_count, sample
+from fastclf.model_selection._engine.inputs import ValidationInputs, route
+from fastclf.model_selection._engine.run import RunOptions, run
+from fastclf.model_selection._engine.shortcuts import whole_data
 from fastclf.model_selection._evaluation import Evaluation
-from fastclf.model_selection._offers import whole_data
-from fastclf.model_selection._schemes import MAX_SPLITS, check_count, sample
-from fastclf.model_selection._study import Study, route
-from fastclf.model_selection._tally import Tally, mean_auc, standard_error, total_confusion
+from fastclf.model_selection._scoring.confusion_totals import (
+    ConfusionTotals,
+    mean_auc,
+    standard_error,
+    total_confusion,
+)
 
 
-def _closed_form(study: Study, estimator: Any, n_jobs: int | None) -> Evaluation | None:
-    candidate = make_candidate(0, estimator, {}, study.metadata.fit)
-    if (data := whole_data(study, candidate)) is None or data.weights is not None:
+def _closed_form(inputs: ValidationInputs, estimator: Any, n_jobs: int | None) -> Evaluation | None:
+    candidate = make_candidate(0, estimator, {}, inputs.metadata.fit)
+    if (data := whole_data(inputs, candidate)) is None or data.weights is not None:
         return None
     with limit_threads(n_jobs):
-        confusion = candidate.last.estimator._leave_p_out_confusion(data, study.scheme.width)
+        confusion = candidate.last.estimator._leave_p_out_confusion(data, inputs.cv_splits.width)
     if confusion is None:
         return None
-    return Evaluation(data.classes, confusion, study.scheme.count, "closed form")
+    return Evaluation(data.classes, confusion, inputs.cv_splits.count, "closed form")
 
 
-def _split_by_split(study: Study, estimator: Any, options: Options, sampled: bool) -> Evaluation:
-    assert study.labels is not None
-    count, pooled = study.scheme.count, study.scheme.width == 1
-    outcome = run(study, Tally(pooled), estimator, options)
-    sums = [piece.value for piece in outcome.pieces]
-    confusion, auc = total_confusion(sums, len(study.labels.classes)) / count, mean_auc(sums)
+def _split_by_split(
+    inputs: ValidationInputs, estimator: Any, options: RunOptions, sampled: bool
+) -> Evaluation:
+    assert inputs.labels is not None
+    count, pooled = inputs.cv_splits.count, inputs.cv_splits.width == 1
+    validated = run(inputs, ConfusionTotals(pooled), estimator, options)
+    sums = [result.value for result in validated.results]
+    confusion, auc = total_confusion(sums, len(inputs.labels.classes)) / count, mean_auc(sums)
     return Evaluation(
-        study.labels.classes,
+        inputs.labels.classes,
         confusion,
         count,
-        "sampled" if sampled else outcome.method,
-        outcome.n_refits,
+        "sampled" if sampled else validated.method,
+        validated.n_refits,
         auc,
         auc_pooled=pooled and auc is not None,
         standard_error=standard_error(sums, confusion, count) if sampled else None,
     )
 
 
-def _training_accuracy(study: Study, estimator: Any) -> float:
+def _training_accuracy(inputs: ValidationInputs, estimator: Any) -> float:
     model = clone(estimator)
-    model.fit(study.X, study.y, **study.metadata.fit)
-    return float(np.mean(np.ravel(model.predict(study.X)) == np.asarray(study.y)))
+    model.fit(inputs.X, inputs.y, **inputs.metadata.fit)
+    return float(np.mean(np.ravel(model.predict(inputs.X)) == np.asarray(inputs.y)))
 
 
 @checked
@@ -110,18 +117,20 @@ def evaluate(
     if not is_classifier(estimator):
         raise ValueError(f"evaluate needs a classifier, and {type(estimator).__name__} is not one.")
     y = column_or_1d(y, warn=True) if np.ndim(y) != 1 else y
-    study = Study(estimator, X, y, route(estimator, cv, {}, groups, params))
-    if study.labels is None:
+    inputs = ValidationInputs(estimator, X, y, route(estimator, cv, {}, groups, params))
+    if inputs.labels is None:
         raise ValueError("Unknown label type: y must hold class labels, with none missing.")
-    study.scheme = scheme = study.read(cv, max_splits)
+    inputs.cv_splits = cv_splits = inputs.read(cv, max_splits)
     result = None
     if n_samples is not None:
         seed = int(check_random_state(random_state).randint(2**31))
-        study.scheme = sample(scheme, int(n_samples), seed)
-    elif type(cv) is not LeavePOut or (result := _closed_form(study, estimator, n_jobs)) is None:
-        check_count(scheme, max_splits)
+        inputs.cv_splits = sample(cv_splits, int(n_samples), seed)
+    elif type(cv) is not LeavePOut or (result := _closed_form(inputs, estimator, n_jobs)) is None:
+        check_count(cv_splits, max_splits)
     if result is None:
-        result = _split_by_split(study, estimator, Options(n_jobs, verbose), n_samples is not None)
+        result = _split_by_split(
+            inputs, estimator, RunOptions(n_jobs, verbose), n_samples is not None
+        )
     if training_accuracy:
-        return dataclasses.replace(result, training_accuracy=_training_accuracy(study, estimator))
+        return dataclasses.replace(result, training_accuracy=_training_accuracy(inputs, estimator))
     return result

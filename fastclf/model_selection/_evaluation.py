@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf.model_selection._schemes import MAX_DIGITS, count_text
+from fastclf.model_selection._engine.cv_splits import MAX_DIGITS, count_text
 
 _MAX_COLUMNS = 12  # A wider confusion matrix would not fit on a terminal.
 

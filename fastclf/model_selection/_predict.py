@@ -10,10 +10,10 @@ from scipy import sparse
 
 from fastclf._core.arrays import Array
 from fastclf.model_selection._arguments import checked
-from fastclf.model_selection._engine import Options, run
-from fastclf.model_selection._readout import Part, Said, widen
-from fastclf.model_selection._schemes import MAX_SPLITS, Enumerated, Listed
-from fastclf.model_selection._study import Study, route
+from fastclf.model_selection._engine.cv_splits import MAX_SPLITS, LeavePOutSplits, ListedSplits
+from fastclf.model_selection._engine.inputs import ValidationInputs, route
+from fastclf.model_selection._engine.results import RowSubset, SplitOutputs, widen
+from fastclf.model_selection._engine.run import RunOptions, run
 
 
 def _all_columns(values: Array, known: Array, classes: Array, method: str) -> Array:
@@ -36,35 +36,37 @@ class _Predictions:
     with_train: bool = False
     raises: bool = True
 
-    def outputs(self, study: Study, estimator: Any) -> frozenset[str] | None:
-        usable = study.labels is not None and hasattr(estimator, self.method)
+    def outputs(self, inputs: ValidationInputs, estimator: Any) -> frozenset[str] | None:
+        usable = inputs.labels is not None and hasattr(estimator, self.method)
         return frozenset([self.method]) if usable else None
 
-    def of_outputs(self, study: Study, said: Said) -> tuple[Array, Any]:
-        assert study.labels is not None
-        values = said.outputs[self.method]
-        return said.rows, study.labels.classes[values] if self.method == "predict" else values
+    def of_outputs(self, inputs: ValidationInputs, held_out: SplitOutputs) -> tuple[Array, Any]:
+        assert inputs.labels is not None
+        values = held_out.outputs[self.method]
+        return held_out.rows, inputs.labels.classes[values] if self.method == "predict" else values
 
-    def of_model(self, study: Study, model: Any, parts: Sequence[Part]) -> tuple[Array, Any]:
+    def of_model(
+        self, inputs: ValidationInputs, model: Any, parts: Sequence[RowSubset]
+    ) -> tuple[Array, Any]:
         X, rows = parts[0]
         values = getattr(model, self.method)(X)
-        if self.method == "predict" or not study.classifies:
+        if self.method == "predict" or not inputs.classifies:
             return rows, values
         if isinstance(values, list):  # One array for each of several targets.
-            targets = zip(values, model.classes_, np.asarray(study.y).T, strict=True)
+            targets = zip(values, model.classes_, np.asarray(inputs.y).T, strict=True)
             return rows, [_all_columns(v, k, np.unique(y), self.method) for v, k, y in targets]
-        if study.labels is not None:
-            return rows, _all_columns(values, model.classes_, study.labels.classes, self.method)
-        if np.shape(study.y)[1:] == (1,):  # The model has read this table as one column of labels.
-            return rows, _all_columns(values, model.classes_, np.unique(study.y), self.method)
+        if inputs.labels is not None:
+            return rows, _all_columns(values, model.classes_, inputs.labels.classes, self.method)
+        if np.shape(inputs.y)[1:] == (1,):  # The model has read this table as one column of labels.
+            return rows, _all_columns(values, model.classes_, np.unique(inputs.y), self.method)
         return rows, values
 
 
-def _check_partition(scheme: Listed | Enumerated, n_rows: int) -> None:
-    if isinstance(scheme, Enumerated):
-        once = scheme.width == 1
+def _check_partition(cv_splits: ListedSplits | LeavePOutSplits, n_rows: int) -> None:
+    if isinstance(cv_splits, LeavePOutSplits):
+        once = cv_splits.width == 1
     else:
-        once = bool((np.bincount(scheme.splits.test, minlength=n_rows) == 1).all())
+        once = bool((np.bincount(cv_splits.splits.test, minlength=n_rows) == 1).all())
     if not once:
         raise ValueError(
             "cross_val_predict only works for partitions: cv must hold out each row exactly once. "
@@ -108,9 +110,11 @@ def cross_val_predict(
     ndarray
         The result of `method`, in the order of the rows. Columns follow the sorted classes.
     """
-    study = Study(estimator, X, y, route(estimator, cv, {}, groups, params))
-    study.scheme = scheme = study.read(cv, max_splits=max(study.n_rows, MAX_SPLITS))
-    _check_partition(scheme, study.n_rows)
-    outcome = run(study, _Predictions(method), estimator, Options(n_jobs, verbose, pre_dispatch))
-    rows, blocks = zip(*(piece.value for piece in outcome.pieces), strict=True)
+    inputs = ValidationInputs(estimator, X, y, route(estimator, cv, {}, groups, params))
+    inputs.cv_splits = cv_splits = inputs.read(cv, max_splits=max(inputs.n_rows, MAX_SPLITS))
+    _check_partition(cv_splits, inputs.n_rows)
+    validated = run(
+        inputs, _Predictions(method), estimator, RunOptions(n_jobs, verbose, pre_dispatch)
+    )
+    rows, blocks = zip(*(result.value for result in validated.results), strict=True)
     return _join(blocks, np.argsort(np.concatenate(rows)))

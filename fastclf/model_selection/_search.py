@@ -10,6 +10,7 @@ from sklearn import model_selection
 from sklearn.base import clone
 
 from fastclf._core.arrays import Array
+from fastclf._core.fitted_state import forget
 from fastclf._core.internals.sklearn import (
     best_index,
     check_parameters,
@@ -19,10 +20,15 @@ from fastclf._core.internals.sklearn import (
     takes_sample_weight,
 )
 from fastclf.model_selection._arguments import SPLIT_LIMIT
-from fastclf.model_selection._engine import Options, run
-from fastclf.model_selection._schemes import MAX_SPLITS, check_count
-from fastclf.model_selection._scoring import Scores, is_multimetric
-from fastclf.model_selection._study import Metadata, Study, route, routing_enabled
+from fastclf.model_selection._engine.cv_splits import MAX_SPLITS, check_count
+from fastclf.model_selection._engine.inputs import (
+    Metadata,
+    ValidationInputs,
+    route,
+    routing_enabled,
+)
+from fastclf.model_selection._engine.run import RunOptions, run
+from fastclf.model_selection._scoring.scores import Scores, is_multimetric
 
 
 def _parameter_column(settings: Sequence[dict[str, Any]], name: str) -> np.ma.MaskedArray:
@@ -162,17 +168,17 @@ class GridSearchCV(model_selection.GridSearchCV):
             check_refit(self, scores.scorers)
         if not (settings := list(model_selection.ParameterGrid(self.param_grid))):
             raise ValueError("param_grid has no candidates.")
-        study = Study(self.estimator, X, y, self._route(scores, params))
-        study.scheme = scheme = study.read(self.cv, self.max_splits)
-        check_count(scheme, self.max_splits)
-        options = Options(self.n_jobs, self.verbose, self.pre_dispatch)
-        outcome = run(study, scores, self.estimator, options, settings)
-        table = scores.tabulate(outcome.pieces, (len(settings), scheme.count))
+        inputs = ValidationInputs(self.estimator, X, y, self._route(scores, params))
+        inputs.cv_splits = cv_splits = inputs.read(self.cv, self.max_splits)
+        check_count(cv_splits, self.max_splits)
+        options = RunOptions(self.n_jobs, self.verbose, self.pre_dispatch)
+        validated = run(inputs, scores, self.estimator, options, settings)
+        table = scores.tabulate(validated.results, (len(settings), cv_splits.count))
         self._choose(table, settings)
         self.scorer_ = scores.scorers.get(None, scores.scorers)
-        self.n_splits_, self.method_, self.n_refits_ = scheme.count, *outcome[1:]
+        self.n_splits_, self.method_, self.n_refits_ = cv_splits.count, *validated[1:]
         if self.refit:
-            self._refit_best(study)
+            self._refit_best(inputs)
         return self
 
     def _route(self, scores: Scores, params: dict[str, Any]) -> Metadata:
@@ -199,11 +205,11 @@ class GridSearchCV(model_selection.GridSearchCV):
             if not callable(self.refit):
                 self.best_score_ = self.cv_results_[f"mean_test_{metric}"][self.best_index_]
 
-    def _refit_best(self, study: Study) -> None:
+    def _refit_best(self, inputs: ValidationInputs) -> None:
         model = clone(self.estimator).set_params(**clone(self.best_params_, safe=False))
-        targets, started = () if study.y is None else (study.y,), time.perf_counter()
-        model.fit(study.X, *targets, **study.metadata.fit)
+        targets, started = () if inputs.y is None else (inputs.y,), time.perf_counter()
+        model.fit(inputs.X, *targets, **inputs.metadata.fit)
         self.best_estimator_, self.refit_time_ = model, time.perf_counter() - started
-        self.__dict__.pop("feature_names_in_", None)
+        forget(self, "feature_names_in_")
         if hasattr(model, "feature_names_in_"):
             self.feature_names_in_ = model.feature_names_in_

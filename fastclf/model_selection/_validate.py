@@ -7,10 +7,10 @@ from sklearn.base import clone
 
 from fastclf._core.arrays import Array
 from fastclf.model_selection._arguments import checked
-from fastclf.model_selection._engine import Options, run
-from fastclf.model_selection._schemes import MAX_SPLITS, check_count
-from fastclf.model_selection._scoring import Scores, is_multimetric
-from fastclf.model_selection._study import Study, route
+from fastclf.model_selection._engine.cv_splits import MAX_SPLITS, check_count
+from fastclf.model_selection._engine.inputs import ValidationInputs, route
+from fastclf.model_selection._engine.run import RunOptions, run
+from fastclf.model_selection._scoring.scores import Scores, is_multimetric
 
 
 class Results(dict[str, Any]):
@@ -20,8 +20,8 @@ class Results(dict[str, Any]):
     n_refits: int
 
 
-def _indices(study: Study) -> dict[str, tuple[Array, ...]]:
-    splits = study.scheme.take(np.arange(study.scheme.count))
+def _indices(inputs: ValidationInputs) -> dict[str, tuple[Array, ...]]:
+    splits = inputs.cv_splits.take(np.arange(inputs.cv_splits.count))
     return {
         "train": tuple(np.array(splits.train(s)) for s in range(len(splits))),
         "test": tuple(np.array(splits.held_out(s)) for s in range(len(splits))),
@@ -65,7 +65,7 @@ def cross_validate(
     cv : int, splitter or iterable of (train, test), default 5
         A number means that many folds, stratified for a classifier.
     n_jobs : int, optional
-        The cores to use; by default all. A small job starts no process, and an active
+        The cores to use; by default all, with refits in the calling thread. An active
         `joblib.parallel_config` decides where the work runs.
     verbose : int or bool, default 0
         Show a progress bar, and then the method that was used.
@@ -93,18 +93,18 @@ def cross_validate(
         splits that were fitted one by one.
     """
     scores = Scores(estimator, scoring, error_score, return_train_score, keep=return_estimator)
-    study = Study(estimator, X, y, route(estimator, cv, scores.scorers, groups, params))
-    study.scheme = scheme = study.read(cv, max_splits)
-    check_count(scheme, max_splits)
-    outcome = run(study, scores, estimator, Options(n_jobs, verbose, pre_dispatch))
-    table = scores.tabulate(outcome.pieces, (1, scheme.count))
+    inputs = ValidationInputs(estimator, X, y, route(estimator, cv, scores.scorers, groups, params))
+    inputs.cv_splits = cv_splits = inputs.read(cv, max_splits)
+    check_count(cv_splits, max_splits)
+    validated = run(inputs, scores, estimator, RunOptions(n_jobs, verbose, pre_dispatch))
+    table = scores.tabulate(validated.results, (1, cv_splits.count))
     results = Results({key: values[0] for key, values in table.items()})
-    results.method, results.n_refits = outcome.method, outcome.n_refits
+    results.method, results.n_refits = validated.method, validated.n_refits
     if return_estimator:
-        pieces = sorted(outcome.pieces, key=lambda piece: piece.ids[0])
-        results["estimator"] = [clone(estimator) if p.error else p.value.model for p in pieces]
+        by_split = sorted(validated.results, key=lambda result: result.ids[0])
+        results["estimator"] = [clone(estimator) if p.error else p.value.model for p in by_split]
     if return_indices:
-        results["indices"] = _indices(study)
+        results["indices"] = _indices(inputs)
     return results
 
 

@@ -11,9 +11,9 @@ from sklearn.utils import Tags, check_random_state
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_fitted, check_rows
-from fastclf._core.derived import derived, forget
+from fastclf._core.fitted_state import derived, forget
 from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
-from fastclf._core.limits import limit_threads
+from fastclf._core.threads.limits import limit_threads
 from fastclf.neighbors._approximate import ApproximateSearcher, worth_approximating
 from fastclf.neighbors._metrics import (
     BORROWED,
@@ -92,8 +92,7 @@ class NeighborsBase(BaseEstimator):
     def _start_fit(self) -> None:
         """Check the parameters, and forget the previous fit so that a failure leaves none."""
         check_parameters(self)
-        self.__dict__.pop("n_samples_fit_", None)
-        forget(self)
+        forget(self, "n_samples_fit_")
 
     def _store(self, X: Matrix) -> None:
         """Keep checked training rows. An exact index waits until a query needs it."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.jit import inline, jit
-from fastclf._core.parallel import parallel
+from fastclf._core.compile.jit import inline, jit
+from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.tile import HEIGHT, dot_tile, pack
 
 CHUNK = 40 * HEIGHT

@@ -11,8 +11,8 @@ from sklearn.utils.validation import column_or_1d
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_training, encode_labels
 from fastclf._core.internals.sklearn import StrOptions
-from fastclf._core.limits import limit_threads
-from fastclf._core.shortcuts import Answer, Data, Job, Shortcuts
+from fastclf._core.protocols.validation import CheckedData, FitGroup, HeldOutPredictions, Shortcuts
+from fastclf._core.threads.limits import limit_threads
 from fastclf.neighbors._bags import Training, bagged_shares
 from fastclf.neighbors._base import NeighborsBase
 from fastclf.neighbors._leave_p_out import mean_confusion
@@ -194,13 +194,13 @@ class KNeighborsClassifier(ClassifierMixin, Shortcuts, NeighborsBase):
         """Say whether the neighbours in a subset of the rows follow from those in all of them."""
         return self.recall == 1 and not (self.metric == "precomputed" and sparse.issparse(X))
 
-    def _predict_splits(self, job: Job) -> Answer | None:
-        if not self._has_tables(job.data.X) or None in [c.n_neighbors for c in job.candidates]:
+    def _predict_splits(self, fits: FitGroup) -> HeldOutPredictions | None:
+        if not self._has_tables(fits.data.X) or None in [c.n_neighbors for c in fits.candidates]:
             return None
         with limit_threads(self.n_jobs):
-            return predict_splits(job, self._searcher_for)
+            return predict_splits(fits, self._searcher_for)
 
-    def _leave_p_out_confusion(self, data: Data, p: int) -> Array | None:
+    def _leave_p_out_confusion(self, data: CheckedData, p: int) -> Array | None:
         plain = self.weights in ("uniform", None) and self.tie_break == "lowest"
         if not plain or not self._has_tables(data.X):
             return None

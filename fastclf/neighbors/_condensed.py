@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state, indexable
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.checks import check_training, encode_labels
 from fastclf._core.internals.sklearn import StrOptions, safe_indexing
-from fastclf._core.limits import limit_threads
+from fastclf._core.threads.limits import limit_threads
 from fastclf.neighbors._base import NeighborsBase
 from fastclf.neighbors._condensing import condense
 from fastclf.neighbors._metrics import COMPILED, compile_metric, effective_metric

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.jit import inline
+from fastclf._core.compile.jit import inline
 
 EUCLIDEAN, COSINE, MANHATTAN, CHEBYSHEV, HAMMING, MINKOWSKI = range(6)
 

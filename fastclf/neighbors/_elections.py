@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf._core.jit import inline, subroutine
-from fastclf._core.parallel import parallel
+from fastclf._core.compile.jit import inline, subroutine
+from fastclf._core.threads.parallel import parallel
 
 _NEGLIGIBLE = 1e-20
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from fastclf._core.arrays import Array, frozen
-from fastclf._core.instruction import VECTOR_BYTES
+from fastclf._core.simd.instruction import VECTOR_BYTES
 from fastclf._linalg.blas import serial_blas
 from fastclf.neighbors._building import BLOCK, CHUNK, Frame, move_rows, project_rows
 from fastclf.neighbors._distance import COSINE, HAMMING, MINKOWSKI, Metric

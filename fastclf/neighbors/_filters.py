@@ -6,7 +6,7 @@ import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.parallel import parallel
+from fastclf._core.threads.parallel import parallel
 from fastclf.neighbors._votes import Table
 
 CHUNK = 256

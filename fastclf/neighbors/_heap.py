@@ -10,8 +10,8 @@ import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.jit import inline
-from fastclf._core.parallel import parallel
+from fastclf._core.compile.jit import inline
+from fastclf._core.threads.parallel import parallel
 
 #: The row of an empty entry. It loses every tie, so a row exactly at the radius gets in.
 VACANT = np.iinfo(np.int64).max

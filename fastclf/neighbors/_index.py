@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf._core.instruction import VECTOR_BYTES
+from fastclf._core.simd.instruction import VECTOR_BYTES
 from fastclf._pairwise.tile import HEIGHT
 from fastclf.neighbors._building import box_leaves, box_parents, pack_panels, split_nodes
 from fastclf.neighbors._distance import COSINE, MINKOWSKI

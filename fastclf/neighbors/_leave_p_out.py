@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from fastclf._core.arrays import Array
-from fastclf._core.shortcuts import Data
+from fastclf._core.protocols.validation import CheckedData
 from fastclf.neighbors._elections import Ranks, win_chances
 from fastclf.neighbors._search import Searcher, without_self
 
@@ -28,7 +28,7 @@ def _ranks(n: int, k: int, p: int) -> Ranks:
     return Ranks(k, chances, special.gammaln(np.arange(len(chances) + 1) + 1.0))
 
 
-def mean_confusion(data: Data, searcher: Searcher, k: int, p: int) -> Array:
+def mean_confusion(data: CheckedData, searcher: Searcher, k: int, p: int) -> Array:
     """Return the mean confusion matrix of k-NN with uniform votes, where ``k <= n - p``."""
     n, n_classes = len(data.codes), len(data.classes)
     ranks, confusion = _ranks(n, k, p), np.zeros((n_classes, n_classes))

@@ -2,7 +2,7 @@
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.parallel import parallel
+from fastclf._core.threads.parallel import parallel
 from fastclf.neighbors._distance import Metric, Pair, distance
 from fastclf.neighbors._heap import VACANT, Heaps, bound, offer
 

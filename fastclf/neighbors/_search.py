@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from fastclf._core.arrays import Array, Csr, Matrix, as_csr, frozen
-from fastclf._core.derived import derived
-from fastclf._core.instruction import VECTOR_BYTES
+from fastclf._core.fitted_state import derived
+from fastclf._core.simd.instruction import VECTOR_BYTES
 from fastclf._pairwise.panels import Sparse
 from fastclf.neighbors._distance import COSINE, EUCLIDEAN, MANHATTAN, MINKOWSKI, Metric
 from fastclf.neighbors._embedding import Embedding, choose_embedding

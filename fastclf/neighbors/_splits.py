@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from fastclf._core.arrays import Array, Matrix
-from fastclf._core.shortcuts import Answer, Job, Splits
+from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Splits
 from fastclf.neighbors._filters import CHUNK, Source, drop_held_out, keep_listed
 from fastclf.neighbors._search import PrecomputedSearcher, Searcher
 from fastclf.neighbors._votes import GIVEN, Rule, Table
@@ -38,10 +38,10 @@ def _training_sizes(splits: Splits) -> Array:
 class _Neighbors:
     """The k nearest training rows of the rows that each split holds out."""
 
-    def __init__(self, job: Job, make_searcher: MakeSearcher, k: int) -> None:
-        self._X, self._splits, self._make_searcher = job.data.X, job.splits, make_searcher
-        self._k, self._whole = k, make_searcher(job.data.X)
-        self.source = self._tabulate(alone=len(job.candidates) == 1)
+    def __init__(self, fits: FitGroup, make_searcher: MakeSearcher, k: int) -> None:
+        self._X, self._splits, self._make_searcher = fits.data.X, fits.splits, make_searcher
+        self._k, self._whole = k, make_searcher(fits.data.X)
+        self.source = self._tabulate(alone=len(fits.candidates) == 1)
 
     def _tabulate(self, alone: bool) -> Source | None:
         """Search all the rows once, unless a search for each split would cost much less."""
@@ -104,14 +104,14 @@ def _batches(starts: Array, size: int) -> Iterator[tuple[int, int]]:
     return itertools.pairwise(np.unique(edges).tolist())
 
 
-def _group_by_rule(job: Job, declined: Array) -> list[tuple[Rule, list[int]]]:
+def _group_by_rule(fits: FitGroup, declined: Array) -> list[tuple[Rule, list[int]]]:
     """List the candidates that one count of the votes serves, by ascending k."""
     groups: dict[tuple[Rule, int], list[int]] = {}
     for i in sorted(
-        np.flatnonzero(~declined).tolist(), key=lambda i: job.candidates[i].n_neighbors
+        np.flatnonzero(~declined).tolist(), key=lambda i: fits.candidates[i].n_neighbors
     ):
-        candidate = job.candidates[i]
-        rule = make_rule(len(job.data.classes), candidate.weights, candidate.tie_break)
+        candidate = fits.candidates[i]
+        rule = make_rule(len(fits.data.classes), candidate.weights, candidate.tie_break)
         groups.setdefault((rule, i if rule.weighting == GIVEN else -1), []).append(i)
     return [(rule, members) for (rule, _), members in groups.items()]
 
@@ -124,27 +124,27 @@ def _weighted(candidate: Any, table: Table, starts: Array) -> Table:
     return Table(weights, table.rows[:, :k].copy())
 
 
-def predict_splits(job: Job, make_searcher: MakeSearcher) -> Answer | None:
+def predict_splits(fits: FitGroup, make_searcher: MakeSearcher) -> HeldOutPredictions | None:
     """Answer for exact kNN classifiers that have the same metric."""
-    splits, ks = job.splits, np.array([candidate.n_neighbors for candidate in job.candidates])
+    splits, ks = fits.splits, np.array([candidate.n_neighbors for candidate in fits.candidates])
     declined = ks > _training_sizes(splits).min()
     if splits.trains is not None or len(splits) == 1:
         # Such a split may join rows that a refit would show a weight function in separate calls.
-        declined |= [callable(candidate.weights) for candidate in job.candidates]
+        declined |= [callable(candidate.weights) for candidate in fits.candidates]
     if declined.all():
         return None
-    k, with_shares = int(ks[~declined].max()), "predict_proba" in job.outputs
-    neighbors, groups = _Neighbors(job, make_searcher, k), _group_by_rule(job, declined)
+    k, with_shares = int(ks[~declined].max()), "predict_proba" in fits.outputs
+    neighbors, groups = _Neighbors(fits, make_searcher, k), _group_by_rule(fits, declined)
     winners = np.zeros((len(ks), len(splits.test)), np.int32)
-    shares = np.zeros((*winners.shape, len(job.data.classes) * with_shares))
+    shares = np.zeros((*winners.shape, len(fits.data.classes) * with_shares))
     for first, stop in _batches(splits.starts, 1 + _BATCH // k):
         table, starts = neighbors.of_splits(first, stop), splits.starts[first : stop + 1]
         for rule, members in groups:
             given = rule.weighting == GIVEN
-            voters = _weighted(job.candidates[members[0]], table, starts) if given else table
+            voters = _weighted(fits.candidates[members[0]], table, starts) if given else table
             at = members, slice(starts[0], starts[-1])
-            winners[at], shares[at] = elect(rule, voters, job.data.codes, ks[members], with_shares)
-        job.progress(stop / len(splits))
-    outputs = {name: winners if name == "predict" else shares for name in job.outputs}
+            winners[at], shares[at] = elect(rule, voters, fits.data.codes, ks[members], with_shares)
+        fits.progress(stop / len(splits))
+    outputs = {name: winners if name == "predict" else shares for name in fits.outputs}
     shared = neighbors.source is not None or len(ks) > 1
-    return Answer(outputs, declined[:, None], "update" if shared else "refit")
+    return HeldOutPredictions(outputs, declined[:, None], "update" if shared else "refit")

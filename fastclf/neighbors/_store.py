@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.jit import inline
-from fastclf._core.parallel import parallel
+from fastclf._core.compile.jit import inline
+from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.tile import HEIGHT
 from fastclf.neighbors._heap import VACANT
 from fastclf.neighbors._screen import Search, new_packet, scan

@@ -8,7 +8,7 @@ import numpy as np
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_rows
 from fastclf._core.internals.sklearn import Interval
-from fastclf._core.limits import limit_threads
+from fastclf._core.threads.limits import limit_threads
 from fastclf.neighbors._base import NeighborsBase, wants_distances
 
 

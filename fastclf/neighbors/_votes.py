@@ -7,8 +7,8 @@ import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.jit import inline, subroutine
-from fastclf._core.parallel import parallel
+from fastclf._core.compile.jit import inline, subroutine
+from fastclf._core.threads.parallel import parallel
 
 #: A vote counts 1, or the inverse of its distance, or whatever stands in place of the distance.
 UNIFORM, INVERSE, GIVEN = range(3)

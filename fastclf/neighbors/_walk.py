@@ -7,8 +7,8 @@ import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.jit import inline
-from fastclf._core.parallel import parallel
+from fastclf._core.compile.jit import inline
+from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.tile import pack
 from fastclf.neighbors._distance import COSINE, Pair, distance
 from fastclf.neighbors._heap import VACANT, offer

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.jit import inline, subroutine
+from fastclf._core.compile.jit import inline, subroutine
 from fastclf.svm._dual import ROUNDING, Batch
 from fastclf.svm._inverse import add_multiple, dot, drop, invert_on_hyperplane
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastclf._core import clock
 from fastclf._core.arrays import Array
+from fastclf._core.compile import clock
 from fastclf._pairwise.space import Operand, Space
 from fastclf.svm import _hard_margin
 from fastclf.svm._cache import KernelCache

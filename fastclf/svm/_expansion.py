@@ -14,7 +14,7 @@ from scipy import sparse
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array, Matrix, frozen
-from fastclf._core.parallel import parallel
+from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.kernels import Kernel, kernel_sums
 from fastclf._pairwise.panels import Rows
 from fastclf._pairwise.space import OVERFLOW, Operand, Space

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._linalg.blas import serial_blas
-from fastclf._linalg.newton.design import Design
+from fastclf._linear.newton.design import Design
 from fastclf.svm import _linear_solver
 from fastclf.svm._certificate import summarise
 from fastclf.svm._descent import Settings

@@ -7,7 +7,7 @@ import math
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.jit import inline
+from fastclf._core.compile.jit import inline
 
 
 @inline

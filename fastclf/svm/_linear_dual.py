@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf._core.jit import inline
-from fastclf._core.parallel import parallel
-from fastclf._linalg.rows import Rows, add, dot, prefetch
-from fastclf._linalg.shuffle import shuffle
+from fastclf._core.compile.jit import inline
+from fastclf._core.threads.parallel import parallel
+from fastclf._linear.rows import Rows, add, dot, prefetch
+from fastclf._linear.shuffle import shuffle
 
 _AHEAD = 4
 _OVERSHOOT = 1.1  # Stepping a little past each coordinate's minimum saves a tenth of the visits.

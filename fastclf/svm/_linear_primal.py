@@ -12,10 +12,10 @@ import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.jit import inline, subroutine
-from fastclf._core.parallel import parallel
-from fastclf._linalg.rows import BLOCK, Rows, add, dot, outer, whole_vectors
+from fastclf._core.compile.jit import inline, subroutine
+from fastclf._core.threads.parallel import parallel
 from fastclf._linalg.small import backward, cholesky, forward
+from fastclf._linear.rows import BLOCK, Rows, add, dot, outer, whole_vectors
 
 #: The steepness of the first rounded hinge, its growth from each to the next, and its limit.
 STEEPNESS, GROWTH, MAX_STEEPNESS = 4.0, 4.0, 1e6

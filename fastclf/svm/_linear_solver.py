@@ -16,12 +16,12 @@ import numpy as np
 from scipy import sparse
 
 from fastclf._core.arrays import Array, Matrix, frozen
-from fastclf._core.limits import thread_count
-from fastclf._linalg.newton.design import Design
-from fastclf._linalg.newton.driver import Solution, minimise
-from fastclf._linalg.newton.losses import rounded_hinge_loss, squared_hinge_loss
-from fastclf._linalg.newton.problem import Penalty
-from fastclf._linalg.newton.steps import hessian_is_small
+from fastclf._core.threads.limits import thread_count
+from fastclf._linear.newton.design import Design
+from fastclf._linear.newton.driver import Solution, minimise
+from fastclf._linear.newton.losses import rounded_hinge_loss, squared_hinge_loss
+from fastclf._linear.newton.problem import Penalty
+from fastclf._linear.newton.steps import hessian_is_small
 from fastclf.svm._linear_dual import PROGRESS, Dual, descend
 from fastclf.svm._linear_primal import GROWTH, MAX_STEEPNESS, ROUNDING, STEEPNESS, Primal, iterate
 

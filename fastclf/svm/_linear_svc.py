@@ -13,9 +13,9 @@ from fastclf._core.arrays import Array
 from fastclf._core.checks import check_training, check_weights, weigh_labels
 from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
 from fastclf._core.progress import progress_bar
-from fastclf._linalg.linear_classifier import LinearClassifier
-from fastclf._linalg.newton.design import shift_intercepts
-from fastclf._linalg.newton.driver import Solution, explain
+from fastclf._linear.classifier import LinearClassifier
+from fastclf._linear.newton.design import shift_intercepts
+from fastclf._linear.newton.driver import Solution, explain
 from fastclf.svm._linear_solver import Settings, make_design, solve
 from fastclf.svm._rounding import dot_rounding
 

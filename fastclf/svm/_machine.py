@@ -11,10 +11,10 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
-from fastclf._core import clock
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.checks import check_fitted, check_rows, check_training
-from fastclf._core.derived import derived, forget
+from fastclf._core.compile import clock
+from fastclf._core.fitted_state import derived, forget
 from fastclf._core.internals.sklearn import (
     Interval,
     StrOptions,
@@ -77,9 +77,7 @@ class KernelMachine(BaseEstimator):
     def _begin_fit(self) -> Settings:
         """Check the parameters, forget any earlier fit, and start the clock."""
         check_parameters(self)
-        self.__dict__.pop("support_", None)
-        self.__dict__.pop("_hyperplanes", None)
-        forget(self)
+        forget(self, "support_", "_hyperplanes")
         return Settings(
             tol=float(self.tol),
             shrinking=bool(self.shrinking),

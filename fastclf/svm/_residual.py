@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf._core.parallel import parallel
+from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.kernels import Kernel, kernel_sums
 from fastclf._pairwise.panels import Rows
 from fastclf._pairwise.space import Operand, Space

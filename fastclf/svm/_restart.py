@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf._core.parallel import parallel
+from fastclf._core.threads.parallel import parallel
 from fastclf.svm._dual import ROUNDING, Batch, Outcome
 
 

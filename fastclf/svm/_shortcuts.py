@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_weights, weigh_labels
-from fastclf._core.shortcuts import Answer, Job
+from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
 from fastclf.svm._dual import Outcome
 from fastclf.svm._hard_margin import is_semidefinite
 from fastclf.svm._leave_out import LeaveOut
@@ -31,29 +31,29 @@ def _is_open_to_shortcuts(model: Any) -> bool:
 class _Validation:
     """One job: its rows, and the answers so far."""
 
-    def __init__(self, job: Job) -> None:
-        self.job, self.model = job, clone(job.candidates[0])
+    def __init__(self, fits: FitGroup) -> None:
+        self.fits, self.model = fits, clone(fits.candidates[0])
         self.settings = self.model._begin_fit()
-        data = job.data
+        data = fits.data
         self.weights = check_weights(data.weights, len(data.codes))
         self.labels = weigh_labels(data.classes[data.codes], self.weights, self.model.class_weight)
         self.pairs = Pairs(class_rows(data.codes, self.labels.weights, len(data.classes)))
-        self.order = sorted(range(len(job.candidates)), key=lambda c: job.candidates[c].C)
+        self.order = sorted(range(len(fits.candidates)), key=lambda c: fits.candidates[c].C)
         self.outputs: dict[str, list[list[Array]]] = {
-            name: [[] for _ in job.candidates] for name in job.outputs
+            name: [[] for _ in fits.candidates] for name in fits.outputs
         }
-        self.declined = np.zeros((len(job.candidates), len(job.splits)), bool)
+        self.declined = np.zeros((len(fits.candidates), len(fits.splits)), bool)
         self.same_kernel = self.model.gamma != "scale" or self.model.kernel in (
             "linear",
             "precomputed",
         )
         self.balanced = self.model.class_weight == "balanced"
-        self.path = [float(job.candidates[c].C) for c in self.order]
+        self.path = [float(fits.candidates[c].C) for c in self.order]
         self.solver = self.solver_for(self.weights)
 
     def solver_for(self, weights: Array) -> Solver:
         present = (self.labels.weights > 0).astype(np.float64)
-        space = self.model._make_space(self.job.data.X, weights, present)
+        space = self.model._make_space(self.fits.data.X, weights, present)
         # Held-out values come from the dual, so a problem that it cannot resolve is declined.
         reused = self.same_kernel or len(self.path) > 1
         return Solver(space, self.pairs.groups, self.settings, reused, primal=False)
@@ -64,27 +64,29 @@ class _Validation:
 
     def leave_out(self, p: int) -> None:
         """Answer many small splits from the solution on all the rows."""
-        job = self.job
-        held_out = job.splits.test.reshape(-1, p)
-        votes_only = job.outputs == {"predict"} and not self.model.break_ties
+        fits = self.fits
+        held_out = fits.splits.test.reshape(-1, p)
+        votes_only = fits.outputs == {"predict"} and not self.model.break_ties
         step = max(1, _VALUES_AT_ONCE // (p * len(self.pairs)))
-        for c, candidate in enumerate(job.candidates):
+        for c, candidate in enumerate(fits.candidates):
             full = LeaveOut(self.solver, self.pairs, candidate.C * self.labels.weights)
             for i in range(0, len(held_out), step):
                 values, self.declined[c, i : i + step] = full.values(
                     held_out[i : i + step], votes_only
                 )
                 self.record(c, values)
-                job.progress((c + min(1, (i + step) / len(held_out))) / len(job.candidates))
+                fits.progress((c + min(1, (i + step) / len(held_out))) / len(fits.candidates))
 
     def folds(self) -> None:
         """Solve some splits side by side, each C starting from the answer for the one below."""
-        job, pairs = self.job, self.pairs
-        start = self._solve_all_rows() if len(job.splits) > _MANY_SPLITS else None
+        fits, pairs = self.fits, self.pairs
+        start = self._solve_all_rows() if len(fits.splits) > _MANY_SPLITS else None
         step = _SPLITS_AT_ONCE if self.same_kernel else 1
-        for first in range(0, len(job.splits), step):
-            splits = range(first, min(first + step, len(job.splits)))
-            counts = [np.bincount(job.splits.train(s), minlength=len(self.weights)) for s in splits]
+        for first in range(0, len(fits.splits), step):
+            splits = range(first, min(first + step, len(fits.splits)))
+            counts = [
+                np.bincount(fits.splits.train(s), minlength=len(self.weights)) for s in splits
+            ]
             solver = self.solver if self.same_kernel else self.solver_for(counts[0] * self.weights)
             weights = np.array([self._with_class_weights(count) for count in counts])
             for c, outcome in zip(
@@ -92,12 +94,12 @@ class _Validation:
             ):
                 for s, own in zip(splits, outcome.split(len(pairs)), strict=True):
                     self.declined[c, s] = own.gaps.max() > self.settings.tol
-                    self.record(c, pairs.values(solver.space, own, job.splits.held_out(s)))
-            job.progress(splits.stop / len(job.splits))
+                    self.record(c, pairs.values(solver.space, own, fits.splits.held_out(s)))
+            fits.progress(splits.stop / len(fits.splits))
 
     def _with_class_weights(self, counts: Array) -> Array:
         if self.balanced:
-            return weigh_labels(self.job.data.codes, counts * self.weights, "balanced").weights
+            return weigh_labels(self.fits.data.codes, counts * self.weights, "balanced").weights
         return np.asarray(counts * self.labels.weights)
 
     def _solve_all_rows(self) -> Array:
@@ -124,18 +126,18 @@ class _Validation:
         return [Outcome.join(parts) for parts in zip(*paths, strict=True)]
 
 
-def predict_splits(job: Job) -> Answer | None:
+def predict_splits(fits: FitGroup) -> HeldOutPredictions | None:
     """Predict every split's held-out rows, or decline where a restart might end elsewhere."""
-    if "predict_proba" in job.outputs or not all(map(_is_open_to_shortcuts, job.candidates)):
+    if "predict_proba" in fits.outputs or not all(map(_is_open_to_shortcuts, fits.candidates)):
         return None
-    work = _Validation(job)
-    if len(work.labels.classes) < len(job.data.classes) or not is_semidefinite(work.solver.space):
+    work = _Validation(fits)
+    if len(work.labels.classes) < len(fits.data.classes) or not is_semidefinite(work.solver.space):
         return None
-    p = job.splits.p
-    if p and len(job.splits) > _MANY_SPLITS and work.same_kernel and not work.balanced:
+    p = fits.splits.p
+    if p and len(fits.splits) > _MANY_SPLITS and work.same_kernel and not work.balanced:
         work.leave_out(p)
     else:
         work.folds()
     outputs = {name: list(map(np.concatenate, parts)) for name, parts in work.outputs.items()}
-    shared = work.same_kernel or len(job.candidates) > 1
-    return Answer(outputs, work.declined, "update" if shared else "refit")
+    shared = work.same_kernel or len(fits.candidates) > 1
+    return HeldOutPredictions(outputs, work.declined, "update" if shared else "refit")

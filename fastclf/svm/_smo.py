@@ -6,8 +6,8 @@ import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.jit import inline, subroutine
-from fastclf._core.parallel import parallel
+from fastclf._core.compile.jit import inline, subroutine
+from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.kernels import Kernel, kernel_block
 from fastclf._pairwise.panels import Rows
 from fastclf.svm._block import Block, solve_block

@@ -15,7 +15,7 @@ from fastclf._core.arrays import Array
 from fastclf._core.checks import check_weights, weigh_labels
 from fastclf._core.internals.sklearn import Hidden, StrOptions
 from fastclf._core.progress import progress_bar
-from fastclf._core.shortcuts import Answer, Job, Shortcuts
+from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Shortcuts
 from fastclf.svm._dual import Outcome
 from fastclf.svm._expansion import tally
 from fastclf.svm._machine import KernelMachine
@@ -242,8 +242,8 @@ class SVC(ClassifierMixin, Shortcuts, KernelMachine):
         scores = one_against_rest(values) if self.break_ties else tally(values)[0]
         return np.asarray(scores.argmax(axis=1))
 
-    def _predict_splits(self, job: Job) -> Answer | None:
-        return predict_splits(job)
+    def _predict_splits(self, fits: FitGroup) -> HeldOutPredictions | None:
+        return predict_splits(fits)
 
     def decision_function(self, X: Any) -> Array:
         """Evaluate the decision functions, in float64.

@@ -6,8 +6,8 @@ import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.jit import inline
-from fastclf._core.parallel import parallel
+from fastclf._core.compile.jit import inline
+from fastclf._core.threads.parallel import parallel
 from fastclf.svm._dual import SHRUNK, Batch, Search
 
 _BISECTIONS = 22

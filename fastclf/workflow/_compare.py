@@ -10,7 +10,7 @@ from scipy import sparse
 from fastclf._tables.messages import counted
 from fastclf._tables.options import as_list
 from fastclf.io._atomic import FilePath
-from fastclf.model_selection._schemes import count_text
+from fastclf.model_selection._engine.cv_splits import count_text
 from fastclf.workflow._comparison import Comparison
 from fastclf.workflow._dataset import Dataset
 from fastclf.workflow._families import BASELINE, FAMILIES, Recipe, make_recipes

@@ -5,7 +5,7 @@ from typing import Any
 
 from fastclf.io._atomic import FilePath
 from fastclf.io._table_model import TableClassifier
-from fastclf.model_selection._schemes import count_text
+from fastclf.model_selection._engine.cv_splits import count_text
 from fastclf.workflow._dataset import Dataset
 from fastclf.workflow._families import BASELINE, Recipe
 from fastclf.workflow._labels import class_counts

@@ -13,7 +13,7 @@ from fastclf._tables.messages import counted
 from fastclf.io._table_encoders import MOST_CATEGORIES
 from fastclf.metrics import confusion_matrix
 from fastclf.model_selection import LeaveOneOut, LeavePOut, evaluate
-from fastclf.model_selection._schemes import count_text
+from fastclf.model_selection._engine.cv_splits import count_text
 from fastclf.workflow._families import Recipe
 from fastclf.workflow._rounds import Problem, Trial
 from fastclf.workflow._schemes import Scheme

@@ -4,8 +4,8 @@ import itertools
 
 import joblib
 
-from fastclf._core.pool import configured_pool
 from fastclf._core.progress import progress_bar
+from fastclf._core.threads.pool import configured_pool
 from fastclf.workflow._families import Recipe
 from fastclf.workflow._rounds import Problem, Trial, run_round
 from fastclf.workflow._schemes import Scheme

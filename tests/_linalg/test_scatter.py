@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from fastclf._core.limits import limit_threads
+from fastclf._core.threads.limits import limit_threads
 from fastclf._linalg.centred import CentredCsr
 from fastclf._linalg.scatter import (
     as_matrix,

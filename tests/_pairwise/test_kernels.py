@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from fastclf._core import simd
-from fastclf._core.jit import jit
+from fastclf._core.compile.jit import jit
 from fastclf._pairwise.kernels import LINEAR, POLY, RBF, SIGMOID, Kernel, kernel_block, kernel_sums
 from fastclf._pairwise.space import Space, make_kernel
 from fastclf._pairwise.tile import HEIGHT

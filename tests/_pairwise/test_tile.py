@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fastclf._core import simd
-from fastclf._core.instruction import VECTOR_BYTES
-from fastclf._core.jit import jit
+from fastclf._core.compile.jit import jit
+from fastclf._core.simd.instruction import VECTOR_BYTES
 from fastclf._pairwise.tile import HEIGHT, distance_tile, dot_tile, pack
 
 

@@ -5,12 +5,12 @@ import pytest
 SCRIPT = """
     import sys
     import pytest
-    from fastclf._core import instruction
+    from fastclf._core.simd import instruction
 
     {setup}
     sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "-o", "pythonpath=", *{tests}]))
 """
-TESTS = ["_core/test_simd.py", "_pairwise/test_tile.py", "_pairwise/test_kernels.py"]
+TESTS = ["_core/simd/test_operations.py", "_pairwise/test_tile.py", "_pairwise/test_kernels.py"]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from scipy.special import softmax
 from sklearn.datasets import load_digits, load_iris, make_circles, make_classification
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 
-from fastclf._core.limits import limit_threads
+from fastclf._core.threads.limits import limit_threads
 from fastclf.discriminant_analysis import KernelDiscriminantAnalysis as Kda
 from fastclf.discriminant_analysis import LinearDiscriminantAnalysis as Lda
 from fastclf.discriminant_analysis._triangle import Triangle

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from fastclf import model_selection as fast
-from fastclf._core.limits import limit_threads
+from fastclf._core.threads.limits import limit_threads
 from fastclf.discriminant_analysis import KernelDiscriminantAnalysis as Kda
 from fastclf.discriminant_analysis import LinearDiscriminantAnalysis as Lda
 

@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 from sklearn.exceptions import ConvergenceWarning
 
-from fastclf._linalg.newton import driver, steps
+from fastclf._linear.newton import driver, steps
 from fastclf.linear_model import LogisticRegression, Perceptron
 from tests.extended import KINDS, mixed_scales, needs_extended, seeds
 from tests.linear_model.reference import excess, objective

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
 
-from fastclf._core.limits import limit_threads, thread_count
+from fastclf._core.threads.limits import limit_threads, thread_count
 from fastclf.linear_model import LogisticRegression
 from tests.linear_model.reference import noisy, objective, violation
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from fastclf._core.limits import thread_count
+from fastclf._core.threads.limits import thread_count
 from fastclf.linear_model import Perceptron, _perceptron_driver
 from tests.linear_model.reference import noisy
 

@@ -12,9 +12,9 @@ from fastclf.model_selection import (
     LeaveOneOut,
     LeavePOut,
     ShuffleSplit,
-    _engine,
     cross_validate,
 )
+from fastclf.model_selection._engine import run
 from tests.model_selection import toys
 from tests.model_selection.toys import Centroids, blobs
 from tests.shortcuts import check_shortcut
@@ -40,8 +40,8 @@ def test_any_mix_of_answers_equals_the_refits(seed, cv, declines, piped):
     check_shortcut(model, X, y, cv, method, outputs=OUTPUTS, **options)
 
 
-def test_long_schemes_arrive_in_batches(monkeypatch):
-    monkeypatch.setattr(_engine, "_BATCH_VALUES", 1)
+def test_many_splits_arrive_in_batches(monkeypatch):
+    monkeypatch.setattr(run, "_BATCH_VALUES", 1)
     toys.JOBS.clear()
     check_shortcut(Centroids(), *blobs(10, 2), LeavePOut(3), "enumeration", max_refits=0)
     assert [(len(job.splits), job.splits.p) for job in toys.JOBS] == [(40, 3)] * 3
@@ -75,9 +75,9 @@ def test_rows_that_are_not_finite_are_left_to_fit():
 def test_the_check_catches_a_wrong_shortcut():
     class Wrong(Centroids):
         def _predict_splits(self, job):
-            answer = super()._predict_splits(job)
-            answer.outputs["predict_proba"][0][-1] += 1e-6
-            return answer
+            predicted = super()._predict_splits(job)
+            predicted.outputs["predict_proba"][0][-1] += 1e-6
+            return predicted
 
     with pytest.raises(AssertionError, match="predict_proba"):
         check_shortcut(Wrong(), *blobs(), 3, "update", outputs=OUTPUTS)

@@ -13,6 +13,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 from sklearn.svm import SVC
 
 from fastclf.model_selection import GridSearchCV, KFold, cross_val_score
+from fastclf.neighbors import KNeighborsClassifier
 from tests.model_selection import toys
 from tests.model_selection.toys import Centroids, Shift, blobs
 
@@ -154,3 +155,10 @@ def test_nested_and_pickled():
     )
     assert_array_equal(cross_val_score(ours, X, y), reference.cross_val_score(theirs, X, y))
     assert_array_equal(pickle.loads(pickle.dumps(ours.fit(X, y))).predict(X), ours.predict(X))
+
+
+def test_a_scaler_and_many_values_of_k_need_no_refit():
+    X, y = blobs(n=120)
+    steps = make_pipeline(StandardScaler(), KNeighborsClassifier())
+    search = GridSearchCV(steps, {"kneighborsclassifier__n_neighbors": range(1, 31)}).fit(X, y)
+    assert (search.method_, search.n_refits_) == ("update", 0)

@@ -8,8 +8,8 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from fastclf._core.limits import thread_count
-from fastclf._core.shortcuts import Answer, Shortcuts
+from fastclf._core.protocols.validation import HeldOutPredictions, Shortcuts
+from fastclf._core.threads.limits import thread_count
 
 JOBS, FITS = [], []
 
@@ -51,13 +51,13 @@ class Centroids(Shortcuts, ClassifierMixin, BaseEstimator):
     def predict(self, X):
         return self.classes_[self._closeness(X).argmax(axis=1)]
 
-    def _predict_splits(self, job):
-        JOBS.append(job)
-        (X, classes, codes, weights), splits = job.data, job.splits
+    def _predict_splits(self, fits):
+        JOBS.append(fits)
+        (X, classes, codes, weights), splits = fits.data, fits.splits
         if self.declines == "all" or (self.declines == "many" and len(splits) > 1):
             return None
-        outputs = {name: [] for name in job.outputs}
-        for candidate in job.candidates:
+        outputs = {name: [] for name in fits.outputs}
+        for candidate in fits.candidates:
             models = [
                 Centroids(candidate.bias, candidate.power).fit(
                     X[train], codes[train], None if weights is None else weights[train]
@@ -66,15 +66,15 @@ class Centroids(Shortcuts, ClassifierMixin, BaseEstimator):
             ]
             assert all(len(model.classes_) == len(classes) for model in models)
             for name, results in outputs.items():
-                said = [getattr(m, name)(X[splits.held_out(s)]) for s, m in enumerate(models)]
-                results.append(np.concatenate(said))
+                held_out = [getattr(m, name)(X[splits.held_out(s)]) for s, m in enumerate(models)]
+                results.append(np.concatenate(held_out))
         if self.declines != "some":
-            return Answer(outputs)
-        declined = np.add.outer(range(len(job.candidates)), range(len(splits))) % 2 == 1
+            return HeldOutPredictions(outputs)
+        declined = np.add.outer(range(len(fits.candidates)), range(len(splits))) % 2 == 1
         for results in outputs.values():
             for result, spoiled in zip(results, declined, strict=True):
                 result[np.repeat(spoiled, np.diff(splits.starts))] = -7
-        return Answer(outputs, declined)
+        return HeldOutPredictions(outputs, declined)
 
 
 class Shift(TransformerMixin, BaseEstimator):

@@ -13,7 +13,7 @@ import pytest
 from numba.core import event
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from fastclf._core.limits import limit_threads
+from fastclf._core.threads.limits import limit_threads
 
 needs_alarm = pytest.mark.skipif(not hasattr(signal, "SIGPROF"), reason="needs a CPU-time alarm")
 

@@ -8,7 +8,7 @@ import pytest
 from sklearn.base import BaseEstimator
 
 import fastclf
-from fastclf._core import parallel
+from fastclf._core.threads import parallel
 from tests.reliability.estimators import CASES
 
 SCREENED = ["SVC", "SVR", "KNeighborsClassifier", "NearestNeighbors", "CondensedNearestNeighbor"]

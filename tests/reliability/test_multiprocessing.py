@@ -44,7 +44,7 @@ def test_a_child_forked_while_another_thread_compiles_can_compile(run_python):
     script = """
         import multiprocessing, threading, time
         from numba.core.compiler_lock import global_compiler_lock
-        from fastclf._core.jit import jit
+        from fastclf._core.compile.jit import jit
 
         def compile_slowly():
             with global_compiler_lock:

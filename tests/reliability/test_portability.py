@@ -24,7 +24,7 @@ def check_elsewhere(run_python, fresh_install, tmp_path):
         script = f"""
             import pickle, tempfile
             {setup}
-            from fastclf._core.jit import on_first_compile
+            from fastclf._core.compile.jit import on_first_compile
             from tests.reliability.estimators import CASES, answers
 
             with on_first_compile(lambda: print("compiled")):
@@ -69,7 +69,7 @@ def test_processes_that_compile_at_once_leave_a_whole_cache(names, check_elsewhe
 
 @pytest.mark.parametrize("names", ONE_THEN_ALL)
 def test_a_processor_without_avx(names, check_elsewhere):
-    setup = "from fastclf._core import instruction; assert instruction.REGISTER_BYTES == 16"
+    setup = "from fastclf._core.simd import instruction; assert instruction.REGISTER_BYTES == 16"
     assert check_elsewhere(names, setup, NUMBA_CPU_NAME="generic") == ["compiled"]
 
 
@@ -78,7 +78,7 @@ def test_a_processor_without_avx(names, check_elsewhere):
 def test_other_vector_widths(lanes, check_elsewhere):
     # LLVM splits a vector that is wider than the host's, so this runs anywhere.
     sizes = f"i.REGISTER_BYTES, i.VECTOR_BYTES = {4 * lanes}, {8 * lanes}"
-    setup = f"from fastclf._core import instruction as i; {sizes}"
+    setup = f"from fastclf._core.simd import instruction as i; {sizes}"
     assert check_elsewhere(list(CASES), setup) == ["compiled"]
 
 

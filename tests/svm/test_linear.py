@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.exceptions import ConvergenceWarning
 
-from fastclf._core.limits import limit_threads, thread_count
+from fastclf._core.threads.limits import limit_threads, thread_count
 from fastclf.svm import SVC, LinearSVC, _linear_solver
 from tests.linear_model.reference import noisy
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from fastclf._core.bagging import shares_bags
+from fastclf._core.protocols.bagging import shares_bags
 from fastclf.ensemble._members import Committee, Training, is_tree
 from fastclf.ensemble._shared import SharedModel
 from fastclf.io._container import require

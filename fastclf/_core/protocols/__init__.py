@@ -1,0 +1,1 @@
+"""What an estimator may offer to the tools above it, which know no estimator class."""

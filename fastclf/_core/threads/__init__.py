@@ -1,0 +1,1 @@
+"""Parallel loops, the limits on their threads, and the pools that run whole fits."""

@@ -1,0 +1,1 @@
+"""What all the linear models share: access to rows, Newton's method, and prediction."""

@@ -1,0 +1,163 @@
+"""The rows of a problem, and the sums over them that every loss is made of."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastclf._core.arrays import Array, Matrix, frozen
+from fastclf._core.columns import column_moments
+from fastclf._linalg.centred import subtract_origin
+from fastclf._linear.newton import passes
+from fastclf._linear.newton.problem import Size
+from fastclf._linear.rows import as_rows
+
+_FAR = 30.0  # Standard deviations between a column's mean and 0 that are worth a centred copy.
+_SCATTER_COST = 16  # Vectorised multiplications that take as long as one that is not.
+_MAX_PARTS = 64
+_GAP = 64  # Between the sums of two parts, or their threads would fight over cache lines.
+_PART_NANOSECONDS = 4e4
+
+
+def find_origin(X: Matrix, weights: Array) -> Array:
+    """Return the mean of each column that is far from 0, such as a timestamp, and 0 for the rest.
+
+    Squaring such a column would leave no digits for its variance. Any origin gives the same model,
+    since the intercept is free, so a rough one will do.
+    """
+    if sparse.issparse(X):
+        return _sparse_origin(X, np.flatnonzero(weights))
+    with np.errstate(over="ignore", invalid="ignore"):  # The driver reports an overflow.
+        mean, variance = column_moments(X, weights)
+        return np.where(abs(mean) > _FAR * np.sqrt(variance), mean, 0.0)
+
+
+def _sparse_origin(X: Matrix, rows: Array) -> Array:
+    """Judge by a few rows: a column that is far from 0 is stored in nearly all of them."""
+    origin, rows = np.zeros(X.shape[1]), rows[:: 1 + len(rows) // 32]
+    at = np.concatenate([np.arange(X.indptr[row], X.indptr[row + 1]) for row in rows])
+    full = np.bincount(X.indices[at], minlength=X.shape[1]) == len(rows)
+    if full.any():
+        values = X.data[at[full[X.indices[at]]]].reshape(len(rows), -1)
+        origin[full] = find_origin(values, np.ones(len(rows)))
+    return origin
+
+
+def shift_intercepts(theta: Array, origin: Array) -> Array:
+    """Return the parameters that give the same decision values once `origin` is subtracted."""
+    shifted = theta.copy()
+    shifted[-1] += origin @ theta[:-1]
+    return shifted
+
+
+class Design:
+    """The rows that have weight, less `origin`, each followed by a 1 if there is an intercept.
+
+    Arrays with an entry for each row follow `rows`, and not the rows of `X`.
+    """
+
+    def __init__(self, X: Matrix, weights: Array, origin: Array, intercept: bool) -> None:
+        self.X = subtract_origin(X, origin) if origin.any() else X
+        self.origin, self.intercept = origin, intercept
+        self.rows = frozen(np.flatnonzero(weights > 0), np.int64)
+        self.weights = frozen(self.select(weights))
+        self.compiled = as_rows(self.X)
+        n, self.side = len(self.rows), X.shape[1] + 1
+        if sparse.issparse(X):
+            lengths = self.select(np.diff(self.X.indptr)) + 1.0
+            self.size = Size(n, int(lengths.sum()), _SCATTER_COST * float(lengths @ lengths) / 2)
+        else:
+            self.size = Size(n, n * self.side, n * self.side * (self.side + 16) / 2)
+        per_value = 1.5 if sparse.issparse(X) else 0.3
+        self._row_cost = 5 + per_value * self.size.stored / max(n, 1)
+
+    @classmethod
+    def centred(cls, X: Matrix, weights: Array, intercept: bool) -> "Design":
+        """Choose the origin from the rows themselves."""
+        origin = find_origin(X, weights) if intercept else np.zeros(X.shape[1])
+        return cls(X, weights, origin, intercept)
+
+    def restrict(self, features: Array) -> "Design":
+        """Keep some features, in ascending order."""
+        X = self.select(self.X[:, features])
+        return Design(X, self.weights, np.zeros(len(features)), self.intercept)
+
+    def select(self, values: Matrix) -> Matrix:
+        """Keep the entries of the rows that have weight."""
+        return values if values.shape[0] == len(self.rows) else values[self.rows]
+
+    @staticmethod
+    def _parts(cost: float, output_size: int) -> int:
+        """Cut a pass into parts that outweigh their outputs. The threads have no say in this."""
+        wanted = min(_MAX_PARTS, cost / _PART_NANOSECONDS, max(2, cost / (40 * output_size)))
+        return 1 << max(0, int(wanted).bit_length() - 1)
+
+    def sweep(self, rows: Array, link: Any, theta: Array) -> tuple[float, Array]:
+        """Return the sum of a link's loss over some rows, and its gradient."""
+        n_outputs = theta.shape[1]
+        cost = len(rows) * self._row_cost * (1 if n_outputs == 1 else 2 * (1 + n_outputs // 16))
+        parts = self._parts(cost, theta.size)
+        gradients, losses = np.zeros((parts, self.side + _GAP, n_outputs)), np.zeros(parts)
+        if n_outputs == 1:
+            loop, point, out = passes.sweep_one, theta[:, 0], gradients[:, :, 0]
+        else:
+            loop, point, out = passes.sweep_many, theta, gradients
+        loop(parts, self.compiled, rows, link, frozen(point), out, losses, cost=cost)
+        gradient = (gradients.sum(axis=0) if parts > 1 else gradients[0])[: self.side]
+        if not self.intercept:
+            gradient[-1] = 0
+        return float(losses.sum()), gradient
+
+    def powers(self, weights: Array) -> Array:
+        """Return the sums of the rows and of their squares: a column for each row of `weights`."""
+        sums = self._powers(weights)
+        if not self.intercept:
+            sums[0] = sums[1, -1] = 0
+        return sums
+
+    def _powers(self, weights: Array) -> Array:
+        cost = weights.size * self._row_cost
+        parts = self._parts(cost, 2 * len(weights) * self.side)
+        out = np.zeros((parts, 2, len(weights), self.side + _GAP))
+        arguments = (self.compiled, self.rows, frozen(weights), self.side - 1, out)
+        passes.sum_powers(parts * len(weights), *arguments, cost=cost)
+        return np.ascontiguousarray(out.sum(axis=0).swapaxes(1, 2)[:, : self.side])
+
+    def quadratics(self, a: Array, b: Array, constant: float) -> Array:
+        """Return a constant plus the sum of ``a * x**2 + b * x`` over each row."""
+        out, cost = np.full(len(self.rows), constant), len(self.rows) * self._row_cost
+        parts = self._parts(cost, 1)
+        arguments = (self.compiled, self.rows, frozen(a), frozen(b), out)
+        passes.quadratics(parts, parts, *arguments, cost=cost)
+        return out
+
+    @functools.cached_property
+    def _draw(self) -> passes.Draw:
+        """Favour the rows that are long once standardised: those with a rare feature."""
+        mean, square = self._powers(self._ones[None])[:, :-1, 0] / len(self.rows)
+        variance = square - mean**2
+        precision = np.divide(1, variance, np.zeros(len(mean)), where=variance > 1e-9 * square)
+        norms = self.quadratics(precision, -2 * mean * precision, float(mean**2 @ precision))
+        leverage = np.maximum(norms, 0) + 1
+        uniform = np.random.default_rng(0).random(len(leverage))
+        return passes.Draw(frozen(leverage), frozen(uniform / leverage))
+
+    @functools.cached_property
+    def _ones(self) -> Array:
+        return frozen(np.ones(len(self.rows)))
+
+    def grams(self, left: Array, right: Array | None, pairs: Array, share: float) -> Array:
+        """Return X'WX for each pair (k, l), with ``left[k] * right[l]`` on the diagonal of W."""
+        share = min(share, 1.0)
+        cost = len(pairs) * (len(self.rows) + share * self.size.products / 25)
+        parts = max(1, self._parts(cost, len(pairs) * self.side**2 // 4) // len(pairs))
+        out = np.zeros((parts, len(pairs), self.side, self.side))
+        weights = frozen(left), frozen(self._ones[None] if right is None else right)
+        draw = self._draw if share < 1 else passes.Draw(self._ones, self._ones)
+        arguments = (self.compiled, self.rows, *weights, frozen(pairs, np.int64), draw, share)
+        passes.sum_grams(parts * len(pairs), *arguments, out, cost=cost)
+        grams = out.sum(axis=0) if parts > 1 else out[0]
+        if not self.intercept:
+            grams[:, -1] = grams[:, :, -1] = 0
+        return grams

@@ -1,0 +1,149 @@
+"""The losses of rows that are in memory."""
+
+import abc
+import functools
+from typing import Any, Self
+
+import numpy as np
+
+from fastclf._core.arrays import Array, frozen
+from fastclf._linear.newton import links
+from fastclf._linear.newton.design import Design
+
+_ONLY_PAIR = frozen([[0, 0]], np.int64)
+
+
+class RowLoss(abc.ABC):
+    """A `problem.Loss` over a design. It keeps each row's curvature at the last point."""
+
+    def __init__(self, design: Design, link: Any) -> None:
+        self.design, self.size, self._link = design, design.size, link
+        self._point: Array | None = None
+        self._second_order: tuple[Array, Any] | None = None
+
+    def evaluate(self, theta: Array) -> tuple[float, Array]:
+        """Return the loss and its gradient. The caller must not change `theta` afterwards."""
+        self._point, self._second_order = theta, None
+        return self.design.sweep(self.design.rows, self._link, theta)
+
+    def restrict(self, features: Array) -> Self:
+        """Return the loss of some features alone. It takes over the record of the curvature."""
+        self._point = None
+        return type(self)(self.design.restrict(features), self._link)
+
+    def _move_to(self, theta: Array) -> None:
+        if self._point is None or not (theta is self._point or np.array_equal(theta, self._point)):
+            self.evaluate(theta)
+
+    def product(self, theta: Array, vector: Array) -> Array:
+        """Multiply the Hessian by a vector."""
+        self._move_to(theta)
+        self._second_order = self._second_order or self._curved_rows()
+        return self.design.sweep(*self._second_order, vector)[1]
+
+    def moments(self, theta: Array) -> Array:
+        """Return the last row and the diagonal of each output's own Hessian."""
+        curvature, shares = self.row_terms(theta)
+        return self.design.powers(curvature if len(shares) == 1 else curvature * (1 - shares))
+
+    @abc.abstractmethod
+    def hessian(self, theta: Array, share: float) -> Array:
+        """Return the Hessian, estimated from a share of the rows."""
+
+    @abc.abstractmethod
+    def blocks(self, theta: Array, share: float) -> Array:
+        """Return each output's own Hessian, likewise."""
+
+    @abc.abstractmethod
+    def _curved_rows(self) -> tuple[Array, Any]:
+        """Return the rows that add to the Hessian, and the link of their second-order term."""
+
+    @abc.abstractmethod
+    def row_terms(self, theta: Array) -> tuple[Array, Array]:
+        """Return a and p, a column for each row, whose Hessian in its outputs is diag(a) - a p'."""
+
+
+class BinaryLoss(RowLoss):
+    """A loss with one output."""
+
+    def _curved_rows(self) -> tuple[Array, Any]:
+        curved = np.flatnonzero(self._link.curvature > 0)
+        rows = frozen(self.design.rows[curved], np.int64)
+        return rows, links.Curvature(self._link.curvature[curved])
+
+    def row_terms(self, theta: Array) -> tuple[Array, Array]:
+        """Return each row's second derivative, and zeros."""
+        self._move_to(theta)
+        return self._link.curvature[None], np.zeros((1, self.size.rows))
+
+    def blocks(self, theta: Array, share: float) -> Array:
+        """Return the Hessian, in a stack of one."""
+        self._move_to(theta)
+        return self.design.grams(self._link.curvature[None], None, _ONLY_PAIR, share)
+
+    def hessian(self, theta: Array, share: float) -> Array:
+        """Return the Hessian, estimated from a share of the rows."""
+        return self.blocks(theta, share)[0]
+
+
+class SoftmaxLoss(RowLoss):
+    """The multinomial loss."""
+
+    def _curved_rows(self) -> tuple[Array, Any]:
+        return self.design.rows, links.SoftmaxCurvature(self._link.weights, self._link.shares)
+
+    def row_terms(self, theta: Array) -> tuple[Array, Array]:
+        """Return each row's probabilities, with and without its weight."""
+        self._move_to(theta)
+        shares = self._link.shares.T.copy()
+        return shares * self.design.weights, shares
+
+    def blocks(self, theta: Array, share: float) -> Array:
+        """Return the Hessian of each class's own parameters."""
+        weighted, shares = self.row_terms(theta)
+        pairs = np.arange(len(shares)).repeat(2).reshape(-1, 2)
+        return self.design.grams(weighted, 1 - shares, pairs, share)
+
+    @functools.cached_property
+    def _pairs(self) -> Array:
+        return np.argwhere(np.tri(self._link.shares.shape[1], k=-1))
+
+    def hessian(self, theta: Array, share: float) -> Array:
+        """Return the Hessian, estimated from a share of the rows.
+
+        It is a sum over pairs of classes, each of which resists a change in their difference.
+        Sampling each pair's rows apart keeps it positive semidefinite, and serves rare classes.
+        """
+        grams = self.design.grams(*self.row_terms(theta), self._pairs, share)
+        (side, n_classes), (first, second) = theta.shape, self._pairs.T
+        blocks, own = np.zeros((n_classes, n_classes, side, side)), np.arange(n_classes)
+        blocks[first, second] = blocks[second, first] = -grams
+        blocks[own, own] = -blocks.sum(axis=1)
+        return blocks.transpose(2, 0, 3, 1).reshape(theta.size, theta.size)
+
+
+def signed_weights(design: Design, positive: Array) -> Array:
+    """Return the weights, negated for the rows that are not `positive`."""
+    return frozen(design.weights * (2.0 * design.select(positive) - 1))
+
+
+def logistic_loss(design: Design, codes: Array, n_classes: int) -> BinaryLoss | SoftmaxLoss:
+    """Return the weighted negative log-likelihood. Two classes have a single output."""
+    n = design.size.rows
+    if n_classes == 2:
+        return BinaryLoss(design, links.LogitLink(signed_weights(design, codes), np.empty(n)))
+    codes = frozen(design.select(codes), np.int64)
+    return SoftmaxLoss(design, links.SoftmaxLink(codes, design.weights, np.empty((n, n_classes))))
+
+
+def rounded_hinge_loss(
+    design: Design, signed: Array, shift: Array, steepness: float, cap: float
+) -> BinaryLoss:
+    """Return the loss whose slope is ``-y * clip(shift + steepness * (1 - y z), 0, cap)``."""
+    link = links.HingeLink(signed, np.empty(len(signed)), frozen(shift), float(steepness), cap)
+    return BinaryLoss(design, link)
+
+
+def squared_hinge_loss(design: Design, signed: Array) -> BinaryLoss:
+    """Return the weighted sum of ``max(0, 1 - y z)**2``."""
+    return rounded_hinge_loss(design, signed, np.zeros(len(signed)), 2.0, np.inf)

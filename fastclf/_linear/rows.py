@@ -1,0 +1,328 @@
+"""Compiled products of a block of rows with the parameters, for dense and for CSR rows.
+
+A block is a list of row numbers. `z` holds a value for each row of the block or, in the functions
+for many outputs, a whole number of vectors for each row.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from scipy import sparse
+
+from fastclf._core import simd
+from fastclf._core.arrays import Array, Csr, Matrix, as_csr, frozen
+from fastclf._core.compile.jit import by_class, inline
+from fastclf._core.internals.numba import cgutils
+from fastclf._core.simd.instruction import I32, Call, instruction
+
+#: Rows in a block: whole tiles and whole vectors, and few enough to stay in the cache.
+BLOCK = 96
+_PREFETCHED = 128  # Items at the start of a row. The processor foresees the rest.
+
+
+class Table(NamedTuple):
+    """Dense rows."""
+
+    values: Array
+
+
+Rows = Table | Csr
+
+
+def as_rows(X: Matrix) -> Rows:
+    """Expose a checked matrix to compiled code."""
+    return as_csr(X) if sparse.issparse(X) else Table(frozen(X))
+
+
+@inline
+def whole_vectors(count: int, like: Array) -> int:
+    """Round a count up to this host's vectors."""
+    width = simd.width(like)
+    return (count + width - 1) // width * width
+
+
+@instruction(lambda *_: types.none)
+def touch(call: Call) -> None:
+    """``touch(array, offset)``: start to fetch a cache line. Any offset is harmless."""
+    builder = call.builder
+    array = call.context.make_array(call.kinds[0])(call.context, builder, call.values[0])
+    address = builder.bitcast(builder.gep(array.data, [call.scalar(1)]), cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, I32, I32, I32])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, I32(0), I32(2), I32(1)])
+
+
+@inline
+def _dense_prefetch(X: Table, row: int) -> None:
+    d = X.values.shape[1]
+    for j in range(0, min(d + 7, _PREFETCHED), 8):
+        touch(X.values, row * d + j)
+
+
+@inline
+def _sparse_prefetch(X: Csr, row: int) -> None:
+    first = X.indptr[row]
+    for at in range(first, min(X.indptr[row + 1], first + _PREFETCHED), 8):
+        touch(X.data, at)
+        touch(X.indices, at)
+
+
+#: ``prefetch(X, row)``: start to fetch a row that will be needed soon.
+prefetch = by_class({Table: _dense_prefetch, Csr: _sparse_prefetch})
+
+
+@inline
+def _dense_dot(X: Table, row: int, w: Array, at: int) -> float:
+    values, d = X.values, X.values.shape[1]
+    start, whole = row * d, d - d % simd.width(values)
+    sums = simd.load(values, start + whole, d - whole) * simd.load(w, at + whole, d - whole)
+    for j in range(0, whole, simd.width(values)):
+        sums = simd.fma(simd.load(values, start + j), simd.load(w, at + j), sums)
+    return simd.total(sums)
+
+
+@inline
+def _sparse_dot(X: Csr, row: int, w: Array, at: int) -> float:
+    data, indices, indptr, _ = X
+    first, stop = simd.item(indptr, row), simd.item(indptr, row + 1)
+    even = odd = 0.0  # Two chains of additions hide half of their latency.
+    for i in range(first, stop - 1, 2):
+        even += simd.item(data, i) * simd.item(w, at + simd.item(indices, i))
+        odd += simd.item(data, i + 1) * simd.item(w, at + simd.item(indices, i + 1))
+    if (stop - first) & 1:
+        even += simd.item(data, stop - 1) * simd.item(w, at + simd.item(indices, stop - 1))
+    return even + odd
+
+
+@inline
+def _dense_add(X: Table, row: int, factor: float, w: Array, at: int) -> None:
+    d = X.values.shape[1]
+    for j in range(0, d, simd.width(w)):
+        x = simd.load(X.values, row * d + j, d - j)
+        simd.store(w, at + j, simd.fma(x, factor, simd.load(w, at + j, d - j)), d - j)
+
+
+@inline
+def _sparse_add(X: Csr, row: int, factor: float, w: Array, at: Any) -> None:
+    data, indices, indptr, _ = X
+    for i in range(simd.item(indptr, row), simd.item(indptr, row + 1)):
+        w[np.uint64(at + simd.item(indices, i))] += factor * simd.item(data, i)
+
+
+#: ``dot(X, row, w, at)``: the product of one row with ``w[at:]``.
+dot = by_class({Table: _dense_dot, Csr: _sparse_dot})
+#: ``add(X, row, factor, w, at)``: add a multiple of one row to ``w[at:]``.
+add = by_class({Table: _dense_add, Csr: _sparse_add})
+
+
+@inline
+def _dense_gather(X: Table, block: Array, z: Array, out: Array) -> None:
+    values, d, last = X.values, X.values.shape[1], len(block) - 1
+    for j in range(0, d, simd.width(out)):
+        even, odd = simd.load(out, j, d - j), simd.full(out, 0.0)
+        for i in range(0, last, 2):
+            a, b = simd.item(block, i) * d + j, simd.item(block, i + 1) * d + j
+            # Memory would be idle now, so fetch what is probably the next block.
+            for line in range(0, simd.width(out), 8):
+                touch(values, a + line + BLOCK * d)
+                touch(values, b + line + BLOCK * d)
+            even = simd.fma(simd.load(values, a, d - j), simd.item(z, i), even)
+            odd = simd.fma(simd.load(values, b, d - j), simd.item(z, i + 1), odd)
+        if len(block) & 1:
+            even = simd.fma(simd.load(values, block[last] * d + j, d - j), z[last], even)
+        simd.store(out, j, even + odd, d - j)
+
+
+@inline
+def _sparse_gather(X: Csr, block: Array, z: Array, out: Array) -> None:
+    for i in range(len(block)):
+        if z[i] != 0:
+            _sparse_add(X, block[i], z[i], out, np.int64(0))
+
+
+#: ``gather(X, block, z, out)``: add ``X[block].T @ z`` to `out`.
+gather = by_class({Table: _dense_gather, Csr: _sparse_gather})
+
+
+@inline
+def _six(first: int, stop: int) -> Any:
+    """Return six positions from `first` on. Those past the end repeat the last."""
+    last = stop - 1
+    return (
+        first,
+        min(first + 1, last),
+        min(first + 2, last),
+        min(first + 3, last),
+        min(first + 4, last),
+        min(first + 5, last),
+    )
+
+
+@inline
+def _fold(X: Array, at: int, offsets: Any, vector: Any, sums: Any) -> Any:
+    """Take one step of a register tile: six items of `X`, each times one vector."""
+    return (
+        simd.fma(simd.item(X, at + offsets[0]), vector, sums[0]),
+        simd.fma(simd.item(X, at + offsets[1]), vector, sums[1]),
+        simd.fma(simd.item(X, at + offsets[2]), vector, sums[2]),
+        simd.fma(simd.item(X, at + offsets[3]), vector, sums[3]),
+        simd.fma(simd.item(X, at + offsets[4]), vector, sums[4]),
+        simd.fma(simd.item(X, at + offsets[5]), vector, sums[5]),
+    )
+
+
+@inline
+def _dense_score_many(X: Table, block: Array, theta: Array, z: Array) -> None:
+    d, n_outputs = X.values.shape[1], theta.shape[1]
+    stride = whole_vectors(n_outputs, z)
+    for k in range(0, n_outputs, simd.width(z)):
+        start = simd.load(theta, d * n_outputs + k, n_outputs - k)
+        for i in range(0, len(block), 6):
+            a, b, c, e, f, g = _six(i, len(block))
+            rows = (block[a], block[b], block[c], block[e], block[f], block[g])
+            offsets = (rows[0] * d, rows[1] * d, rows[2] * d, rows[3] * d, rows[4] * d, rows[5] * d)
+            sums = (start, start, start, start, start, start)
+            for j in range(d):
+                # The processor does not foresee six streams that are each a row long.
+                touch(X.values, offsets[0] + 6 * j + max(6 * d, 1024))
+                w = simd.load(theta, j * n_outputs + k, n_outputs - k)
+                sums = _fold(X.values, j, offsets, w, sums)
+            for r in range(6):
+                simd.store(z, (i + r) * stride + k, sums[r])
+
+
+@inline
+def _sparse_score_many(X: Csr, block: Array, theta: Array, z: Array) -> None:
+    data, indices, indptr, d = X
+    n_outputs = theta.shape[1]
+    for k in range(0, n_outputs, simd.width(z)):
+        for i in range(len(block)):
+            sums = simd.load(theta, d * n_outputs + k, n_outputs - k)
+            for at in range(indptr[block[i]], indptr[block[i] + 1]):
+                w = simd.load(theta, simd.item(indices, at) * n_outputs + k, n_outputs - k)
+                sums = simd.fma(simd.item(data, at), w, sums)
+            simd.store(z, i * whole_vectors(n_outputs, z) + k, sums)
+
+
+#: ``score_many(X, block, theta, z)``: write each row's decision values.
+score_many = by_class({Table: _dense_score_many, Csr: _sparse_score_many})
+
+
+@inline
+def _add_to(out: Array, at: int, vector: Any, count: int) -> None:
+    simd.store(out, at, simd.load(out, at, count) + vector, count)
+
+
+@inline
+def _gather_strip(X: Array, block: Array, z: Array, first: Any, k: int, out: Array) -> None:
+    """Add to one vector of the columns of `out`, in the rows of the features from `first` on."""
+    d, n_outputs = X.shape[1], out.shape[1]
+    stride, zero = whole_vectors(n_outputs, z), simd.full(z, 0.0)
+    for j in range(first, d, 6):
+        features, sums = _six(j, d), (zero, zero, zero, zero, zero, zero)
+        for i in range(len(block)):
+            sums = _fold(X, simd.item(block, i) * d, features, simd.load(z, i * stride + k), sums)
+        for r in range(min(6, d - j)):
+            _add_to(out, (j + r) * n_outputs + k, sums[r], n_outputs - k)
+    for i in range(len(block)):
+        zero = zero + simd.load(z, i * stride + k)
+    _add_to(out, d * n_outputs + k, zero, n_outputs - k)
+
+
+@inline
+def _dense_gather_many(X: Table, block: Array, z: Array, out: Array) -> None:
+    for k in range(0, out.shape[1], simd.width(z)):
+        _gather_strip(X.values, block, z, np.int64(0), k, out)
+
+
+@inline
+def _sparse_gather_many(X: Csr, block: Array, z: Array, out: Array) -> None:
+    data, indices, indptr, d = X
+    n_outputs = out.shape[1]
+    for k in range(0, n_outputs, simd.width(z)):
+        for i in range(len(block)):
+            slopes = simd.load(z, i * whole_vectors(n_outputs, z) + k)
+            for at in range(indptr[block[i]], indptr[block[i] + 1]):
+                position = simd.item(indices, at) * n_outputs + k
+                _add_to(out, position, slopes * simd.item(data, at), n_outputs - k)
+            _add_to(out, d * n_outputs + k, slopes, n_outputs - k)
+
+
+#: ``gather_many(X, block, z, out)``: add ``X[block].T @ z`` to `out`, and the sum of `z` below it.
+gather_many = by_class({Table: _dense_gather_many, Csr: _sparse_gather_many})
+
+
+@inline
+def _dense_outer(X: Table, block: Array, weights: Array, z: Array, out: Array) -> None:
+    d = X.values.shape[1]
+    stride = whole_vectors(d + 1, z)
+    for i in range(len(block)):
+        for j in range(0, d + 1, simd.width(z)):
+            x = simd.load(X.values, block[i] * d + j, d - j)
+            simd.store(z, i * stride + j, x * weights[i])
+        out[d, d] += weights[i]
+    for k in range(0, d, simd.width(z)):
+        _gather_strip(X.values, block, z, k, k, out)
+
+
+@inline
+def _sparse_outer(X: Csr, block: Array, weights: Array, z: Array, out: Array) -> None:
+    data, indices, indptr, d = X
+    for i in range(len(block)):
+        first = indptr[block[i]]
+        for a in range(first, indptr[block[i] + 1]):
+            j, weighted = np.uint64(simd.item(indices, a)), weights[i] * simd.item(data, a)
+            for b in range(first, a + 1):
+                out[j, np.uint64(simd.item(indices, b))] += weighted * simd.item(data, b)
+            out[np.uint64(d), j] += weighted
+        out[d, d] += weights[i]
+
+
+#: ``outer(X, block, weights, z, out)``: add the weighted outer products of the rows, each with a 1
+#: appended, to the lower triangle of `out`. `z` is working memory for ``len(out)`` outputs.
+outer = by_class({Table: _dense_outer, Csr: _sparse_outer})
+
+
+@inline
+def _dense_powers(X: Table, row: int, weight: float, first: Array, second: Array) -> None:
+    d = X.values.shape[1]
+    for j in range(0, d, simd.width(first)):
+        x = simd.load(X.values, row * d + j, d - j)
+        _add_to(first, j, x * weight, d - j)
+        _add_to(second, j, x * weight * x, d - j)
+
+
+@inline
+def _sparse_powers(X: Csr, row: int, weight: float, first: Array, second: Array) -> None:
+    for at in range(X.indptr[row], X.indptr[row + 1]):
+        j, x = np.uint64(simd.item(X.indices, at)), simd.item(X.data, at)
+        first[j] += weight * x
+        second[j] += weight * x * x
+
+
+#: ``add_powers(X, row, weight, first, second)``: add a weighted row, and its weighted squares.
+add_powers = by_class({Table: _dense_powers, Csr: _sparse_powers})
+
+
+@inline
+def _dense_quadratic(X: Table, row: int, a: Array, b: Array) -> float:
+    d, sums = X.values.shape[1], simd.full(a, 0.0)
+    for j in range(0, d, simd.width(a)):
+        x = simd.load(X.values, row * d + j, d - j)
+        sums = simd.fma(simd.fma(simd.load(a, j, d - j), x, simd.load(b, j, d - j)), x, sums)
+    return simd.total(sums)
+
+
+@inline
+def _sparse_quadratic(X: Csr, row: int, a: Array, b: Array) -> float:
+    total = 0.0
+    for at in range(X.indptr[row], X.indptr[row + 1]):
+        j, x = simd.item(X.indices, at), simd.item(X.data, at)
+        total += (simd.item(a, j) * x + simd.item(b, j)) * x
+    return total
+
+
+#: ``quadratic(X, row, a, b)``: the sum of ``a * x**2 + b * x`` over a row.
+quadratic = by_class({Table: _dense_quadratic, Csr: _sparse_quadratic})

@@ -1,0 +1,125 @@
+"""Works out what the candidates of a grid have in common."""
+
+import dataclasses
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from fastclf._core.internals.sklearn import check_steps, has_callbacks
+from fastclf._core.protocols.trust import vouches_for
+from fastclf._core.protocols.validation import Shortcuts
+from fastclf.model_selection._engine.inputs import routing_enabled
+
+
+@dataclasses.dataclass(frozen=True)
+class PipelineStep:
+    """An unfitted estimator. Steps with equal keys, at the same place, can share work."""
+
+    name: str | None  #: None if it is not part of a pipeline.
+    estimator: Any
+    key: Hashable
+
+    def own(self, params: dict[str, Any]) -> dict[str, Any]:
+        """Pick this step's entries from arguments that are addressed to the whole."""
+        return params if self.name is None else _under(self.name, params)
+
+
+@dataclasses.dataclass(frozen=True)
+class Candidate:
+    """One setting of a grid, whole and in steps."""
+
+    number: int
+    whole: Any
+    transformers: tuple[PipelineStep, ...]
+    last: PipelineStep
+    pairwise: bool
+
+    def unshared(self) -> "Candidate":
+        """Return the same candidate as a single step."""
+        return dataclasses.replace(
+            self, transformers=(), last=PipelineStep(None, self.whole, self.number)
+        )
+
+
+def has_shortcuts(estimator: Any) -> bool:
+    """Say whether the shortcuts of an estimator describe it: a subclass may override anything."""
+    return isinstance(estimator, Shortcuts) and vouches_for(estimator, "_predict_splits")
+
+
+def _under(name: str, params: dict[str, Any]) -> dict[str, Any]:
+    prefix = f"{name}__"
+    return {key.removeprefix(prefix): v for key, v in params.items() if key.startswith(prefix)}
+
+
+def _token(value: Any) -> Any:
+    """Stand for a grid's value. Equality is not asked of objects: arrays have none to give."""
+    return (type(value), value) if isinstance(value, str | int | float | np.number) else id(value)
+
+
+def _step(name: str | None, estimator: Any, setting: dict[str, Any], last: bool) -> PipelineStep:
+    params = setting if name is None else _under(name, setting)
+    shared = estimator._shared_parameters if last and has_shortcuts(estimator) else ()
+    tokens = frozenset((key, _token(value)) for key, value in params.items() if key not in shared)
+    replacement = id(setting.get(name)) if name else None
+    return PipelineStep(name, estimator, (name, replacement, tokens))
+
+
+def _transforms_arguments(pipeline: Pipeline, fit_params: dict[str, Any]) -> bool:
+    """Say whether `transform_input` has an effect. Its default has one only if it is passed."""
+    named = pipeline.transform_input or ()
+    if named and named != Pipeline([]).transform_input:
+        return True
+    return any(key.rpartition("__")[2] in named for key in fit_params)
+
+
+def _in_steps(whole: Any, setting: dict[str, Any], fit_params: dict[str, Any]) -> bool:
+    """Say whether fitting the steps one by one is all that `whole.fit` would do."""
+    if type(whole) is not Pipeline or "steps" in setting or whole.verbose or has_callbacks(whole):
+        return False
+    if _transforms_arguments(whole, fit_params):
+        return False
+    try:
+        check_steps(whole)
+    except (TypeError, ValueError):
+        return False
+    addressed = sum(len(_under(name, fit_params)) for name, _ in whole.steps) == len(fit_params)
+    routed = routing_enabled() and bool(fit_params)
+    return addressed and not routed and hasattr(whole.steps[-1][1], "fit")
+
+
+def make_candidate(
+    number: int, estimator: Any, setting: dict[str, Any], fit_params: dict[str, Any]
+) -> Candidate:
+    """Apply one setting to a copy of the estimator."""
+    whole = clone(estimator)
+    if setting:
+        whole = whole.set_params(**clone(setting, safe=False))
+    pairwise = get_tags(whole).input_tags.pairwise
+    if not _in_steps(whole, setting, fit_params):
+        return Candidate(number, whole, (), _step(None, whole, setting, last=True), pairwise)
+    *first, (name, last) = whole.steps
+    steps = tuple(_step(*pair, setting, False) for pair in first if hasattr(pair[1], "transform"))  # type: ignore[call-arg]
+    return Candidate(number, whole, steps, _step(name, last, setting, last=True), pairwise)
+
+
+def group(
+    candidates: Iterable[Candidate], key: Callable[[Candidate], Hashable]
+) -> list[list[Candidate]]:
+    groups: dict[Hashable, list[Candidate]] = {}
+    for candidate in candidates:
+        groups.setdefault(key(candidate), []).append(candidate)
+    return list(groups.values())
+
+
+def by_step(candidates: Sequence[Candidate], depth: int) -> list[list[Candidate]]:
+    """Group candidates by their step at this depth, given that they agree before it."""
+
+    def key(candidate: Candidate) -> Hashable:
+        step = (*candidate.transformers, candidate.last)[depth]
+        return step.key, candidate.pairwise
+
+    return group(candidates, key)

@@ -1,0 +1,204 @@
+"""A splitter's splits, numbered, in a form that is small to keep and to send."""
+
+import dataclasses
+import itertools
+import math
+import numbers
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.model_selection import LeaveOneOut, LeavePOut
+
+from fastclf._core.arrays import Array, frozen
+from fastclf._core.combinations import combinations
+from fastclf._core.protocols.validation import Splits
+
+MAX_SPLITS = 1_000_000
+MAX_DIGITS = 30
+_DRAWS_PER_SEED = 64
+_SAMPLE = (
+    "fastclf.model_selection.evaluate with n_samples=1000, say, to draw that many splits at random"
+)
+# Only leave-p-out can be sampled without listing its splits first.
+_SHUFFLE = "a splitter that draws some at random, such as ShuffleSplit or GroupShuffleSplit"
+
+
+def pack(n_rows: int, tests: Sequence[Array], trains: Sequence[Array] | None = None) -> Splits:
+    """Join the held-out rows of several splits."""
+    starts = np.cumsum([0, *map(len, tests)])
+    return Splits(n_rows, frozen(np.concatenate(tests), np.intp), frozen(starts, np.intp), trains)
+
+
+def _pack_table(n_rows: int, table: Array) -> Splits:
+    starts = np.arange(0, table.size + 1, table.shape[1])
+    return Splits(n_rows, frozen(table.ravel(), np.intp), frozen(starts, np.intp))
+
+
+def select(splits: Splits, kept: Array) -> Splits:
+    """Return the splits that a mask keeps."""
+    if kept.all():
+        return splits
+    sizes = np.diff(splits.starts)
+    trains = splits.trains and list(itertools.compress(splits.trains, kept))
+    starts = frozen(np.append(0, np.cumsum(sizes[kept])), np.intp)
+    test = frozen(splits.test[np.repeat(kept, sizes)], np.intp)
+    return Splits(splits.n_rows, test, starts, trains)
+
+
+@dataclasses.dataclass(frozen=True)
+class ListedSplits:
+    """Splits that a splitter yielded one by one."""
+
+    splits: Splits
+
+    @property
+    def count(self) -> int:
+        return len(self.splits)
+
+    @property
+    def width(self) -> int:
+        """The most rows that a split holds out."""
+        return int(np.diff(self.splits.starts).max())
+
+    def take(self, ids: Array) -> Splits:
+        """Return the splits with these ascending numbers."""
+        splits = self.splits
+        if len(ids) == len(splits):
+            return splits
+        return _reordered(splits, ids)
+
+
+def _reordered(splits: Splits, ids: Array) -> Splits:
+    trains = splits.trains and [splits.trains[i] for i in ids]
+    return pack(splits.n_rows, [splits.held_out(i) for i in ids], trains)
+
+
+@dataclasses.dataclass(frozen=True)
+class LeavePOutSplits:
+    """Every way to hold out `width` rows."""
+
+    n_rows: int
+    width: int
+
+    @property
+    def count(self) -> int:
+        return math.comb(self.n_rows, self.width)
+
+    def take(self, ids: Array) -> Splits:
+        """Return the splits with these ascending numbers."""
+        table = combinations(self.n_rows, self.width, int(ids[0]), int(ids[-1]) + 1)
+        return _pack_table(self.n_rows, table if len(table) == len(ids) else table[ids - ids[0]])
+
+
+@dataclasses.dataclass(frozen=True)
+class SampledSplits:
+    """Independent draws of `width` rows. A draw depends only on the seed and on its number."""
+
+    n_rows: int
+    width: int
+    count: int
+    seed: int
+
+    def take(self, ids: Array) -> Splits:
+        """Return the splits with these ascending numbers."""
+        blocks, places = np.unique(ids // _DRAWS_PER_SEED, return_inverse=True)
+        table = np.concatenate([self._draw(int(block)) for block in blocks])
+        return _pack_table(self.n_rows, table[places * _DRAWS_PER_SEED + ids % _DRAWS_PER_SEED])
+
+    def _draw(self, block: int) -> Array:
+        choose = np.random.default_rng([self.seed, block]).choice
+        draws = [choose(self.n_rows, self.width, replace=False) for _ in range(_DRAWS_PER_SEED)]
+        return np.sort(draws)
+
+
+CvSplits: TypeAlias = ListedSplits | LeavePOutSplits | SampledSplits
+
+
+def sample(
+    cv_splits: ListedSplits | LeavePOutSplits, count: int, seed: int
+) -> ListedSplits | SampledSplits:
+    """Draw some of the splits, with replacement."""
+    if isinstance(cv_splits, LeavePOutSplits):
+        return SampledSplits(cv_splits.n_rows, cv_splits.width, count, seed)
+    ids = np.random.default_rng(seed).integers(cv_splits.count, size=count)
+    return ListedSplits(_reordered(cv_splits.splits, ids))
+
+
+def count_text(count: int | Decimal) -> str:
+    """Write a count in full, or in scientific notation if it is too long to read."""
+    return f"{count:,}" if count < 10**MAX_DIGITS else f"{Decimal(count):.5e}"
+
+
+def _refuse(count: str, max_splits: int, way_out: str = _SAMPLE) -> ValueError:
+    return ValueError(
+        f"cv has {count} splits, which is past max_splits={max_splits:,}. Use {way_out}, or raise "
+        "max_splits."
+    )
+
+
+def check_count(cv_splits: ListedSplits | LeavePOutSplits, max_splits: int) -> None:
+    """Refuse too many splits."""
+    if isinstance(cv_splits, LeavePOutSplits):
+        n, p = cv_splits.n_rows, cv_splits.width
+        digits = (math.lgamma(n + 1) - math.lgamma(p + 1) - math.lgamma(n - p + 1)) / math.log(10)
+        if digits > 10_000:  # The exact count alone would take seconds.
+            raise _refuse(f"about {10 ** (digits % 1):.2f}e+{int(digits)}", max_splits)
+    if cv_splits.count > max_splits:
+        raise _refuse(count_text(cv_splits.count), max_splits)
+
+
+def _leave_p_out(p: Any, n_rows: int) -> LeavePOutSplits:
+    if not isinstance(p, numbers.Integral) or not 1 <= int(p) < n_rows:
+        raise ValueError(
+            f"Cannot leave p={p!r} out of {n_rows} rows: p must be a whole number from 1 to "
+            f"n - 1 = {n_rows - 1}."
+        )
+    return LeavePOutSplits(n_rows, int(p))
+
+
+def _positions(indices: Any, rows: Array) -> Array:
+    """Turn a mask, or indices that may be negative, into row numbers."""
+    indices = np.asarray(indices)
+    if indices.ndim != 1:
+        raise ValueError(f"cv gave indices of shape {indices.shape}; they must be 1-dimensional.")
+    try:
+        return frozen(rows[indices] if indices.size else rows[:0], np.intp)
+    except IndexError as error:
+        raise ValueError(f"cv gave indices that do not suit {len(rows)} rows: {error}") from None
+
+
+def _complement(test: Array, rows: Array) -> Array:
+    return frozen(np.delete(rows, test), np.intp)
+
+
+def _list(pairs: Iterable[Any], n_rows: int, max_splits: int) -> ListedSplits:
+    """Read the splits. Training rows are kept only if they are not simply all the others."""
+    rows, tests, unusual = np.arange(n_rows), [], {}
+    for number, pair in enumerate(pairs):
+        if number == max_splits:
+            raise _refuse(f"more than {max_splits:,}", max_splits, _SHUFFLE)
+        train, test = (_positions(indices, rows) for indices in pair)
+        tests.append(test)
+        if len(train) + len(test) != n_rows or not np.array_equal(train, _complement(test, rows)):
+            unusual[number] = train
+    if not tests:
+        raise ValueError("cv gave no splits. If it is a generator, it may have been used up.")
+    if not unusual:
+        return ListedSplits(pack(n_rows, tests))
+    trains = [unusual[i] if i in unusual else _complement(t, rows) for i, t in enumerate(tests)]
+    return ListedSplits(pack(n_rows, tests, trains))
+
+
+def read_splitter(
+    cv: Any, X: Any, y: Any, n_rows: int, params: dict[str, Any], max_splits: int
+) -> ListedSplits | LeavePOutSplits:
+    """Read a splitter or an iterable of splits. Leave-p-out is neither listed nor counted."""
+    if type(cv) in (LeaveOneOut, LeavePOut):
+        return _leave_p_out(getattr(cv, "p", 1), n_rows)
+    if not hasattr(cv, "split"):
+        return _list(cv, n_rows, max_splits)
+    if hasattr(cv, "get_n_splits") and (count := cv.get_n_splits(X, y, **params)) > max_splits:
+        raise _refuse(count_text(int(count)), max_splits, _SHUFFLE)
+    return _list(cv.split(X, y, **params), n_rows, max_splits)

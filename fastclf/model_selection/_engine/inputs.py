@@ -1,0 +1,161 @@
+"""The rows, labels and metadata of one cross-validation: all that a worker must be sent."""
+
+import functools
+import numbers
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn import get_config
+from sklearn.base import is_classifier
+from sklearn.model_selection import check_cv
+from sklearn.utils import check_array, indexable
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+
+from fastclf._core.arrays import Array, Matrix, frozen
+from fastclf._core.checks import encode_labels, normalise
+from fastclf._core.internals.sklearn import safe_indexing
+from fastclf.model_selection._engine.cv_splits import (
+    CvSplits,
+    LeavePOutSplits,
+    ListedSplits,
+    read_splitter,
+)
+
+
+class EncodedLabels(NamedTuple):
+    classes: Array
+    codes: Array
+
+
+class Metadata(NamedTuple):
+    """The keyword arguments of `fit`, of `split`, and of each scorer by its name."""
+
+    fit: dict[str, Any]
+    split: dict[str, Any]
+    score: dict[Any, dict[str, Any]]
+
+
+def routing_enabled() -> bool:
+    return bool(get_config()["enable_metadata_routing"])
+
+
+def route(estimator: Any, cv: Any, scorers: dict[Any, Any], groups: Any, params: Any) -> Metadata:
+    """Share out the metadata, by scikit-learn's routing if that is switched on."""
+    if not routing_enabled():
+        return Metadata(dict(params or {}), {"groups": groups}, {})
+    if groups is not None:
+        raise ValueError("With metadata routing enabled, pass `groups` inside `params`.")
+    if not params:
+        return Metadata({}, {}, {})
+    router = MetadataRouter(owner="cross-validation")
+    consumers = {"estimator": (estimator, "fit"), "splitter": (cv, "split")}
+    consumers |= {f"scorer_{name}": (scorer, "score") for name, scorer in scorers.items()}
+    for name, (consumer, callee) in consumers.items():
+        mapping = MethodMapping().add(caller="fit", callee=callee)
+        router.add(method_mapping=mapping, **{name: consumer})
+    routed = process_routing(router, "fit", **params)
+    score = {name: dict(routed[f"scorer_{name}"]["score"]) for name in scorers}
+    return Metadata(dict(routed["estimator"]["fit"]), dict(routed["splitter"]["split"]), score)
+
+
+def _length(value: Any) -> int | None:
+    """Count the rows of a table or a sequence. Anything else has none."""
+    if hasattr(value, "shape"):
+        return value.shape[0] if value.shape else None
+    if isinstance(value, str | dict):
+        return None
+    if hasattr(value, "__len__"):
+        return len(value)
+    return len(np.asarray(value)) if hasattr(value, "__array__") else None
+
+
+def _read_labels(y: Any) -> EncodedLabels | None:
+    """Encode one column of class labels. Any other target is for the estimator to judge."""
+    if y is None or sparse.issparse(y):
+        return None
+    # NumPy would turn the list [1, "a"] into text without a word.
+    column = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    if column.ndim != 1:
+        return None
+    kinds = set(map(type, column)) if column.dtype == object else set()
+    if len({issubclass(kind, str) for kind in kinds}) > 1:
+        names = " and ".join(sorted(kind.__name__ for kind in kinds))
+        raise ValueError(f"y mixes labels of type {names}. Use one type, with none missing.")
+    try:
+        classes, codes = encode_labels(np.asarray(y))
+    except ValueError:
+        return None
+    return EncodedLabels(classes, frozen(codes, np.intp))
+
+
+def numeric_table(X: Any) -> Matrix | None:
+    """Return the rows as shortcuts take them, or None if they are not all finite numbers."""
+    try:
+        return normalise(check_array(X, accept_sparse="csr", dtype=np.float64, order="C"))
+    except (ValueError, TypeError):
+        return None
+
+
+def take_rows(table: Any, rows: Array) -> Any:
+    return table[rows] if type(table) is np.ndarray else safe_indexing(table, rows)
+
+
+class ValidationInputs:
+    """What is validated on. The caller sets `cv_splits`, the splits, before any work starts."""
+
+    cv_splits: CvSplits
+
+    def __init__(self, estimator: Any, X: Any, y: Any, metadata: Metadata) -> None:
+        n_rows = _length(X)
+        if not n_rows:
+            raise ValueError("X has no rows.")
+        for name, column in {"y": y, "groups": metadata.split.get("groups")}.items():
+            if column is not None and (length := _length(column)) != n_rows:
+                raise ValueError(
+                    f"X and {name} have inconsistent numbers of samples: {n_rows} and {length}."
+                )
+        self.X, self.y = indexable(X, y)
+        self.n_rows, self.metadata = n_rows, metadata
+        self.classifies = is_classifier(estimator)
+        self.labels = _read_labels(self.y) if self.classifies else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "table"}
+
+    def read(self, cv: Any, max_splits: int) -> ListedSplits | LeavePOutSplits:
+        """Read the splits that `cv` makes of these rows."""
+        if cv is None or isinstance(cv, numbers.Integral | str) or not isinstance(cv, Iterable):
+            cv = check_cv(cv, self.y, classifier=self.classifies)
+        return read_splitter(cv, self.X, self.y, self.n_rows, self.metadata.split, max_splits)
+
+    @functools.cached_property
+    def table(self) -> Matrix | None:
+        return numeric_table(self.X)
+
+    @property
+    def n_cells(self) -> int:
+        """The size of X, as a guide to the cost of a fit."""
+        if sparse.issparse(self.X):
+            return int(self.X.nnz)
+        return int(np.prod(getattr(self.X, "shape", (self.n_rows, 100))))
+
+    def rows(self, rows: Array, columns: Array | None = None) -> Any:
+        """Return rows of X. A kernel or distance matrix keeps only the training `columns`."""
+        if columns is None:
+            return take_rows(self.X, rows)
+        if getattr(self.X, "shape", None) != (self.n_rows, self.n_rows):
+            raise ValueError("A precomputed kernel or distance matrix must be a square array.")
+        return (self.X if sparse.issparse(self.X) else np.asarray(self.X))[np.ix_(rows, columns)]
+
+    def targets(self, rows: Array) -> tuple[Any, ...]:
+        """Return the argument that follows X, if there is one."""
+        return () if self.y is None else (take_rows(self.y, rows),)
+
+    def restrict(self, params: dict[str, Any], rows: Array) -> dict[str, Any]:
+        """Cut the arguments that have one entry for each row down to these rows."""
+        return {
+            name: take_rows(indexable(value)[0], rows) if _length(value) == self.n_rows else value
+            for name, value in params.items()
+        }

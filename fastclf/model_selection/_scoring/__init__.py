@@ -1,0 +1,1 @@
+"""Reduces held-out predictions to scores."""

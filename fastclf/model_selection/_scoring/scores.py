@@ -1,0 +1,204 @@
+"""Scores each split, from a fitted model or from its outputs alone."""
+
+import collections
+import functools
+import itertools
+import numbers
+import traceback
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import FitFailedWarning
+from sklearn.metrics import check_scoring, get_scorer
+from sklearn.pipeline import Pipeline
+
+from fastclf._core.arrays import Array
+from fastclf._core.internals.sklearn import response_methods
+from fastclf.model_selection._engine.candidates import has_shortcuts
+from fastclf.model_selection._engine.inputs import ValidationInputs
+from fastclf.model_selection._engine.results import (
+    RowSubset,
+    SplitOutputs,
+    SplitResults,
+    predict_subsets,
+)
+from fastclf.model_selection._scoring.split_metrics import score_segments
+
+
+def is_multimetric(scoring: Any) -> bool:
+    return isinstance(scoring, list | tuple | set | dict)
+
+
+class _Replay(ClassifierMixin, BaseEstimator):
+    """Shows a scorer the outputs for one segment, as if a fitted classifier made them."""
+
+    def load(self, held_out: SplitOutputs, classes: Array, segment: slice) -> "_Replay":
+        self.classes_ = held_out.known
+        for name, values in held_out.outputs.items():
+            output = classes[values[segment]] if name == "predict" else values[segment]
+            method: Any = functools.partial(lambda output, _: output, output)
+            method.__name__ = name
+            setattr(self, name, method)
+        return self
+
+
+def _scores_by_accuracy(estimator: Any) -> bool:
+    if type(estimator) is Pipeline:
+        return _scores_by_accuracy(estimator[-1])
+    plain = getattr(type(estimator), "score", None) is ClassifierMixin.score
+    return plain or has_shortcuts(estimator)
+
+
+def _number(score: Any) -> Any:
+    score = score.item() if hasattr(score, "item") and np.size(score) == 1 else score
+    if not isinstance(score, numbers.Number):
+        raise ValueError(f"scoring must return a number, but gave {score!r}.")
+    return score
+
+
+class SplitScores(NamedTuple):
+    scores: dict[Any, Any]  #: For each metric, one value for each segment. A lone metric is None.
+    model: Any = None
+
+
+class Scores:
+    """The reduction of `cross_validate` and `GridSearchCV`."""
+
+    def __init__(
+        self, estimator: Any, scoring: Any, error_score: Any, with_train: bool, keep: bool = False
+    ) -> None:
+        self.error_score, self.raises = error_score, error_score == "raise"
+        self.with_train, self._keep = with_train, keep
+        self._asked: dict[Any, Any] = {None: scoring}
+        if is_multimetric(scoring):
+            check_scoring(estimator, scoring)
+            self._asked = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
+        self.scorers = {name: check_scoring(estimator, s) for name, s in self._asked.items()}
+
+    def _output(self, name: Any, estimator: Any) -> str | None:
+        """Name the one method that a scorer calls, if it is known to do no more."""
+        if self._asked[name] is None:
+            return "predict" if _scores_by_accuracy(estimator) else None
+        if type(self.scorers[name]) is not _standard_scorer():
+            return None
+        methods = response_methods(self.scorers[name])
+        return next((method for method in methods if hasattr(estimator, method)), None)
+
+    def outputs(self, inputs: ValidationInputs, estimator: Any) -> frozenset[str] | None:
+        wanted: set[Any] = {self._output(name, estimator) for name in self.scorers}
+        return None if self._keep or inputs.labels is None or None in wanted else frozenset(wanted)
+
+    def _guard(self, call: Callable[[], Any]) -> Any:
+        """Return the result of a call, or None with a warning if it fails and may."""
+        try:
+            return call()
+        except Exception:
+            if self.raises:
+                raise
+            warnings.warn(
+                f"Scoring failed. The score of this split is set to {self.error_score}. Details:\n"
+                f"{traceback.format_exc()}",
+                stacklevel=2,
+            )
+            return None
+
+    def _score(
+        self, inputs: ValidationInputs, name: Any, model: Any, part: RowSubset
+    ) -> dict[Any, Any]:
+        params = inputs.restrict(inputs.metadata.score.get(name, {}), part.rows)
+        scorer, y = self.scorers[name], inputs.targets(part.rows)
+        if (result := self._guard(lambda: [scorer(model, part.X, *y, **params)])) is None:
+            return {} if name is None else {name: self.error_score}
+        if name is None and isinstance(result[0], dict):
+            return {key: _number(score) for key, score in result[0].items()}
+        return {name: _number(result[0])}
+
+    def _gather(self, segments: Sequence[dict[Any, Any]]) -> dict[Any, Any]:
+        names = dict.fromkeys(itertools.chain(*segments))
+        return {name: [s.get(name, self.error_score) for s in segments] for name in names}
+
+    def _replay(
+        self, inputs: ValidationInputs, name: Any, held_out: SplitOutputs
+    ) -> dict[Any, Any]:
+        assert inputs.labels is not None
+        segments = []
+        for segment in itertools.starmap(slice, itertools.pairwise(held_out.starts)):
+            model = _Replay().load(held_out, inputs.labels.classes, segment)
+            segments.append(
+                self._score(inputs, name, model, RowSubset(None, held_out.rows[segment]))
+            )
+        return self._gather(segments)
+
+    def of_outputs(self, inputs: ValidationInputs, held_out: SplitOutputs) -> SplitScores:
+        assert inputs.labels is not None
+        scores: dict[Any, Any] = {}
+        for name, asked in self._asked.items():
+            values = None
+            if not callable(asked) and not inputs.metadata.score.get(name):
+                values = score_segments(asked or "accuracy", inputs.labels, held_out)
+            scores |= self._replay(inputs, name, held_out) if values is None else {name: values}
+        return SplitScores(scores)
+
+    def of_model(
+        self, inputs: ValidationInputs, model: Any, parts: Sequence[RowSubset]
+    ) -> SplitScores:
+        if (outputs := self.outputs(inputs, model)) is not None:
+            assert inputs.labels is not None
+            try:
+                held_out = predict_subsets(inputs.labels, model, outputs, parts)
+            except Exception:  # noqa: BLE001 (Each scorer now succeeds or fails by itself.)
+                pass
+            else:
+                return self.of_outputs(inputs, held_out)
+        scores: dict[Any, Any] = {}
+        for name in self.scorers:
+            scores |= self._gather([self._score(inputs, name, model, part) for part in parts])
+        return SplitScores(scores, model if self._keep else None)
+
+    def tabulate(self, results: Sequence[SplitResults], shape: tuple[int, int]) -> dict[str, Array]:
+        """Arrange times and scores by candidate and split, under `cross_validate`'s keys."""
+        _report_failures(results, shape[0] * shape[1], self.error_score)
+        read = [result for result in results if result.error is None]
+        names = list(self.scorers)
+        if names == [None]:  # A callable may have returned several metrics.
+            names = list(dict.fromkeys(name for p in read for name in p.value.scores)) or names
+        sides = ("test", "train") if self.with_train else ("test",)
+        fill = np.nan if self.raises else self.error_score
+        table = {"fit_time": np.zeros(shape), "score_time": np.zeros(shape)}
+        for result in results:
+            table["fit_time"][result.candidate, result.ids] = result.fit_time
+            table["score_time"][result.candidate, result.ids] = result.score_time
+        for name in names:
+            values = np.full((*shape, len(sides)), fill, np.float64)
+            for result in read:
+                if name in (scores := result.value.scores):
+                    values[result.candidate, result.ids] = np.reshape(
+                        scores[name], (-1, len(sides))
+                    )
+            for place, side in enumerate(sides):
+                table[f"{side}_{'score' if name is None else name}"] = values[..., place].copy()
+        return table
+
+
+@functools.cache
+def _standard_scorer() -> type:
+    """Return the class of what `make_scorer` makes."""
+    return type(get_scorer("accuracy"))
+
+
+def _report_failures(results: Sequence[SplitResults], n_fits: int, error_score: Any) -> None:
+    errors = collections.Counter(result.error for result in results if result.error is not None)
+    details = "\n".join(f"{count} of them with:\n{error}" for error, count in errors.items())
+    advice = "Set error_score='raise' to stop at the first."
+    if errors.total() == n_fits:
+        raise ValueError(f"All the {n_fits} fits failed. {advice}\n\n{details}")
+    if errors:
+        warnings.warn(
+            f"{errors.total()} fits failed out of a total of {n_fits}, and score {error_score}. "
+            f"{advice}\n\n{details}",
+            FitFailedWarning,
+            stacklevel=2,
+        )
