@@ -14,7 +14,14 @@ from typing import Any
 _GONE: list[str] = []
 
 #: Private classes that pickles hold, where their module is gone: the old path, and today's.
-_MOVED: dict[str, str] = {}
+_MOVED: dict[str, str] = {
+    "ensemble._members.Committee": "ensemble._bags.members.Committee",
+    "ensemble._members.OneClass": "ensemble._bags.members.OneClass",
+    "ensemble._members.Training": "ensemble._bags.members.MemberTrainer",
+    "ensemble._sampling.Sampler": "ensemble._bags.sampling.Sampler",
+    "ensemble._sampling.Stratum": "ensemble._bags.sampling.Stratum",
+    "ensemble._shared.SharedModel": "ensemble._bags.single_model.SingleModelEnsemble",
+}
 
 
 def publish(package: str) -> None:

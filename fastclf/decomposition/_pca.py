@@ -16,8 +16,8 @@ from fastclf._core.internals.sklearn import Interval, RealNotInt, StrOptions, ch
 from fastclf._linalg.blas import project
 from fastclf._linalg.centred import centred_products
 from fastclf._linalg.scatter import Scatter, merge, summarise_along, summarise_ungrouped
-from fastclf.decomposition._centred_rows import CentredRows, Measure, SparseRows, Summarised
-from fastclf.decomposition._deflation import resolve
+from fastclf.decomposition._axes.centred_rows import CentredRows, Measure, SparseRows, Summarised
+from fastclf.decomposition._axes.deflation import resolve
 
 _FAR = 1e8  # With a mean of more deviations than this, centring after a product would show.
 _MAX_SPARSE_SCATTER = 512  # Sparse rows with more features are not reduced to dense statistics.

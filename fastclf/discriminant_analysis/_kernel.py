@@ -23,16 +23,16 @@ from fastclf.discriminant_analysis._base import (
     encode_classes,
     resolve_priors,
 )
-from fastclf.discriminant_analysis._basis import (
+from fastclf.discriminant_analysis._cv.kernel import MAX_CONDITION, predict_splits
+from fastclf.discriminant_analysis._kda.basis import (
     Basis,
     CompiledBasis,
     GivenBasis,
     check_kernel_values,
     take_columns,
 )
-from fastclf.discriminant_analysis._kernel_splits import MAX_CONDITION, predict_splits
-from fastclf.discriminant_analysis._linear_kernel import coordinate_basis
-from fastclf.discriminant_analysis._scoring import (
+from fastclf.discriminant_analysis._kda.linear_kernel import coordinate_basis
+from fastclf.discriminant_analysis._kda.optimal_scoring import (
     Regression,
     factorise_kernel,
     penalty,

@@ -11,11 +11,11 @@ from sklearn.utils.validation import has_fit_parameter
 from fastclf._core.internals.sklearn import check_parameters
 from fastclf.decomposition import PCA
 from fastclf.discriminant_analysis import LinearDiscriminantAnalysis
-from fastclf.distributed._chunks import Rows
-from fastclf.distributed._machine import fit_machine
-from fastclf.distributed._newton import fit_linear_svc, fit_logistic
-from fastclf.distributed._shards import fit_neighbors
-from fastclf.distributed._statistics import fit_components, fit_discriminant
+from fastclf.distributed._algorithms.kernel_svm import fit_machine
+from fastclf.distributed._algorithms.scatter import fit_components, fit_discriminant
+from fastclf.distributed._algorithms.sharded_neighbors import fit_neighbors
+from fastclf.distributed._algorithms.summed_loss import fit_linear_svc, fit_logistic
+from fastclf.distributed._cluster.chunks import Rows
 from fastclf.linear_model import LogisticRegression
 from fastclf.neighbors import KNeighborsClassifier
 from fastclf.svm import SVC, SVR, LinearSVC

@@ -11,9 +11,9 @@ from dask.highlevelgraph import HighLevelGraph
 from sklearn.utils.validation import check_is_fitted
 
 from fastclf._core.arrays import Array
-from fastclf.distributed._blocks import check_table, known_lengths, unmerged_blocks
-from fastclf.distributed._cluster import shared, task
-from fastclf.distributed._shards import ShardedNeighbors
+from fastclf.distributed._algorithms.sharded_neighbors import ShardedNeighbors
+from fastclf.distributed._cluster.blocks import check_table, known_lengths, unmerged_blocks
+from fastclf.distributed._cluster.tasks import shared, task
 
 _METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function", "transform")
 

@@ -15,17 +15,17 @@ from fastclf._core.checks import check_fitted, check_weights, weigh_labels
 from fastclf._core.fitted_state import forget
 from fastclf._core.internals.sklearn import HasMethods, Interval, RealNotInt, check_parameters
 from fastclf._core.threads.limits import limit_threads
-from fastclf.ensemble._members import (
+from fastclf.ensemble._bags.members import (
     MAX_SEED,
     Committee,
-    Training,
+    MemberTrainer,
     answers_for_all,
     default_tree,
     is_pairwise,
 )
-from fastclf.ensemble._sampling import Sampler, make_sampler
-from fastclf.ensemble._shared import SharedModel, count_draws
-from fastclf.ensemble._spread import ask, fit_members
+from fastclf.ensemble._bags.parallel import ask, fit_members
+from fastclf.ensemble._bags.sampling import Sampler, make_sampler
+from fastclf.ensemble._bags.single_model import SingleModelEnsemble, count_draws
 
 _COUNT_OR_SHARE = [
     Interval(Integral, 1, None, closed="left"),
@@ -165,7 +165,7 @@ class BaggingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         weights = check_weights(sample_weight, len(y))
         classes, codes, *_ = weigh_labels(y, weights)
         sampler = make_sampler(self, codes, None if sample_weight is None else weights, X.shape[1])
-        training = Training(clone(self._template()), X, classes, codes)
+        training = MemberTrainer(clone(self._template()), X, classes, codes)
         self._check_settings(training, sampler)
         seeds = check_random_state(self.random_state).randint(MAX_SEED, size=self.n_estimators)
         if warm:
@@ -176,7 +176,7 @@ class BaggingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             self._score_out_of_bag(training, weights > 0)
         return self
 
-    def _check_settings(self, training: Training, sampler: Sampler) -> None:
+    def _check_settings(self, training: MemberTrainer, sampler: Sampler) -> None:
         if self.oob_score and not self.bootstrap:
             raise ValueError("oob_score=True needs bootstrap=True.")
         if self.oob_score and self.warm_start:
@@ -190,22 +190,24 @@ class BaggingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 "A precomputed matrix has no features to sample. Use max_features=1.0."
             )
 
-    def _start(self, training: Training, sampler: Sampler, seeds: Array, may_share: bool) -> None:
+    def _start(
+        self, training: MemberTrainer, sampler: Sampler, seeds: Array, may_share: bool
+    ) -> None:
         may_share &= sampler.keeps_features and answers_for_all(training.template)
         counts = count_draws(sampler, seeds, len(training.codes)) if may_share else None
         self.estimator_, self._draws = training.template, [(sampler, seed) for seed in seeds]
         self.classes_, self.n_classes_ = training.classes, len(training.classes)
-        self._ensemble: Committee | SharedModel
+        self._ensemble: Committee | SingleModelEnsemble
         if counts is None:
             self._ensemble = fit_members(training, sampler, seeds, self.n_jobs, self.verbose)
             return
         training.X = training.X.copy()  # The caller may go on to change theirs.
-        shared = SharedModel(training, seeds, counts)
+        shared = SingleModelEnsemble(training, seeds, counts)
         with limit_threads(self.n_jobs):
             _ = shared.whole  # Bad rows or parameters must fail here, not in `predict`.
         self._ensemble = shared
 
-    def _grow(self, training: Training, sampler: Sampler, seeds: Array) -> None:
+    def _grow(self, training: MemberTrainer, sampler: Sampler, seeds: Array) -> None:
         members, features = self.estimators_, self.estimators_features_
         if len(seeds) < len(members):
             raise ValueError(
@@ -221,9 +223,9 @@ class BaggingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self._draws = self._draws + [(sampler, seed) for seed in seeds]
         forget(self, "oob_score_", "oob_decision_function_")
 
-    def _score_out_of_bag(self, training: Training, present: Array) -> None:
+    def _score_out_of_bag(self, training: MemberTrainer, present: Array) -> None:
         with limit_threads(self.n_jobs):
-            if isinstance(self._ensemble, SharedModel):
+            if isinstance(self._ensemble, SingleModelEnsemble):
                 votes = self._ensemble.votes(None)
             else:
                 samples = (sampler.draw(seed)[0] for sampler, seed in self._draws)
@@ -251,7 +253,7 @@ class BaggingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def estimators_features_(self) -> list[Array]:
         """The columns that each member reads."""
         check_fitted(self, "_ensemble")
-        if isinstance(self._ensemble, SharedModel):
+        if isinstance(self._ensemble, SingleModelEnsemble):
             return [np.arange(self.n_features_in_)] * len(self)
         return self._ensemble.features
 

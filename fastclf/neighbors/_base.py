@@ -14,21 +14,21 @@ from fastclf._core.checks import check_fitted, check_rows
 from fastclf._core.fitted_state import derived, forget
 from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
 from fastclf._core.threads.limits import limit_threads
-from fastclf.neighbors._approximate import ApproximateSearcher, worth_approximating
-from fastclf.neighbors._metrics import (
-    BORROWED,
-    COMPILED,
-    compile_metric,
-    effective_metric,
-    takes_sparse,
-)
-from fastclf.neighbors._search import (
+from fastclf.neighbors._search.approximate import ApproximateSearcher, worth_approximating
+from fastclf.neighbors._search.exact import (
     DenseSearcher,
     PrecomputedSearcher,
     ScipySearcher,
     Searcher,
     SparseSearcher,
     without_self,
+)
+from fastclf.neighbors._search.metrics import (
+    BORROWED,
+    COMPILED,
+    compile_metric,
+    effective_metric,
+    takes_sparse,
 )
 
 

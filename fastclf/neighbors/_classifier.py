@@ -13,12 +13,12 @@ from fastclf._core.checks import check_training, encode_labels
 from fastclf._core.internals.sklearn import StrOptions
 from fastclf._core.protocols.validation import CheckedData, FitGroup, HeldOutPredictions, Shortcuts
 from fastclf._core.threads.limits import limit_threads
-from fastclf.neighbors._bags import Training, bagged_shares
 from fastclf.neighbors._base import NeighborsBase
-from fastclf.neighbors._leave_p_out import mean_confusion
-from fastclf.neighbors._splits import predict_splits
-from fastclf.neighbors._votes import Bags, Table
-from fastclf.neighbors._voting import call_weights, elect, make_rule
+from fastclf.neighbors._cv.leave_p_out import mean_confusion
+from fastclf.neighbors._cv.splits import predict_splits
+from fastclf.neighbors._vote.bagging import Training, bagged_shares
+from fastclf.neighbors._vote.loops import Bags, Table
+from fastclf.neighbors._vote.predict import call_weights, elect, make_rule
 
 
 class KNeighborsClassifier(ClassifierMixin, Shortcuts, NeighborsBase):

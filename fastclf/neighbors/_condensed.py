@@ -13,8 +13,8 @@ from fastclf._core.checks import check_training, encode_labels
 from fastclf._core.internals.sklearn import StrOptions, safe_indexing
 from fastclf._core.threads.limits import limit_threads
 from fastclf.neighbors._base import NeighborsBase
-from fastclf.neighbors._condensing import condense
-from fastclf.neighbors._metrics import COMPILED, compile_metric, effective_metric
+from fastclf.neighbors._condense.hart import condense
+from fastclf.neighbors._search.metrics import COMPILED, compile_metric, effective_metric
 
 _MAX_DENSE_CELLS = 1 << 28
 

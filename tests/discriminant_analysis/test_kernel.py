@@ -15,7 +15,7 @@ from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from fastclf._core.threads.limits import limit_threads
 from fastclf.discriminant_analysis import KernelDiscriminantAnalysis as Kda
 from fastclf.discriminant_analysis import LinearDiscriminantAnalysis as Lda
-from fastclf.discriminant_analysis._triangle import Triangle
+from fastclf.discriminant_analysis._kda.packed_cholesky import Triangle
 
 IRIS = load_iris(return_X_y=True)
 

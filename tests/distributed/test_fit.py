@@ -12,7 +12,9 @@ from sklearn.exceptions import ConvergenceWarning
 from fastclf import io
 from fastclf.decomposition import PCA
 from fastclf.discriminant_analysis import LinearDiscriminantAnalysis
-from fastclf.distributed import _cascade, _chunks, fit, predict
+from fastclf.distributed import fit, predict
+from fastclf.distributed._algorithms import cascade
+from fastclf.distributed._cluster import chunks
 from fastclf.linear_model import LogisticRegression
 from fastclf.neighbors import KNeighborsClassifier
 from fastclf.svm import SVC, SVR, LinearSVC
@@ -104,7 +106,7 @@ def test_too_many_sparse_features_for_a_hessian(local):
 def test_rows_that_are_read_again_for_each_pass(local, monkeypatch):
     X, y = make_rows(2)
     kept = fit(LogisticRegression(C=np.inf), chunk(X), chunk(y))
-    monkeypatch.setattr(_chunks, "memory_limits", lambda: [1.0])
+    monkeypatch.setattr(chunks, "memory_limits", lambda: [1.0])
     model, expected = both(LogisticRegression(C=np.inf), X, y)
     assert_array_equal(model.coef_, kept.coef_)
     assert_allclose(model.summary().std_error, expected.summary().std_error, rtol=1e-3)
@@ -202,6 +204,6 @@ def test_the_result_can_be_saved(local, estimator, tmp_path):
 
 
 def test_support_vectors_that_outgrow_a_worker(local, monkeypatch):
-    monkeypatch.setattr(_cascade, "memory_limits", lambda: [10_000, 10**9])
+    monkeypatch.setattr(cascade, "memory_limits", lambda: [10_000, 10**9])
     with pytest.raises(MemoryError, match="support vectors must fit on one worker"):
         fit(SVC(), *map(chunk, make_rows()))

@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fastclf.discriminant_analysis import LinearDiscriminantAnalysis
-from fastclf.distributed import _cascade, _newton, fit, predict
+from fastclf.distributed import fit, predict
+from fastclf.distributed._algorithms import cascade, summed_loss
 from fastclf.linear_model import LogisticRegression
 from fastclf.model_selection import GridSearchCV
 from fastclf.neighbors import KNeighborsClassifier
@@ -46,7 +47,7 @@ def test_inside_a_task(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("estimator", "module"), [(LogisticRegression(), _newton), (SVC(), _cascade)]
+    ("estimator", "module"), [(LogisticRegression(), summed_loss), (SVC(), cascade)]
 )
 def test_between_the_passes_of_a_fit(client, monkeypatch, estimator, module):
     expected = fit(estimator, chunk(X), y)

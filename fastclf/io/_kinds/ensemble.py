@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import clone
 
 from fastclf._core.protocols.bagging import shares_bags
-from fastclf.ensemble._members import Committee, Training, is_tree
-from fastclf.ensemble._shared import SharedModel
+from fastclf.ensemble._bags.members import Committee, MemberTrainer, is_tree
+from fastclf.ensemble._bags.single_model import SingleModelEnsemble
 from fastclf.io._container import require
 from fastclf.io._fields import (
     FEATURES,
@@ -58,10 +58,14 @@ def _committee(model: Any, members: list[Any], columns: list[Any]) -> Committee:
     return Committee(members, columns, model.classes_)
 
 
-def _shared_model(model: Any, rows: Any, codes: Any, seeds: Any, counts: Any) -> SharedModel:
+def _shared_model(
+    model: Any, rows: Any, codes: Any, seeds: Any, counts: Any
+) -> SingleModelEnsemble:
     require(shares_bags(model.estimator_), "the estimator cannot answer for all the members")
     require(len(np.unique(codes)) == model.n_classes_, "a class has no rows")
-    return SharedModel(Training(model.estimator_, rows, model.classes_, codes), seeds, counts)
+    return SingleModelEnsemble(
+        MemberTrainer(model.estimator_, rows, model.classes_, codes), seeds, counts
+    )
 
 
 def _finish(model: Any, sizes: Sizes) -> None:
@@ -95,7 +99,7 @@ KINDS = [
         _export,
     ),
     Kind(
-        "fastclf.ensemble._members.OneClass",
+        "fastclf.ensemble._bags.members.OneClass",
         {"classes_": labels(least=1)},
         lambda _, sizes: require(sizes["classes"] == 1, "a member of one class has several"),
         parameters=(),

@@ -29,7 +29,7 @@ _SEARCH = {
 
 
 def _finish(model: Any, sizes: Sizes) -> None:
-    from fastclf.neighbors._metrics import COMPILED, compile_metric, effective_metric
+    from fastclf.neighbors._search.metrics import COMPILED, compile_metric, effective_metric
 
     require(sizes["rows"] > 0, "there are no training rows")
     require(0 < model._recall <= 1, "the recall is out of range")

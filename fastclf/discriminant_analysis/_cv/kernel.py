@@ -1,0 +1,121 @@
+"""Cross-validation of exact kernel discriminants from one kernel matrix.
+
+Many small splits share its inverse too, through the hat matrix. A few large ones are cheaper to
+factorise one by one.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from fastclf._core.arrays import Array, frozen
+from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
+from fastclf.discriminant_analysis._base import class_scores, log_of, resolve_priors
+from fastclf.discriminant_analysis._cv.held_out_scores import SHARES, Sheet, answer
+from fastclf.discriminant_analysis._cv.loops.downdate import Hat, downdate
+from fastclf.discriminant_analysis._cv.loops.held_out import Rule
+from fastclf.discriminant_analysis._kda.basis import Basis, GivenBasis, row_blocks
+from fastclf.discriminant_analysis._kda.optimal_scoring import (
+    Regression,
+    factorise_kernel,
+    project,
+    regress_exactly,
+)
+from fastclf.discriminant_analysis._kda.packed_cholesky import Triangle
+
+MAX_CONDITION = 1e10  # Past it, rounding sets two solutions of the same system visibly apart.
+_PYTHON_COST = 3e5  # Nanoseconds of overhead in a split that is not compiled.
+
+
+def _scores(regression: Regression, counts: Array, candidate: Any) -> Array:
+    """Redo the discriminant step, for a regression whose `weights` are held-out rows' outputs."""
+    projection, offsets = project(regression, counts)
+    priors = resolve_priors(candidate.priors, counts)
+    return class_scores(projection.directions + offsets, projection.centroids, priors)
+
+
+def _is_stable(system: Triangle) -> bool:
+    return bool(system.size * system.diagonal().max() ** 2 < MAX_CONDITION)
+
+
+def _hat(system: Triangle, indicators: Array, ridge: float) -> Hat:
+    """Regress on all the rows, and turn `system` into I - H."""
+    residuals = regress_exactly(system, indicators, ridge).weights * ridge
+    constant = system.solve(np.ones((system.size, 1)))
+    system.invert()
+    system.add_products(-1 / constant.sum(), constant)  # The intercept is not penalised.
+    regression = frozen(residuals), frozen(indicators.T @ residuals), frozen(np.empty((0, 0)))
+    bases, strides = (frozen(each, np.int64) for each in system.layout())
+    return Hat(*regression, frozen(system.entries), bases, strides, 0.0)
+
+
+def _downdate_fold(hat: Hat, indicators: Array, held: Array, candidate: Any) -> Array:
+    """Score one large split as `downdate` scores a small one."""
+    held, order = np.unique(held, return_inverse=True)
+    # Only the lower triangle is meaningful, and only it is read.
+    block = hat.entries.take(hat.bases[held] + np.outer(held, hat.strides[held]), mode="clip")
+    factor = linalg.cho_factor(block.T, overwrite_a=True)
+    errors = linalg.cho_solve(factor, hat.residuals[held])
+    counts = indicators.sum(axis=0) - indicators[held].sum(axis=0)
+    shares = counts / counts.sum()
+    unexplained = hat.products - hat.residuals[held].T @ errors + np.outer(counts, shares)
+    return _scores(Regression(indicators[held] - errors, -shares, unexplained), counts, candidate)[
+        order
+    ]
+
+
+def _by_hat(fits: FitGroup, basis: Basis, indicators: Array, candidate: Any, sheet: Sheet) -> None:
+    system = factorise_kernel(basis, fits.data.X, candidate.ridge)
+    if system is None or not _is_stable(system):
+        return
+    hat, cost = _hat(system, indicators, candidate.ridge), sheet.downdate_cost(0)
+    if cost < _PYTHON_COST:
+        given = candidate.priors is not None
+        priors = resolve_priors(candidate.priors, indicators.sum(axis=0))
+        sheet.run(downdate, Rule(SHARES, frozen(log_of(priors)) if given else SHARES), hat, cost)
+    for split in np.flatnonzero(~sheet.done).tolist():
+        sheet.write(split, _downdate_fold(hat, indicators, fits.splits.held_out(split), candidate))
+
+
+def _by_submatrices(fits: FitGroup, basis: Basis, indicators: Array, sheets: list[Sheet]) -> None:
+    X, values = fits.data.X, np.empty((basis.size, basis.size))
+    for block in row_blocks(basis.size, basis.size, values.size // 8):
+        values[block] = basis.values(X[block]).T
+    for split in range(len(fits.splits)):
+        train, held = fits.splits.train(split), fits.splits.held_out(split)
+        own = GivenBasis(lambda rows, anchors: values[rows].take(anchors, axis=1), train)
+        for candidate, sheet in zip(fits.candidates, sheets, strict=True):
+            system = factorise_kernel(own, train, candidate.ridge)
+            if system is not None and _is_stable(system):
+                fit = regress_exactly(system, indicators[train], candidate.ridge)
+                fit = fit._replace(weights=own.combine(held, fit.weights))
+                sheet.write(split, _scores(fit, indicators[train].sum(axis=0), candidate))
+            del system  # Or two would be alive at once.
+        fits.progress((split + 1) / len(fits.splits))
+
+
+def _suits_hat(fits: FitGroup) -> bool:
+    """Say whether one inverse, at three times the cost of a factorisation, is the cheaper way."""
+    n, sizes = fits.splits.n_rows, np.diff(fits.splits.starts)
+    by_hat, one_by_one = 3 + ((sizes / n) ** 3).sum(), ((1 - sizes / n) ** 3).sum()
+    overhead = len(sizes) * _PYTHON_COST * 200 / n**3
+    # A large block of I - H would not fit beside the triangle.
+    room = 32 * int(sizes.max()) ** 2 + 4 * n**2 < fits.candidates[0].max_memory
+    return fits.splits.trains is None and room and by_hat < one_by_one + overhead
+
+
+def predict_splits(fits: FitGroup, basis: Basis) -> HeldOutPredictions | None:
+    """Answer for candidates that differ in `ridge` or `priors`. `basis` is anchored on all rows."""
+    indicators = np.equal.outer(fits.data.codes, np.arange(len(fits.data.classes)))
+    sheets = [Sheet(fits) for _ in fits.candidates]
+    longest = max((len(train) for train in fits.splits.trains or ()), default=0)
+    if _suits_hat(fits):
+        for step, (candidate, sheet) in enumerate(zip(fits.candidates, sheets, strict=True)):
+            _by_hat(fits, basis, indicators, candidate, sheet)
+            fits.progress((step + 1) / len(sheets))
+    elif 16 * max(basis.size, longest) ** 2 <= fits.candidates[0].max_memory:
+        _by_submatrices(fits, basis, indicators, sheets)
+    else:
+        return None
+    return answer(sheets)

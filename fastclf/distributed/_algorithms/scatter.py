@@ -1,0 +1,85 @@
+"""LDA and PCA in one pass: each chunk is reduced to its counts, means and scatter.
+
+PCA passes over the chunks again if rounding hides some of its axes.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastclf._core.arrays import Array
+from fastclf._core.checks import encode_labels
+from fastclf._linalg.scatter import Scatter, merge, summarise, summarise_along, summarise_ungrouped
+from fastclf.discriminant_analysis._base import encode_classes
+from fastclf.distributed._cluster.chunks import Chunk, Rows
+from fastclf.distributed._cluster.labels import unite
+from fastclf.distributed._cluster.tasks import MAX_SIDE, compute, tree
+
+_ByClass = tuple[Array, Scatter]
+
+
+def _summarise_classes(chunk: Chunk) -> _ByClass | None:
+    if not len(chunk.y):
+        return None
+    classes, codes = encode_labels(chunk.y)
+    return classes, summarise(chunk.X, codes, len(classes))
+
+
+def _summarise_all(chunk: Chunk) -> _ByClass | None:
+    if sparse.issparse(chunk.X) and chunk.X.shape[1] > MAX_SIDE:
+        raise ValueError(
+            f"A distributed PCA sends dense scatter matrices, so it takes up to {MAX_SIDE:,} "
+            f"sparse features, and X has {chunk.X.shape[1]:,}."
+        )
+    return (np.zeros(1, int), summarise_ungrouped(chunk.X)) if chunk.X.shape[0] else None
+
+
+def _summarise_along(chunk: Chunk, mean: Array, axes: Array) -> _ByClass | None:
+    return (np.zeros(1, int), summarise_along(chunk.X, mean, axes)) if chunk.X.shape[0] else None
+
+
+def _widen(part: _ByClass, classes: Array) -> Scatter:
+    """Give the classes that a chunk lacks an empty group each."""
+    own, statistics = part
+    counts, means = np.zeros(len(classes)), np.zeros((len(classes), statistics.means.shape[1]))
+    places = np.searchsorted(classes, own)
+    counts[places], means[places] = statistics.counts, statistics.means
+    return statistics._replace(counts=counts, means=means)
+
+
+def _merge(*parts: _ByClass | None) -> _ByClass | None:
+    if not (filled := [part for part in parts if part is not None]):
+        return None
+    classes = unite([own for own, _ in filled])
+    return classes, functools.reduce(merge, (_widen(part, classes) for part in filled))
+
+
+def _gather(parts: list[Any]) -> _ByClass:
+    (total,) = compute([tree(_merge, parts)])
+    if total is None:
+        raise ValueError("X has no rows.")
+    return total
+
+
+def fit_discriminant(model: Any, rows: Rows) -> Any:
+    """Fit a `LinearDiscriminantAnalysis`."""
+    model._check_mergeable()
+    classes, statistics = _gather(rows.map(_summarise_classes))
+    encode_classes(classes)  # Refuses a single class.
+    if statistics.counts.sum() == len(classes):
+        raise ValueError("The number of samples must be more than the number of classes.")
+    return model._fit_statistics(classes, statistics)
+
+
+def fit_components(model: Any, rows: Rows) -> Any:
+    """Fit a `PCA`."""
+    model._check_count(rows.n_features, "n_features")
+    _, statistics = _gather(rows.map(_summarise_all))
+    model._check_count(int(statistics.counts[0]), "n_samples")
+
+    def measure(axes: Array) -> Scatter:
+        return _gather(rows.map(_summarise_along, statistics.means[0], axes))[1]
+
+    return model._fit_statistics(statistics, measure)

@@ -1,0 +1,160 @@
+"""Maps rows to the space in which they are screened, and bounds the rounding on the way."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from fastclf._core.arrays import Array, frozen
+from fastclf._core.simd.instruction import VECTOR_BYTES
+from fastclf._linalg.blas import serial_blas
+from fastclf.neighbors._search.loops.build_index import BLOCK, CHUNK, Frame, move_rows, project_rows
+from fastclf.neighbors._search.loops.dense_scan import Points, Screen
+from fastclf.neighbors._search.loops.distance import COSINE, HAMMING, MINKOWSKI, Metric
+from fastclf.neighbors._search.metrics import unit_rows
+
+_BATCH = 1 << 18  # Numbers that NumPy transforms at a time.
+_EXPANSION_DEPTH = 64  # From here on, dot products beat squared differences.
+# The basis is shortened by this share, so that what is left of a row is never tiny: the square
+# root would magnify the rounding error of its length.
+_LEFT_OVER = 1 / 256
+_BASIS_SAMPLE, _PROBES = 2048, 64
+_MAX_SURVIVORS = 0.04
+
+
+def aligned(count: int, dtype: Any) -> Array:
+    """Allocate an array whose vectors do not straddle cache lines."""
+    memory = np.empty(count + VECTOR_BYTES, dtype)
+    skip = -memory.ctypes.data % VECTOR_BYTES // memory.itemsize
+    return memory[skip : skip + count]
+
+
+def _spread(X: Array, count: int) -> Array:
+    return X[:: max(1, len(X) // count)][:count]
+
+
+def _median(X: Array) -> Array:
+    return np.asarray(np.sort(X, axis=0)[len(X) // 2])
+
+
+class Embedding:
+    """Centres and scales rows, after reducing their metric to a plain norm."""
+
+    def __init__(self, metric: Metric, X: Array, dtype: Any = np.float32) -> None:
+        self.metric, self.dtype, self.depth = metric, np.dtype(dtype), X.shape[1]
+        # Medians, because one wild row must not cost all the others their precision.
+        sample = _spread(X, min(63, 5 + 16384 // self.depth))
+        self._origin = centre = _median(sample)
+        if self._transformed:
+            sample = self._flatten(sample)
+            centre = _median(sample)
+        with np.errstate(over="ignore"):
+            sizes = np.sort(abs(sample - centre).max(axis=1))
+        sizes = sizes[sizes > 0]
+        exponent = math.frexp(sizes[len(sizes) // 2])[1] if len(sizes) else 0
+        self._frame = Frame(frozen(centre), 2.0 ** -min(max(exponent, -1000), 1000))
+        self._basis: Array | None = None
+
+    @property
+    def _transformed(self) -> bool:
+        return self.metric.kind == COSINE or len(self.metric.factor) > 0
+
+    def _flatten(self, X: Array) -> Array:
+        kind, _, factor = self.metric
+        if kind == COSINE:
+            return frozen(unit_rows(X))
+        if not len(factor):
+            return frozen(X)
+        moved = X - self._origin
+        return frozen(moved * factor if len(factor) == 1 else moved @ factor.T)
+
+    def __call__(self, X: Array) -> Points:
+        """Embed rows."""
+        n, d = X.shape
+        embedded = aligned(n * self.depth, self.dtype).reshape(n, self.depth)
+        norms = np.empty(n, self.dtype)
+        step = 1 + _BATCH // d if self._transformed else n
+        for first in range(0, n, step):
+            rows = self._flatten(X[first : first + step])
+            out = embedded[first : first + step], norms[first : first + step]
+            tasks = -(-len(rows) // CHUNK)
+            if self._basis is None:
+                move_rows(tasks, rows, self._frame, *out, cost=rows.size)
+            else:
+                project_rows(tasks, rows, self._frame, self._basis, *out, cost=2.0 * rows.size)
+        return Points(frozen(X), embedded, norms)
+
+    @property
+    def projected(self) -> bool:
+        """Whether embedded distances are only lower bounds."""
+        return self._basis is not None
+
+    @serial_blas()
+    def project(self, X: Array, depth: int) -> float:
+        """Switch to `depth` - 1 principal components and the length of the remainder.
+
+        Return the share of rows that this bound fails to reject, among rows that played no part
+        in choosing the components. `depth` is a multiple of 32.
+        """
+        sample = self(_spread(X, 2 * _BASIS_SAMPLE)[::2]).embedded
+        trial = _spread(X, 2 * _BASIS_SAMPLE)[1::4]
+        true = _squared_distances(self(trial))
+        basis = np.zeros((X.shape[1], depth), np.float32)
+        axes = _principal_axes(sample, depth - 1)
+        basis[:, : axes.shape[1]] = axes * math.sqrt(1 - _LEFT_OVER)
+        panels = basis.reshape(len(basis), -1, VECTOR_BYTES // 4).transpose(1, 0, 2)
+        self._basis, self.depth = aligned(basis.size, np.float32), depth
+        self._basis.reshape(panels.shape)[:] = panels
+        nearest = true.min(axis=1, keepdims=True)
+        return float(np.mean(_squared_distances(self(trial)) < nearest))
+
+    def screen(self, patience: int) -> Screen:
+        """Return the allowances under which no true neighbour is rejected."""
+        kind, p, _ = self.metric
+        single, d = self.dtype == np.float32, len(self._origin)
+        unit = 2.0**-23 if single else 1e-13  # The latter also covers `_flatten` and the distance.
+        error = unit
+        if self.projected:
+            error *= (BLOCK + d / BLOCK + 4) * math.sqrt(self.depth / _LEFT_OVER) / 2
+        summing = unit * (self.depth + 8)
+        growth = (1 + 2 * error) ** 2 + summing
+        if kind == MINKOWSKI:
+            growth = (
+                math.exp(min(p * 200 * unit, 50)) + summing + 200 * unit + 2 * error ** min(p, 1)
+            )
+        # The query's length is Euclidean, and a smaller p makes the same vector longer.
+        stretch = 1.0 if kind == HAMMING else math.exp(min(max(1 / p - 0.5, 0) * math.log(d), 600))
+        shrink = 1 - summing if single and self.depth >= _EXPANSION_DEPTH else 0.0
+        floor = 1e-30 if single else 1e-280
+        return Screen(self._frame.scale, 2 * error * stretch, growth, floor, shrink, patience)
+
+
+def _squared_distances(points: Points) -> Array:
+    """Return the squared distances from a few of the points to all, but inf to themselves."""
+    _, embedded, norms = points
+    squares = norms[:_PROBES, None] + norms - 2 * embedded[:_PROBES] @ embedded.T
+    np.fill_diagonal(squares, np.inf)
+    return np.asarray(squares)
+
+
+def _principal_axes(sample: Array, count: int) -> Array:
+    """Return orthonormal columns near the leading principal axes. Any would give a valid bound."""
+    sample = sample - sample.mean(axis=0)
+    sample /= max(abs(sample).max(), 1e-30)
+    axes = _spread(sample, min(count, sample.shape[1])).T
+    for _ in range(2):
+        axes = linalg.lu(sample.T @ (sample @ axes), permute_l=True, check_finite=False)[0]
+    axes = np.linalg.qr(axes.astype(np.float64))[0]
+    scores = sample @ axes.astype(np.float32)
+    return np.asarray(axes @ np.linalg.eigh((scores.T @ scores).astype(np.float64))[1][:, ::-1])
+
+
+def choose_embedding(metric: Metric, X: Array) -> Embedding:
+    """Return a projection if the rows are long and a sample shows that its bound is sharp."""
+    n, d = X.shape
+    if metric.kind <= COSINE and d >= 128 and n >= 4096:
+        embedding = Embedding(metric, X)
+        if embedding.project(X, 128 if d >= 512 else 64 if d >= 256 else 32) < _MAX_SURVIVORS:
+            return embedding
+    return Embedding(metric, X)

@@ -1,0 +1,141 @@
+"""Builds packed panels and the k-d tree over them, and drives a search through both."""
+
+import numpy as np
+
+from fastclf._core.arrays import Array
+from fastclf._core.simd.instruction import VECTOR_BYTES
+from fastclf._pairwise.tile import HEIGHT
+from fastclf.neighbors._search.embedding import Embedding, aligned
+from fastclf.neighbors._search.loops.build_index import (
+    box_leaves,
+    box_parents,
+    pack_panels,
+    split_nodes,
+)
+from fastclf.neighbors._search.loops.dense_scan import Panels, Points, Search
+from fastclf.neighbors._search.loops.distance import COSINE, MINKOWSKI
+from fastclf.neighbors._search.loops.heap import VACANT, Heaps, new_heaps, sort_heaps
+from fastclf.neighbors._search.loops.traversal import (
+    MAX_DEPTH,
+    PACKET,
+    Tree,
+    confirm,
+    find_homes,
+    walk,
+)
+
+_LONGEST_TASK = 5e8  # Nanoseconds, if no box prunes anything.
+
+
+def pack_cells(points: Points, order: Array, edges: Array) -> tuple[Panels, Array]:
+    """Pack each range of `order` into whole panels. Also return the ranges' edges, in slots."""
+    dtype, depth = points.embedded.dtype, points.embedded.shape[1]
+    width = VECTOR_BYTES // dtype.itemsize
+    counts = -(-np.diff(edges) // width)
+    slots = np.concatenate([[0], counts.cumsum()]) * width
+    spans = np.empty((counts.sum(), 2), np.int64)
+    spans[:, 0] = np.repeat(edges[:-1] - slots[:-1], counts) + np.arange(0, slots[-1], width)
+    spans[:, 1] = np.repeat(edges[1:], counts)
+    n = int(slots[-1])
+    values, norms, twins = aligned(n * depth, dtype), aligned(n, dtype), aligned(n, dtype)
+    panels = Panels(points.X, values, norms, np.empty(n, np.int64), twins)
+    pack_panels(-(-len(spans) // 8), points, order, spans, panels, cost=n * (depth + 5.0))
+    return panels, slots
+
+
+def _partition(embedded: Array, leaf_size: int) -> tuple[Array, Array, Array, Array]:
+    """Split the rows level by level. Return their order, and the nodes with their children."""
+    n = len(embedded)
+    order, spare = np.arange(n), np.empty(n, np.int64)
+    level, total = np.array([[0, n, 0, 0]]), 1
+    levels: list[tuple[Array, Array, Array]] = []
+    while len(level):
+        large = np.flatnonzero(level[:, 1] - level[:, 0] > leaf_size)
+        large = large if len(levels) < MAX_DEPTH else large[:0]
+        parents, found = level[large], np.empty(len(large))
+        split_nodes(len(large), embedded, order, spare, parents, found, cost=3.0 * n)
+        left, cuts = np.zeros(len(level), np.int64), np.zeros(len(level))
+        level[large], cuts[large], left[large] = parents, found, total + 2 * np.arange(len(large))
+        levels.append((level, left, cuts))
+        level = parents[:, [0, 2, 2, 3, 2, 1, 2, 3]].reshape(-1, 4)
+        total += len(level)
+    nodes, left, cuts = (np.concatenate(part) for part in zip(*levels, strict=True))
+    return order, nodes, left, cuts
+
+
+def build_tree(points: Points, leaf_size: int) -> tuple[Panels, Tree]:
+    """Pack rows in the order of a k-d partition, and put a box round each of its nodes."""
+    n, depth = points.embedded.shape
+    order, nodes, left, cuts = _partition(points.embedded, leaf_size)
+    edges = np.append(np.sort(nodes[left == 0, 0]), n)
+    panels, slots = pack_cells(points, order, edges)
+    starts, stops = (slots[np.searchsorted(edges, nodes[:, side])] for side in (0, 1))
+    boxes = np.zeros((len(nodes), 2, depth), points.embedded.dtype)
+    tree = Tree(left, nodes[:, 3].copy(), cuts, nodes[:, 1] - nodes[:, 0], starts, stops, boxes)
+    if len(nodes) > 1:
+        box_leaves(len(nodes), panels.values, tree, cost=0.3 * n * depth)
+        box_parents(left, boxes)
+    return panels, tree
+
+
+def choose_leaf_size(n_rows: int, depth: int) -> int:
+    """Return the rows in a leaf. Boxes are cheap even where they fail, unless rows are long."""
+    if n_rows < 1024 or depth > 128:
+        return n_rows
+    return 128 if depth <= 64 else 256
+
+
+def scan_cost(search: Search, n_rows: float) -> float:
+    """Guess the nanoseconds that every query takes to scan some rows."""
+    n_queries, depth = search.queries.embedded.shape
+    step = (
+        0.01 if search.metric.kind <= COSINE else 0.4 if search.metric.kind == MINKOWSKI else 0.03
+    )
+    return n_queries * n_rows * (depth + 4) * step + 100.0 * len(search.heaps.rows)
+
+
+def packet_size(n_queries: int, most: int, cost: float) -> int:
+    """Return whole tiles of queries for a task: few enough to share out, and to end soon."""
+    tasks = 4 + int(cost / _LONGEST_TASK)
+    return min(most, HEIGHT * -(-n_queries // (tasks * HEIGHT)))
+
+
+def search_tree(search: Search, tree: Tree) -> None:
+    """Fill the heaps of a search."""
+    n_queries = len(search.alarms)
+    homes = find_homes(tree, search.queries.embedded, len(search.heaps.rows) // n_queries)
+    cost = scan_cost(search, tree.sizes[0])
+    order, size = np.argsort(tree.starts[homes]), packet_size(n_queries, PACKET, cost)
+    walk(-(-n_queries // size), search, tree, homes, order, size, cost=cost)
+
+
+class Index:
+    """Training rows in one embedding."""
+
+    def __init__(self, embedding: Embedding, X: Array, leaf_size: int, patience: int) -> None:
+        self._embedding, self._screen = embedding, embedding.screen(patience)
+        self._panels, self._tree = build_tree(embedding(X), leaf_size)
+
+    def _search(self, Q: Array, heaps: Heaps) -> Search:
+        embedding, alarms = self._embedding, np.zeros(len(Q), np.int64)
+        return Search(embedding.metric, self._screen, self._panels, embedding(Q), heaps, alarms)
+
+    def fill(self, Q: Array, heaps: Heaps) -> Array:
+        """Search, and return the queries that were abandoned because the screen was too coarse."""
+        search = self._search(Q, heaps)
+        search_tree(search, self._tree)
+        return np.flatnonzero(search.alarms > self._screen.patience)
+
+    def fill_by_shortlist(self, Q: Array, heaps: Heaps, k: int) -> Array:
+        """Search in the embedding alone, and then measure only the rows that remain on top.
+
+        Return the queries whose list ended in a near tie, and so may have been too short.
+        """
+        search, listed = self._search(Q, heaps), k + 4 + k // 16
+        lists, doubtful = new_heaps(np.full(len(Q), listed)), np.empty(len(Q), bool)
+        ranking = self._screen._replace(exact=False, patience=VACANT)
+        search_tree(search._replace(screen=ranking, heaps=lists), self._tree)
+        sort_heaps(lists)
+        values, rows = lists.distances.reshape(-1, listed), lists.rows.reshape(-1, listed)
+        confirm(len(Q), search, values, rows, doubtful, cost=k * Q.size)
+        return np.flatnonzero(doubtful)

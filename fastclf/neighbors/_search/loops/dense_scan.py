@@ -1,0 +1,247 @@
+"""The scan at the heart of every dense search.
+
+Rows are *embedded*: mapped to short float32 vectors whose distances never exceed the true ones by
+more than a known allowance for rounding. The register tile compares embedded distances with each
+query's limit, and only rows within it have their float64 distance computed and are offered to the
+heap. A poor embedding therefore costs time, but cannot change an answer.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastclf._core import simd
+from fastclf._core.arrays import Array
+from fastclf._core.compile.jit import inline, subroutine
+from fastclf._core.simd import vmath
+from fastclf._pairwise.tile import HEIGHT, distance_tile, dot_tile
+from fastclf.neighbors._search.loops.distance import (
+    CHEBYSHEV,
+    COSINE,
+    HAMMING,
+    MANHATTAN,
+    Metric,
+    Pair,
+    distance,
+)
+from fastclf.neighbors._search.loops.heap import Heaps, bound, offer
+
+
+class Screen(NamedTuple):
+    """How embedded distances relate to true ones."""
+
+    scale: float  #: Embedded units in one true unit.
+    slack: float  #: The error in an embedded distance, for each unit of the query's length.
+    growth: float  #: One plus the relative error.
+    floor: float  #: Smaller values may have underflowed.
+    shrink: float  #: If positive, use ``shrink * (|q|^2 + |x|^2) - 2 q.x`` for squared distances.
+    patience: int  #: Abandon a query after this many false alarms.
+    exact: bool = True  #: If not, the embedded value itself goes to the heap.
+
+
+class Points(NamedTuple):
+    """Rows as given, their embeddings, and the squared norms of those."""
+
+    X: Array
+    embedded: Array
+    norms: Array
+
+
+class Panels(NamedTuple):
+    """Embedded training rows, packed for the tile. Each lane of each panel is a *slot*."""
+
+    X: Array
+    values: Array
+    norms: Array
+    rows: Array  #: The row in each slot. Equal rows ascend within a panel.
+    twins: Array  #: The first lane of the panel that holds an equal row; -1 for padding.
+
+
+class Search(NamedTuple):
+    """All that one search reads and writes."""
+
+    metric: Metric
+    screen: Screen
+    panels: Panels
+    queries: Points
+    heaps: Heaps
+    alarms: Array  #: For each query, how many rows passed the screen in vain.
+
+
+class Packet(NamedTuple):
+    """The queries of one task, and its working memory."""
+
+    queries: Array
+    limits: Array
+    active: Array  #: Positions in the packet of the queries that need the rows being scanned.
+    spill: Array
+
+
+@inline
+def limit(search: Search, query: int) -> float:
+    """Return the largest value that the tile can give for a row that belongs in the heap."""
+    (kind, p, _), screen = search.metric, search.screen
+    reach, n_features = bound(search.heaps, query), search.panels.X.shape[1]
+    if not screen.exact:
+        return reach
+    if kind == HAMMING:
+        return reach * n_features + 0.5
+    if kind == COSINE:
+        reach = math.sqrt(2 * reach + 1e-15 * (n_features + 4))
+    reach *= screen.scale
+    slack = screen.slack * math.sqrt(simd.item(search.queries.norms, query) + screen.floor)
+    if kind <= COSINE:
+        value = (reach + slack) * (reach + slack)
+    elif kind <= CHEBYSHEV:
+        value = reach + slack
+    else:
+        value = (reach + slack) ** p if p >= 1 else reach**p + slack**p
+    return value * screen.growth + screen.floor
+
+
+@subroutine
+def new_packet(search: Search, queries: Array) -> Packet:
+    """Start work on some queries."""
+    like = search.panels.values
+    limits, spill = simd.scratch(len(queries), like), simd.scratch(HEIGHT * simd.width(like), like)
+    for i in range(len(limits)):
+        limits[i] = limit(search, queries[i]) if i < len(queries) else -math.inf
+    return Packet(queries, limits, np.empty(len(queries), np.int64), spill)
+
+
+@inline
+def accumulate(metric: Metric, gap: Any, sums: Any) -> Any:
+    """Add one feature's absolute differences to the sums, for a metric that is not Euclidean."""
+    if metric.kind == MANHATTAN:
+        return sums + gap
+    if metric.kind == CHEBYSHEV:
+        return simd.maximum(sums, gap)
+    if metric.kind == HAMMING:
+        return simd.where(gap > 0.0, sums + 1.0, sums)
+    if metric.p == 3:
+        return simd.fma(gap * gap, gap, sums)
+    return sums + vmath.exp(vmath.log(gap) * metric.p)
+
+
+@inline
+def _admit(search: Search, packet: Packet, member: int, slot: int, at: int) -> None:
+    """Offer one query the rows of a panel whose values, at ``spill[at:]``, are within its limit."""
+    metric, screen, panels, queries, heaps, alarms = search
+    query, d = simd.item(packet.queries, member), panels.X.shape[1]
+    values, twins = simd.load(packet.spill, at), simd.load(panels.twins, slot)
+    waiting = (values <= simd.item(packet.limits, member)) & (twins >= 0.0)
+    # Taking the most promising row first spares a small heap the others. A large one takes all.
+    choosy = simd.item(heaps.starts, query + 1) - simd.item(heaps.starts, query) < 16
+    while simd.bits(waiting):
+        lanes = simd.bits(waiting)
+        if choosy and simd.count_bits(lanes) > 1:
+            least = simd.smallest(simd.where(waiting, values, math.inf))
+            lanes = simd.bits(waiting & (values == least))
+        lane = simd.lowest_bit(lanes)
+        row, reach = simd.item(panels.rows, slot + lane), bound(heaps, query)
+        found = simd.item(packet.spill, at + lane)
+        if screen.exact:
+            found = distance(metric, Pair(queries.X, query * d, panels.X, row * d, d), reach)
+        if offer(heaps, query, found, row):
+            packet.limits[member] = limit(search, query)
+            waiting &= ~(simd.lane_numbers(values) == lane)
+            waiting &= values <= simd.item(packet.limits, member)
+            continue
+        waiting &= ~(twins == simd.item(panels.twins, slot + lane))
+        alarms[query] += found > reach * (1 + 1e-9)  # No screen could have rejected a tie.
+        if alarms[query] > screen.patience:
+            packet.limits[member] = -math.inf
+            return
+
+
+@inline
+def _members(packet: Packet, first: int, count: int) -> Any:
+    """Take 6 active queries. Past the end of the list, repeat its last."""
+    active, last = packet.active, count - 1
+    return (
+        simd.item(active, first),
+        simd.item(active, min(first + 1, last)),
+        simd.item(active, min(first + 2, last)),
+        simd.item(active, min(first + 3, last)),
+        simd.item(active, min(first + 4, last)),
+        simd.item(active, min(first + 5, last)),
+    )
+
+
+@inline
+def _take(items: Array, at: Any) -> Any:
+    return (
+        simd.item(items, at[0]),
+        simd.item(items, at[1]),
+        simd.item(items, at[2]),
+        simd.item(items, at[3]),
+        simd.item(items, at[4]),
+        simd.item(items, at[5]),
+    )
+
+
+@inline
+def _euclidean_tile(search: Search, packet: Packet, members: Any, slot: int) -> int:
+    """Return a bit for each of 6 queries that has a row in range. If any has, spill the tile."""
+    _, embedded, norms = search.queries
+    d, shrink, panels = embedded.shape[1], search.screen.shrink, search.panels
+    q = _take(packet.queries, members)
+    starts = (q[0] * d, q[1] * d, q[2] * d, q[3] * d, q[4] * d, q[5] * d)
+    if shrink > 0:
+        v0, v1, v2, v3, v4, v5 = dot_tile(embedded, starts, d, panels.values, slot * d)
+        n, theirs = _take(norms, q), simd.load(panels.norms, slot)
+        v0 = simd.fma(v0, -2.0, (theirs + n[0]) * shrink)
+        v1 = simd.fma(v1, -2.0, (theirs + n[1]) * shrink)
+        v2 = simd.fma(v2, -2.0, (theirs + n[2]) * shrink)
+        v3 = simd.fma(v3, -2.0, (theirs + n[3]) * shrink)
+        v4 = simd.fma(v4, -2.0, (theirs + n[4]) * shrink)
+        v5 = simd.fma(v5, -2.0, (theirs + n[5]) * shrink)
+    else:
+        v0, v1, v2, v3, v4, v5 = distance_tile(embedded, starts, d, panels.values, slot * d)
+    t, width = _take(packet.limits, members), simd.width(embedded)
+    m0, m1, m2, m3, m4, m5 = v0 <= t[0], v1 <= t[1], v2 <= t[2], v3 <= t[3], v4 <= t[4], v5 <= t[5]
+    if not simd.bits(m0 | m1 | m2 | m3 | m4 | m5):
+        return 0
+    simd.store(packet.spill, 0, v0)
+    simd.store(packet.spill, width, v1)
+    simd.store(packet.spill, 2 * width, v2)
+    simd.store(packet.spill, 3 * width, v3)
+    simd.store(packet.spill, 4 * width, v4)
+    simd.store(packet.spill, 5 * width, v5)
+    low = (simd.bits(m0) > 0) + 2 * (simd.bits(m1) > 0) + 4 * (simd.bits(m2) > 0)
+    return int(low + 8 * (simd.bits(m3) > 0) + 16 * (simd.bits(m4) > 0) + 32 * (simd.bits(m5) > 0))
+
+
+@inline
+def _general_tile(search: Search, packet: Packet, first: int, count: int, slot: int) -> int:
+    """Do the same for other metrics. They have enough work in one row to hide the loads."""
+    embedded, values = search.queries.embedded, search.panels.values
+    depth, width, hits = embedded.shape[1], simd.width(values), 0
+    for r in range(min(HEIGHT, count - first)):
+        member = simd.item(packet.active, first + r)
+        start, sums = simd.item(packet.queries, member) * depth, simd.full(values, 0.0)
+        for f in range(depth):
+            gap = abs(simd.load(values, slot * depth + f * width) - simd.item(embedded, start + f))
+            sums = accumulate(search.metric, gap, sums)
+        simd.store(packet.spill, r * width, sums)
+        hits |= (simd.bits(sums <= simd.item(packet.limits, member)) > 0) << r
+    return hits
+
+
+@inline
+def scan(search: Search, packet: Packet, count: int, start: int, stop: int) -> None:
+    """Scan a range of slots for the first `count` active queries."""
+    width = simd.width(packet.spill)
+    for slot in range(start, stop, width):
+        for first in range(0, count, HEIGHT):
+            if search.metric.kind <= COSINE:
+                hits = _euclidean_tile(search, packet, _members(packet, first, count), slot)
+                hits &= (1 << min(HEIGHT, count - first)) - 1
+            else:
+                hits = _general_tile(search, packet, first, count, slot)
+            while hits:
+                r = simd.lowest_bit(hits)
+                hits &= hits - 1
+                member = simd.item(packet.active, first + r)
+                _admit(search, packet, member, slot, r * width)

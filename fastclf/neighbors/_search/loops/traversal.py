@@ -1,0 +1,186 @@
+"""The ways to choose which rows a query meets: by boxes, by a list of cells, or by a shortlist."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastclf._core import simd
+from fastclf._core.arrays import Array
+from fastclf._core.compile.jit import inline
+from fastclf._core.threads.parallel import parallel
+from fastclf._pairwise.tile import pack
+from fastclf.neighbors._search.loops.dense_scan import (
+    Packet,
+    Search,
+    accumulate,
+    limit,
+    new_packet,
+    scan,
+)
+from fastclf.neighbors._search.loops.distance import COSINE, Pair, distance
+from fastclf.neighbors._search.loops.heap import VACANT, offer
+
+#: The most queries that go down the tree together: ten tiles, and a bit each in one integer.
+PACKET = 60
+MAX_DEPTH = 96
+_CHUNK = 256
+
+
+class Tree(NamedTuple):
+    """A k-d tree over the slots. With a single node, it stands for a full scan."""
+
+    left: Array  #: The left child, which the right one follows; 0 for a leaf.
+    features: Array
+    cuts: Array
+    sizes: Array
+    starts: Array  #: The node's first slot.
+    stops: Array
+    boxes: Array  #: The least and the greatest value of each feature in each node.
+
+
+@inline
+def _side(tree: Tree, node: int, embedded: Array, query: int) -> int:
+    value = simd.item(embedded, query * embedded.shape[1] + simd.item(tree.features, node))
+    return int(value > simd.item(tree.cuts, node))
+
+
+@parallel
+def _descend(task: int, tree: Tree, embedded: Array, least: int, homes: Array) -> None:
+    for query in range(task * _CHUNK, min(len(homes), (task + 1) * _CHUNK)):
+        node = 0
+        while tree.left[node]:
+            child = tree.left[node] + _side(tree, node, embedded, query)
+            if tree.sizes[child] < least:
+                break
+            node = child
+        homes[query] = node
+
+
+def find_homes(tree: Tree, embedded: Array, least: int) -> Array:
+    """Return the smallest node round each query that has at least `least` rows."""
+    homes = np.zeros(len(embedded), np.int64)
+    if len(tree.left) > 1:
+        _descend(-(-len(homes) // _CHUNK), tree, embedded, least, homes, cost=50.0 * len(homes))
+    return homes
+
+
+@inline
+def _within(search: Search, packet: Packet, lanes: Array, boxes: Array, node: int, ask: int) -> int:
+    """Return those bits of `ask` whose queries can have a neighbour in a node's box."""
+    depth, width, near = boxes.shape[2], simd.width(lanes), 0
+    for first in range(0, len(packet.queries), width):
+        if not (ask >> first) & ((1 << width) - 1):
+            continue
+        sums = simd.full(lanes, 0.0)
+        for f in range(depth):
+            column = simd.load(lanes, first * depth + f * width)
+            low = simd.item(boxes, 2 * node * depth + f)
+            high = simd.item(boxes, (2 * node + 1) * depth + f)
+            gap = column - simd.minimum(simd.maximum(column, low), high)
+            if search.metric.kind <= COSINE:
+                sums = simd.fma(gap, gap, sums)
+            else:
+                sums = accumulate(search.metric, abs(gap), sums)
+        near |= simd.bits(sums <= simd.load(packet.limits, first)) << first
+    return near & ask
+
+
+@inline
+def _transpose(embedded: Array, queries: Array, starts: Array, lanes: Array) -> None:
+    depth, width = embedded.shape[1], simd.width(lanes)
+    for first in range(0, len(queries), width):
+        for i in range(width):
+            starts[i] = queries[min(first + i, len(queries) - 1)] * depth
+        pack(embedded, starts, depth, lanes, first * depth)
+
+
+@inline
+def _residents(homes: Array, queries: Array, node: int) -> int:
+    members = 0
+    for i in range(len(queries)):
+        members |= (simd.item(homes, simd.item(queries, i)) == node) << i
+    return members
+
+
+@inline
+def _activate(packet: Packet, members: int) -> int:
+    count = simd.count_bits(members)
+    for i in range(count):
+        packet.active[i] = simd.lowest_bit(members)
+        members &= members - 1
+    return int(count)
+
+
+@parallel
+def walk(task: int, search: Search, tree: Tree, homes: Array, order: Array, size: int) -> None:
+    """Search for `size` queries that lie close together.
+
+    Each first scans its home, for a tight limit. Then they go down the tree as one, and a query
+    drops out at a box that is beyond its limit.
+    """
+    queries, embedded = order[task * size : (task + 1) * size], search.queries.embedded
+    packet = new_packet(search, queries)
+    room = simd.padded(len(queries)) * embedded.shape[1] + simd.MAX_WIDTH**2
+    lanes, stack = simd.scratch(room, packet.spill), np.empty(2 * MAX_DEPTH + 4, np.int64)
+    _transpose(embedded, queries, stack, lanes)
+    unseeded = (1 << len(queries)) - 1
+    stack[0], stack[1], top = 0, unseeded, 2
+    while top:
+        if unseeded:
+            node = homes[queries[simd.lowest_bit(unseeded)]]
+            members = _residents(homes, queries, node)
+            unseeded &= ~members
+        else:
+            top -= 2
+            node, members = stack[top], stack[top + 1]
+            if (
+                tree.starts[homes[queries[0]]]
+                <= tree.starts[node]
+                <= tree.starts[homes[queries[-1]]]
+            ):
+                members &= ~_residents(homes, queries, node)
+            members = _within(search, packet, lanes, tree.boxes, node, members)
+            if not members:
+                continue
+            if tree.left[node]:
+                side = _side(tree, node, embedded, queries[simd.lowest_bit(members)])
+                stack[top], stack[top + 1] = tree.left[node] + 1 - side, members
+                stack[top + 2], stack[top + 3] = tree.left[node] + side, members
+                top += 4
+                continue
+        scan(search, packet, _activate(packet, members), tree.starts[node], tree.stops[node])
+
+
+@parallel
+def probe(task: int, search: Search, edges: Array, cells: Array, order: Array, size: int) -> None:
+    """Scan the cells that are listed for each of `size` queries, its first cell first."""
+    queries, n_cells = order[task * size : (task + 1) * size], len(edges) - 1
+    packet = new_packet(search, queries)
+    # Chain the visits to each cell, with the first choices in chains of their own.
+    heads, links = np.empty(2 * n_cells, np.int64), np.empty(size * cells.shape[1], np.int64)
+    for chain in range(len(heads)):
+        heads[chain] = -1
+    for rank in range(cells.shape[1]):
+        for member in range(len(queries)):
+            chain = cells[queries[member], rank] + n_cells * (rank > 0)
+            links[rank * size + member], heads[chain] = heads[chain], rank * size + member
+    for chain in range(len(heads)):
+        visit, count, cell = heads[chain], 0, chain - n_cells * (chain >= n_cells)
+        while visit >= 0:
+            packet.active[count] = visit % size
+            visit, count = links[visit], count + 1
+        if count:
+            scan(search, packet, count, edges[cell], edges[cell + 1])
+
+
+@parallel
+def confirm(query: int, search: Search, values: Array, rows: Array, doubtful: Array) -> None:
+    """Measure a sorted shortlist until it passes the limit. If it never does, it may lack a row."""
+    X, d = search.panels.X, search.panels.X.shape[1]
+    for i in range(rows.shape[1]):
+        doubtful[query] = rows[query, i] != VACANT and values[query, i] <= limit(search, query)
+        if not doubtful[query]:
+            return
+        pair = Pair(search.queries.X, query * d, X, rows[query, i] * d, d)
+        offer(search.heaps, query, distance(search.metric, pair, math.inf), rows[query, i])

@@ -1,0 +1,5 @@
+"""Turns a table of neighbours into classes and probabilities.
+
+`predict` serves one classifier, for several k at once, and `bagging` every sample of an ensemble.
+Both count in `loops`, nearest voter first, so a shortcut has the bits of the refit.
+"""

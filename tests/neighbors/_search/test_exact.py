@@ -1,0 +1,191 @@
+"""Every search path against a stable sort of SciPy's distances."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+from fastclf._core.arrays import frozen
+from fastclf.neighbors import NearestNeighbors
+from fastclf.neighbors._search.embedding import Embedding, choose_embedding
+from fastclf.neighbors._search.exact import DenseSearcher, SparseSearcher, search_again
+from fastclf.neighbors._search.index import Index
+from fastclf.neighbors._search.loops.heap import VACANT
+from fastclf.neighbors._search.metrics import compile_metric, effective_metric
+from tests.neighbors import naive
+
+PATHS = ["direct", "scan", "boxes", "float64", "projection", "shortlist"]
+seeds = st.integers(0, 2**32 - 1)
+
+
+def searcher(path, X, name="euclidean", **params):
+    """Make a searcher that has only one path."""
+    metric = compile_metric(*effective_metric(name, 2, params), X.shape[1])
+    if path == "sparse":
+        return SparseSearcher(metric, sparse.csr_array(X))
+    forced = DenseSearcher(metric, X)
+    if path == "direct":
+        forced.fill = lambda Q, heaps: forced._fill_directly(frozen(Q), heaps)
+        return forced
+    embedding = Embedding(metric, forced.X, np.float64 if path == "float64" else np.float32)
+    if path == "projection":
+        embedding.project(forced.X, 32)
+    index = Index(embedding, forced.X, len(X) if path == "scan" else 7, VACANT)
+
+    def by_shortlist(Q, heaps):
+        doubtful = index.fill_by_shortlist(Q, heaps, len(heaps.rows) // len(Q))
+        search_again(index.fill, Q, heaps, doubtful)
+
+    forced.fill = by_shortlist if path == "shortlist" else index.fill
+    return forced
+
+
+def table(rng, kind, n, d):
+    if kind == "integers":
+        return rng.integers(0, 3, (n, d)).astype(float)
+    X = rng.normal(size=(n, d))
+    if kind == "copies":
+        return X[rng.integers(0, 1 + n // 20, n)]
+    if kind == "near copies":
+        return X[rng.integers(0, 3, n)] + 1e-7 * X
+    if kind == "timestamps":
+        return X + 1.7e9 * rng.integers(0, 2, (n, 1))
+    if kind == "wild":
+        return X * 10.0 ** rng.integers(-40, 40, (n, 1))
+    return X
+
+
+@st.composite
+def problems(draw, kinds=("normal", "integers", "copies", "near copies", "timestamps", "wild")):
+    rng = np.random.default_rng(draw(seeds))
+    n, n_queries = rng.integers(4, 300), rng.integers(1, 140)
+    rows = table(rng, draw(st.sampled_from(kinds)), n + n_queries, rng.choice([1, 2, 7, 33, 70]))
+    return rows[:n], rows[n:], int(rng.choice([1, 3, min(40, n), n]))
+
+
+def assert_same(found, expected):
+    assert_array_equal(found[1], expected[1])
+    assert_allclose(found[0], expected[0], rtol=1e-14)
+
+
+@pytest.mark.parametrize("path", [*PATHS, "sparse"])
+@given(problem=problems())
+def test_euclidean_neighbours_are_a_stable_sort(path, problem):
+    X, Q, k = problem
+    assert_same(searcher(path, X).nearest(Q, k), naive.nearest(X, Q, k))
+
+
+@pytest.mark.parametrize("path", [path for path in PATHS if path != "projection"])
+@pytest.mark.parametrize("name", ["cityblock", "chebyshev", "hamming"])
+@given(problem=problems())
+def test_other_metrics_are_a_stable_sort(path, name, problem):
+    X, Q, k = problem
+    assert_same(searcher(path, X, name).nearest(Q, k), naive.nearest(X, Q, k, name))
+
+
+def _settings(name, d, rng):
+    mixing = rng.normal(size=(d, d)) + 3 * np.sqrt(d) * np.eye(d)
+    return {
+        "cosine": ("cosine", {}),
+        "mahalanobis": ("mahalanobis", {"VI": mixing @ mixing.T}),
+        "seuclidean": ("seuclidean", {"V": rng.uniform(0.1, 9, d)}),
+        "weighted": ("minkowski", {"p": 1.5, "w": rng.integers(0, 4, d) + np.eye(d)[0]}),
+    }.get(name, ("minkowski", {"p": name}))
+
+
+@pytest.mark.parametrize("name", ["cosine", "mahalanobis", "seuclidean", "weighted", 0.3, 3, 5.5])
+@given(problem=problems(), seed=seeds)
+def test_rounded_metrics_match_scipy_and_agree_on_every_path(name, problem, seed):
+    X, Q, k = problem
+    name, params = _settings(name, X.shape[1], np.random.default_rng(seed))
+    distances, rows = searcher("direct", X, name, **params).nearest(Q, k)
+    expected = np.nan_to_num(cdist(Q, X, name, **params), nan=1.0)
+    close = {"rtol": 1e-11, "atol": 1e-14 * (name == "cosine")}
+    assert_allclose(distances, np.sort(expected)[:, :k], **close)
+    assert_allclose(distances, np.take_along_axis(expected, rows, axis=1), **close)
+    others = PATHS[1:4] + ["projection"] * (name != "minkowski") + ["sparse"] * (name == "cosine")
+    for path in others:
+        assert_same(searcher(path, X, name, **params).nearest(Q, k), (distances, rows))
+
+
+@pytest.mark.parametrize("name", ["euclidean", "manhattan", "cosine"])
+@given(problem=problems(), seed=seeds, stride=st.sampled_from([1, 10**7]))
+def test_sparse_rows_give_the_bits_of_dense_rows(name, problem, seed, stride):
+    X, Q, k = problem
+    rng = np.random.default_rng(seed)
+    X, Q = X * (rng.random(X.shape) < 0.2), Q * (rng.random(Q.shape) < 0.2)
+
+    def spread(rows):
+        csr = sparse.csr_array(rows)
+        shape = len(rows), rows.shape[1] * stride
+        return sparse.csr_array((csr.data, csr.indices * stride, csr.indptr), shape=shape)
+
+    found = NearestNeighbors(metric=name).fit(spread(X)).kneighbors(spread(Q), k)
+    assert_array_equal(found, searcher("direct", X, name).nearest(Q, k))
+
+
+@pytest.mark.parametrize("path", [*PATHS, "sparse"])
+@given(problem=problems())
+def test_radius_search_includes_the_boundary(path, problem):
+    X, Q, k = problem
+    distances, rows = naive.nearest(X, Q, len(X))
+    radii = distances[:, k - 1] * np.resize([1, 1, 0.5], len(Q))
+    inside = distances <= radii[:, None]
+    *found, pointers = searcher(path, X).within(Q, radii)
+    assert_same(found, (distances[inside], rows[inside]))
+    assert_array_equal(np.diff(pointers), inside.sum(axis=1))
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_20000_rows_of_small_integers(path):
+    rows = np.random.default_rng(0).integers(0, 4, (20_100, 6)).astype(float)
+    X, Q = rows[100:], rows[:100]
+    assert_same(searcher(path, X).nearest(Q, 12), naive.nearest(X, Q, 12))
+
+
+@pytest.mark.parametrize("path", [*PATHS, "sparse"])
+@pytest.mark.parametrize("name", ["euclidean", "cosine"])
+@pytest.mark.parametrize("scale", [2.0**-700, 2.0**700])
+def test_squares_outside_the_range_of_float64(path, name, scale):
+    X, Q = np.split(np.random.default_rng(0).normal(size=(220, 40)), [200])
+    distances, rows = searcher(path, X * scale, name).nearest(Q * scale, 4)
+    expected = naive.nearest(X, Q, 4, name)
+    assert_same((distances / (1 if name == "cosine" else scale), rows), expected)
+
+
+def test_a_huge_power_tends_to_chebyshev():
+    X, Q = np.split(np.random.default_rng(0).normal(size=(2100, 3)) * 100, [2000])
+    distances, _ = NearestNeighbors(p=5000).fit(X).kneighbors(Q)
+    assert_allclose(distances, naive.nearest(X, Q, 5, "chebyshev")[0], rtol=3e-4)
+
+
+def test_float64_takes_over_where_float32_cannot_resolve_the_rows(monkeypatch):
+    X, Q = np.split(table(np.random.default_rng(0), "timestamps", 3200, 3), [3000])
+    model = NearestNeighbors().fit(X)
+    assert_same(model.kneighbors(Q), naive.nearest(X, Q, 5))
+    counts = [len(rows) for rows in model.radius_neighbors(Q, 0.3, return_distance=False)]
+    assert_array_equal(counts, (cdist(Q, X) <= 0.3).sum(axis=1))
+    taken = []
+    monkeypatch.setattr(DenseSearcher, "_fill_double", lambda _, rows, heaps: taken.append(rows))
+    model.kneighbors(Q)
+    assert 0 < len(taken[0]) < len(Q)
+
+
+@pytest.mark.parametrize("kind", ["normal", "integers", "copies", "timestamps"])
+def test_long_rows_and_a_large_k(kind):
+    X, Q = np.split(table(np.random.default_rng(0), kind, 1300, 110), [1200])
+    assert_same(NearestNeighbors().fit(X).kneighbors(Q, 50), naive.nearest(X, Q, 50))
+
+
+def test_projection_is_chosen_only_where_its_bound_is_sharp():
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=(4200, 130))
+    flat = rng.normal(size=(4200, 10)) @ rng.normal(size=(10, 130)) + 0.1 * noise
+    assert not choose_embedding(compile_metric("euclidean", {}, 130), noise).projected
+    Q = np.vstack([flat[:300] + 1e-6, 1e5 * noise[:30], noise[:30]])
+    model = NearestNeighbors().fit(flat)
+    assert_same(model.kneighbors(Q), naive.nearest(flat, Q, 5))
+    assert model._searcher._projected is not None
