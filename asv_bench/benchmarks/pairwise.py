@@ -4,8 +4,8 @@ import numpy as np
 
 from fastclf._pairwise.kernels import RBF, Kernel
 from fastclf._pairwise.space import Space
-from fastclf.svm._dual import Batch
-from fastclf.svm._residual import recompute
+from fastclf.svm._smo.dual_problem import DualBatch
+from fastclf.svm._smo.residuals import recompute
 
 N_ROWS, N_FEATURES = 4096, 784
 
@@ -18,7 +18,7 @@ class Tile:
     def setup(self) -> None:
         X = np.random.default_rng(0).normal(size=(N_ROWS, N_FEATURES))
         self.space, ones = Space(Kernel(RBF, 1 / N_FEATURES), X), np.ones(N_ROWS)
-        self.batch = Batch.at_zero(np.array([0, N_ROWS]), np.arange(N_ROWS), ones, -ones, ones)
+        self.batch = DualBatch.at_zero(np.array([0, N_ROWS]), np.arange(N_ROWS), ones, -ones, ones)
         self.batch.beta[:] = 1
         # Given one array twice, NumPy would compute only a triangle.
         self.left, self.right = X.astype(np.float32), X.astype(np.float32).T

@@ -15,7 +15,9 @@ from scipy import sparse
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array, Matrix, frozen
-from fastclf._linalg._scatter_loops import (
+from fastclf._linalg.blas import serial_blas
+from fastclf._linalg.centred import CentredCsr, centred_products
+from fastclf._linalg.scatter_loops import (
     HEIGHT,
     SLAB,
     STRIP,
@@ -24,8 +26,6 @@ from fastclf._linalg._scatter_loops import (
     pack,
     sum_offsets,
 )
-from fastclf._linalg.blas import serial_blas
-from fastclf._linalg.centred import CentredCsr, centred_products
 
 _MAX_PARTS = 64
 _PART_ITEMS = 1 << 16

@@ -22,18 +22,18 @@ BLOCK = 96
 _PREFETCHED = 128  # Items at the start of a row. The processor foresees the rest.
 
 
-class Table(NamedTuple):
+class DenseMatrix(NamedTuple):
     """Dense rows."""
 
     values: Array
 
 
-Rows = Table | Csr
+RowMatrix = DenseMatrix | Csr
 
 
-def as_rows(X: Matrix) -> Rows:
+def as_rows(X: Matrix) -> RowMatrix:
     """Expose a checked matrix to compiled code."""
-    return as_csr(X) if sparse.issparse(X) else Table(frozen(X))
+    return as_csr(X) if sparse.issparse(X) else DenseMatrix(frozen(X))
 
 
 @inline
@@ -55,7 +55,7 @@ def touch(call: Call) -> None:
 
 
 @inline
-def _dense_prefetch(X: Table, row: int) -> None:
+def _dense_prefetch(X: DenseMatrix, row: int) -> None:
     d = X.values.shape[1]
     for j in range(0, min(d + 7, _PREFETCHED), 8):
         touch(X.values, row * d + j)
@@ -70,11 +70,11 @@ def _sparse_prefetch(X: Csr, row: int) -> None:
 
 
 #: ``prefetch(X, row)``: start to fetch a row that will be needed soon.
-prefetch = by_class({Table: _dense_prefetch, Csr: _sparse_prefetch})
+prefetch = by_class({DenseMatrix: _dense_prefetch, Csr: _sparse_prefetch})
 
 
 @inline
-def _dense_dot(X: Table, row: int, w: Array, at: int) -> float:
+def _dense_dot(X: DenseMatrix, row: int, w: Array, at: int) -> float:
     values, d = X.values, X.values.shape[1]
     start, whole = row * d, d - d % simd.width(values)
     sums = simd.load(values, start + whole, d - whole) * simd.load(w, at + whole, d - whole)
@@ -97,7 +97,7 @@ def _sparse_dot(X: Csr, row: int, w: Array, at: int) -> float:
 
 
 @inline
-def _dense_add(X: Table, row: int, factor: float, w: Array, at: int) -> None:
+def _dense_add(X: DenseMatrix, row: int, factor: float, w: Array, at: int) -> None:
     d = X.values.shape[1]
     for j in range(0, d, simd.width(w)):
         x = simd.load(X.values, row * d + j, d - j)
@@ -112,13 +112,13 @@ def _sparse_add(X: Csr, row: int, factor: float, w: Array, at: Any) -> None:
 
 
 #: ``dot(X, row, w, at)``: the product of one row with ``w[at:]``.
-dot = by_class({Table: _dense_dot, Csr: _sparse_dot})
+dot = by_class({DenseMatrix: _dense_dot, Csr: _sparse_dot})
 #: ``add(X, row, factor, w, at)``: add a multiple of one row to ``w[at:]``.
-add = by_class({Table: _dense_add, Csr: _sparse_add})
+add = by_class({DenseMatrix: _dense_add, Csr: _sparse_add})
 
 
 @inline
-def _dense_gather(X: Table, block: Array, z: Array, out: Array) -> None:
+def _dense_gather(X: DenseMatrix, block: Array, z: Array, out: Array) -> None:
     values, d, last = X.values, X.values.shape[1], len(block) - 1
     for j in range(0, d, simd.width(out)):
         even, odd = simd.load(out, j, d - j), simd.full(out, 0.0)
@@ -143,7 +143,7 @@ def _sparse_gather(X: Csr, block: Array, z: Array, out: Array) -> None:
 
 
 #: ``gather(X, block, z, out)``: add ``X[block].T @ z`` to `out`.
-gather = by_class({Table: _dense_gather, Csr: _sparse_gather})
+gather = by_class({DenseMatrix: _dense_gather, Csr: _sparse_gather})
 
 
 @inline
@@ -174,7 +174,7 @@ def _fold(X: Array, at: int, offsets: Any, vector: Any, sums: Any) -> Any:
 
 
 @inline
-def _dense_score_many(X: Table, block: Array, theta: Array, z: Array) -> None:
+def _dense_score_many(X: DenseMatrix, block: Array, theta: Array, z: Array) -> None:
     d, n_outputs = X.values.shape[1], theta.shape[1]
     stride = whole_vectors(n_outputs, z)
     for k in range(0, n_outputs, simd.width(z)):
@@ -207,7 +207,7 @@ def _sparse_score_many(X: Csr, block: Array, theta: Array, z: Array) -> None:
 
 
 #: ``score_many(X, block, theta, z)``: write each row's decision values.
-score_many = by_class({Table: _dense_score_many, Csr: _sparse_score_many})
+score_many = by_class({DenseMatrix: _dense_score_many, Csr: _sparse_score_many})
 
 
 @inline
@@ -232,7 +232,7 @@ def _gather_strip(X: Array, block: Array, z: Array, first: Any, k: int, out: Arr
 
 
 @inline
-def _dense_gather_many(X: Table, block: Array, z: Array, out: Array) -> None:
+def _dense_gather_many(X: DenseMatrix, block: Array, z: Array, out: Array) -> None:
     for k in range(0, out.shape[1], simd.width(z)):
         _gather_strip(X.values, block, z, np.int64(0), k, out)
 
@@ -251,11 +251,11 @@ def _sparse_gather_many(X: Csr, block: Array, z: Array, out: Array) -> None:
 
 
 #: ``gather_many(X, block, z, out)``: add ``X[block].T @ z`` to `out`, and the sum of `z` below it.
-gather_many = by_class({Table: _dense_gather_many, Csr: _sparse_gather_many})
+gather_many = by_class({DenseMatrix: _dense_gather_many, Csr: _sparse_gather_many})
 
 
 @inline
-def _dense_outer(X: Table, block: Array, weights: Array, z: Array, out: Array) -> None:
+def _dense_outer(X: DenseMatrix, block: Array, weights: Array, z: Array, out: Array) -> None:
     d = X.values.shape[1]
     stride = whole_vectors(d + 1, z)
     for i in range(len(block)):
@@ -282,11 +282,11 @@ def _sparse_outer(X: Csr, block: Array, weights: Array, z: Array, out: Array) ->
 
 #: ``outer(X, block, weights, z, out)``: add the weighted outer products of the rows, each with a 1
 #: appended, to the lower triangle of `out`. `z` is working memory for ``len(out)`` outputs.
-outer = by_class({Table: _dense_outer, Csr: _sparse_outer})
+outer = by_class({DenseMatrix: _dense_outer, Csr: _sparse_outer})
 
 
 @inline
-def _dense_powers(X: Table, row: int, weight: float, first: Array, second: Array) -> None:
+def _dense_powers(X: DenseMatrix, row: int, weight: float, first: Array, second: Array) -> None:
     d = X.values.shape[1]
     for j in range(0, d, simd.width(first)):
         x = simd.load(X.values, row * d + j, d - j)
@@ -303,11 +303,11 @@ def _sparse_powers(X: Csr, row: int, weight: float, first: Array, second: Array)
 
 
 #: ``add_powers(X, row, weight, first, second)``: add a weighted row, and its weighted squares.
-add_powers = by_class({Table: _dense_powers, Csr: _sparse_powers})
+add_powers = by_class({DenseMatrix: _dense_powers, Csr: _sparse_powers})
 
 
 @inline
-def _dense_quadratic(X: Table, row: int, a: Array, b: Array) -> float:
+def _dense_quadratic(X: DenseMatrix, row: int, a: Array, b: Array) -> float:
     d, sums = X.values.shape[1], simd.full(a, 0.0)
     for j in range(0, d, simd.width(a)):
         x = simd.load(X.values, row * d + j, d - j)
@@ -325,4 +325,4 @@ def _sparse_quadratic(X: Csr, row: int, a: Array, b: Array) -> float:
 
 
 #: ``quadratic(X, row, a, b)``: the sum of ``a * x**2 + b * x`` over a row.
-quadratic = by_class({Table: _dense_quadratic, Csr: _sparse_quadratic})
+quadratic = by_class({DenseMatrix: _dense_quadratic, Csr: _sparse_quadratic})

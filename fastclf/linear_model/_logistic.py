@@ -20,7 +20,7 @@ from fastclf._linear.newton.design import Design, shift_intercepts
 from fastclf._linear.newton.driver import Solution, explain, minimise
 from fastclf._linear.newton.losses import logistic_loss
 from fastclf._linear.newton.problem import Loss, Penalty
-from fastclf.linear_model._logistic_splits import predict_splits
+from fastclf.linear_model._cv.shortcut import predict_splits
 from fastclf.linear_model._summary import Summary, standard_errors
 
 _MAX_SUMMARY_FEATURES = 1000

@@ -22,8 +22,8 @@ from fastclf._core.internals.sklearn import Interval, StrOptions, check_paramete
 from fastclf._core.progress import progress_bar
 from fastclf._core.threads.limits import limit_threads
 from fastclf._linear.classifier import LinearClassifier
-from fastclf.linear_model._perceptron_driver import Training
-from fastclf.linear_model._perceptron_loop import Rule
+from fastclf.linear_model._sgd.driver import PerceptronTrainer
+from fastclf.linear_model._sgd.loops import PerceptronRule
 
 _GRACE = 10_000  # Visits before the stall rule applies, so that a small separable set is solved.
 
@@ -196,14 +196,14 @@ class Perceptron(LinearClassifier):
             aside = self._set_aside(labels, rule)
             kept = weights.copy()
             kept[aside] = 0
-            training = self._training(X, labels, kept, rule)
-            training.start(start, start, 0)
+            trainer = self._trainer(X, labels, kept, rule)
+            trainer.start(start, start, 0)
             with progress_bar(self.verbose, type(self).__name__, self.max_iter) as progress:
                 if self.early_stopping:
-                    self._watch(training, X[aside], labels.codes[aside], weights[aside], progress)
+                    self._watch(trainer, X[aside], labels.codes[aside], weights[aside], progress)
                 else:
-                    training.run(self.max_iter, progress)
-        self._record(training, labels.classes, training.passes * np.count_nonzero(kept))
+                    trainer.run(self.max_iter, progress)
+        self._record(trainer, labels.classes, trainer.passes * np.count_nonzero(kept))
         if not self.converged_:
             warnings.warn(
                 f"{type(self).__name__} still made {self.mistakes_[-1]} mistakes in the last of "
@@ -239,11 +239,11 @@ class Perceptron(LinearClassifier):
             X, y = check_training(self, X, y, reset=first)
             labels = self._label_batch(y, classes, check_weights(sample_weight, len(y)))
             visits = 0 if first else int(self.t_) - 1
-            training = self._training(X, labels, labels.weights, self._rule(visits))
+            trainer = self._trainer(X, labels, labels.weights, self._rule(visits))
             mean = self._start(labels.classes, None, None) if first else self._parameters().T
-            training.start(mean if first or self._current is None else self._current, mean, visits)
-            training.run(1)
-        self._record(training, labels.classes, visits + np.count_nonzero(labels.weights))
+            trainer.start(mean if first or self._current is None else self._current, mean, visits)
+            trainer.run(1)
+        self._record(trainer, labels.classes, visits + np.count_nonzero(labels.weights))
         self.converged_ = not self.mistakes_.any()
         return self
 
@@ -265,14 +265,14 @@ class Perceptron(LinearClassifier):
         codes = np.array([positions[label] for label in seen.tolist()])[codes]
         return Labels(classes, codes, factors.class_weights, weights)
 
-    def _rule(self, visits: int) -> Rule:
+    def _rule(self, visits: int) -> PerceptronRule:
         if self.penalty and self.average:
             raise ValueError("average=True cannot be combined with a penalty.")
         strength = float(self.eta0 * self.alpha) if self.penalty else 0.0
         ratio = {"l1": 1.0, "l2": 0.0}.get(str(self.penalty), float(self.l1_ratio))
         seed = self.random_state  # Seeding a RandomState takes longer than a small fit.
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
-        return Rule(
+        return PerceptronRule(
             intercept=bool(self.fit_intercept),
             average=bool(self.average),
             seed=(int(seed) << 30) + visits if self.shuffle else -1,
@@ -283,8 +283,12 @@ class Perceptron(LinearClassifier):
             l1=strength * ratio,
         )
 
-    def _training(self, X: Matrix, labels: Labels, weights: Array, rule: Rule) -> Training:
-        return Training(X, labels.codes, weights, rule, self.eta0 * labels.class_weights, self.eta0)
+    def _trainer(
+        self, X: Matrix, labels: Labels, weights: Array, rule: PerceptronRule
+    ) -> PerceptronTrainer:
+        return PerceptronTrainer(
+            X, labels.codes, weights, rule, self.eta0 * labels.class_weights, self.eta0
+        )
 
     def _start(self, classes: Array, coef: Any, intercept: Any) -> Array:
         """Return the starting parameters, one row for each model."""
@@ -305,7 +309,7 @@ class Perceptron(LinearClassifier):
                 target[:] = values.reshape(target.shape)
         return start
 
-    def _set_aside(self, labels: Labels, rule: Rule) -> Array:
+    def _set_aside(self, labels: Labels, rule: PerceptronRule) -> Array:
         """Draw the rows that `early_stopping` watches: a share of each class, but never all."""
         if not self.early_stopping:
             return np.empty(0, np.intp)
@@ -318,28 +322,30 @@ class Perceptron(LinearClassifier):
 
     def _watch(
         self,
-        training: Training,
+        trainer: PerceptronTrainer,
         X: Matrix,
         codes: Array,
         weights: Array,
         progress: Callable[[float], None],
     ) -> None:
         """Train, and stop each model when its accuracy on these rows stalls."""
-        count = len(training.running)
+        count = len(trainer.running)
         truth = codes[:, None] == (np.arange(count) if count > 1 else 1)
         best, stalls = np.full(count, -np.inf), np.zeros(count)
-        while training.passes < self.max_iter and training.running.any():
-            training.run(1, progress)
-            theta = training.parameters()[1]
+        while trainer.passes < self.max_iter and trainer.running.any():
+            trainer.run(1, progress)
+            theta = trainer.parameters()[1]
             accuracy = weights @ ((X @ theta[:, :-1].T + theta[:, -1] > 0) == truth) / weights.sum()
             stalled = accuracy < best + (-np.inf if self.tol is None else self.tol)
             best, stalls = np.maximum(best, accuracy), (stalls + 1) * stalled
-            training.running[stalls >= self.n_iter_no_change] = 0
+            trainer.running[stalls >= self.n_iter_no_change] = 0
 
-    def _record(self, training: Training, classes: Array, visits: int | np.integer[Any]) -> None:
-        current, predicting = training.parameters()
+    def _record(
+        self, trainer: PerceptronTrainer, classes: Array, visits: int | np.integer[Any]
+    ) -> None:
+        current, predicting = trainer.parameters()
         self._current: Array | None = current if self.average else None
         self.classes_, self.t_ = classes, float(visits + 1)
-        self.n_iter_, self.mistakes_ = training.passes, training.mistakes
-        self.converged_ = not training.running.any()
+        self.n_iter_, self.mistakes_ = trainer.passes, trainer.mistakes
+        self.converged_ = not trainer.running.any()
         self._set_parameters(predicting.T)

@@ -16,8 +16,8 @@ from fastclf._core.progress import progress_bar
 from fastclf._linear.classifier import LinearClassifier
 from fastclf._linear.newton.design import shift_intercepts
 from fastclf._linear.newton.driver import Solution, explain
-from fastclf.svm._linear_solver import Settings, make_design, solve
-from fastclf.svm._rounding import dot_rounding
+from fastclf.svm._linear.solver import LinearSettings, make_design, solve
+from fastclf.svm._smo.rounding_error import dot_rounding
 
 
 class LinearSVC(LinearClassifier):
@@ -154,14 +154,14 @@ class LinearSVC(LinearClassifier):
     def _weight_equals_copy(self) -> bool:
         return True
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> LinearSettings:
         check_parameters(self)
         hinge, l1 = self.loss == "hinge", self.penalty == "l1"
         if self.multi_class != "ovr":
             raise ValueError("multi_class='crammer_singer' is not provided. Use 'ovr'.")
         if hinge and l1:
             raise ValueError("penalty='l1' needs loss='squared_hinge', but the loss is 'hinge'.")
-        return Settings(float(self.C), hinge, l1, float(self.tol), int(self.max_iter))
+        return LinearSettings(float(self.C), hinge, l1, float(self.tol), int(self.max_iter))
 
     def _record(self, solutions: Sequence[Solution], origin: Array, classes: Array) -> None:
         """Keep the solutions, one for each model, for the rows less `origin`."""

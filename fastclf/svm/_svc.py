@@ -16,13 +16,13 @@ from fastclf._core.checks import check_weights, weigh_labels
 from fastclf._core.internals.sklearn import Hidden, StrOptions
 from fastclf._core.progress import progress_bar
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Shortcuts
-from fastclf.svm._dual import Outcome
-from fastclf.svm._expansion import tally
-from fastclf.svm._machine import KernelMachine
-from fastclf.svm._pairs import Pairs, class_rows, platt_sigmoids
-from fastclf.svm._probability import class_probabilities
-from fastclf.svm._shortcuts import predict_splits
-from fastclf.svm._solver import Solver
+from fastclf.svm._base import BaseKernelSVM
+from fastclf.svm._cv.shortcut import predict_splits
+from fastclf.svm._predict.probability import class_probabilities
+from fastclf.svm._predict.voting import count_votes, one_against_rest
+from fastclf.svm._smo.dual_problem import DualSolutions
+from fastclf.svm._smo.one_vs_one import OneVsOne, class_rows, platt_sigmoids
+from fastclf.svm._smo.solver import SmoSolver
 
 
 def _wants_probabilities(model: "SVC") -> bool:
@@ -35,13 +35,7 @@ def _has_probabilities(model: "SVC") -> bool:
     return True
 
 
-def one_against_rest(values: Array) -> Array:
-    """Score each class by its votes, plus under a third of a vote for its summed values."""
-    wins, _, sums = tally(values)
-    return np.asarray(wins + sums / (3 * (abs(sums) + 1)))
-
-
-class SVC(ClassifierMixin, Shortcuts, KernelMachine):
+class SVC(ClassifierMixin, Shortcuts, BaseKernelSVM):
     """Kernel support vector classifier, one against one.
 
     Parameters
@@ -115,7 +109,7 @@ class SVC(ClassifierMixin, Shortcuts, KernelMachine):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **KernelMachine._parameter_constraints,
+        **BaseKernelSVM._parameter_constraints,
         # scikit-learn's own default is this string, which get_params() may hand over.
         "probability": ["boolean", Hidden(StrOptions({"deprecated"}))],
         "class_weight": [StrOptions({"balanced"}), dict, None],
@@ -185,14 +179,14 @@ class SVC(ClassifierMixin, Shortcuts, KernelMachine):
         weights = check_weights(sample_weight, len(y))
         labels = weigh_labels(y, weights, self.class_weight)
         present = (labels.weights > 0).astype(np.float64)
-        pairs = Pairs(class_rows(labels.codes, labels.weights, len(labels.classes)))
+        pairs = OneVsOne(class_rows(labels.codes, labels.weights, len(labels.classes)))
         bounds = np.where(present, labels.weights, 1.0) * self.C
         space = self._make_space(X, weights, present)
-        solver = Solver(space, pairs.groups, settings, reused=_wants_probabilities(self))
+        solver = SmoSolver(space, pairs.groups, settings, reused=_wants_probabilities(self))
         with progress_bar(self.verbose, "SVC", len(pairs)) as report:
             batches = pairs.batches(bounds[None], solver.room)
-            outcome = solver.solve(batches, report if self.verbose else None)
-        self._refuse_unseparated(outcome)
+            solutions = solver.solve(batches, report if self.verbose else None)
+        self._refuse_unseparated(solutions)
         self.probA_, self.probB_ = np.empty((2, 0))
         if _wants_probabilities(self):
             random = check_random_state(self.random_state)
@@ -200,18 +194,18 @@ class SVC(ClassifierMixin, Shortcuts, KernelMachine):
         converged = solver.converged
         del solver, space  # Its cache should not be alive while the support vectors are copied.
         self.classes_, self.class_weight_ = labels.classes, labels.class_weights
-        support, self.n_support_, coefficients = pairs.gather(outcome)
-        self._store(X, present, support, coefficients, outcome, converged)
+        support, self.n_support_, coefficients = pairs.gather(solutions)
+        self._store(X, present, support, coefficients, solutions, converged)
         self._warn_unless_converged(settings.out_of_time)
         return self
 
     def _weight_equals_copy(self) -> bool:
         return not self.probability  # Platt scaling splits the rows into folds.
 
-    def _refuse_unseparated(self, outcome: Outcome) -> None:
+    def _refuse_unseparated(self, solutions: DualSolutions) -> None:
         """Refuse a hard margin that ran out of steps with rows still on the wrong side."""
         unlimited = self.max_iter == -1 and self.max_time is None
-        if math.inf == self.C and unlimited and outcome.gaps.max() >= 2:
+        if math.inf == self.C and unlimited and solutions.gaps.max() >= 2:
             raise ValueError(
                 "No separating surface was found within the solver's step limit: the classes are "
                 "not separable, or only by a margin too thin to find. Use a finite C."
@@ -224,7 +218,7 @@ class SVC(ClassifierMixin, Shortcuts, KernelMachine):
 
     def _pair_values(self, X: Any) -> Array:
         X = self._check_queries(X)
-        return self._expansion.values(X)
+        return self._decision.values(X)
 
     def _read(self, values: Array, output: str) -> Array:
         """Turn pair values into `decision_function`'s result, or `predict`'s class positions."""
@@ -239,7 +233,7 @@ class SVC(ClassifierMixin, Shortcuts, KernelMachine):
             )
         if self.break_ties and by_pair:
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        scores = one_against_rest(values) if self.break_ties else tally(values)[0]
+        scores = one_against_rest(values) if self.break_ties else count_votes(values)[0]
         return np.asarray(scores.argmax(axis=1))
 
     def _predict_splits(self, fits: FitGroup) -> HeldOutPredictions | None:
@@ -275,11 +269,11 @@ class SVC(ClassifierMixin, Shortcuts, KernelMachine):
             The labels.
         """
         X = self._check_queries(X)
-        expansion = self._expansion
+        decision = self._decision
         if self.break_ties:
-            winners = [self._read(expansion.values(x), "predict") for x in expansion.slices(X)]
+            winners = [self._read(decision.values(x), "predict") for x in decision.slices(X)]
             return np.asarray(self.classes_[np.concatenate(winners)])
-        return np.asarray(self.classes_[expansion.winners(X)])
+        return np.asarray(self.classes_[decision.winners(X)])
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
@@ -298,7 +292,7 @@ class SVC(ClassifierMixin, Shortcuts, KernelMachine):
         X = self._check_queries(X)
         if not len(self.probA_):
             raise NotFittedError("predict_proba needs a fit with probability=True.")
-        values = map(self._expansion.values, self._expansion.slices(X))
+        values = map(self._decision.values, self._decision.slices(X))
         sigmoids = self.probA_, self.probB_, len(self.classes_)
         return np.concatenate([class_probabilities(part, *sigmoids) for part in values])
 

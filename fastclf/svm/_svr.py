@@ -12,9 +12,9 @@ from fastclf._core.arrays import Array
 from fastclf._core.checks import check_weights
 from fastclf._core.internals.sklearn import Interval
 from fastclf._core.progress import progress_bar
-from fastclf.svm._dual import Batch
-from fastclf.svm._machine import KernelMachine
-from fastclf.svm._solver import Solver
+from fastclf.svm._base import BaseKernelSVM
+from fastclf.svm._smo.dual_problem import DualBatch
+from fastclf.svm._smo.solver import SmoSolver
 
 
 def _check_targets(y: Any) -> Array:
@@ -23,7 +23,7 @@ def _check_targets(y: Any) -> Array:
     )
 
 
-class SVR(RegressorMixin, KernelMachine):
+class SVR(RegressorMixin, BaseKernelSVM):
     """Kernel support vector regression, with the epsilon-insensitive loss.
 
     Parameters
@@ -56,7 +56,7 @@ class SVR(RegressorMixin, KernelMachine):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **KernelMachine._parameter_constraints,
+        **BaseKernelSVM._parameter_constraints,
         "C": [Interval(Real, 0.0, None, closed="neither")],
         "epsilon": [Interval(Real, 0.0, None, closed="left")],
     }
@@ -112,19 +112,19 @@ class SVR(RegressorMixin, KernelMachine):
         y, weights = _check_targets(y), check_weights(sample_weight, len(y))
         present, rows = (weights > 0).astype(np.float64), weights.nonzero()[0]
         level, bounds = float(np.median(y[rows])), self.C * weights[rows]
-        batch = Batch.at_zero(
+        batch = DualBatch.at_zero(
             np.array([0, len(rows)]), rows, y[rows] - level, -bounds, bounds, float(self.epsilon)
         )
-        solver = Solver(self._make_space(X, weights, present), [rows], settings, level=level)
+        solver = SmoSolver(self._make_space(X, weights, present), [rows], settings, level=level)
         with progress_bar(self.verbose, "SVR", 1) as report:
-            outcome = solver.solve([batch], report if self.verbose else None)
+            solutions = solver.solve([batch], report if self.verbose else None)
         converged = solver.converged
         del solver  # Its cache should not be alive while the support vectors are copied.
-        outcome.intercepts[:] += level
-        self.n_support_ = outcome.counts.astype(np.int32)
-        self._store(X, present, outcome.rows, outcome.beta[None], outcome, converged)
+        solutions.intercepts[:] += level
+        self.n_support_ = solutions.counts.astype(np.int32)
+        self._store(X, present, solutions.rows, solutions.beta[None], solutions, converged)
         self._warn_unless_converged(settings.out_of_time)
-        self.n_iter_ = outcome.iterations.item()
+        self.n_iter_ = solutions.iterations.item()
         return self
 
     def predict(self, X: Any) -> Array:
@@ -141,7 +141,7 @@ class SVR(RegressorMixin, KernelMachine):
             The predictions.
         """
         X = self._check_queries(X)
-        return self._expansion.values(X).ravel()
+        return self._decision.values(X).ravel()
 
     def slack(self, X: Any, y: Any) -> Array:
         """Measure how far each target lies outside the tube.

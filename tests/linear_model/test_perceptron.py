@@ -8,7 +8,8 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from fastclf._core.threads.limits import thread_count
-from fastclf.linear_model import Perceptron, _perceptron_driver
+from fastclf.linear_model import Perceptron
+from fastclf.linear_model._sgd import driver
 from tests.linear_model.reference import noisy
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -129,7 +130,7 @@ def test_the_seed_decides_the_order():
 def test_slices_and_threads_do_not_change_a_bit(monkeypatch, n_jobs):
     X, y = noisy(5000, 20, 7)
     whole = Perceptron(average=True).fit(X, y)
-    monkeypatch.setattr(_perceptron_driver, "_SLICE", 1e5)
+    monkeypatch.setattr(driver, "_SLICE", 1e5)
     sliced = Perceptron(average=True, n_jobs=n_jobs).fit(X, y)
     assert_array_equal(parameters(sliced), parameters(whole))
     assert_array_equal(sliced.mistakes_, whole.mistakes_)

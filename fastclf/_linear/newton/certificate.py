@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf._linear.newton.problem import Penalty, Point, Target
+from fastclf._linear.newton.problem import Iterate, Penalty, StepTarget
 
 #: Of the diagonal. Along a flatter direction, the columns count as exactly collinear.
 _LEAST_CURVATURE = 1e-18
 _L1_SLACK = 1e-2  # A slope under this share of the L1 penalty gains about its square.
 
 
-class Flattest(NamedTuple):
+class LeastCurvature(NamedTuple):
     """The least curvature that the objective has along the coefficients."""
 
     diagonal: Array  #: The Hessian's, in the shape of `theta`.
@@ -29,7 +29,7 @@ class Flattest(NamedTuple):
         return float(np.vdot(slopes[:-1], slopes[:-1] / np.where(least > 0, least, np.inf))) / 2
 
 
-def l1_violation(point: Point, penalty: Penalty, target: Target) -> float:
+def l1_violation(point: Iterate, penalty: Penalty, target: StepTarget) -> float:
     """Return the largest entry of the smallest subgradient, or 0 if it hides too little."""
     w, slopes = point.theta[:-1], point.gradient[:-1]
     least = np.where(w == 0, abs(slopes) - penalty.l1, abs(slopes + penalty.l1 * np.sign(w)))

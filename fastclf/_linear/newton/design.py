@@ -93,8 +93,8 @@ class Design:
         wanted = min(_MAX_PARTS, cost / _PART_NANOSECONDS, max(2, cost / (40 * output_size)))
         return 1 << max(0, int(wanted).bit_length() - 1)
 
-    def sweep(self, rows: Array, link: Any, theta: Array) -> tuple[float, Array]:
-        """Return the sum of a link's loss over some rows, and its gradient."""
+    def sweep(self, rows: Array, term: Any, theta: Array) -> tuple[float, Array]:
+        """Return the sum of a pointwise loss over some rows, and its gradient."""
         n_outputs = theta.shape[1]
         cost = len(rows) * self._row_cost * (1 if n_outputs == 1 else 2 * (1 + n_outputs // 16))
         parts = self._parts(cost, theta.size)
@@ -103,7 +103,7 @@ class Design:
             loop, point, out = passes.sweep_one, theta[:, 0], gradients[:, :, 0]
         else:
             loop, point, out = passes.sweep_many, theta, gradients
-        loop(parts, self.compiled, rows, link, frozen(point), out, losses, cost=cost)
+        loop(parts, self.compiled, rows, term, frozen(point), out, losses, cost=cost)
         gradient = (gradients.sum(axis=0) if parts > 1 else gradients[0])[: self.side]
         if not self.intercept:
             gradient[-1] = 0
@@ -133,7 +133,7 @@ class Design:
         return out
 
     @functools.cached_property
-    def _draw(self) -> passes.Draw:
+    def _draw(self) -> passes.RowSampling:
         """Favour the rows that are long once standardised: those with a rare feature."""
         mean, square = self._powers(self._ones[None])[:, :-1, 0] / len(self.rows)
         variance = square - mean**2
@@ -141,7 +141,7 @@ class Design:
         norms = self.quadratics(precision, -2 * mean * precision, float(mean**2 @ precision))
         leverage = np.maximum(norms, 0) + 1
         uniform = np.random.default_rng(0).random(len(leverage))
-        return passes.Draw(frozen(leverage), frozen(uniform / leverage))
+        return passes.RowSampling(frozen(leverage), frozen(uniform / leverage))
 
     @functools.cached_property
     def _ones(self) -> Array:
@@ -154,7 +154,7 @@ class Design:
         parts = max(1, self._parts(cost, len(pairs) * self.side**2 // 4) // len(pairs))
         out = np.zeros((parts, len(pairs), self.side, self.side))
         weights = frozen(left), frozen(self._ones[None] if right is None else right)
-        draw = self._draw if share < 1 else passes.Draw(self._ones, self._ones)
+        draw = self._draw if share < 1 else passes.RowSampling(self._ones, self._ones)
         arguments = (self.compiled, self.rows, *weights, frozen(pairs, np.int64), draw, share)
         passes.sum_grams(parts * len(pairs), *arguments, out, cost=cost)
         grams = out.sum(axis=0) if parts > 1 else out[0]

@@ -13,10 +13,17 @@ import numpy as np
 
 from fastclf._core.arrays import Array
 from fastclf._linalg.blas import serial_blas
-from fastclf._linear.newton.lasso import ColumnDescent, HessianDescent
+from fastclf._linear.newton.l1_steps import ColumnDescent, HessianDescent
 from fastclf._linear.newton.losses import RowLoss
-from fastclf._linear.newton.problem import Loss, Method, Penalty, Point, Step, Target
-from fastclf._linear.newton.steps import Cholesky, ConjugateGradients, hessian_is_small
+from fastclf._linear.newton.problem import (
+    Iterate,
+    Loss,
+    NewtonStep,
+    Penalty,
+    StepMethod,
+    StepTarget,
+)
+from fastclf._linear.newton.smooth_steps import Cholesky, ConjugateGradients, hessian_is_small
 
 _MARGIN = 0.01  # Of `tol`: a promise is only an estimate of the distance to the minimum.
 _ROUNDING = 1e-14  # The relative error of the objective.
@@ -40,12 +47,12 @@ class _Objective(NamedTuple):
     loss: Loss
     penalty: Penalty
 
-    def at(self, theta: Array) -> Point:
+    def at(self, theta: Array) -> Iterate:
         value, gradient = self.loss.evaluate(theta)
         gradient[:-1] += self.penalty.l2 * theta[:-1]
-        return Point(theta, value + self.penalty.at(theta), gradient)
+        return Iterate(theta, value + self.penalty.at(theta), gradient)
 
-    def promise(self, point: Point, delta: Array) -> float:
+    def promise(self, point: Iterate, delta: Array) -> float:
         """Return the decrease that a whole step would give if the smooth part were linear."""
         change = float(np.vdot(point.gradient, delta))
         if self.penalty.l1:
@@ -53,7 +60,7 @@ class _Objective(NamedTuple):
             change += self.penalty.l1 * float((abs(w + delta[:-1]) - abs(w)).sum())
         return -change
 
-    def method(self, shape: tuple[int, ...]) -> Method:
+    def method(self, shape: tuple[int, ...]) -> StepMethod:
         small = hessian_is_small(self.loss.size, shape)
         if not self.penalty.l1:
             return (Cholesky if small else ConjugateGradients)(*self, shape)
@@ -62,7 +69,7 @@ class _Objective(NamedTuple):
         return HessianDescent(*self, shape)
 
 
-def _centre(step: Step, penalty: Penalty) -> Step:
+def _centre(step: NewtonStep, penalty: Penalty) -> NewtonStep:
     """Remove what a step adds to all classes alike. A softmax ignores it, so it would drift."""
     if step.delta.shape[1] > 1:
         free = step.delta[-1:] if penalty.l1 else step.delta
@@ -77,8 +84,8 @@ class _Probe(NamedTuple):
 
 
 def _search(
-    objective: _Objective, start: Point, delta: Array, promise: float, trial: Point
-) -> Point | None:
+    objective: _Objective, start: Iterate, delta: Array, promise: float, trial: Iterate
+) -> Iterate | None:
     """Find a lower point along `delta` where the slope has mostly gone, from the whole step on."""
     low, high, length, best = _Probe(0.0, start.value, -promise), None, 1.0, None
     for _ in range(_MAX_TRIALS):
@@ -133,7 +140,9 @@ def minimise(
         method, point = objective.method(start.shape), objective.at(start)
         stuck = False
         for n_iter in range(1, max_iter + 1):
-            target = Target(max(goal, _FLAT) * point.value, max(tol, _LEAST_MISSED) * point.value)
+            target = StepTarget(
+                max(goal, _FLAT) * point.value, max(tol, _LEAST_MISSED) * point.value
+            )
             step = _centre(method.step(point, target), penalty)
             promise = objective.promise(point, step.delta)
             if abs(promise) <= _NOISE * point.value or point.value == 0:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastclf._core.arrays import Array, frozen
-from fastclf._linear.newton import links
+from fastclf._linear.newton import pointwise
 from fastclf._linear.newton.design import Design
 
 _ONLY_PAIR = frozen([[0, 0]], np.int64)
@@ -16,20 +16,20 @@ _ONLY_PAIR = frozen([[0, 0]], np.int64)
 class RowLoss(abc.ABC):
     """A `problem.Loss` over a design. It keeps each row's curvature at the last point."""
 
-    def __init__(self, design: Design, link: Any) -> None:
-        self.design, self.size, self._link = design, design.size, link
+    def __init__(self, design: Design, term: Any) -> None:
+        self.design, self.size, self._term = design, design.size, term
         self._point: Array | None = None
         self._second_order: tuple[Array, Any] | None = None
 
     def evaluate(self, theta: Array) -> tuple[float, Array]:
         """Return the loss and its gradient. The caller must not change `theta` afterwards."""
         self._point, self._second_order = theta, None
-        return self.design.sweep(self.design.rows, self._link, theta)
+        return self.design.sweep(self.design.rows, self._term, theta)
 
     def restrict(self, features: Array) -> Self:
         """Return the loss of some features alone. It takes over the record of the curvature."""
         self._point = None
-        return type(self)(self.design.restrict(features), self._link)
+        return type(self)(self.design.restrict(features), self._term)
 
     def _move_to(self, theta: Array) -> None:
         if self._point is None or not (theta is self._point or np.array_equal(theta, self._point)):
@@ -56,7 +56,7 @@ class RowLoss(abc.ABC):
 
     @abc.abstractmethod
     def _curved_rows(self) -> tuple[Array, Any]:
-        """Return the rows that add to the Hessian, and the link of their second-order term."""
+        """Return the rows that add to the Hessian, and their second-order term."""
 
     @abc.abstractmethod
     def row_terms(self, theta: Array) -> tuple[Array, Array]:
@@ -67,19 +67,19 @@ class BinaryLoss(RowLoss):
     """A loss with one output."""
 
     def _curved_rows(self) -> tuple[Array, Any]:
-        curved = np.flatnonzero(self._link.curvature > 0)
+        curved = np.flatnonzero(self._term.curvature > 0)
         rows = frozen(self.design.rows[curved], np.int64)
-        return rows, links.Curvature(self._link.curvature[curved])
+        return rows, pointwise.Curvature(self._term.curvature[curved])
 
     def row_terms(self, theta: Array) -> tuple[Array, Array]:
         """Return each row's second derivative, and zeros."""
         self._move_to(theta)
-        return self._link.curvature[None], np.zeros((1, self.size.rows))
+        return self._term.curvature[None], np.zeros((1, self.size.rows))
 
     def blocks(self, theta: Array, share: float) -> Array:
         """Return the Hessian, in a stack of one."""
         self._move_to(theta)
-        return self.design.grams(self._link.curvature[None], None, _ONLY_PAIR, share)
+        return self.design.grams(self._term.curvature[None], None, _ONLY_PAIR, share)
 
     def hessian(self, theta: Array, share: float) -> Array:
         """Return the Hessian, estimated from a share of the rows."""
@@ -90,12 +90,12 @@ class SoftmaxLoss(RowLoss):
     """The multinomial loss."""
 
     def _curved_rows(self) -> tuple[Array, Any]:
-        return self.design.rows, links.SoftmaxCurvature(self._link.weights, self._link.shares)
+        return self.design.rows, pointwise.SoftmaxCurvature(self._term.weights, self._term.shares)
 
     def row_terms(self, theta: Array) -> tuple[Array, Array]:
         """Return each row's probabilities, with and without its weight."""
         self._move_to(theta)
-        shares = self._link.shares.T.copy()
+        shares = self._term.shares.T.copy()
         return shares * self.design.weights, shares
 
     def blocks(self, theta: Array, share: float) -> Array:
@@ -106,7 +106,7 @@ class SoftmaxLoss(RowLoss):
 
     @functools.cached_property
     def _pairs(self) -> Array:
-        return np.argwhere(np.tri(self._link.shares.shape[1], k=-1))
+        return np.argwhere(np.tri(self._term.shares.shape[1], k=-1))
 
     def hessian(self, theta: Array, share: float) -> Array:
         """Return the Hessian, estimated from a share of the rows.
@@ -131,17 +131,21 @@ def logistic_loss(design: Design, codes: Array, n_classes: int) -> BinaryLoss | 
     """Return the weighted negative log-likelihood. Two classes have a single output."""
     n = design.size.rows
     if n_classes == 2:
-        return BinaryLoss(design, links.LogitLink(signed_weights(design, codes), np.empty(n)))
+        return BinaryLoss(design, pointwise.LogLoss(signed_weights(design, codes), np.empty(n)))
     codes = frozen(design.select(codes), np.int64)
-    return SoftmaxLoss(design, links.SoftmaxLink(codes, design.weights, np.empty((n, n_classes))))
+    return SoftmaxLoss(
+        design, pointwise.MultinomialLoss(codes, design.weights, np.empty((n, n_classes)))
+    )
 
 
 def rounded_hinge_loss(
     design: Design, signed: Array, shift: Array, steepness: float, cap: float
 ) -> BinaryLoss:
     """Return the loss whose slope is ``-y * clip(shift + steepness * (1 - y z), 0, cap)``."""
-    link = links.HingeLink(signed, np.empty(len(signed)), frozen(shift), float(steepness), cap)
-    return BinaryLoss(design, link)
+    term = pointwise.RoundedHinge(
+        signed, np.empty(len(signed)), frozen(shift), float(steepness), cap
+    )
+    return BinaryLoss(design, term)
 
 
 def squared_hinge_loss(design: Design, signed: Array) -> BinaryLoss:

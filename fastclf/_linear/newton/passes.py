@@ -8,10 +8,10 @@ from fastclf._core import simd
 from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline
 from fastclf._core.threads.parallel import parallel
-from fastclf._linear.newton.links import apply
+from fastclf._linear.newton.pointwise import apply
 from fastclf._linear.rows import (
     BLOCK,
-    Rows,
+    RowMatrix,
     add_powers,
     dot,
     gather,
@@ -24,7 +24,7 @@ from fastclf._linear.rows import (
 )
 
 
-class Draw(NamedTuple):
+class RowSampling(NamedTuple):
     """How to sample the rows."""
 
     leverage: Array
@@ -38,7 +38,7 @@ def _span(part: int, n_parts: int, count: int) -> tuple[int, int]:
 
 @parallel
 def sweep_one(
-    part: int, X: Rows, rows: Array, link: Any, theta: Array, gradients: Array, losses: Array
+    part: int, X: RowMatrix, rows: Array, term: Any, theta: Array, gradients: Array, losses: Array
 ) -> None:
     """Sum the loss and its gradient for a flat `theta`, while each block is in the cache."""
     z, gradient, d = simd.scratch(simd.padded(BLOCK), theta), gradients[part], len(theta) - 1
@@ -48,7 +48,7 @@ def sweep_one(
         block = rows[start : min(start + BLOCK, stop)]
         for i in range(len(block)):
             z[i] = dot(X, block[i], theta, np.int64(0)) + theta[d]
-        loss += apply(link, start, len(block), z)
+        loss += apply(term, start, len(block), z)
         gather(X, block, z, gradient)
         for i in range(0, len(block), simd.width(z)):
             slopes = slopes + simd.load(z, i, len(block) - i)
@@ -57,7 +57,7 @@ def sweep_one(
 
 @parallel
 def sweep_many(
-    part: int, X: Rows, rows: Array, link: Any, theta: Array, gradients: Array, losses: Array
+    part: int, X: RowMatrix, rows: Array, term: Any, theta: Array, gradients: Array, losses: Array
 ) -> None:
     """Do the same for several outputs, which lie in the lanes of a vector."""
     z = simd.scratch(BLOCK * whole_vectors(theta.shape[1], theta), theta)
@@ -66,13 +66,13 @@ def sweep_many(
     for start in range(first, stop, BLOCK):
         block = rows[start : min(start + BLOCK, stop)]
         score_many(X, block, theta, z)
-        loss += apply(link, start, len(block), z)
+        loss += apply(term, start, len(block), z)
         gather_many(X, block, z, gradients[part])
     losses[part] = loss
 
 
 @parallel
-def sum_powers(task: int, X: Rows, rows: Array, weights: Array, d: int, out: Array) -> None:
+def sum_powers(task: int, X: RowMatrix, rows: Array, weights: Array, d: int, out: Array) -> None:
     """Sum the rows and their squares, for each row of `weights`. A row ends with a 1."""
     part, k = divmod(task, len(weights))
     first, second, mass = out[part, 0, k], out[part, 1, k], 0.0
@@ -86,7 +86,7 @@ def sum_powers(task: int, X: Rows, rows: Array, weights: Array, d: int, out: Arr
 
 @parallel
 def quadratics(
-    part: int, n_parts: int, X: Rows, rows: Array, a: Array, b: Array, out: Array
+    part: int, n_parts: int, X: RowMatrix, rows: Array, a: Array, b: Array, out: Array
 ) -> None:
     """Add the sum of ``a * x**2 + b * x`` over each row to `out`."""
     first, stop = _span(part, n_parts, len(rows))
@@ -102,12 +102,12 @@ def _weights(a: Array, b: Array, i: int, stop: int) -> Any:
 @parallel
 def sum_grams(
     task: int,
-    X: Rows,
+    X: RowMatrix,
     rows: Array,
     left: Array,
     right: Array,
     pairs: Array,
-    draw: Draw,
+    draw: RowSampling,
     share: float,
     out: Array,
 ) -> None:

@@ -51,7 +51,7 @@ class Penalty(NamedTuple):
         return 0.5 * float(self.l2 * w @ w) + (self.l1 and self.l1 * float(abs(w).sum()))
 
 
-class Point(NamedTuple):
+class Iterate(NamedTuple):
     """A point, the whole objective there, and the gradient of all but its L1 term."""
 
     theta: Array
@@ -59,14 +59,14 @@ class Point(NamedTuple):
     gradient: Array
 
 
-class Target(NamedTuple):
+class StepTarget(NamedTuple):
     """What the last step must meet, in units of the objective."""
 
     gain: float  #: A step that promises less may be the last.
     missed: float  #: The most that such a step may leave to gain.
 
 
-class Step(NamedTuple):
+class NewtonStep(NamedTuple):
     """The minimum of the quadratic model, relative to the current point."""
 
     delta: Array
@@ -74,10 +74,10 @@ class Step(NamedTuple):
     solved: bool = True  #: False if it may be too short: damped, or not solved to the end.
 
 
-class Method(Protocol):
+class StepMethod(Protocol):
     """A way to find steps."""
 
-    def step(self, point: Point, target: Target) -> Step:
+    def step(self, point: Iterate, target: StepTarget) -> NewtonStep:
         """Minimise the quadratic model at a point that was just evaluated."""
 
     def sharpen(self) -> bool:

@@ -18,7 +18,7 @@ from fastclf._linear.newton.problem import Penalty, Size
 from fastclf.distributed._cluster.chunks import Chunk, Rows
 from fastclf.distributed._cluster.labels import Weighing
 from fastclf.distributed._cluster.tasks import MAX_SIDE, compute, tree
-from fastclf.svm._linear_solver import signed_weights
+from fastclf.svm._linear.solver import signed_weights
 
 # Multiplications, for each stored value, that take no longer than sending out a pass and reading
 # its rows. A Hessian within that is never sampled, and comes with the gradient.

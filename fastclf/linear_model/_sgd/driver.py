@@ -1,0 +1,108 @@
+"""Run the perceptron's passes in slices, and keep their state."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from fastclf._core import simd
+from fastclf._core.arrays import Array, Matrix, frozen
+from fastclf._core.threads.limits import thread_count
+from fastclf._linear.rows import as_rows
+from fastclf.linear_model._sgd.loops import MODEL, PerceptronRule, PerceptronWeights, train
+
+_SLICE = 1e8  # Nanoseconds between returns to Python.
+_WORTH_THREADS = 3e5
+
+
+def _padded(values: Array, count: int) -> Array:
+    """Copy `count` rows so that each starts a cache line, and shares none."""
+    width = (values.shape[1] // simd.MAX_WIDTH + 2) * simd.MAX_WIDTH
+    memory = np.zeros(count * width + 8)
+    skip = -memory.ctypes.data % 64 // 8
+    rows = memory[skip : skip + count * width].reshape(count, width)
+    rows[:, : values.shape[1]] = values[:count]
+    return rows
+
+
+class PerceptronTrainer:
+    """The models of one call of `fit` or `partial_fit`.
+
+    `steps` has the size of an update for each class. Among more than two classes it applies only
+    in that class's own model, and the rest take `eta`. Parameters have one row for each model.
+    """
+
+    def __init__(
+        self,
+        X: Matrix,
+        codes: Array,
+        weights: Array,
+        rule: PerceptronRule,
+        steps: Array,
+        eta: float,
+    ) -> None:
+        self._rows, self._rule, self._side = np.flatnonzero(weights > 0), rule, X.shape[1] + 1
+        self._data = as_rows(X), frozen(codes, np.int64), frozen(weights)
+        binary = len(steps) == 2
+        self._models = models = np.zeros(1 if binary else len(steps), MODEL)
+        models["code"] = 1 if binary else np.arange(len(steps))
+        models["positive"], models["negative"] = steps[models["code"]], steps[0] if binary else eta
+        models["running"], models["scale"], models["best"] = 1, 1, np.inf
+        per_row = (
+            2 * X.nnz / X.shape[0] if sparse.issparse(X) else X.shape[1] * (0.2 + bool(rule.l1))
+        )
+        self._visit_cost = len(models) * (10 + per_row)
+        groups = min(thread_count(), len(models))
+        threaded = len(self._rows) * self._visit_cost > _WORTH_THREADS
+        self._orders = np.tile(self._rows, (groups if threaded else 1, 1))
+        self._mistakes: list[Array] = []
+        self.passes = 0
+
+    def start(self, current: Array, mean: Array, visits: int) -> None:
+        """Begin at some parameters, whose mean over some earlier visits is `mean`."""
+        count = len(self._models)
+        if current.shape != (count, self._side):  # The compiled loop checks no bounds.
+            raise ValueError(
+                f"coef_ has shape {current[:, :-1].shape}, but these rows and classes need "
+                f"{(count, self._side - 1)}. Call fit to start afresh."
+            )
+        delayed = _padded((current - mean) * visits, count * self._rule.average)
+        paid = _padded(np.zeros(current.shape), count * bool(self._rule.l1))
+        self._weights = PerceptronWeights(_padded(current, count), delayed, paid, self._side - 1)
+        self._models["visits"] = visits
+
+    def run(self, passes: int, progress: Callable[[float], None] = lambda _: None) -> None:
+        """Make up to that many more passes."""
+        n, per_slice = len(self._rows), max(1, int(_SLICE / self._visit_cost))
+        begin, end = self.passes * n, (self.passes + passes) * n
+        for first in range(begin, end, per_slice):
+            stop, groups = min(first + per_slice, end), len(self._orders)
+            mistakes = np.zeros((groups, stop // n - first // n), np.int64)
+            state = self._weights, self._models, self._orders
+            train(groups, *self._data, self._rule, *state, first, stop, mistakes, cost=_SLICE)
+            self._mistakes.append(mistakes.sum(axis=0))
+            progress(stop / n)
+            if not self.running.any():
+                break
+        self.passes = int(self._models["passes"].max())
+
+    @property
+    def running(self) -> Array:
+        """A flag for each model that has not stopped. Clear one to stop that model."""
+        return self._models["running"]
+
+    @property
+    def mistakes(self) -> Array:
+        """The mistakes of all the models in each pass."""
+        return np.concatenate(self._mistakes)[: self.passes]
+
+    def parameters(self) -> tuple[Array, Array]:
+        """Return the current parameters, and those that predict: their mean, if it is kept."""
+        current = self._weights.current[:, : self._side].copy()
+        current[:, :-1] *= self._models["scale"][:, None]
+        if not np.isfinite(current).all():
+            raise ValueError("The weights overflowed float64. Scale X down, or lower eta0.")
+        if not self._rule.average:
+            return current, current
+        delayed = self._weights.delayed[:, : self._side]
+        return current, current - delayed / self._models["visits"][:, None]

@@ -1,0 +1,197 @@
+"""The compiled perceptron rule, for several one-against-rest models at once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastclf._core import simd
+from fastclf._core.arrays import Array, Csr
+from fastclf._core.compile.jit import by_class, inline
+from fastclf._core.threads.parallel import parallel
+from fastclf._linear.rows import DenseMatrix, RowMatrix, add, dot, prefetch, touch
+from fastclf._linear.shuffle import shuffle
+
+_AHEAD = (
+    8  # Shuffled rows come from anywhere in memory, so they are fetched this many visits early.
+)
+_EPS = float(np.finfo(np.float64).eps)
+
+#: One model's settings and running figures.
+MODEL = np.dtype(
+    [
+        ("code", np.int64),  # The class that is positive.
+        ("positive", np.float64),  # The step for a positive row of weight 1.
+        ("negative", np.float64),
+        ("running", np.int64),
+        ("visits", np.int64),  # Over all calls of `partial_fit`.
+        ("mistakes", np.int64),  # In this pass.
+        ("loss", np.float64),  # In this pass.
+        ("best", np.float64),
+        ("stalls", np.int64),
+        ("passes", np.int64),
+        ("scale", np.float64),  # Of the coefficients: the L2 penalty shrinks this one number.
+        ("owed", np.float64),  # What the L1 penalty could have taken from each coefficient so far.
+        ("gap", np.float64, 12),  # Keeps the threads off each other's cache lines.
+    ]
+)
+
+
+class PerceptronRule(NamedTuple):
+    """The settings that all models share."""
+
+    intercept: bool
+    average: bool
+    seed: int  #: Negative to keep the order.
+    tol: float  #: NaN for no stall rule.
+    patience: int
+    grace: int  #: Visits before the stall rule applies.
+    l2: float  #: For each visit, as is `l1`.
+    l1: float
+
+
+class PerceptronWeights(NamedTuple):
+    """One row for each model, which holds the coefficients and then the intercept."""
+
+    current: Array
+    delayed: Array  #: The sum of each update times the visits before it. Empty unless averaged.
+    paid: Array  #: What the L1 penalty has added to each coefficient. Empty without one.
+    n_features: int
+
+
+@inline
+def _truncate(w: Array, paid: Array, at: Any, model: Any) -> None:
+    """Apply the L1 penalty that a coefficient owes, up to its size (Tsuruoka et al., 2009)."""
+    before = w[at] * model.scale
+    after = before
+    if before > 0:
+        after = max(0.0, before - model.owed - paid[at])
+    elif before < 0:
+        after = min(0.0, before + model.owed - paid[at])
+    w[at] = after / model.scale
+    paid[at] += after - before
+
+
+@inline
+def _truncate_dense(X: DenseMatrix, row: int, w: Array, paid: Array, model: Any) -> None:
+    for j in range(X.values.shape[1]):
+        _truncate(w, paid, j, model)
+
+
+@inline
+def _truncate_sparse(X: Csr, row: int, w: Array, paid: Array, model: Any) -> None:
+    for at in range(X.indptr[row], X.indptr[row + 1]):
+        _truncate(w, paid, np.int64(X.indices[at]), model)
+
+
+_truncate_row = by_class({DenseMatrix: _truncate_dense, Csr: _truncate_sparse})
+
+
+@inline
+def _magnitude_dense(X: DenseMatrix, row: int, w: Array) -> float:
+    d, sums = X.values.shape[1], simd.full(w, 0.0)
+    for j in range(0, d, simd.width(w)):
+        sums += abs(simd.load(X.values, row * d + j, d - j) * simd.load(w, j, d - j))
+    return simd.total(sums)
+
+
+@inline
+def _magnitude_sparse(X: Csr, row: int, w: Array) -> float:
+    total = 0.0
+    for at in range(X.indptr[row], X.indptr[row + 1]):
+        total += abs(simd.item(X.data, at) * simd.item(w, simd.item(X.indices, at)))
+    return total
+
+
+#: The sum of the sizes of a dot product's terms, on which its rounding error depends.
+_magnitude = by_class({DenseMatrix: _magnitude_dense, Csr: _magnitude_sparse})
+
+
+@inline
+def _visit(
+    X: RowMatrix,
+    row: int,
+    code: int,
+    weight: float,
+    rule: PerceptronRule,
+    weights: PerceptronWeights,
+    k: int,
+    model: Any,
+) -> None:
+    w, d, start = weights.current[k], weights.n_features, np.int64(0)
+    score = dot(X, row, w, start) * model.scale + simd.item(w, d)
+    margin = score if code == model.code else -score
+    # A pass without a mistake ends the fit, so none of its margins may owe its sign to rounding.
+    least = 0.0
+    if model.mistakes == 0:
+        least = (d + 2) * _EPS * (_magnitude(X, row, w) * model.scale + abs(simd.item(w, d)))
+    if rule.l2:
+        model.scale *= max(1 - rule.l2, 1e-100)
+    if not margin > least:
+        step = weight * (model.positive if code == model.code else -model.negative)
+        model.mistakes += 1
+        model.loss -= margin
+        add(X, row, step / model.scale, w, start)
+        w[d] += step * rule.intercept
+        if rule.average:
+            add(X, row, step * model.visits, weights.delayed[k], start)
+            weights.delayed[k, d] += step * model.visits * rule.intercept
+    if rule.l1:
+        model.owed += rule.l1
+        _truncate_row(X, row, w, weights.paid[k], model)
+    if model.scale < 1e-9:
+        for j in range(d):
+            w[j] *= model.scale
+        model.scale = 1.0
+    model.visits += 1
+
+
+@inline
+def _end_pass(rule: PerceptronRule, model: Any, n: int, visits: int) -> None:
+    """Stop a model that made no mistake, or whose mean loss no longer falls."""
+    if visits >= rule.grace:
+        loss = model.loss / n
+        model.stalls = model.stalls + 1 if loss > model.best - rule.tol else 0
+        model.best = min(model.best, loss)
+    model.running = model.mistakes > 0 and model.stalls < rule.patience
+    model.mistakes, model.loss, model.passes = 0, 0.0, model.passes + 1
+
+
+@parallel
+def train(
+    group: int,
+    X: RowMatrix,
+    codes: Array,
+    row_weights: Array,
+    rule: PerceptronRule,
+    weights: PerceptronWeights,
+    models: Array,
+    orders: Array,
+    first: int,
+    stop: int,
+    mistakes: Array,
+) -> None:
+    """Make visits `first` to `stop`, counted across passes, for one group of the models.
+
+    Every group shuffles its own copy of the order alike. `mistakes` gets a count for each pass.
+    """
+    order, n = orders[group], orders.shape[1]
+    low, high = group * len(models) // len(orders), (group + 1) * len(models) // len(orders)
+    for epoch in range(first // n, (stop - 1) // n + 1):
+        if epoch * n >= first and rule.seed >= 0:
+            shuffle(order, n, rule.seed + epoch)
+        for i in range(max(first - epoch * n, 0), min(stop - epoch * n, n)):
+            row, soon = order[i], order[min(i + _AHEAD, n - 1)]
+            prefetch(X, soon)
+            touch(codes, soon)
+            touch(row_weights, soon)
+            for k in range(low, high):
+                if models[k].running:
+                    _visit(X, row, codes[row], row_weights[row], rule, weights, k, models[k])
+        running = False
+        for k in range(low, high):
+            if models[k].running and (epoch + 1) * n <= stop:
+                mistakes[group, epoch - first // n] += models[k].mistakes
+                _end_pass(rule, models[k], n, (epoch + 1) * n)
+            running = running or models[k].running != 0
+        if not running:
+            break

@@ -1,0 +1,231 @@
+"""What `SVC` and `SVR` share: the kernel, the solver's settings and the fitted model."""
+
+import math
+import warnings
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
+
+from fastclf._core.arrays import Array, Matrix, frozen
+from fastclf._core.checks import check_fitted, check_rows, check_training
+from fastclf._core.compile import clock
+from fastclf._core.fitted_state import derived, forget
+from fastclf._core.internals.sklearn import (
+    Interval,
+    StrOptions,
+    as_configured_sparse,
+    check_parameters,
+)
+from fastclf._pairwise.kernels import KINDS, Kernel
+from fastclf._pairwise.linear_kernel import LinearSpace, centre
+from fastclf._pairwise.space import OVERFLOW, Space, make_kernel
+from fastclf.svm._predict.decision_function import DecisionFunction, KernelDecision, by_pair
+from fastclf.svm._predict.linear_decision_function import LinearDecision
+from fastclf.svm._smo.decomposition import UNLIMITED, SmoSettings
+from fastclf.svm._smo.dual_problem import DualSolutions
+
+
+class BaseKernelSVM(BaseEstimator):
+    """The base of `SVC` and `SVR`."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "C": [Interval(Real, 0.0, None, closed="right")],
+        "kernel": [StrOptions({*KINDS, "precomputed"}), callable],
+        "degree": [Interval(Integral, 0, None, closed="left")],
+        "gamma": [StrOptions({"scale", "auto"}), Interval(Real, 0.0, None, closed="left")],
+        "coef0": [Interval(Real, None, None, closed="neither")],
+        "tol": [Interval(Real, 0.0, None, closed="neither")],
+        "shrinking": ["boolean"],
+        "cache_size": [Interval(Real, 0, None, closed="neither")],
+        "verbose": ["verbose"],
+        "max_iter": [Interval(Integral, -1, None, closed="left")],
+        "max_time": [Interval(Real, 0, None, closed="right"), None],
+    }
+
+    #: The linear kernel's `coef_`, where `dual_coef_` has too few digits to give it.
+    _hyperplanes: Matrix = None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "support_" in vars(self)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, as in scikit-learn.
+
+        Parameters
+        ----------
+        **params : dict
+            The new values, by name.
+
+        Returns
+        -------
+        estimator
+            This estimator.
+        """
+        forget(self)
+        return super().set_params(**params)
+
+    def _begin_fit(self) -> SmoSettings:
+        """Check the parameters, forget any earlier fit, and start the clock."""
+        check_parameters(self)
+        forget(self, "support_", "_hyperplanes")
+        return SmoSettings(
+            tol=float(self.tol),
+            shrinking=bool(self.shrinking),
+            cache_bytes=self.cache_size * 2.0**20,
+            max_iter=UNLIMITED if self.max_iter == -1 else min(int(self.max_iter), UNLIMITED),
+            deadline=math.inf if self.max_time is None else clock.now() + self.max_time,
+        )
+
+    def _check_training(self, X: Any, y: Any, **options: Any) -> tuple[Any, Array]:
+        if callable(self.kernel):  # It alone knows what a row is: a string, say, or an index.
+            check_consistent_length(X, y)
+            return X, column_or_1d(check_array(y, ensure_2d=False, dtype=None), warn=True)
+        X, y = check_training(self, X, y, csr=self.kernel != "precomputed", **options)
+        if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
+            raise ValueError(f"A precomputed kernel must be a square matrix, but is {X.shape}.")
+        return X, y
+
+    def _check_queries(self, X: Any) -> Matrix:
+        """Return what the expansion takes: checked rows, or their kernel with the vectors."""
+        check_fitted(self, "support_")
+        if callable(self.kernel):
+            return self._call_kernel(X, self._training_rows)
+        return check_rows(self, X, csr=self.kernel != "precomputed")
+
+    def _call_kernel(self, A: Any, B: Any) -> Array:
+        gram = self.kernel(A, B)
+        gram = gram.toarray() if sparse.issparse(gram) else gram
+        gram = check_array(gram, dtype=np.float64, order="C", input_name="the kernel's result")
+        expected = tuple(M.shape[0] if hasattr(M, "shape") else len(M) for M in (A, B))
+        if gram.shape != expected:
+            raise ValueError(f"The kernel returned shape {gram.shape}; expected {expected}.")
+        return frozen(gram)
+
+    def _make_space(self, X: Any, weights: Array, present: Array) -> Space:
+        """Anchor the kernel on the training rows. `present` is 1 for each row that counts."""
+        self._gamma = 0.0
+        if self.kernel == "precomputed":
+            return Space.precomputed(X)
+        if callable(self.kernel):
+            self._training_rows = X.copy() if hasattr(X, "copy") else X
+            return Space.precomputed(self._call_kernel(X, X))
+        kernel = make_kernel(self.kernel, self.gamma, self.coef0, self.degree, X, weights)
+        self._gamma = kernel.gamma
+        return LinearSpace(X, present.nonzero()[0]) if self.kernel == "linear" else Space(kernel, X)
+
+    def _store(
+        self,
+        X: Any,
+        present: Array,
+        support: Array,
+        coefficients: Array,
+        solutions: DualSolutions,
+        solver_converged: bool,
+    ) -> None:
+        """Set the fitted attributes."""
+        intercepts, gaps, objectives, norms, iterations, hyperplanes = solutions[3:]
+        if not (np.isfinite(coefficients).all() and np.isfinite(intercepts + objectives).all()):
+            raise ValueError(OVERFLOW)
+        from_gram = self.kernel == "precomputed" or callable(self.kernel)
+        self.support_vectors_ = np.empty((0, 0)) if from_gram else X[support]
+        self.dual_coef_, self.intercept_ = self._sign * coefficients, self._sign * intercepts
+        if sparse.issparse(self.support_vectors_):
+            self.support_vectors_ = as_configured_sparse(self.support_vectors_)
+            self.dual_coef_ = as_configured_sparse(sparse.csr_array(self.dual_coef_))
+        self.shape_fit_ = X.shape if hasattr(X, "shape") else (len(X),)
+        self.kkt_violation_, self.dual_objective_ = gaps.copy(), objectives.copy()
+        self.margin_ = np.divide(
+            1, np.sqrt(abs(norms)), out=np.full(len(norms), np.inf), where=norms != 0
+        )
+        self.margin_[norms < -1e-9 * abs(objectives)] = np.nan  # An indefinite kernel has none.
+        self.n_iter_ = np.minimum(iterations, 2**31 - 1).astype(np.int32)
+        self.converged_ = solver_converged
+        self.fit_status_ = int(not self.converged_)
+        if self.kernel == "linear":
+            if any(weights is not None for weights in hyperplanes):
+                self._keep_hyperplanes(hyperplanes)
+            shift = centre(X, present.nonzero()[0])[1]
+            self.intercept_ -= self._sign * self._linear_decision(0 * gaps).values(shift)[0]
+        self.support_ = support.astype(np.int32)
+
+    def _keep_hyperplanes(self, found: Array) -> None:
+        """Store the weights that were found in the primal, and beside them the other pairs'."""
+        vectors = self.support_vectors_
+        rest = self._linear_decision(self.intercept_).hyperplanes(vectors.shape[1], True)
+        rows = [rest[[p]] if weights is None else weights for p, weights in enumerate(found)]
+        table = self._sign * sparse.vstack(rows, "csr")
+        self._hyperplanes = table.sorted_indices() if sparse.issparse(vectors) else table.toarray()
+
+    def _warn_unless_converged(self, out_of_time: bool, stacklevel: int = 3) -> None:
+        if self.converged_:
+            return
+        advice = "Scale the features, for example with StandardScaler, or lower C."
+        if out_of_time:
+            cause = f"max_time={self.max_time} s has passed"
+        elif 0 <= self.max_iter <= np.max(self.n_iter_):
+            cause = f"it reached max_iter={self.max_iter}"
+        elif math.inf == self.C:
+            cause, advice = "the margin is too thin to resolve", "Use a finite C."
+        else:
+            cause = "float64 cannot resolve this tolerance, as its rounding errors are larger"
+            advice += " Or raise tol."
+            if self.kernel == "precomputed" or callable(self.kernel):
+                advice += " If the kernel matrix is not exactly symmetric, pass (K + K.T) / 2."
+        warnings.warn(
+            f"The solver stopped before it converged: {cause}. The KKT violation is up to "
+            f"{self.kkt_violation_.max():.3g}, against tol={self.tol}. {advice}",
+            ConvergenceWarning,
+            stacklevel=stacklevel,
+        )
+
+    def _coefficients(self) -> Array:
+        dual: Matrix = self.dual_coef_
+        return np.asarray(dual.toarray() if sparse.issparse(dual) else dual)
+
+    def _linear_decision(self, intercepts: Array) -> LinearDecision:
+        if self._hyperplanes is not None:
+            return LinearDecision.of_hyperplanes(self._sign * self._hyperplanes, intercepts)
+        pairs = by_pair(self._sign * self._coefficients(), self.n_support_)
+        return LinearDecision.of_vectors(self.support_vectors_, pairs, intercepts)
+
+    @property
+    def coef_(self) -> Matrix:
+        """The weights of the features in each pair's hyperplane. Linear kernel only."""
+        if self.kernel != "linear":
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        check_fitted(self, "support_")
+        vectors, decision = self.support_vectors_, self._linear_decision(self.intercept_)
+        weights = self._sign * decision.hyperplanes(vectors.shape[1], sparse.issparse(vectors))
+        weights = as_configured_sparse(weights)
+        (weights.data if sparse.issparse(weights) else weights).flags.writeable = False
+        return weights
+
+    @property
+    def _sign(self) -> int:
+        """What turns the stored coefficients into values that favour a pair's first class."""
+        return 1
+
+    @derived
+    def _decision(self) -> DecisionFunction:
+        coefficients, intercepts = self._sign * self._coefficients(), self._sign * self.intercept_
+        if self.kernel == "precomputed" or callable(self.kernel):
+            pairs = by_pair(coefficients, self.n_support_)
+            return LinearDecision(self.support_, [pairs.T], intercepts)
+        if self.kernel == "linear" or len(self.support_) == 0:
+            return self._linear_decision(intercepts)
+        kernel = Kernel(KINDS[self.kernel], float(self._gamma), float(self.coef0), int(self.degree))
+        space = Space(kernel, self.support_vectors_)
+        return KernelDecision(
+            space, np.arange(space.n_rows), self.n_support_, coefficients, intercepts
+        )

@@ -1,0 +1,222 @@
+"""Solve the linear SVM, ``penalty(w) + C * sum(weight * loss(y * (w.x + b)))``, for each class.
+
+The squared hinge is smooth enough for Newton's method. The hinge is solved as a sequence of rounded
+hinges, by the method of multipliers, which ends at the exact minimum.
+
+Two compiled methods get a fixed number of steps first, and the general one takes over from where
+they stop. One is the same method, for small problems. The other is dual coordinate descent, which
+is the fastest on wide, well-scaled data, and crawls on the rest.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from fastclf._core.arrays import Array, Matrix, frozen
+from fastclf._core.threads.limits import thread_count
+from fastclf._linear.newton.design import Design
+from fastclf._linear.newton.driver import Solution, minimise
+from fastclf._linear.newton.losses import rounded_hinge_loss, squared_hinge_loss
+from fastclf._linear.newton.problem import Penalty
+from fastclf._linear.newton.smooth_steps import hessian_is_small
+from fastclf.svm._linear.coordinate_descent import PROGRESS, DualProblem, descend
+from fastclf.svm._linear.small_newton import (
+    GROWTH,
+    MAX_STEEPNESS,
+    ROUNDING,
+    STEEPNESS,
+    PrimalProblem,
+    iterate,
+)
+
+_SMALL_VALUES, _SMALL_SIDE, _SMALL_STEPS = 500_000, 128, 1000  # Within a second, for Ctrl-C.
+_VALUES_PER_CALL = 3e7
+_RHO = 0.03  # Of the mean squared norm. More would shorten every step of the descent.
+
+
+class LinearSettings(NamedTuple):
+    """The estimator's parameters."""
+
+    C: float
+    hinge: bool
+    l1: bool
+    tol: float
+    max_iter: int
+
+    @property
+    def penalty(self) -> Penalty:
+        """The penalty that goes with a loss of weight 1."""
+        return Penalty(0.0, 1 / self.C) if self.l1 else Penalty(1 / self.C)
+
+
+def make_design(X: Matrix, weights: Array, intercept: bool, settings: LinearSettings) -> Design:
+    """Centre dense rows if coordinate descent is to run on them: it crawls otherwise."""
+    design = Design.centred(X, weights, intercept)
+    if intercept and not sparse.issparse(X) and _dual_passes(design, settings):
+        del design
+        return Design(X, weights, np.einsum("i,ij->j", weights / weights.sum(), X), intercept)
+    return design
+
+
+def _is_small(design: Design, settings: LinearSettings) -> bool:
+    return not settings.l1 and design.size.stored <= _SMALL_VALUES and design.side <= _SMALL_SIDE
+
+
+def _dual_passes(design: Design, settings: LinearSettings) -> int:
+    """Return the passes that coordinate descent may take: about the cost of Newton's method."""
+    if settings.l1 or _is_small(design, settings):
+        return 0
+    if hessian_is_small(design.size, (design.side, 1)):
+        passes = 3_000_000 // design.size.stored if settings.hinge else 0
+    else:
+        passes = 500 if settings.hinge else 60
+    return min(passes, settings.max_iter)
+
+
+@np.errstate(over="ignore")  # Newton's method reports it.
+def _dual_problem(design: Design, settings: LinearSettings) -> DualProblem:
+    norms = design.quadratics(np.ones(design.side - 1), np.zeros(design.side - 1), 0.0)
+    ridge, cap = (0.0, settings.C) if settings.hinge else (0.5 / settings.C, math.inf)
+    rho = design.intercept * (_RHO * float(norms.mean()) or 1.0)
+    # A smooth objective's relative error is about the squared violation times this stiffness.
+    stiffness = max(1.0, settings.C * float(np.mean(norms * design.weights)))
+    tol = settings.tol * (1 if settings.hinge else 100 / math.sqrt(stiffness))
+    return DualProblem(design.rows, frozen(norms + rho), rho, ridge, cap, tol)
+
+
+class _Attempt(NamedTuple):
+    """Where a compiled method left some models, with a row for each."""
+
+    theta: Array
+    multipliers: Array  #: Each row's slope in the hinge.
+    n_iter: Array  #: 0 unless it converged.
+
+
+def _descend(design: Design, signed: Array, settings: LinearSettings, passes: int) -> _Attempt:
+    """Run coordinate descent for some models side by side."""
+    (count, n), dual = signed.shape, _dual_problem(design, settings)
+    alpha, order = np.zeros((count, n)), np.tile(np.arange(n), (count, 1))
+    theta, progress = np.zeros((count, design.side)), np.zeros(count, PROGRESS)
+    progress["active"], progress["violation"] = n, math.inf
+    arguments = design.compiled, dual, signed, alpha, order, theta, progress
+    per_call = math.ceil(_VALUES_PER_CALL * n / design.size.stored)
+    for visits in range(0, passes * n, per_call):
+        descend(count, *arguments, min(visits + per_call, passes * n), cost=design.size.stored * 50)
+        if progress["done"].all():
+            break
+    n_iter = np.minimum(passes, -(-progress["visits"] // n)) * progress["done"]
+    return _Attempt(theta, alpha / abs(settings.C * signed), n_iter)
+
+
+def _attempt(design: Design, signed: Array, settings: LinearSettings) -> _Attempt:
+    """Run the compiled method that suits the shape of the data, if there is one."""
+    if passes := _dual_passes(design, settings):
+        return _descend(design, signed, settings, passes)
+    count = len(signed)
+    theta, shifts, n_iter = np.zeros((count, design.side)), np.zeros(signed.shape), np.zeros(count)
+    if _is_small(design, settings):
+        limits = settings.tol, min(settings.max_iter, _SMALL_STEPS)
+        primal = PrimalProblem(
+            design.rows, design.intercept, settings.hinge, 1 / settings.C, *limits
+        )
+        cost = count * design.size.stored * 20
+        iterate(count, design.compiled, primal, signed, shifts, theta, n_iter, cost=cost)
+    return _Attempt(theta, shifts, n_iter)
+
+
+def _scores(design: Design, theta: Array) -> Array:
+    return design.quadratics(np.zeros(design.side - 1), theta[:-1, 0], theta[-1, 0])
+
+
+def solve_hinge(
+    design: Design,
+    signed: Array,
+    settings: LinearSettings,
+    theta: Array,
+    multipliers: Array,
+    margins: Array | float = 1.0,
+    progress: Callable[[float], None] = lambda _: None,
+) -> tuple[Solution, Array]:
+    """Minimise ever steeper rounded hinges, each shifted by the slopes that the last ended with.
+
+    A row's loss is ``max(0, margin - y f(x))``. Return the solution, and each row's slope there.
+    """
+    steepness, steps, labels = STEEPNESS, 0, np.sign(signed)
+    while steps < settings.max_iter:
+        shift = multipliers + steepness * (margins - 1)
+        loss = rounded_hinge_loss(design, signed, shift, steepness, 1.0)
+        limits = settings.tol**1.5, settings.max_iter - steps
+        theta, taken, status = minimise(loss, settings.penalty, theta, *limits, progress=progress)
+        steps += taken
+        shortfall = margins - labels * _scores(design, theta)
+        slopes = np.clip(multipliers + steepness * shortfall, 0, 1)
+        violation = abs(slopes - multipliers).max() / steepness  # Of the KKT conditions.
+        # With a large C, a small violation can still be much of the objective.
+        losses = abs(signed) @ np.maximum(shortfall, 0)
+        gap = losses - abs(signed) @ (slopes * shortfall)
+        small_gap = gap <= settings.tol * (losses + settings.penalty.at(theta))
+        if (violation <= settings.tol and small_gap) or violation <= ROUNDING:
+            return Solution(theta, steps, status), slopes
+        multipliers, steepness = slopes, min(GROWTH * steepness, MAX_STEEPNESS)
+    return Solution(theta, steps, "max_iter"), multipliers
+
+
+def _centre_intercept(design: Design, signed: Array, theta: Array) -> None:
+    """Take the best intercept. If the hinge is flat round it, take the middle, as `SVC` does."""
+    kinks = np.sign(signed) - _scores(design, theta)
+    order = kinks.argsort()
+    slopes = np.cumsum(abs(signed[order]))
+    level = signed[signed > 0].sum()
+    ends = np.searchsorted(slopes, [level * (1 - 1e-12), level * (1 + 1e-12)])
+    theta[-1] += kinks[order[np.minimum(ends, len(order) - 1)]].mean()
+
+
+def _finish(
+    design: Design, signed: Array, settings: LinearSettings, theta: Array, multipliers: Array
+) -> Solution:
+    """Run Newton's method from where a compiled method stopped."""
+    if not np.isfinite(theta).all():
+        theta, multipliers = np.zeros(theta.shape), np.zeros(len(signed))
+    if settings.hinge:
+        return solve_hinge(design, signed, settings, theta, multipliers)[0]
+    loss = squared_hinge_loss(design, signed)
+    return minimise(loss, settings.penalty, theta, settings.tol, settings.max_iter)
+
+
+def _solve_group(design: Design, signed: Array, settings: LinearSettings) -> Iterator[Solution]:
+    attempt = _attempt(design, signed, settings)
+    for weights, flat, multipliers, n_iter in zip(signed, *attempt, strict=True):
+        if n_iter and np.isfinite(flat).all():
+            solution = Solution(flat[:, None], int(n_iter), "converged")
+        else:
+            solution = _finish(design, weights, settings, flat[:, None], multipliers)
+        if settings.hinge and design.intercept:
+            _centre_intercept(design, weights, solution.theta)
+        yield solution
+
+
+def signed_weights(weights: Array, codes: Array, class_weights: Array, k: int) -> Array:
+    """Return the weights for class `k` against the rest, which are negative.
+
+    `weights` include `class_weights`. Among more than two classes those apply to class `k` alone.
+    """
+    rest = weights if len(class_weights) == 2 else weights / class_weights[codes]
+    return np.where(codes == k, weights, -rest)
+
+
+def solve(
+    design: Design,
+    codes: Array,
+    class_weights: Array,
+    models: Sequence[int],
+    settings: LinearSettings,
+) -> Iterator[Solution]:
+    """Yield the solution for each of the classes `models` against the rest."""
+    codes, group = design.select(codes), max(4, thread_count())
+    for first in range(0, len(models), group):
+        chosen = models[first : first + group]
+        signed = [signed_weights(design.weights, codes, class_weights, k) for k in chosen]
+        yield from _solve_group(design, frozen(signed), settings)

@@ -1,0 +1,6 @@
+"""From a fitted `SVC` or `SVR` to predictions.
+
+`decision_function` gives a value for each pair of classes through the tile, and
+`linear_decision_function` through a matrix product. `voting` and `probability` turn those values
+into classes and probabilities.
+"""

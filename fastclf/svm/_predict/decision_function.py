@@ -1,0 +1,175 @@
+"""Decision values of a fitted kernel machine.
+
+Support vectors are grouped by class, as LIBSVM stores them: row s of the coefficients holds each
+vector's weight in the pair with the s-th other class. Each kernel value serves all those pairs.
+"""
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from fastclf._core import simd
+from fastclf._core.arrays import Array, Matrix, frozen
+from fastclf._core.threads.parallel import parallel
+from fastclf._pairwise.kernels import Kernel, kernel_sums
+from fastclf._pairwise.panels import Rows
+from fastclf._pairwise.space import OVERFLOW, Operand, Space
+from fastclf._pairwise.tile import HEIGHT
+from fastclf.svm._predict.voting import count_votes, undecided
+
+_QUERIES = 128  # In one task.
+_SLICE_ITEMS = 1 << 23  # Bounds the temporary arrays of a long list of queries.
+_WORTH_FLOAT32 = 3e5  # Nanoseconds.
+
+
+class _VectorsByClass(NamedTuple):
+    members: Array  #: The support vectors' rows in the space.
+    bounds: Array  #: Where each group's support vectors begin and end.
+    pairs: Array  #: The pair that each group's s-th coefficient belongs to.
+    weights: Array  #: The coefficients by vector, with HEIGHT rows of zeros after each group.
+    intercepts: Array
+
+
+@parallel
+def _decide(
+    task: int,
+    kernel: Kernel,
+    vectors: Rows,
+    groups: _VectorsByClass,
+    queries: Rows,
+    chosen: Array,
+    out: Array,
+) -> None:
+    members, bounds, pairs, weights, intercepts = groups
+    first, n_sums = task * _QUERIES, pairs.shape[1]
+    columns = chosen[first : first + _QUERIES]
+    for j in range(len(columns)):
+        for pair in range(len(intercepts)):
+            out[first + j, pair] = intercepts[pair]
+    for g in range(len(pairs)):
+        own = weights[(bounds[g] + g * HEIGHT) * n_sums :]
+        rows = members[bounds[g] : bounds[g + 1]]
+        sums = kernel_sums(kernel, vectors, rows, own, queries, columns, n_sums)
+        for j in range(len(columns)):
+            for s in range(n_sums):
+                out[first + j, pairs[g, s]] += sums[s * simd.padded(len(columns)) + j]
+
+
+def pair_table(n_classes: int) -> Array:
+    """Return, for each class, the numbers of its pairs with each other class in turn."""
+    own, other = np.arange(n_classes)[:, None], np.arange(n_classes - 1)
+    other = other + (other >= own)
+    low, high = np.minimum(own, other), np.maximum(own, other)
+    return np.asarray(low * (2 * n_classes - low - 3) // 2 + high - 1)
+
+
+def by_pair(coefficients: Array, counts: Array) -> Any:
+    """Spread the coefficients into a sparse matrix of pairs by support vectors."""
+    n_sums, n_vectors = coefficients.shape
+    pairs = (
+        np.zeros(n_vectors, np.intp) if n_sums == 1 else pair_table(n_sums + 1).repeat(counts, 0)
+    )
+    layout = coefficients.T.ravel(), pairs.ravel(), np.arange(n_vectors + 1) * n_sums
+    return sparse.csc_array(layout, shape=(n_sums * (n_sums + 1) // 2, n_vectors))
+
+
+class DecisionFunction:
+    """Gives one decision value for each pair; a positive one votes for the pair's first class."""
+
+    intercepts: Array
+    width: int  #: The temporary numbers that one query takes.
+
+    def values(self, X: Matrix) -> Array:
+        """Return the decision values, in float64."""
+        parts = [self._values(part) for part in self.slices(X)]
+        values = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        if not np.isfinite(values).all():
+            raise ValueError(OVERFLOW)
+        return values
+
+    def _values(self, X: Matrix) -> Array:
+        raise NotImplementedError
+
+    def _winners(self, X: Matrix) -> Array:
+        return np.asarray(count_votes(self.values(X))[0].argmax(axis=1))
+
+    def slices(self, X: Matrix) -> Iterator[Matrix]:
+        """Cut the queries so that temporary arrays stay small."""
+        width = X.nnz // X.shape[0] if sparse.issparse(X) else X.shape[1]
+        step = _QUERIES * max(
+            8, _SLICE_ITEMS // _QUERIES // (width + self.width + 3 * len(self.intercepts))
+        )
+        return (
+            iter([X])
+            if X.shape[0] <= step
+            else (X[i : i + step] for i in range(0, X.shape[0], step))
+        )
+
+    def winners(self, X: Matrix) -> Array:
+        """Return the class with the most votes; the first of them, if several tie."""
+        return np.concatenate([self._winners(part) for part in self.slices(X)])
+
+
+class KernelDecision(DecisionFunction):
+    """Values from the tile. Votes are taken in float32, and retaken in float64 if too close."""
+
+    def __init__(
+        self, space: Space, members: Array, counts: Array, coefficients: Array, intercepts: Array
+    ) -> None:
+        self._space, self._members, self.intercepts = space, members, intercepts
+        self._coefficients, self._counts = coefficients, counts
+        self.width = 0 if space.sparse else space.n_features
+
+    def _group(self, dtype: type) -> _VectorsByClass:
+        n_sums, n_vectors = self._coefficients.shape
+        bounds = np.array([0, n_vectors]) if n_sums == 1 else np.cumsum([0, *self._counts])
+        pairs = np.zeros((1, 1), np.int64) if n_sums == 1 else pair_table(n_sums + 1)
+        weights = np.insert(self._coefficients.T, bounds[1:].repeat(HEIGHT), 0.0, axis=0)
+        return _VectorsByClass(
+            self._members, bounds, pairs, weights.astype(dtype).ravel(), frozen(self.intercepts)
+        )
+
+    @functools.cached_property
+    def _exact(self) -> _VectorsByClass:
+        return self._group(np.float64)
+
+    @functools.cached_property
+    def _fast(self) -> tuple[_VectorsByClass, Array]:
+        masses = abs(by_pair(self._coefficients, self._counts)).sum(axis=1)
+        # Rounding errors add up like a random walk, over the features and the steps after them.
+        epsilon = np.finfo(np.float32).eps * (4 + math.sqrt(self._space.depth))
+        with np.errstate(over="ignore"):
+            return self._group(np.float32), epsilon * masses + 1e-20 * (1 + masses.max())
+
+    def _evaluate(
+        self, anchor: Operand, groups: _VectorsByClass, queries: Rows, chosen: Array | None = None
+    ) -> Array:
+        chosen = np.arange(len(queries.norms)) if chosen is None else chosen.astype(np.int64)
+        out = np.empty((len(chosen), len(self.intercepts)))
+        cost = len(chosen) * len(self._members) * self._space.cost(queries.norms.itemsize)
+        _decide(-(-len(chosen) // _QUERIES), *anchor, groups, queries, chosen, out, cost=cost)
+        return out
+
+    def values_at(self, rows: Array) -> Array:
+        """Return the decision values of some of the space's own rows, in float64."""
+        return self._evaluate(self._space.exact, self._exact, self._space.exact.rows, rows)
+
+    def _values(self, X: Matrix) -> Array:
+        return self._evaluate(self._space.exact, self._exact, self._space.exact_rows(X))
+
+    def _winners(self, X: Matrix) -> Array:
+        space = self._space
+        if X.shape[0] < _QUERIES or X.shape[0] * space.n_rows * space.cost(4) < _WORTH_FLOAT32:
+            return super()._winners(X)
+        queries, (groups, masses) = space.fast_rows(X), self._fast
+        values = self._evaluate(space.fast, groups, queries)
+        values[np.isinf(values)] = np.nan
+        wins, doubts, _ = count_votes(values, space.magnitudes(space.fast, queries) + 1e-20, masses)
+        winners = np.asarray(wins.argmax(axis=1))
+        if len(close := undecided(wins, doubts).nonzero()[0]):
+            winners[close] = super()._winners(X[close])
+        return winners

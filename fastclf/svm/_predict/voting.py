@@ -1,0 +1,52 @@
+"""The one-against-one vote. A positive value votes for its pair's first class."""
+
+import math
+
+import numpy as np
+
+from fastclf._core.arrays import Array, frozen
+from fastclf._core.threads.parallel import parallel
+
+_QUERIES = 128  # In one task.
+
+
+@parallel
+def _count_votes(task: int, values: Array, errors: Array, masses: Array, out: Array) -> None:
+    """Count each class's sure wins, its pairs that are too close to call, and its summed values."""
+    for row in range(task * _QUERIES, min(len(values), (task + 1) * _QUERIES)):
+        wins, doubts, sums, pair = out[0, row], out[1, row], out[2, row], 0
+        for i in range(len(wins)):
+            for j in range(i + 1, len(wins)):
+                value, error = values[row, pair], errors[row] * masses[pair]
+                first, second = value > error, value <= -error
+                wins[i], wins[j] = wins[i] + first, wins[j] + second
+                doubts[i], doubts[j] = doubts[i] + (first == second), doubts[j] + (first == second)
+                sums[i], sums[j] = sums[i] + value, sums[j] - value
+                pair += 1
+
+
+def count_classes(n_pairs: int) -> int:
+    """Return the number of classes that has so many pairs."""
+    return (1 + math.isqrt(1 + 8 * n_pairs)) // 2
+
+
+def count_votes(values: Array, errors: Array | None = None, masses: Array | None = None) -> Array:
+    """Return wins, doubts and summed values by class. A value is off by ``errors * masses``."""
+    n, n_pairs = values.shape
+    errors = np.zeros(n) if errors is None else errors
+    masses = np.zeros(n_pairs) if masses is None else masses
+    out = np.zeros((3, n, count_classes(n_pairs)))
+    _count_votes(-(-n // _QUERIES), frozen(values), errors, masses, out, cost=3 * values.size)
+    return out
+
+
+def undecided(wins: Array, doubts: Array) -> Array:
+    """Say for each row whether the pairs in doubt could change the winner."""
+    rivals = wins + doubts >= wins.max(axis=1, keepdims=True)
+    return np.asarray((rivals.sum(axis=1) > 1) & (rivals & (doubts > 0)).any(axis=1))
+
+
+def one_against_rest(values: Array) -> Array:
+    """Score each class by its votes, plus under a third of a vote for its summed values."""
+    wins, _, sums = count_votes(values)
+    return np.asarray(wins + sums / (3 * (abs(sums) + 1)))

@@ -1,0 +1,61 @@
+"""Makes the gap of a float32 search exact, without a float64 pass over every row."""
+
+import numpy as np
+
+from fastclf._core.arrays import Array
+from fastclf._pairwise.space import Space
+from fastclf.svm._smo.dual_problem import DualBatch
+from fastclf.svm._smo.residuals import recompute
+from fastclf.svm._smo.working_set import survey
+
+_SAMPLE = 32
+_SAFETY = 8.0  # How far a row's drift may exceed the worst that the sample showed.
+
+
+def summarise(batch: DualBatch) -> tuple[Array, Array]:
+    """Return each variable's distance from defining the gap, and the totals of `survey`."""
+    slack, totals = np.empty(len(batch.rows)), np.empty((4, len(batch.starts) - 1))
+    survey(totals.shape[1], batch, slack, totals, cost=5 * len(slack))
+    return slack, totals
+
+
+class Certifier:
+    """Tracks how far float32 has let the residuals of a batch drift."""
+
+    def __init__(
+        self, space: Space, batch: DualBatch, magnitudes: Array, tol: float, turn: int
+    ) -> None:
+        self._space, self._batch, self._tol = space, batch, tol
+        self._magnitudes = magnitudes[batch.rows] + np.finfo(np.float32).tiny
+        # A warm start samples other rows than the last solve did, which have no drift left to show.
+        self._turn = turn
+        self._drift = np.zeros(len(batch.starts) - 1)
+
+    def certify(self) -> tuple[Array, Array]:
+        """Recompute in float64 every residual that could set a gap, and `summarise`."""
+        batch, space = self._batch, self._space
+        exact = self._measure_drift()
+        error = batch.spread(_SAFETY * self._drift) * self._magnitudes
+        # Large errors matter too in support vectors, which set the intercept and the objective,
+        # and in held-out rows, whose decision values are read from their residuals.
+        doubtful = ((batch.beta != 0) | (batch.lower == batch.upper)) & (error > self._tol) & ~exact
+        while True:
+            slack, totals = summarise(batch)
+            doubtful |= (slack <= error) & ~exact
+            if not doubtful.any():
+                return slack, totals
+            recompute(space, space.exact, batch, doubtful)
+            exact |= doubtful
+            doubtful[:] = False
+
+    def _measure_drift(self) -> Array:
+        batch = self._batch
+        sizes = np.diff(batch.starts)[:, None]
+        sample = (
+            batch.starts[:-1, None] + (np.arange(_SAMPLE) * sizes // _SAMPLE + self._turn) % sizes
+        )
+        before, chosen = batch.residual[sample], np.zeros(len(batch.rows), bool)
+        chosen[sample] = True
+        recompute(self._space, self._space.exact, batch, chosen)
+        self._drift += (abs(batch.residual[sample] - before) / self._magnitudes[sample]).max(axis=1)
+        return chosen

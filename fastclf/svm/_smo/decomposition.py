@@ -1,0 +1,156 @@
+"""The rounds of block SMO: improve a block, update the residuals, shrink and unshrink."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastclf._core.arrays import Array
+from fastclf._core.compile import clock
+from fastclf._pairwise.linear_kernel import LinearSpace
+from fastclf._pairwise.space import Operand, Space
+from fastclf.svm._smo import hard_margin
+from fastclf.svm._smo.dual_problem import SHRUNK, DualBatch, SmoState
+from fastclf.svm._smo.iteration import IterationLimits, advance
+from fastclf.svm._smo.kernel_cache import KernelCache
+from fastclf.svm._smo.residuals import subtract
+from fastclf.svm._smo.rounding_error import RoundingError
+
+UNLIMITED = 2**62
+# The search is given up only for rounding past this share of the targets, however small `tol` is.
+_COARSE = 1e-3
+_FIRST_REVIEW, _PATIENCE = 4, 256  # Rounds: with the primal to turn to, and without.
+
+
+@dataclass(frozen=True)
+class SmoSettings:
+    """The estimator's parameters that reach the solver."""
+
+    tol: float
+    shrinking: bool
+    cache_bytes: float
+    max_iter: int
+    deadline: float  #: A reading of `clock.now`.
+
+    @property
+    def out_of_time(self) -> bool:
+        """Whether the deadline has passed."""
+        return clock.now() >= self.deadline
+
+
+class Decomposition:
+    """The rounds of block SMO on one batch, which comes after `done` other problems."""
+
+    def __init__(
+        self,
+        space: Space,
+        rounding: RoundingError,
+        batch: DualBatch,
+        settings: SmoSettings,
+        report: Callable[[float], None] | None,
+        done: int,
+        nearly_solved: bool,
+    ) -> None:
+        self.space, self.batch, self.settings = space, batch, settings
+        self.rounding, self.report, self.done = rounding, report, done
+        self.state = SmoState.of(batch)
+        one_block = batch.beta.any() and self.state.resume(batch)
+        # If little outside the first block has to move, it pays to solve that one thoroughly.
+        self.share = 0.003 if nearly_solved and one_block else 0.1
+        self.hard = bool(batch.upper.max() == math.inf)
+        self.max_iter, self.max_rounds = self.settings.max_iter, UNLIMITED
+        if self.hard:
+            hard_margin.refuse_indefinite(self.space)
+            self.radius_squared = hard_margin.squared_radius(self.space, batch)
+            if self.max_iter == UNLIMITED and self.settings.deadline == math.inf:
+                self.max_iter, self.max_rounds = hard_margin.MAX_ITER, hard_margin.MAX_ROUNDS
+        #: Whether the problems can be solved in the primal instead.
+        self.has_primal = isinstance(space, LinearSpace) and not self.hard
+        #: The gap to search for, which leaves room for rounding.
+        self.goal = settings.tol
+        self.rounds, self.given_up = 0, False
+        self._reviewed_gaps: Array | float = math.inf
+
+    def run(self, operand: Operand, cache: KernelCache | None) -> None:
+        """Lower every gap to the tolerance, as far as the budget and the precision allow."""
+        batch, state, tol = self.batch, self.state, self.goal
+        shrinking = self.settings.shrinking and cache is None and not self.hard
+        limits = IterationLimits(tol, self.max_iter, shrinking, self.share)
+        while True:
+            beta, residual = batch.beta.copy(), batch.residual.copy()
+            self._run_active(operand, cache, limits)
+            if not (shrunk := state.marks == SHRUNK).any():
+                return
+            self._unshrink(operand, shrunk, batch.beta - beta, residual)
+            if self._spent() or (batch.beta == beta).all():
+                return
+
+    def _run_active(
+        self, operand: Operand, cache: KernelCache | None, limits: IterationLimits
+    ) -> None:
+        batch, state = self.batch, self.state
+        runs = cache and cache.runs(batch)
+        count = len(state.gaps)
+        cost = count * min(256, len(batch.rows) / count) ** 2 * (1 + self.space.cost(4))
+        steps = 0
+        while True:
+            before = state.iterations.sum()
+            advance(count, *operand, batch, state, limits, cost=cost + 200 * steps)
+            steps = state.iterations.sum() - before
+            if not (moved := state.moved.end > state.moved.begin).any():
+                return
+            if not (cache and runs and cache.subtract(batch, runs, state.moved, state.steps)):
+                subtract(self.space, operand, batch, state.moved, state.steps, state.active)
+            if self.hard:
+                hard_margin.rescale(batch, moved, self.radius_squared)
+            self.rounds += 1
+            if self.rounds >= _FIRST_REVIEW and self.rounds.bit_count() == 1:
+                self.given_up = self._is_hopeless()
+            if self.report:
+                self.report(self.done + self._progress())
+            if self._spent():
+                return
+
+    def _unshrink(self, operand: Operand, shrunk: Array, steps: Array, residual: Array) -> None:
+        """Catch up the shrunk variables, from their `residual` before `steps` were taken."""
+        batch, active = self.batch, self.state.active
+        np.copyto(batch.residual, residual, where=shrunk)
+        subtract(self.space, operand, batch, batch.lists(steps != 0), steps, batch.lists(shrunk))
+        self.state.marks[:] = 0
+        active.items[:], active.end[:] = np.arange(len(shrunk)), batch.starts[1:]
+
+    def _spent(self) -> bool:
+        return self.given_up or self.rounds >= self.max_rounds or self.settings.out_of_time
+
+    def _is_hopeless(self) -> bool:
+        """Say whether rounding has outgrown the tolerance. SMO could then crawl without end."""
+        if not self.has_primal and (self.hard or 2 * self.rounds < _PATIENCE):
+            return False
+        batch, gaps = self.batch, self.state.gaps
+        limit = max(self.settings.tol, _COARSE * abs(batch.target).max())
+        coarse, unsolved = self.rounding.of_sums(batch) > limit, gaps > self.goal
+        if self.has_primal:
+            return bool(coarse[unsolved].any())
+        stalled, self._reviewed_gaps = gaps > self._reviewed_gaps / 2, gaps.copy()
+        return bool((coarse & stalled)[unsolved].all()) and all(
+            self.rounding.of_free_rows(batch.problem(p)) > limit
+            for p in np.flatnonzero(unsolved).tolist()
+        )
+
+    def _progress(self) -> float:
+        """Count the problems done. One in hand counts by the digits of its gap that are gone."""
+        tol = self.settings.tol
+        left = np.log(np.maximum(self.state.gaps, tol) / tol) / math.log(2 + 2 / tol)
+        return float(np.clip(1 - left, 0, 1).sum())
+
+    def finished(self, gaps: Array, allowances: Array) -> bool:
+        """Say whether each problem has converged, or may not go on. If not, aim low enough."""
+        if (gaps <= (room := self.settings.tol - allowances)).all():
+            return True
+        unsolved = (gaps > np.where(room > 0, room, allowances)) & (
+            self.state.iterations < self.max_iter
+        )
+        if len(tight := room[unsolved & (gaps <= self.goal)]):
+            self.goal = float(tight.min()) / 2
+        return not unsolved.any() or self._spent()

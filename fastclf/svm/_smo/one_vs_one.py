@@ -1,0 +1,105 @@
+"""One-against-one: a dual problem for each pair of classes, and the model that they add up to."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastclf._core.arrays import Array
+from fastclf._pairwise.space import Space
+from fastclf.svm._predict.decision_function import KernelDecision
+from fastclf.svm._predict.probability import fit_sigmoid
+from fastclf.svm._smo.dual_problem import MAX_BLOCK, DualBatch, DualSolutions
+from fastclf.svm._smo.solver import SmoSolver
+
+_PLATT_FOLDS = 5
+
+
+def class_rows(codes: Array, weights: Array, n_classes: int) -> list[Array]:
+    """List the rows of each class that have weight."""
+    keys = np.where(weights > 0, codes, n_classes).astype(np.min_scalar_type(n_classes))
+    order, ends = keys.argsort(kind="stable"), np.bincount(keys, minlength=n_classes).cumsum()
+    return [order[start:end] for start, end in itertools.pairwise([0, *ends[:n_classes]])]
+
+
+class OneVsOne:
+    """The pairs of some classes, in LIBSVM's order. A pair's first class is its positive one."""
+
+    def __init__(self, groups: list[Array]) -> None:
+        self.groups, self._members = groups, np.concatenate(groups)
+        self._counts = np.array(list(map(len, groups)))
+        self._ends, codes = self._counts.cumsum(), np.arange(len(groups))
+        #: The two classes of each pair.
+        self.classes = np.argwhere(codes[:, None] < codes)
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    def batch(self, bounds: Array, problems: Array) -> DualBatch:
+        """Set up problems by number: ``s * len(self) + pair`` has each row's C in `bounds[s]`."""
+        sets, pairs = np.divmod(problems, len(self))
+        sides = self.classes[pairs].ravel()
+        counts = self._counts[sides]
+        ends = counts.cumsum()
+        rows = self._members[(self._ends[sides] - ends).repeat(counts) + np.arange(ends[-1])]
+        starts = np.concatenate(([0], ends[1::2]))
+        target = (1.0 - 2 * (np.arange(len(sides)) & 1)).repeat(counts)
+        places = (
+            rows if len(bounds) == 1 else rows + (sets * bounds.shape[1]).repeat(np.diff(starts))
+        )
+        signed = target * bounds.take(places)
+        return DualBatch.at_zero(starts, rows, target, np.minimum(signed, 0), np.maximum(signed, 0))
+
+    def batches(self, bounds: Array, room: float) -> Iterator[DualBatch]:
+        """Set up every pair for each line of `bounds`, in batches of about `room` variables."""
+        sizes = self._counts[self.classes].sum(axis=1)
+        # A small problem gets as large a working set as the others in its batch.
+        ends = np.tile(sizes.clip(min(sizes.max(), MAX_BLOCK) // 2), len(bounds)).cumsum()
+        first = 0
+        while first < len(ends):
+            stop = max(
+                first + 1, int(ends.searchsorted(room + (first and ends[first - 1]), "right"))
+            )
+            yield self.batch(bounds, np.arange(first, stop))
+            first = stop
+
+    def gather(self, solutions: DualSolutions) -> tuple[Array, Array, Array]:
+        """Return the support vectors' rows, their count by class, and LIBSVM's coefficients."""
+        columns = np.zeros(self._members.max() + 1, np.intp)
+        columns[solutions.rows] = 1
+        used = columns[self._members]
+        support = self._members[used > 0]
+        columns[support] = np.arange(len(support))
+        first, second = self.classes.repeat(solutions.counts, axis=0).T
+        lines = np.where(solutions.beta > 0, second - 1, first)
+        coefficients = np.zeros((len(self.groups) - 1, len(support)))
+        coefficients[lines, columns[solutions.rows]] = solutions.beta
+        counts = np.add.reduceat(used, self._ends - self._counts)
+        return support, counts.astype(np.int32), coefficients
+
+    def values(self, space: Space, solutions: DualSolutions, rows: Array) -> Array:
+        """Return every pair's decision value for some rows of the space that was solved on."""
+        return KernelDecision(space, *self.gather(solutions), solutions.intercepts).values_at(rows)
+
+
+def platt_sigmoids(
+    solver: SmoSolver, pairs: OneVsOne, bounds: Array, weights: Array, random: np.random.RandomState
+) -> Array:
+    """Fit each pair's sigmoid to its values under stratified 5-fold cross-validation."""
+    folds = np.zeros(len(bounds), np.intp)
+    for rows in pairs.groups:  # A class of one row stays in every fold's training set.
+        folds[rows] = random.permutation(len(rows)) % _PLATT_FOLDS if len(rows) > 1 else -1
+    by_fold = np.where(folds == np.arange(_PLATT_FOLDS)[:, None], 0.0, bounds)
+    step = max(1, int(solver.room / _PLATT_FOLDS / solver.size))
+    sigmoids = []
+    for first in range(0, len(pairs), step):
+        chosen = np.arange(first, min(first + step, len(pairs)))
+        batch = pairs.batch(
+            by_fold, (chosen + len(pairs) * np.arange(_PLATT_FOLDS)[:, None]).ravel()
+        )
+        values = batch.values(solver.optimise(batch).intercepts).reshape(_PLATT_FOLDS, -1)
+        for start, stop in itertools.pairwise(batch.starts[: len(chosen) + 1]):
+            rows, positive = batch.rows[start:stop], batch.target[start:stop] > 0
+            held_out = values[np.maximum(folds[rows], 0), np.arange(start, stop)]
+            sigmoids.append(fit_sigmoid(held_out, positive, weights[rows]))
+    return np.array(sigmoids).T.copy()

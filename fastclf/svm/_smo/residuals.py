@@ -1,0 +1,69 @@
+"""Brings residuals up to date, with kernel values computed on the fly and never stored."""
+
+import numpy as np
+
+from fastclf._core.arrays import Array
+from fastclf._core.threads.parallel import parallel
+from fastclf._pairwise.kernels import Kernel, kernel_sums
+from fastclf._pairwise.panels import Rows
+from fastclf._pairwise.space import Operand, Space
+from fastclf._pairwise.tile import HEIGHT
+from fastclf.svm._smo.dual_problem import DualBatch, IndexLists
+
+_TASK_NANOSECONDS = 2e5
+_MIN_COLUMNS = 128
+
+
+@parallel
+def _subtract(
+    task: int,
+    kernel: Kernel,
+    rows: Rows,
+    batch: DualBatch,
+    sources: IndexLists,
+    steps: Array,
+    targets: IndexLists,
+    share: int,
+) -> None:
+    part, p = divmod(task, len(sources.begin))
+    first = targets.begin[p] + part * share
+    variables = targets.items[first : min(first + share, targets.end[p])]
+    moved = sources.items[sources.begin[p] : sources.end[p]]
+    if len(variables) == 0 or len(moved) == 0:
+        return
+    members, columns = np.empty(len(moved), np.int64), np.empty(len(variables), np.int64)
+    weights = np.empty(len(moved) + HEIGHT, rows.norms.dtype)
+    for i in range(len(weights)):
+        weights[i] = steps[moved[i]] if i < len(moved) else 0.0
+    for i, v in enumerate(moved):
+        members[i] = batch.rows[v]
+    for j, v in enumerate(variables):
+        columns[j] = batch.rows[np.uint64(v)]
+    sums = kernel_sums(kernel, rows, members, weights, rows, columns, 1)
+    for j, v in enumerate(variables):
+        batch.residual[np.uint64(v)] -= sums[j]
+
+
+def subtract(
+    space: Space,
+    operand: Operand,
+    batch: DualBatch,
+    sources: IndexLists,
+    steps: Array,
+    targets: IndexLists,
+) -> None:
+    """In each problem, take ``K[targets, sources] @ steps[sources]`` off the residuals."""
+    heights, widths = sources.end - sources.begin, targets.end - targets.begin
+    each = space.cost(operand.rows.norms.itemsize)
+    share = _MIN_COLUMNS * int(1 + _TASK_NANOSECONDS / (_MIN_COLUMNS * each * (10 + heights.max())))
+    tasks = len(widths) * -(-widths.max() // share)
+    _subtract(
+        tasks, *operand, batch, sources, steps, targets, share, cost=each * (heights @ widths)
+    )
+
+
+def recompute(space: Space, operand: Operand, batch: DualBatch, chosen: Array) -> None:
+    """Compute the residuals of the chosen variables afresh."""
+    targets = batch.lists(chosen)
+    batch.residual[targets.items] = batch.target[targets.items]
+    subtract(space, operand, batch, batch.lists(batch.beta != 0), batch.beta, targets)

@@ -1,0 +1,178 @@
+"""The driver of block SMO: it picks the precision and the cache, and certifies the result."""
+
+import math
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from fastclf._core.arrays import Array, Matrix
+from fastclf._pairwise.linear_kernel import LinearSpace
+from fastclf._pairwise.space import Operand, Space
+from fastclf.svm._smo.certificate import Certifier, summarise
+from fastclf.svm._smo.decomposition import Decomposition, SmoSettings
+from fastclf.svm._smo.dual_problem import DualBatch, DualSolutions
+from fastclf.svm._smo.kernel_cache import KernelCache
+from fastclf.svm._smo.primal_fallback import solve_primal
+from fastclf.svm._smo.residuals import recompute, subtract
+from fastclf.svm._smo.rounding_error import NEGLIGIBLE, RoundingError
+from fastclf.svm._smo.warm_start import make_feasible
+
+_ATTEMPTS = 3
+_BATCH_VARIABLES = 1 << 16  # Their state stays in the processor's cache from round to round.
+_READING = 2.0  # What a cached value costs, in nanoseconds: 180 features, or 45 stored values.
+_WORTH_FLOAT32 = 2e5  # Nanoseconds for all the kernel values of a batch.
+
+
+class SmoSolver:
+    """Solves problems over the rows of one space. They share its kernel cache.
+
+    `groups` lists the rows of each class. A problem takes its rows from at most two of them, group
+    by group and in their order, for the cache to serve it well. `reused` says that folds or
+    values of C will go over the same rows many times. `level` has been taken off the targets.
+    With `primal`, a linear kernel's problem that the dual cannot resolve is solved for its weights.
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        groups: list[Array],
+        settings: SmoSettings,
+        reused: bool = False,
+        level: float = 0.0,
+        primal: bool = True,
+    ) -> None:
+        self.space, self.settings, self._groups = space, settings, groups
+        space.refuse_overflow(np.concatenate(groups))
+        self._rounding, self._level, self._primal = RoundingError(space, level), level, primal
+        #: Whether every problem so far reached the tolerance.
+        self.converged = True
+        #: The most rows in a problem.
+        self.size = sum(sorted(map(len, groups))[-2:])
+        self._magnitudes: Array | None = None
+        self._cache: tuple[Operand, KernelCache] | None = None
+        self._batches = 0
+        # The cache pays where a value is dearer to compute than to read, and enough of them fit.
+        # Reading is cheap where many folds go over a kernel that the processor's cache can hold.
+        reading = min(_READING, space.n_rows / 8000) if reused else _READING
+        worthwhile = space.cost(4) > reading and space.cost(4) * self.size**2 > 1e6
+        self._cached = worthwhile and 256 < self.size < math.sqrt(4 * settings.cache_bytes)
+        #: The most variables in a batch. With a cache, the kernel rows in use should fit it.
+        self.room = float(_BATCH_VARIABLES)
+        if self._cached:
+            self.room = min(4 * self.room, settings.cache_bytes / max(self.size, 2048))
+
+    def solve(
+        self, batches: Iterable[DualBatch], report: Callable[[float], None] | None = None
+    ) -> DualSolutions:
+        """Solve batch after batch. `report` is told how many problems are done, in fractions."""
+        solved, done = [], 0
+        for batch in batches:
+            solved.append(self.optimise(batch, None, report, done))
+            done += len(batch.starts) - 1
+            if report:
+                report(done)
+        return solved[0] if len(solved) == 1 else DualSolutions.join(solved)
+
+    def optimise(
+        self,
+        batch: DualBatch,
+        known: Array | None = None,
+        report: Callable[[float], None] | None = None,
+        done: int = 0,
+    ) -> DualSolutions:
+        """Solve a batch in place, from its beta.
+
+        If that beta is not feasible, or its residuals are behind, `known` is the beta that they
+        stand for.
+        """
+        warm = known is not None
+        smo = Decomposition(self.space, self._rounding, batch, self.settings, report, done, warm)
+        if self._batches and self.settings.out_of_time:
+            self.converged = False
+            return DualSolutions.of(batch, summarise(batch)[1], smo.state.iterations, {})
+        magnitudes = self._float32_magnitudes(batch)
+        self._batches += 1
+        if known is not None:
+            make_feasible(batch)
+            operand = self.space.exact if magnitudes is None else self.space.fast
+            steps = batch.beta - known
+            subtract(self.space, operand, batch, batch.lists(steps != 0), steps, smo.state.active)
+        elif magnitudes is None and batch.beta.any():  # The last solve may have been in float32.
+            recompute(self.space, self.space.exact, batch, np.ones(len(batch.rows), bool))
+        totals = self._descend(smo, magnitudes)
+        hyperplanes = self._solve_primal(smo, totals)
+        solutions = DualSolutions.of(batch, totals, smo.state.iterations, hyperplanes)
+        self.converged &= bool(solutions.gaps.max() <= self.settings.tol)
+        return solutions
+
+    def _descend(self, smo: Decomposition, magnitudes: Array | None) -> Array:
+        """Search in float32 where it is enough, then in float64 where it was not."""
+        batch, tol = smo.batch, self.settings.tol
+        everything = np.ones(len(batch.rows), bool)
+        if magnitudes is not None:
+            certifier = Certifier(self.space, batch, magnitudes, tol, self._batches)
+            for _ in range(_ATTEMPTS):
+                smo.run(self.space.fast, self._cache_for(self.space.fast))
+                slack, totals = certifier.certify()
+                quick = self._rounding.quick(batch, totals, 0)
+                if self._settle(smo, slack, totals, quick):
+                    return totals
+            recompute(self.space, self.space.exact, batch, everything)
+        for _ in range(_ATTEMPTS):
+            smo.run(self.space.exact, self._cache_for(self.space.exact))
+            slack, totals = summarise(batch)
+            quick = self._rounding.quick(batch, totals, smo.rounds)
+            if smo.hard or quick.max() > NEGLIGIBLE * tol:
+                recompute(self.space, self.space.exact, batch, everything)
+                slack, totals = summarise(batch)
+            if self._settle(smo, slack, totals, quick):
+                break
+        return totals
+
+    def _settle(self, smo: Decomposition, slack: Array, totals: Array, allowances: Array) -> bool:
+        """Add to the gaps what rounding could hide, and say whether the search is over."""
+        for p in (allowances > NEGLIGIBLE * self.settings.tol).nonzero()[0].tolist():
+            allowances[p] = self._rounding.careful(smo.batch, totals, slack, p, allowances[p])
+        finished = smo.finished(totals[1], allowances)
+        totals[1] += allowances
+        return finished
+
+    def _solve_primal(self, smo: Decomposition, totals: Array) -> dict[int, Matrix]:
+        """Solve again what the dual left unsolved, in place. Return the weights that were kept."""
+        space, iterations, kept = self.space, smo.state.iterations, {}
+        if not (self._primal and smo.has_primal and isinstance(space, LinearSpace)):
+            return {}
+        for p in np.flatnonzero(totals[1] > self.settings.tol).tolist():
+            problem, steps = smo.batch.problem(p), self.settings.max_iter - int(iterations[p])
+            if steps <= 0 or self.settings.out_of_time:
+                continue
+            if found := solve_primal(space, problem, self.settings, self._level, steps):
+                iterations[p] += found.steps
+                if found.gap < totals[1, p]:
+                    problem.beta[:], problem.residual[:] = found.beta, found.residual
+                    totals[:, p], kept[p] = found.totals, found.weights
+        return kept
+
+    def _float32_magnitudes(self, batch: DualBatch) -> Array | None:
+        """Return the scale of each row's rounding in float32, or None if float64 is the choice."""
+        space, sizes = self.space, batch.starts[1:] - batch.starts[:-1]
+        small = space.cost(4) * (sizes @ sizes) < _WORTH_FLOAT32
+        if small or space.is_precomputed or self.settings.tol < 1e-6 * abs(batch.target).max():
+            return None
+        if self._magnitudes is None:
+            self._magnitudes = space.magnitudes(space.fast, space.fast.rows)
+        largest = max(float(self._magnitudes[group].max()) for group in self._groups)
+        C = float(max(batch.upper.max(), -batch.lower.min()))
+        in_range = 1e-10 < largest < 1e10 and 1e-10 < C < 1e10 and self.settings.tol > 1e-10
+        resolved = largest * C < 4e5 * abs(batch.target).max() < 1e15
+        return self._magnitudes if in_range and resolved else None
+
+    def _cache_for(self, operand: Operand) -> KernelCache | None:
+        """Return the kernel cache in this precision, if the data's shape calls for one."""
+        if not self._cached:
+            return None
+        if self._cache is None or self._cache[0] is not operand:
+            self._cache = None  # Free one cache before the other is allocated.
+            cache = KernelCache(self.space, operand, self._groups, self.settings.cache_bytes)
+            self._cache = operand, cache
+        return self._cache[1]

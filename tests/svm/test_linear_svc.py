@@ -1,0 +1,155 @@
+from unittest.mock import Mock
+
+import clarabel
+import numpy as np
+import pytest
+import sklearn.svm
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.exceptions import ConvergenceWarning
+
+from fastclf._core.threads.limits import limit_threads, thread_count
+from fastclf.svm import SVC, LinearSVC
+from fastclf.svm._linear import solver
+from tests.linear_model.reference import noisy
+
+pytestmark = pytest.mark.filterwarnings("error")
+FORMATS = pytest.mark.parametrize("form", [np.asarray, sparse.csr_array], ids=["dense", "csr"])
+VARIANTS = pytest.mark.parametrize(
+    "variant", [{}, {"loss": "hinge"}, {"penalty": "l1"}], ids=["squared", "hinge", "l1"]
+)
+
+
+def objective(model, X, y, weights=1.0):
+    w = model.coef_[0]
+    losses = np.maximum(1 - (2 * y - 1) * (X @ w + model.intercept_), 0)
+    losses = losses if model.loss == "hinge" else losses**2
+    return (abs(w).sum() if model.penalty == "l1" else w @ w / 2) + model.C * np.sum(
+        weights * losses
+    )
+
+
+def least_objective(model, X, y, weights=1.0):
+    """Solve the primal by an interior-point method. The variables are w+, w-, b+, b- and slacks."""
+    (n, d), l1, hinge = X.shape, model.penalty == "l1", model.loss == "hinge"
+    costs, ones = model.C * weights * np.ones(n), np.full((n, 1), model.fit_intercept)
+    margins = sparse.diags(2.0 * y - 1) @ sparse.csr_array(np.c_[X, -X, ones, -1.0 * ones])
+    P = sparse.diags(np.r_[np.full(2 * d, 1.0 - l1), 1e-12, 1e-12, 2 * costs * (not hinge)])
+    q = np.r_[np.full(2 * d, float(l1)), 0, 0, costs * hinge]
+    A = -sparse.vstack([sparse.hstack([margins, sparse.eye(n)]), sparse.eye(len(q))])
+    b = np.r_[-np.ones(n), np.zeros(len(q))]
+    settings = clarabel.DefaultSettings()
+    settings.verbose, settings.tol_gap_abs, settings.tol_gap_rel = False, 1e-10, 1e-10
+    cones = [clarabel.NonnegativeConeT(len(b))]
+    return clarabel.DefaultSolver(P.tocsc(), q, A.tocsc(), b, cones, settings).solve().obj_val
+
+
+@pytest.mark.filterwarnings("ignore")
+@VARIANTS
+def test_conventions(check_conventions, variant):
+    check_conventions(LinearSVC(**variant))
+
+
+@FORMATS
+@VARIANTS
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize(
+    ("n", "d", "density"), [(80, 4, 0.7), (6000, 8, 0.7), (60, 900, 0.1), (400, 2100, 0.01)]
+)
+def test_reaches_the_minimum(n, d, density, fit_intercept, variant, form, rng):
+    X, y = noisy(n, d, density=density)
+    weights = rng.integers(0, 4, n)
+    model = LinearSVC(C=0.5, fit_intercept=fit_intercept, tol=1e-8, **variant)
+    assert model.fit(form(X), y, weights).converged_
+    least = least_objective(model, X, y, weights)
+    assert objective(model, X, y, weights) == pytest.approx(least, rel=1e-6)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize(("limit", "value"), [("_SMALL_VALUES", 0), ("_SMALL_STEPS", 2)])
+def test_the_general_method_takes_over_from_the_compiled_one(monkeypatch, limit, value, loss):
+    X, y = load_wine(return_X_y=True)
+    small, general = (Mock(wraps=getattr(solver, name)) for name in ("iterate", "_finish"))
+    monkeypatch.setattr(solver, "iterate", small)
+    monkeypatch.setattr(solver, "_finish", general)
+    compiled = LinearSVC(loss=loss, tol=1e-8).fit(X, y)
+    assert (small.call_count, general.call_count) == (1, 0)
+    monkeypatch.setattr(solver, limit, value)
+    assert_allclose(LinearSVC(loss=loss, tol=1e-8).fit(X, y).coef_, compiled.coef_, atol=1e-5)
+    assert (small.call_count, general.call_count) == (1 + (limit == "_SMALL_STEPS"), 3)
+
+
+@VARIANTS
+@pytest.mark.parametrize("C", [1e-4, 1, 100])
+@pytest.mark.parametrize("load", [load_breast_cancer, load_wine])
+def test_converges_on_unscaled_data(load, C, variant):
+    X, y = load(return_X_y=True)
+    model = LinearSVC(C=C, **variant).fit(X, y == 1)
+    assert objective(model, X, y == 1) == pytest.approx(least_objective(model, X, y == 1), rel=1e-3)
+
+
+@pytest.mark.parametrize("kernel_machine", [SVC, sklearn.svm.SVC])
+@given(seed=st.integers(0, 1000), C=st.sampled_from([1e-3, 0.1, 10]), balanced=st.booleans())
+def test_hinge_equals_the_linear_kernel(kernel_machine, seed, C, balanced):
+    X, y = noisy(60, 3, seed=seed)
+    y = y.argsort() % 2 if balanced else y  # With a small C, every alpha is then at its bound.
+    ours = LinearSVC(loss="hinge", C=C, tol=1e-8).fit(X, y)
+    theirs = kernel_machine(kernel="linear", C=C, tol=1e-8).fit(X, y)
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-4)
+    assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-4)
+
+
+@VARIANTS
+@pytest.mark.parametrize("class_weight", [None, "balanced", {0: 3, 1: 0.5}], ids=str)
+@pytest.mark.parametrize("k", [2, 6])
+def test_equals_scikit_learn_without_an_intercept(k, class_weight, variant):
+    X, y = noisy(k=k)
+    params = {"fit_intercept": False, "tol": 1e-7, "max_iter": 10**5, "random_state": 0}
+    params |= {"class_weight": class_weight, "C": 0.1, **variant}
+    ours, theirs = LinearSVC(**params).fit(X, y), sklearn.svm.LinearSVC(**params).fit(X, y)
+    assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-4)
+
+
+@FORMATS
+@VARIANTS
+@pytest.mark.parametrize("offset", [100, 1.7e9])
+def test_the_intercept_is_free(offset, variant, form):
+    X = form(offset + np.array([[0.0], [1], [4], [5]]))
+    assert_array_equal(LinearSVC(**variant).fit(X, [0, 0, 1, 1]).predict(X), [0, 0, 1, 1])
+
+
+@VARIANTS
+def test_constant_features_predict_the_larger_class(variant):
+    model = LinearSVC(**variant).fit(np.ones((5, 2)), [0, 1, 1, 1, 0])
+    assert_allclose(model.coef_, 0, atol=1e-9)
+    assert model.predict([[1, 1]]) == 1
+
+
+@pytest.mark.skipif(thread_count() < 2, reason="needs two threads")
+@VARIANTS
+@pytest.mark.parametrize("shape", [(6000, 8, 3), (300, 2100, 5)])
+def test_threads_do_not_change_a_bit(shape, variant):
+    X, y = noisy(*shape, density=0.1)
+    with limit_threads(1):
+        serial = LinearSVC(**variant).fit(X, y)
+    assert_array_equal(LinearSVC(**variant).fit(X, y).coef_, serial.coef_)
+
+
+@VARIANTS
+def test_max_iter_warns(variant):
+    with pytest.warns(ConvergenceWarning, match="max_iter=1"):
+        model = LinearSVC(max_iter=1, **variant).fit(*noisy())
+    assert (model.converged_, model.n_iter_) == (False, 1)
+
+
+def test_bad_input():
+    X, y = noisy()
+    with pytest.raises(ValueError, match="crammer_singer"):
+        LinearSVC(multi_class="crammer_singer").fit(X, y)
+    with pytest.raises(ValueError, match="needs loss='squared_hinge'"):
+        LinearSVC("l1", "hinge").fit(X, y)
+    with pytest.raises(ValueError, match="overflow"):
+        LinearSVC().fit(X * 1e200, y)
