@@ -11,7 +11,11 @@ import types
 from typing import Any
 
 #: Modules of a release that are gone. The public names that they held are found in their package.
-_GONE: list[str] = []
+_GONE = [
+    "io._libsvm_model",
+    "workflow._dataset",
+    "workflow._reading",
+]
 
 #: Private classes that pickles hold, where their module is gone: the old path, and today's.
 _MOVED: dict[str, str] = {
@@ -21,6 +25,11 @@ _MOVED: dict[str, str] = {
     "ensemble._sampling.Sampler": "ensemble._bags.sampling.Sampler",
     "ensemble._sampling.Stratum": "ensemble._bags.sampling.Stratum",
     "ensemble._shared.SharedModel": "ensemble._bags.single_model.SingleModelEnsemble",
+    "io._table_encoders.SparseEncoder": "_tables.encoders.SparseEncoder",
+    "io._table_encoders.TableEncoder": "_tables.encoders.TableEncoder",
+    "io._table_model.TableClassifier": "_tables.classifier.TableClassifier",
+    "io._tree.StoredTree": "io._format.stored_tree.StoredTree",
+    "workflow._ranking.Standing": "workflow._compare.ranking.ModelScores",
 }
 
 
@@ -40,9 +49,14 @@ def _find(old_module: str, name: str) -> Any:
     return getattr(importlib.import_module(f"fastclf.{module}"), name)
 
 
+def old_names(old_module: str) -> Any:
+    """Return the `__getattr__` of a stand-in, or of a folder that has an old module's path."""
+    return functools.partial(_find, old_module)
+
+
 def keep_old_paths() -> None:
     """Stand in for each module that is gone. Nothing is imported until a pickle asks."""
     for old_module in {*_GONE, *(path.rpartition(".")[0] for path in _MOVED)}:
         stand_in = types.ModuleType(f"fastclf.{old_module}")
-        vars(stand_in)["__getattr__"] = functools.partial(_find, old_module)
+        vars(stand_in)["__getattr__"] = old_names(old_module)
         sys.modules[stand_in.__name__] = stand_in

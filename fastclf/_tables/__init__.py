@@ -1,11 +1,6 @@
-"""Reading tables.
+"""Tables with named columns: the model that takes them, and the reader of their files.
 
-`source` picks a format's reader, which gives `cells`: the one form that all formats share. `layout`
-finds the rows of data among those. `table` reads a column as numbers, and `categories` as text.
-
-- A typed number is never read back from text, and a label that is stored as a string stays one.
-- What training settled decides whatever a new file leaves open.
-- At prediction, no row that could be data is skipped.
-- Spellings are joined only with a notice.
-- Every guess has an override in `options`, which its notice or error names.
+`classifier` is the pipeline that the commands save, and `encoders` are its first step. They work on
+data frames, and need neither Arrow nor `reader`. `spelling` is shared by both sides, so that a
+model compares names and categories just as the reader does.
 """

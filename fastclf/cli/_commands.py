@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from fastclf import workflow
-from fastclf._tables.options import Options
+from fastclf._tables.reader.options import ReadOptions
 from fastclf.cli._compiling import compiling_announced
 from fastclf.cli._output import exiting_tidily, notify, print_result, printing, write_csv
 from fastclf.io import load, save
 from fastclf.io._atomic import replacing
 
-_READING = [field.name for field in dataclasses.fields(Options)]
+_READING = [field.name for field in dataclasses.fields(ReadOptions)]
 _COLUMNS = ("target", "drop", "numeric", "categorical", "positive", "negative")
 
 

@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from fastclf.io._atomic import FilePath, replacing
-from fastclf.io._container import FileError, read_contents, require, write_contents
-from fastclf.io._kind import is_fitted
-from fastclf.io._values import decode, encode
+from fastclf.io._format.container import FileError, read_contents, require, write_contents
+from fastclf.io._format.kind import is_fitted
+from fastclf.io._format.values import decode, encode
 
 # What Python and NumPy raise when a value from a file has the wrong type or size.
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)

@@ -7,33 +7,33 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastclf._core.arrays import Array
-from fastclf.metrics._inputs import check_option, check_pos_label
-from fastclf.metrics._tally import (
-    Outcomes,
+from fastclf.metrics._confusion_counts import (
+    LabelPairs,
+    count_by_label,
+    count_by_row,
     mean_of_defined,
     ratios,
     read_hits,
-    read_outcomes,
-    tally_labels,
-    tally_rows,
+    read_label_pairs,
 )
+from fastclf.metrics._inputs import check_option, check_pos_label
 
 _NORMALIZED_AXES = {"true": 1, "pred": 0, "all": None}
 
 
-def _single_labels(y_true: ArrayLike, y_pred: ArrayLike, sample_weight: Any) -> Outcomes:
-    outcomes = read_outcomes(y_true, y_pred, sample_weight)
-    if outcomes.multilabel:
+def _single_labels(y_true: ArrayLike, y_pred: ArrayLike, sample_weight: Any) -> LabelPairs:
+    pairs = read_label_pairs(y_true, y_pred, sample_weight)
+    if pairs.multilabel:
         raise ValueError("This metric needs one label for each row, not a multilabel matrix.")
-    return outcomes
+    return pairs
 
 
-def _count_pairs(outcomes: Outcomes, labels: ArrayLike | None) -> Array:
+def _count_pairs(pairs: LabelPairs, labels: ArrayLike | None) -> Array:
     """Count each pair of a true and a predicted label."""
-    classes, true, predicted, weights = outcomes
+    classes, true, predicted, weights = pairs
     size = side = len(classes)
     if labels is not None:
-        chosen = outcomes.positions(labels)
+        chosen = pairs.positions(labels)
         if len(np.unique(labels)) < len(chosen):
             raise ValueError("labels names a label twice.")
         size, side = len(chosen), len(chosen) + 1  # The last line takes the labels left out.
@@ -134,43 +134,43 @@ def balanced_accuracy_score(
     -------
     float
     """
-    tally = tally_labels(_single_labels(y_true, y_pred, sample_weight))
-    present = tally.true > 0
+    counts = count_by_label(_single_labels(y_true, y_pred, sample_weight))
+    present = counts.true > 0
     if not present.all():
         warnings.warn("y_pred contains classes not in y_true", stacklevel=2)
-    recalls = tally.hits[present] / tally.true[present]
+    recalls = counts.hits[present] / counts.true[present]
     chance = 1 / len(recalls) if adjusted else 0
     return float((recalls.mean() - chance) / (1 - chance))
 
 
-def _labels_to_score(outcomes: Outcomes, labels: Any, pos_label: Any, average: str | None) -> Any:
+def _labels_to_score(pairs: LabelPairs, labels: Any, pos_label: Any, average: str | None) -> Any:
     if average != "binary":
         if pos_label not in (None, 1):
             message = f'pos_label is ignored unless average="binary". Use labels=[{pos_label!r}].'
             warnings.warn(message, stacklevel=4)
         return labels
-    if outcomes.multilabel or len(outcomes.classes) > 2:
-        kind = "multilabel" if outcomes.multilabel else "multiclass"
+    if pairs.multilabel or len(pairs.classes) > 2:
+        kind = "multilabel" if pairs.multilabel else "multiclass"
         raise ValueError(
             f"Target is {kind} but average='binary'. Choose None, 'micro', 'macro' or 'weighted'."
         )
-    check_pos_label(pos_label, outcomes.classes)
+    check_pos_label(pos_label, pairs.classes)
     return [pos_label]
 
 
 def _score(
-    metric: str, outcomes: Outcomes, labels: Any, pos_label: Any, average: Any, zero_division: Any
+    metric: str, pairs: LabelPairs, labels: Any, pos_label: Any, average: Any, zero_division: Any
 ) -> Any:
     check_option("average", average, ("binary", "micro", "macro", "weighted", "samples", None))
-    labels = _labels_to_score(outcomes, labels, pos_label, average)
+    labels = _labels_to_score(pairs, labels, pos_label, average)
     if average == "samples":
-        values = ratios(metric, tally_rows(outcomes, labels), zero_division)
-        return mean_of_defined(values, outcomes.weights)
-    tally = tally_labels(outcomes, labels)
-    values = ratios(metric, tally.pooled() if average == "micro" else tally, zero_division)
+        values = ratios(metric, count_by_row(pairs, labels), zero_division)
+        return mean_of_defined(values, pairs.weights)
+    counts = count_by_label(pairs, labels)
+    values = ratios(metric, counts.pooled() if average == "micro" else counts, zero_division)
     if average is None:
         return values
-    return mean_of_defined(values, tally.true if average == "weighted" else None)
+    return mean_of_defined(values, counts.true if average == "weighted" else None)
 
 
 def precision_score(
@@ -205,8 +205,8 @@ def precision_score(
     -------
     float, or ndarray of shape (n_labels,) if `average` is None
     """
-    outcomes = read_outcomes(y_true, y_pred, sample_weight)
-    return _score("Precision", outcomes, labels, pos_label, average, zero_division)
+    pairs = read_label_pairs(y_true, y_pred, sample_weight)
+    return _score("Precision", pairs, labels, pos_label, average, zero_division)
 
 
 def recall_score(
@@ -223,8 +223,8 @@ def recall_score(
 
     The parameters and the result are as for `precision_score`.
     """
-    outcomes = read_outcomes(y_true, y_pred, sample_weight)
-    return _score("Recall", outcomes, labels, pos_label, average, zero_division)
+    pairs = read_label_pairs(y_true, y_pred, sample_weight)
+    return _score("Recall", pairs, labels, pos_label, average, zero_division)
 
 
 def f1_score(
@@ -241,5 +241,5 @@ def f1_score(
 
     The parameters and the result are as for `precision_score`.
     """
-    outcomes = read_outcomes(y_true, y_pred, sample_weight)
-    return _score("F-score", outcomes, labels, pos_label, average, zero_division)
+    pairs = read_label_pairs(y_true, y_pred, sample_weight)
+    return _score("F-score", pairs, labels, pos_label, average, zero_division)

@@ -18,23 +18,23 @@ from fastclf.metrics._inputs import (
 )
 
 
-class Sweep(NamedTuple):
+class ThresholdCounts(NamedTuple):
     """The distinct scores, falling, and the weight of each class that scores at least as much."""
 
     thresholds: Array
     false_positives: Array
     true_positives: Array
 
-    def with_origin(self) -> "Sweep":
+    def with_origin(self) -> "ThresholdCounts":
         """Put first the point at which nothing is called positive."""
         starts = ([np.inf], [0.0], [0.0])
-        return Sweep(*(np.concatenate(parts) for parts in zip(starts, self, strict=True)))
+        return ThresholdCounts(*(np.concatenate(parts) for parts in zip(starts, self, strict=True)))
 
-    def only(self, inner: Array) -> "Sweep":
+    def only(self, inner: Array) -> "ThresholdCounts":
         """Keep both ends, and those points between them that are marked."""
         kept = np.ones(len(self.thresholds), bool)
         kept[1:-1] = inner
-        return Sweep(*(values[kept] for values in self))
+        return ThresholdCounts(*(values[kept] for values in self))
 
     def precision(self) -> Array:
         """Return the precision at each threshold."""
@@ -46,24 +46,24 @@ def _last_of_ties(ordered: Array) -> Array:
     return np.flatnonzero(np.append(ordered[1:] != ordered[:-1], True))
 
 
-def sweep(positive: Array, scores: Array, weights: Array | None) -> Sweep:
+def sweep(positive: Array, scores: Array, weights: Array | None) -> ThresholdCounts:
     """Lower the threshold through every score."""
     if weights is None:  # Sorting values is several times faster than sorting indices.
         ordered, positives = np.sort(scores)[::-1], np.sort(scores[positive])
         ends = _last_of_ties(ordered)
         thresholds = ordered[ends]
         found = float(len(positives)) - np.searchsorted(positives, thresholds)
-        return Sweep(thresholds, ends + 1 - found, found)
+        return ThresholdCounts(thresholds, ends + 1 - found, found)
     order = np.argsort(scores)[::-1]
     order = order[weights[order] > 0]
     ordered, positive, weights = scores[order], positive[order], weights[order]
     ends = _last_of_ties(ordered)
-    return Sweep(
+    return ThresholdCounts(
         ordered[ends], *(np.cumsum(weights * rows)[ends] for rows in (~positive, positive))
     )
 
 
-def _read_sweep(y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any) -> Sweep:
+def _read_sweep(y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any) -> ThresholdCounts:
     truth = encode(as_labels(y_true, "y_true"), "y_true")
     if pos_label is None and len(truth.classes) <= 2:
         labels = set(truth.classes.tolist())
@@ -121,7 +121,7 @@ def roc_curve(
     return _rate(false_positives, "negative"), _rate(true_positives, "positive"), thresholds
 
 
-def recall_of(curve: Sweep) -> Array:
+def recall_of(curve: ThresholdCounts) -> Array:
     """Return the recall at each threshold: 1, with a warning, if there is nothing to find."""
     if curve.true_positives[-1] > 0:
         return np.asarray(curve.true_positives / curve.true_positives[-1])

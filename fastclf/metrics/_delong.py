@@ -21,7 +21,7 @@ from fastclf.metrics._inputs import (
     one_column,
     positive_rows,
 )
-from fastclf.metrics._pairs import half_wins
+from fastclf.metrics._mann_whitney import half_wins
 
 
 class AucInterval(NamedTuple):

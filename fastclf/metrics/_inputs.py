@@ -9,7 +9,7 @@ from fastclf._core.arrays import Array
 from fastclf._core.checks import check_weights, encode_labels
 
 
-class Encoded(NamedTuple):
+class EncodedColumn(NamedTuple):
     """Sorted classes, and each row's position among them."""
 
     classes: Array
@@ -67,7 +67,7 @@ def _as_indicators(y: Any, name: str) -> Any:
     return y.astype(bool)
 
 
-def _encode_numbers(labels: Array, name: str) -> Encoded | None:
+def _encode_numbers(labels: Array, name: str) -> EncodedColumn | None:
     """Encode whole numbers in a narrow range, by counting them."""
     low, high = labels.min(), labels.max()
     if not np.isfinite(low) or not np.isfinite(high):
@@ -76,7 +76,7 @@ def _encode_numbers(labels: Array, name: str) -> Encoded | None:
         return None
     is_high = labels == high
     if low < high and (is_high | (labels == low)).all():
-        return Encoded(np.array([low, high]), is_high.view(np.uint8))
+        return EncodedColumn(np.array([low, high]), is_high.view(np.uint8))
     if int(high) - int(low) > len(labels) or max(-int(low), int(high)) >= 2**53:
         return None
     offsets = labels.astype(np.intp)
@@ -85,20 +85,20 @@ def _encode_numbers(labels: Array, name: str) -> Encoded | None:
     offsets -= int(low)
     seen = np.bincount(offsets) > 0
     classes = (np.flatnonzero(seen) + int(low)).astype(labels.dtype)
-    return Encoded(classes, (np.cumsum(seen) - 1)[offsets])
+    return EncodedColumn(classes, (np.cumsum(seen) - 1)[offsets])
 
 
-def _encode_strings(labels: Array) -> Encoded | None:
+def _encode_strings(labels: Array) -> EncodedColumn | None:
     """Encode Python strings by hashing them. Sorting them would compare each many times."""
     items = labels.tolist()
     if not all(issubclass(kind, str) for kind in set(map(type, items))):
         return None
     places = {label: place for place, label in enumerate(sorted(set(items)))}
     codes = np.fromiter(map(places.__getitem__, items), np.intp, len(items))
-    return Encoded(np.array(list(places), object), codes)
+    return EncodedColumn(np.array(list(places), object), codes)
 
 
-def encode(labels: Any, name: str) -> Encoded:
+def encode(labels: Any, name: str) -> EncodedColumn:
     """Encode a column of labels."""
     if labels.ndim != 1:
         raise ValueError(f"{name} must be one column here, but has shape {labels.shape}.")
@@ -107,7 +107,7 @@ def encode(labels: Any, name: str) -> Encoded:
     if labels.dtype.kind == "O" and (encoded := _encode_strings(labels)):
         return encoded
     try:
-        return Encoded(*encode_labels(labels))
+        return EncodedColumn(*encode_labels(labels))
     except ValueError as error:
         raise ValueError(f"{name} does not hold class labels. {error}") from None
 
@@ -149,7 +149,7 @@ def check_pos_label(pos_label: Any, classes: Array) -> None:
         )
 
 
-def positive_rows(truth: Encoded, pos_label: Any) -> Array:
+def positive_rows(truth: EncodedColumn, pos_label: Any) -> Array:
     """Mark the rows of `pos_label`, which is by default the greater of two labels."""
     if pos_label is not None:
         check_pos_label(pos_label, truth.classes)

@@ -12,7 +12,7 @@ from scipy import sparse
 from fastclf._core.arrays import Array
 from fastclf.metrics._curves import recall_of, sweep
 from fastclf.metrics._inputs import (
-    Encoded,
+    EncodedColumn,
     as_labels,
     as_scores,
     check_both_classes,
@@ -22,7 +22,7 @@ from fastclf.metrics._inputs import (
     optional_weights,
     positive_rows,
 )
-from fastclf.metrics._pairs import share_ranked_right
+from fastclf.metrics._mann_whitney import share_ranked_right
 
 _AVERAGES = ("micro", "macro", "weighted", "samples", None)
 
@@ -88,13 +88,13 @@ def _over_columns(
 
 
 def _against_the_rest(
-    binary: Binary, truth: Encoded, scores: Array, weights: Array | None, average: Any
+    binary: Binary, truth: EncodedColumn, scores: Array, weights: Array | None, average: Any
 ) -> Any:
     indicators = truth.codes[:, None] == np.arange(len(truth.classes))
     return _over_columns(binary, indicators, scores, weights, average, truth.classes.tolist())
 
 
-def _over_pairs(truth: Encoded, scores: Array, average: Any) -> float:
+def _over_pairs(truth: EncodedColumn, scores: Array, average: Any) -> float:
     """Average Hand and Till's AUC over the pairs of classes that occur."""
     rows = {code: np.flatnonzero(truth.codes == code) for code in np.unique(truth.codes).tolist()}
     check_both_classes(truth.codes == truth.codes[0], None)
@@ -106,7 +106,7 @@ def _over_pairs(truth: Encoded, scores: Array, average: Any) -> float:
     return float(np.average(areas, weights=sizes if average == "weighted" else None))
 
 
-def _on_columns(truth: Encoded, labels: Any, scores: Array) -> Encoded:
+def _on_columns(truth: EncodedColumn, labels: Any, scores: Array) -> EncodedColumn:
     """Encode the labels as columns of a matrix of probabilities."""
     classes = truth.classes if labels is None else np.asarray(labels)
     if not np.array_equal(classes, np.unique(classes)):
@@ -120,11 +120,11 @@ def _on_columns(truth: Encoded, labels: Any, scores: Array) -> Encoded:
         )
     if not np.allclose(scores.sum(axis=1), 1):
         raise ValueError("A multiclass AUC needs probabilities: each row of y_score must sum to 1.")
-    return Encoded(classes, np.searchsorted(classes, truth.classes)[truth.codes])
+    return EncodedColumn(classes, np.searchsorted(classes, truth.classes)[truth.codes])
 
 
 def _multiclass_auc(
-    truth: Encoded, scores: Array, weights: Array | None, average: Any, multi_class: str
+    truth: EncodedColumn, scores: Array, weights: Array | None, average: Any, multi_class: str
 ) -> Any:
     if multi_class == "ovr":
         check_option("average", average, ("micro", "macro", "weighted", None))

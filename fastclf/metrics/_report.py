@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastclf.metrics._tally import (
-    Outcomes,
-    Tally,
+from fastclf.metrics._confusion_counts import (
+    ConfusionCounts,
+    LabelPairs,
+    count_by_label,
+    count_by_row,
     mean_of_defined,
     ratios,
-    read_outcomes,
-    tally_labels,
-    tally_rows,
+    read_label_pairs,
 )
 
 _COLUMNS = ("precision", "recall", "f1-score", "support")
@@ -56,12 +56,12 @@ def classification_report(
     -------
     str or dict
     """
-    outcomes = read_outcomes(y_true, y_pred, sample_weight)
-    tally = tally_labels(outcomes, labels)
-    scores = _three_scores(tally, zero_division)
-    names = _names(outcomes, labels, target_names)
-    lines = [(name, figures) for name, *figures in zip(names, *scores, tally.true, strict=False)]
-    summary = _averages(outcomes, labels, tally, scores, zero_division)
+    pairs = read_label_pairs(y_true, y_pred, sample_weight)
+    counts = count_by_label(pairs, labels)
+    scores = _three_scores(counts, zero_division)
+    names = _names(pairs, labels, target_names)
+    lines = [(name, figures) for name, *figures in zip(names, *scores, counts.true, strict=False)]
+    summary = _averages(pairs, labels, counts, scores, zero_division)
     if not output_dict:
         return _as_text(lines, summary, digits)
     table: dict[str, Any] = {name: _as_dict(figures) for name, figures in lines}
@@ -70,12 +70,12 @@ def classification_report(
     return table
 
 
-def _three_scores(tally: Tally, zero_division: Any) -> list[Any]:
-    return [ratios(metric, tally, zero_division) for metric in ("Precision", "Recall", "F-score")]
+def _three_scores(counts: ConfusionCounts, zero_division: Any) -> list[Any]:
+    return [ratios(metric, counts, zero_division) for metric in ("Precision", "Recall", "F-score")]
 
 
-def _names(outcomes: Outcomes, labels: Any, target_names: Any) -> list[str]:
-    listed = outcomes.classes if labels is None else np.asarray(labels)
+def _names(pairs: LabelPairs, labels: Any, target_names: Any) -> list[str]:
+    listed = pairs.classes if labels is None else np.asarray(labels)
     if target_names is not None and len(target_names) != len(listed):
         message = f"There are {len(listed)} labels, but {len(target_names)} target_names."
         if labels is None:
@@ -85,19 +85,19 @@ def _names(outcomes: Outcomes, labels: Any, target_names: Any) -> list[str]:
 
 
 def _averages(
-    outcomes: Outcomes, labels: Any, tally: Tally, scores: list[Any], zero_division: Any
+    pairs: LabelPairs, labels: Any, counts: ConfusionCounts, scores: list[Any], zero_division: Any
 ) -> list[Line]:
-    every_class = labels is None or set(outcomes.classes.tolist()) <= set(np.asarray(labels))
-    pooled = [float(score[0]) for score in _three_scores(tally.pooled(), zero_division)]
+    every_class = labels is None or set(pairs.classes.tolist()) <= set(np.asarray(labels))
+    pooled = [float(score[0]) for score in _three_scores(counts.pooled(), zero_division)]
     averages: dict[str, list[Any]] = {"micro avg": pooled}
-    if every_class and not outcomes.multilabel:
+    if every_class and not pairs.multilabel:
         averages = {"accuracy": [None, None, pooled[2]]}
     averages["macro avg"] = [mean_of_defined(score) for score in scores]
-    averages["weighted avg"] = [mean_of_defined(score, tally.true) for score in scores]
-    if outcomes.multilabel:
-        by_row = _three_scores(tally_rows(outcomes, labels), zero_division)
-        averages["samples avg"] = [mean_of_defined(score, outcomes.weights) for score in by_row]
-    return [(name, [*figures, tally.true.sum()]) for name, figures in averages.items()]
+    averages["weighted avg"] = [mean_of_defined(score, counts.true) for score in scores]
+    if pairs.multilabel:
+        by_row = _three_scores(count_by_row(pairs, labels), zero_division)
+        averages["samples avg"] = [mean_of_defined(score, pairs.weights) for score in by_row]
+    return [(name, [*figures, counts.true.sum()]) for name, figures in averages.items()]
 
 
 def _as_dict(figures: list[Any]) -> dict[str, float]:

@@ -5,8 +5,8 @@ from typing import Any
 
 from fastclf._core.arrays import Array
 from fastclf.metrics import OperatingPoint
-from fastclf.workflow._layout import figure, printable, text_table
-from fastclf.workflow._scores import class_figures, overall_figures
+from fastclf.workflow._compare.scores import class_figures, overall_figures
+from fastclf.workflow._report.text import format_score, printable, text_table
 
 _MOST_NAMED = 8  # More classes are numbered across the confusion matrix, to fit a terminal.
 
@@ -62,7 +62,9 @@ class Assessment:
             heads = [f"#{place}" for place in range(1, len(names) + 1)]
             names = [f"{head} {name}" for head, name in zip(heads, names, strict=True)]
         shares = zip(names, confusion.sum(axis=1), *class_figures(confusion).values(), strict=True)
-        figures = [[name, f"{rows:,}", *map(figure, values)] for name, rows, *values in shares]
+        figures = [
+            [name, f"{rows:,}", *map(format_score, values)] for name, rows, *values in shares
+        ]
         counts = [[n, *(f"{c:,}" for c in row)] for n, row in zip(names, confusion, strict=True)]
         return [
             *text_table([["class", "rows", "precision", "recall", "F1"], *figures]),
@@ -82,12 +84,12 @@ class Assessment:
         ]
 
     def __repr__(self) -> str:
-        overall, auc = overall_figures(self.confusion_matrix, None), figure(self.auc)
+        overall, auc = overall_figures(self.confusion_matrix, None), format_score(self.auc)
         if self.auc_interval:
-            auc += f" (95% interval {' to '.join(map(figure, self.auc_interval))})"
+            auc += f" (95% interval {' to '.join(map(format_score, self.auc_interval))})"
         headline = [
-            f"accuracy           {figure(overall['accuracy'])}",
-            f"balanced accuracy  {figure(overall['balanced_accuracy'])}",
+            f"accuracy           {format_score(overall['accuracy'])}",
+            f"balanced accuracy  {format_score(overall['balanced_accuracy'])}",
             f"AUC                {auc}",
         ]
         return "\n".join([*headline, "", *self._tables(), *self._advice()])

@@ -3,24 +3,24 @@
 import dataclasses
 from typing import Any
 
+from fastclf._tables.classifier import TableClassifier
 from fastclf.io._atomic import FilePath
-from fastclf.io._table_model import TableClassifier
 from fastclf.model_selection._engine.cv_splits import count_text
-from fastclf.workflow._dataset import Dataset
-from fastclf.workflow._families import BASELINE, Recipe
-from fastclf.workflow._labels import class_counts
-from fastclf.workflow._layout import figure, settings_text, text_table
-from fastclf.workflow._ranking import Standing
-from fastclf.workflow._schemes import Scheme
-from fastclf.workflow._train import fit_recipe
+from fastclf.workflow._compare.cv_plan import CVPlan
+from fastclf.workflow._compare.families import BASELINE, ModelSpec
+from fastclf.workflow._compare.ranking import ModelScores
+from fastclf.workflow._data.dataset import Dataset
+from fastclf.workflow._data.labels import class_counts
+from fastclf.workflow._report.text import format_score, settings_text, text_table
+from fastclf.workflow._train import tune_and_fit
 
 _OVERFITTING = 0.1
 
 
-def _plain(standing: Standing) -> dict[str, Any]:
-    fields = {name: value for name, value in vars(standing).items() if name != "held_out"}
-    fields["confusion_matrix"] = standing.confusion_matrix.tolist()
-    if "e" in (text := count_text(standing.n_splits)):
+def _plain(scores: ModelScores) -> dict[str, Any]:
+    fields = {name: value for name, value in vars(scores).items() if name != "held_out"}
+    fields["confusion_matrix"] = scores.confusion_matrix.tolist()
+    if "e" in (text := count_text(scores.n_splits)):
         fields["n_splits"] = text
     return fields
 
@@ -45,27 +45,27 @@ class Comparison:
         Samples, approximations and warnings.
     """
 
-    models: list[Standing]
+    models: list[ModelScores]
     data: Dataset
     classes: list[Any]
     metric: str
     notes: list[str]
-    _scheme: Scheme
-    _recipes: dict[str, Recipe]
+    _plan: CVPlan
+    _specs: dict[str, ModelSpec]
     _scale: bool
 
     @property
-    def best(self) -> Standing:
+    def best(self) -> ModelScores:
         """The first model, other than the baseline."""
         return next(model for model in self.models if model.name != BASELINE)
 
     def fit_best(self) -> TableClassifier:
         """Tune the best family on all the rows, and fit it. Save it with `fastclf.io.save`."""
-        return fit_recipe(self.data, self._recipes[self.best.name], self.metric, self._scale)
+        return tune_and_fit(self.data, self._specs[self.best.name], self.metric, self._scale)
 
     def write_report(self, path: FilePath) -> None:
         """Write one self-contained HTML file, with the ranking and its pictures."""
-        from fastclf.workflow._report import write_report  # Only this needs matplotlib.
+        from fastclf.workflow._report.html_page import write_report  # Only this needs matplotlib.
 
         write_report(self, path)
 
@@ -79,7 +79,7 @@ class Comparison:
             "target": self.data.target,
             "positive": self.data.positive,
             "left_out": self.data.left_out,
-            "validation": self._scheme.name,
+            "validation": self._plan.name,
             "metric": self.metric,
             "best": self.best.name,
             "models": [_plain(model) for model in self.models],
@@ -92,27 +92,27 @@ class Comparison:
         columns |= {"AUC": "auc", "training": "training_accuracy"}
         rows = [["rank", "model", *columns, "time", "parameters"]]
         for rank, model in enumerate(self.models, start=1):
-            figures = [figure(getattr(model, name)) for name in columns.values()]
+            figures = [format_score(getattr(model, name)) for name in columns.values()]
             time = f"{model.seconds:.3f} s"
             rows.append([str(rank), model.name, *figures, time, settings_text(model.params)])
         return rows
 
     def _legend(self) -> list[str]:
-        scheme = self._scheme
-        binomial = scheme.p == 1 or scheme.n_splits == 1
+        plan = self._plan
+        binomial = plan.p == 1 or plan.n_splits == 1
         spread = "standard error" if binomial else "standard deviation over the splits"
         lines = [
-            f"Ranked by {self.metric.replace('_', ' ').replace('auc', 'AUC')} in {scheme.name}, "
+            f"Ranked by {self.metric.replace('_', ' ').replace('auc', 'AUC')} in {plan.name}, "
             "on rows that took no part in the tuning.",
             f"Spread is the accuracy's {spread}. Time is to fit and predict one split.",
         ]
         if exact := [model for model in self.models if not model.held_out]:
             count = count_text(exact[0].n_splits)
             lines.append(f"For {exact[0].name}, all {count} splits count ({exact[0].method}).")
-        if scheme.total is not None:
-            sampled = f"{scheme.n_splits:,} of the {count_text(scheme.total)} splits were sampled"
+        if plan.total is not None:
+            sampled = f"{plan.n_splits:,} of the {count_text(plan.total)} splits were sampled"
             lines.append(f"{'For the others, ' * bool(exact)}{sampled}.")
-        if max(map(len, scheme.rounds)) > 1:
+        if max(map(len, plan.groups)) > 1:
             lines.append("AUC is pooled over splits, which biases it downwards.")
         return lines
 

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from fastclf._core.arrays import Array
+from fastclf._tables.classifier import TableClassifier
 from fastclf.io._atomic import FilePath
-from fastclf.io._table_model import TableClassifier
 from fastclf.metrics import auc_interval, best_threshold, confusion_matrix
 from fastclf.workflow._assessment import Assessment
-from fastclf.workflow._labels import like_classes
-from fastclf.workflow._new_rows import read_rows
-from fastclf.workflow._notices import tell
+from fastclf.workflow._compare.scores import class_scores, mean_auc
+from fastclf.workflow._data.labels import match_classes
+from fastclf.workflow._data.prediction_data import read_for_model
+from fastclf.workflow._notices import log_notes
 from fastclf.workflow._predict import as_model
-from fastclf.workflow._scores import class_scores, mean_auc
 
 _DEFAULT_COSTS = {"fp": 1.0, "fn": 1.0, "tp": 0.0, "tn": 0.0}
 
@@ -72,10 +72,10 @@ def evaluate(
         model = copy.copy(model).set_params(settled={**(model.settled or {}), "spellings": "keep"})
     if unknown := set(costs or ()) - set(_DEFAULT_COSTS):
         raise ValueError(f"costs has {sorted(unknown)}, but takes only {list(_DEFAULT_COSTS)}.")
-    X, texts, _, notes = read_rows(path, model, model.encoder_, True, reading)
+    X, texts, _, notes = read_for_model(path, model, model.encoder_, True, reading)
     assert texts is not None
-    labels = like_classes(texts, model, model.classes_, notes).tolist()
-    tell(notes)
+    labels = match_classes(texts, model, model.classes_, notes).tolist()
+    log_notes(notes)
     classes = list(dict.fromkeys([*model.classes_.tolist(), *labels]))
     places = {label: code for code, label in enumerate(classes)}
     true, called = (np.array([places[x] for x in y]) for y in (labels, model.predict(X).tolist()))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 log = logging.getLogger("fastclf.workflow")
 
 
-def tell(notes: Iterable[str], level: int = logging.WARNING) -> None:
+def log_notes(notes: Iterable[str], level: int = logging.WARNING) -> None:
     """Log each note once."""
     for note in dict.fromkeys(notes):
         log.log(level, "%s", note)

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from fastclf._tables.classifier import TableClassifier
 from fastclf._tables.messages import counted, listing
-from fastclf._tables.options import as_list
+from fastclf._tables.reader.options import as_list
 from fastclf._tables.spelling import as_text
 from fastclf.io import load
 from fastclf.io._atomic import FilePath
-from fastclf.io._table_model import TableClassifier
-from fastclf.workflow._dataset import Names
-from fastclf.workflow._new_rows import read_rows
-from fastclf.workflow._notices import tell
+from fastclf.workflow._data.dataset import Names
+from fastclf.workflow._data.prediction_data import read_for_model
+from fastclf.workflow._notices import log_notes
 
 
 def as_model(model: TableClassifier | FilePath, threshold: float | None) -> TableClassifier:
@@ -79,8 +79,8 @@ def predict(
     import pandas as pd
 
     model = as_model(model, threshold)
-    X, _, table, notes = read_rows(path, model, model.encoder_, False, reading)
-    tell(notes if table is None else notes + _blank_rows(table))
+    X, _, table, notes = read_for_model(path, model, model.encoder_, False, reading)
+    log_notes(notes if table is None else notes + _blank_rows(table))
     if table is None and as_list(keep):
         raise ValueError("a LIBSVM-format file has no columns to keep.")
     kept = [table.find(column) for column in as_list(keep)]

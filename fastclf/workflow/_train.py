@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastclf._tables.classifier import TableClassifier
 from fastclf._tables.messages import counted
 from fastclf.io._atomic import FilePath
-from fastclf.io._table_model import TableClassifier
-from fastclf.workflow._columns import checksums
-from fastclf.workflow._dataset import Dataset, take
-from fastclf.workflow._families import BASELINE, Recipe, make_recipes
-from fastclf.workflow._layout import settings_text
-from fastclf.workflow._notices import log, tell
-from fastclf.workflow._reading import as_dataset
-from fastclf.workflow._scores import choose_metric
-from fastclf.workflow._tuning import economies, rows_for, sample_rows, tune
+from fastclf.workflow._compare.families import BASELINE, ModelSpec, make_specs
+from fastclf.workflow._compare.scores import choose_metric
+from fastclf.workflow._compare.tuning import approximation_notes, dense_if_needed, sample_rows, tune
+from fastclf.workflow._data.column_roles import checksums
+from fastclf.workflow._data.dataset import Dataset, take
+from fastclf.workflow._notices import log, log_notes
+from fastclf.workflow._read_data import as_dataset
+from fastclf.workflow._report.text import settings_text
 
 
-def blank_model(data: Dataset, encoder: Any, classifier: Any) -> TableClassifier:
+def unfitted_model(data: Dataset, encoder: Any, classifier: Any) -> TableClassifier:
     """Return an unfitted model that knows the layout of this data's file."""
     names = ("columns", "target", "has_header", "grouped", "positive")
     layout, settled = {name: getattr(data, name) for name in names}, dict(data.settled or {})
@@ -31,21 +31,21 @@ def blank_model(data: Dataset, encoder: Any, classifier: Any) -> TableClassifier
     return TableClassifier(encoder, classifier, **layout, settled=settled)
 
 
-def fit_recipe(data: Dataset, recipe: Recipe, metric: str, scale: bool) -> TableClassifier:
+def tune_and_fit(data: Dataset, spec: ModelSpec, metric: str, scale: bool) -> TableClassifier:
     """Tune and fit one family, with probabilities."""
-    _, codes, positive = data._numbered()
+    _, codes, positive = data._encode_labels()
     encoder = data._make_encoder(scale)
-    if recipe.family.needs_dense and sparse.issparse(data.X):
+    if spec.family.needs_dense and sparse.issparse(data.X):
         encoder.set_params(dense=True)
-    matrix = rows_for(recipe, data._make_encoder(scale).fit_transform(data.X))
-    tuned = tune(recipe, matrix, codes, metric, positive)
-    rows = sample_rows(codes, recipe.family.fitting_rows, recipe.seed)
-    classifier = recipe.build(codes[rows], tuned)
-    if recipe.family.has("probability") and "probability" not in recipe.fixed:
+    matrix = dense_if_needed(spec, data._make_encoder(scale).fit_transform(data.X))
+    tuned = tune(spec, matrix, codes, metric, positive)
+    rows = sample_rows(codes, spec.family.fitting_rows, spec.seed)
+    classifier = spec.build(codes[rows], tuned)
+    if spec.family.has("probability") and "probability" not in spec.fixed:
         classifier.set_params(probability=True)
-    settings = settings_text(tuned | recipe.fixed)
-    log.info("fitting %s on %s, with %s", recipe.name, counted(len(rows), "row"), settings)
-    return blank_model(data, encoder, classifier).fit(take(data.X, rows), data.y[rows])
+    settings = settings_text(tuned | spec.fixed)
+    log.info("fitting %s on %s, with %s", spec.name, counted(len(rows), "row"), settings)
+    return unfitted_model(data, encoder, classifier).fit(take(data.X, rows), data.y[rows])
 
 
 def train(
@@ -77,7 +77,7 @@ def train(
     """
     if model == BASELINE:
         raise ValueError(f"{BASELINE} is only a baseline, and cannot be trained.")
-    (recipe,) = make_recipes([model], params, balanced, seed)
+    (spec,) = make_specs([model], params, balanced, seed)
     metric, data = choose_metric(metric, balanced), as_dataset(data)
-    tell(economies([recipe], len(data.y)))
-    return fit_recipe(data, recipe, metric, scale)
+    log_notes(approximation_notes([spec], len(data.y)))
+    return tune_and_fit(data, spec, metric, scale)

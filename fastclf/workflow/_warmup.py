@@ -15,7 +15,7 @@ from fastclf._core.arrays import Array
 from fastclf.decomposition import PCA
 from fastclf.discriminant_analysis import KernelDiscriminantAnalysis, LinearDiscriminantAnalysis
 from fastclf.ensemble import BaggingClassifier
-from fastclf.io._tree import StoredTree
+from fastclf.io._format.stored_tree import StoredTree
 from fastclf.linear_model import LogisticRegression, Perceptron
 from fastclf.model_selection import GridSearchCV, LeavePOut, ShuffleSplit, cross_validate, evaluate
 from fastclf.neighbors import CondensedNearestNeighbor, KNeighborsClassifier, NearestNeighbors

@@ -17,11 +17,11 @@ from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from fastclf import io
+from fastclf._tables.classifier import TableClassifier
+from fastclf._tables.encoders import SparseEncoder, TableEncoder
 from fastclf.decomposition import PCA
 from fastclf.discriminant_analysis import KernelDiscriminantAnalysis, LinearDiscriminantAnalysis
 from fastclf.ensemble import BaggingClassifier
-from fastclf.io._table_encoders import SparseEncoder, TableEncoder
-from fastclf.io._table_model import TableClassifier
 from fastclf.linear_model import LogisticRegression, Perceptron
 from fastclf.neighbors import CondensedNearestNeighbor, KNeighborsClassifier, NearestNeighbors
 from fastclf.svm import SVC, SVR, LinearSVC

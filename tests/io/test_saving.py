@@ -27,7 +27,7 @@ import fastclf
 from fastclf.discriminant_analysis import LinearDiscriminantAnalysis
 from fastclf.ensemble import BaggingClassifier
 from fastclf.io import load, save
-from fastclf.io._container import Contents, read_contents, write_contents
+from fastclf.io._format.container import FileContents, read_contents, write_contents
 from fastclf.model_selection import GridSearchCV
 from fastclf.neighbors import KNeighborsClassifier
 from fastclf.svm import SVC
@@ -242,7 +242,7 @@ def test_every_changed_byte_is_noticed(path):
 
 def test_a_newer_format_says_so(path, monkeypatch):
     with monkeypatch.context() as future:
-        future.setattr("fastclf.io._container.VERSION", 2)
+        future.setattr("fastclf.io._format.container.VERSION", 2)
         save(fitted("pca"), path)
     with pytest.raises(ValueError, match="newer format, version 2"):
         load(path)
@@ -299,6 +299,6 @@ def test_a_well_formed_file_with_wrong_contents_is_refused(path, name, edit, mes
         tree, arrays = read_contents(file)
     edit(tree["model"], arrays)
     with path.open("wb") as file:
-        write_contents(file, Contents(tree, arrays))
+        write_contents(file, FileContents(tree, arrays))
     with pytest.raises(ValueError, match=message):
         load(path)

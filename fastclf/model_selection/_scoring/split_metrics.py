@@ -8,7 +8,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from fastclf._core.arrays import Array
 from fastclf.metrics import roc_auc_score
-from fastclf.metrics._tally import Tally, ratios
+from fastclf.metrics._confusion_counts import ConfusionCounts, ratios
 from fastclf.model_selection._engine.inputs import EncodedLabels
 from fastclf.model_selection._engine.results import SplitOutputs
 from fastclf.model_selection._scoring.small_aucs import small_aucs
@@ -38,7 +38,7 @@ def aucs(scores: Array, positive: Array, starts: Array) -> Array:
     return out
 
 
-def _counts(true: Array, held_out: SplitOutputs, n_classes: int) -> Tally:
+def _counts(true: Array, held_out: SplitOutputs, n_classes: int) -> ConfusionCounts:
     """Count each class's hits, predictions and rows, with one row for each segment."""
     predicted, n_segments = held_out.outputs["predict"], len(held_out.starts) - 1
     offsets = np.repeat(np.arange(n_segments) * n_classes, np.diff(held_out.starts))
@@ -47,7 +47,9 @@ def _counts(true: Array, held_out: SplitOutputs, n_classes: int) -> Tally:
         return np.bincount(cells, minlength=n_segments * n_classes).reshape(-1, n_classes)
 
     cells = offsets + true
-    return Tally(count(cells[true == predicted]), count(offsets + predicted), count(cells))
+    return ConfusionCounts(
+        count(cells[true == predicted]), count(offsets + predicted), count(cells)
+    )
 
 
 def _warn_undefined(name: str, value: str) -> None:
@@ -55,9 +57,9 @@ def _warn_undefined(name: str, value: str) -> None:
     warnings.warn(message, UndefinedMetricWarning, stacklevel=2)
 
 
-def _ratio(metric: str, tally: Tally, weights: Array) -> Array:
+def _ratio(metric: str, counts: ConfusionCounts, weights: Array) -> Array:
     """Average precision, recall or F1 over the classes, by these weights."""
-    values = ratios(metric, tally, np.nan)
+    values = ratios(metric, counts, np.nan)
     if (np.isnan(values) & (weights > 0)).any():
         _warn_undefined(metric, "0.0 for that class")
     return np.asarray(np.nansum(values * weights, axis=1) / weights.sum(axis=1))
@@ -70,10 +72,10 @@ def _averaged(
     is_one = np.array([label == 1 for label in labels.classes.tolist()])
     if average == "binary" and not (len(held_out.known) == len(is_one) == 2 and is_one.any()):
         return None
-    tally = _counts(true, held_out, len(is_one))
+    counts = _counts(true, held_out, len(is_one))
     if average == "binary":
-        return _ratio(metric, tally, np.broadcast_to(is_one, tally.true.shape))
-    return _ratio(metric, tally, tally.true if average == "weighted" else tally.occurring)
+        return _ratio(metric, counts, np.broadcast_to(is_one, counts.true.shape))
+    return _ratio(metric, counts, counts.true if average == "weighted" else counts.occurring)
 
 
 def _binary_auc(true: Array, labels: EncodedLabels, held_out: SplitOutputs) -> Array | None:
@@ -95,8 +97,8 @@ def score_segments(name: str, labels: EncodedLabels, held_out: SplitOutputs) -> 
     if name in ("accuracy", "precision_micro", "recall_micro", "f1_micro"):
         return np.asarray(hits(true, held_out) / np.diff(held_out.starts))
     if name == "balanced_accuracy":
-        tally = _counts(true, held_out, len(labels.classes))
-        return _ratio("Recall", tally, tally.true > 0)
+        counts = _counts(true, held_out, len(labels.classes))
+        return _ratio("Recall", counts, counts.true > 0)
     if name in _RATIOS:
         return _averaged(name, true, labels, held_out)
     return _binary_auc(true, labels, held_out) if name == "roc_auc" else None

@@ -1,0 +1,83 @@
+"""Read a column as categories or labels, and join its stray spellings."""
+
+from collections import Counter, defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastclf._core.arrays import Array
+from fastclf._tables.messages import listing, quote
+from fastclf._tables.reader.table import DataTable
+from fastclf._tables.spelling import NUMERAL, as_text, fold, label_key, tidy
+
+_MOST_SPELLINGS = 2000  # A feature's rarer texts, which a model hardly uses, stay as written.
+_STRAY = 0.1  # A spelling this much rarer than the usual one is a slip.
+
+
+class CategoryColumn(NamedTuple):
+    """A column of text."""
+
+    texts: Any  #: An Arrow array of the different ones, with "" for a gap.
+    codes: Array  #: Each row's position among them.
+    n_gaps: int
+    exact: bool  #: Whether spelling alone tells them apart.
+    notes: list[str]
+
+
+def _are_distinct(key: str, counts: Counter[str], alone: bool, strings: bool) -> bool:
+    """Say whether the spellings with one key are different values, and no slips.
+
+    Frequent ones are, if a column has them `alone` (AA, Aa, aa), or if they are like 2.1 and 2.10.
+    Numbers that were stored as `strings` always are.
+    """
+    (_, most), (_, second) = counts.most_common(2)
+    frequent, number = second > max(1, _STRAY * most), bool(NUMERAL.fullmatch(key))
+    return (number and strings) or (frequent and (alone or (number and "." in key)))
+
+
+def _spell(
+    texts: list[str], keys: list[str], counts: Array, option: str | None, strings: bool, noun: str
+) -> tuple[list[str], bool, list[str]]:
+    """Give each text its usual spelling. The rest is as in `CategoryColumn`."""
+    texts = [tidy(text) if key else "" for text, key in zip(texts, keys, strict=True)]
+    if option == "keep" or len(set(keys)) == len(set(texts)):
+        return texts, option == "keep", []
+    groups: dict[str, Counter[str]] = defaultdict(Counter)
+    for text, key, count in zip(texts, keys, counts, strict=True):
+        groups[key][text] += count
+    varied = {key: group for key, group in groups.items() if len(group) > 1}
+    alone = len(groups.keys() - {""}) == 1
+    distinct = any(_are_distinct(key, group, alone, strings) for key, group in varied.items())
+    found = listing(" / ".join(map(quote, group)) for group in varied.values())
+    if distinct and option is None:
+        return texts, True, [f"each is its own {noun}: {found} (--spellings join makes them one)"]
+    found = listing(" = ".join(map(quote, group)) for group in varied.values())
+    note = f"spellings read as one {noun}: {found} (--spellings keep keeps them apart)"
+    return [groups[key].most_common(1)[0][0] for key in keys], False, [note]
+
+
+def read_categories(
+    table: DataTable, name: str, option: str | None, labels: bool
+) -> CategoryColumn:
+    """Read a column. `option` is "join", "keep", or None to judge its spellings by their counts."""
+    encoded = table.column(name).combine_chunks().dictionary_encode("encode")
+    texts, codes = encoded.dictionary, encoded.indices.to_numpy()
+    if texts.type != pa.string():
+        texts = pa.array(list(map(as_text, texts.to_pylist())), pa.string())
+    counts, frequent = np.bincount(codes), np.ones(len(texts), bool)
+    if crowded := len(texts) > _MOST_SPELLINGS and not labels:
+        frequent[np.argsort(-counts, kind="stable")[_MOST_SPELLINGS:]] = False
+    missing, strings = table.options.missing, labels and table.holds_strings(name)
+    if strings and missing is None and table.cells.names is not None:
+        missing = ()  # Parquet has a true null, so there a label such as NA is a class.
+    written, counts = (texts.filter(frequent) if crowded else texts).to_pylist(), counts[frequent]
+    keys = [label_key(fold(text, missing)) if labels else fold(text, missing) for text in written]
+    noun = "class" if labels else f"category of {name}"
+    usual, exact, notes = _spell(written, keys, counts, option, strings, noun)
+    if usual != written or usual.count("") > 1:
+        encoded = pc.replace_with_mask(texts, frequent, pa.array(usual)).dictionary_encode()
+        texts, codes = encoded.dictionary, encoded.indices.to_numpy()[codes]
+    n_gaps = sum(int(count) for count, key in zip(counts, keys, strict=True) if not key)
+    return CategoryColumn(texts, codes, n_gaps, exact, notes)

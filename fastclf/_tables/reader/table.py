@@ -1,0 +1,164 @@
+"""A table of named columns, each of which can be read as numbers."""
+
+from typing import Any
+
+import numpy as np
+
+from fastclf._core.arrays import Array
+from fastclf._tables.messages import listing, quote
+from fastclf._tables.reader.cells import Cells
+from fastclf._tables.reader.layout import TableLayout
+from fastclf._tables.reader.numbers import (
+    COMMA,
+    GAP,
+    OPEN,
+    OPEN_COMMA,
+    OPEN_POINT,
+    PERCENT,
+    POINT,
+    WORD,
+)
+from fastclf._tables.reader.options import ReadOptions, TrainingSchema
+from fastclf._tables.spelling import find, name_key, tidy
+
+_LARGEST = 1e150  # Past this, a sum of squares overflows.
+_PROOFS = {int(POINT): ".", int(COMMA): ","}
+
+
+def _as_index(places: Any) -> Any:
+    """Turn a run of places into a slice, which copies nothing."""
+    run = len(places) and (np.diff(places) == 1).all()
+    return slice(places[0], places[-1] + 1) if run else places
+
+
+class DataTable:
+    """The rows of data in a file, with what is needed to say where one of their cells is."""
+
+    def __init__(
+        self, name: str, cells: Cells, options: ReadOptions, training: TrainingSchema | None
+    ) -> None:
+        layout = TableLayout(name, cells, options, training)
+        if not len(layout.rows):
+            raise ValueError(f"{name} has column names, but no rows. If not, give --no-header.")
+        self.name, self.options, self.cells = name, options, cells
+        self.has_header, self.row_names = layout.names is not None, layout.row_names
+        self.notes = cells.notes + layout.notes  #: What the reader did that its user should know.
+        self.places: dict[str, int] = {}  #: By name, each column's place among the cells.
+        for i, place in enumerate(layout.places.tolist()):
+            own = tidy(layout.names[i]) or f"unnamed {i + 1}" if layout.names else f"column {i + 1}"
+            while own in self.places:
+                self.notes.append(f"two columns are called {quote(own)}; the later is numbered")
+                own = f"{own} ({i + 1})"
+            self.places[own] = place
+        self.keep_rows(layout.rows)
+
+    def keep_rows(self, rows: Array) -> None:
+        """Use only these of the file's rows, and survey the columns."""
+        self.rows, self._at = rows, _as_index(rows)
+        self.values, self.forms = self.cells.values[:, self._at], self.cells.forms[:, self._at]
+        self.seen = np.bitwise_or.reduce(self.forms, axis=1)  #: The forms that each column has.
+        for place in np.flatnonzero((self.seen & POINT > 0) & (self.seen & COMMA > 0)):
+            rarer = min((self.forms[place] & mark > 0 for mark in _PROOFS), key=np.count_nonzero)
+            self.values[place, rarer], self.forms[place, rarer] = np.nan, WORD
+            self.seen[place] = np.bitwise_or.reduce(self.forms[place])
+        self.wordy = self.seen & WORD > 0  #: Whether it has anything but numbers and gaps.
+
+    def find(self, column: str | int) -> str:
+        """Find a column by its name, or else by its position from 1."""
+        names = list(self.places)
+        if isinstance(column, str) and (found := find([column], names, name_key)[0]) >= 0:
+            return names[found]
+        if str(column).isdecimal() and 1 <= int(column) <= len(names):
+            return names[int(column) - 1]
+        raise ValueError(
+            f"{self.name} has no column {quote(column)}. Give a position from 1 to "
+            f"{len(names)}, or one of {listing(map(quote, names))}."
+        )
+
+    def where(self, name: str, marked: Array) -> str:
+        """Point to the first marked cell of a column, and quote it."""
+        cell = self.cells.text(self.places[name], row := self.rows[np.argmax(marked > 0)])
+        return f"{self.name}, row {row + 1}, column {quote(name)}: {quote(cell)}"
+
+    def column(self, name: str) -> Any:
+        """Return a column as it was written or stored."""
+        whole = self.cells.columns[self.places[name]]
+        return whole[self._at] if isinstance(self._at, slice) else whole.take(self._at)
+
+    def words(self, name: str) -> Array:
+        """Mark a column's cells that are neither numbers nor gaps."""
+        return np.asarray(self.forms[self.places[name]] == WORD)
+
+    def empty_rows(self) -> Array:
+        """Find the file's rows that hold nothing but gaps."""
+        return self.rows[self.forms.max(axis=0) <= GAP]
+
+    def _check(self, names: list[str], places: list[int], values: Array) -> None:
+        for i in np.flatnonzero(self.wordy[places]):
+            raise ValueError(
+                f"{self.where(names[i], self.words(names[i]))} is not a number. Correct or "
+                "empty the cell, list it in --missing, or train with the column in --drop or "
+                "--categorical. If its row is not data, give --units or --skip-footer."
+            )
+        sizes = np.fmax(np.fmax.reduce(values, axis=1), -np.fmin.reduce(values, axis=1))
+        for i in np.flatnonzero(sizes > _LARGEST):
+            fault = "is not a finite number" if np.isinf(sizes[i]) else "is too large to use"
+            cell = self.where(names[i], abs(values[i]) == sizes[i])
+            raise ValueError(f"{cell} {fault}. Correct or empty the cell, or list it in --missing.")
+        for i in np.flatnonzero(self.seen[places] & PERCENT):  # There, 15 may be 15% or 1,500%.
+            signed = self.forms[places[i]] & PERCENT > 0
+            if (bare := ~signed & (abs(values[i]) > 0)).any():
+                raise ValueError(
+                    f"{self.where(names[i], min(signed, bare, key=np.count_nonzero))} is in a "
+                    "column that mixes percentages and plain numbers. Write % in all its cells, "
+                    "or in none."
+                )
+
+    def _open_mark(self, name: str, proven: set[str], trained: str | None) -> tuple[str, bool]:
+        """Choose the mark of a column such as 1,234, and say whether that is beyond doubt."""
+        if self.options.decimal:
+            return self.options.decimal, True
+        dotted = not self.seen[self.places[name]] & OPEN_COMMA  # 1.234 is seldom a thousand.
+        if trained or proven == {"."} or (proven == {","} and not dotted):
+            mark = trained or min(proven)
+            return mark, dotted and mark == "."
+        if dotted and not proven and self.options.separator != ";":
+            return ".", False
+        raise ValueError(f"{self._doubt(name)}. Give --decimal . or --decimal ,")
+
+    def _doubt(self, name: str) -> str:
+        cell = self.where(name, self.forms[self.places[name]] & OPEN)
+        return f"{cell} can be read with a decimal point or a decimal comma"
+
+    def decimal_marks(self, names: list[str], trained: dict[str, str]) -> dict[str, str]:
+        """Settle each column's mark: by its own cells, the option, training, or other columns."""
+        proofs, is_open = (self.seen & (POINT | COMMA | WORD)).tolist(), self.seen & OPEN
+        marks = {n: _PROOFS[proofs[i]] for n, i in self.places.items() if proofs[i] in _PROOFS}
+        if any(trained.get(name, mark) != mark for name, mark in marks.items()):
+            trained = {}  # This file is written in another way.
+        proven, told = set(marks.values()), False
+        for name in [name for name in names if name not in marks and is_open[self.places[name]]]:
+            marks[name], sure = self._open_mark(name, proven, trained.get(name))
+            if not (sure or told):
+                told, choice = True, quote(marks[name]) + ", as in training" * (name in trained)
+                self.notes.append(f"{self._doubt(name)}; took {choice} (--decimal overrides that)")
+        used = set(marks.values())
+        usual = self.options.decimal or (used.pop() if len(used) == 1 else "")
+        return {name: mark for name in names if (mark := marks.get(name, usual))}
+
+    def numbers(self, names: list[str], marks: dict[str, str]) -> Array:
+        """Return a row of numbers for each of these columns, with NaN for gaps."""
+        places = [self.places[name] for name in names]
+        self._check(names, places, values := self.values[_as_index(places)])
+        groups = np.where([marks.get(name) == "," for name in names], OPEN_POINT, OPEN_COMMA)
+        grouped = np.flatnonzero(self.seen[places] & groups)  # Their mark is that of thousands.
+        values = values.copy() if len(grouped) else values
+        for i in grouped:
+            at = self.forms[places[i]] & groups[i] > 0
+            scale = np.where(self.forms[places[i], at] & PERCENT, 100, 1)
+            values[i, at] = np.round(values[i, at] * scale * 1000) / scale
+        return np.asarray(values)
+
+    def holds_strings(self, name: str) -> bool:
+        """Say whether the source has types, and stored no cell of this column as a number."""
+        return self.cells.lengths is None and not self.cells.typed[self.places[name]]

@@ -1,0 +1,75 @@
+"""Neighbour models. They keep their rows, and build an index for this processor on first use."""
+
+from typing import Any
+
+import numpy as np
+
+from fastclf._core.checks import normalise
+from fastclf.io._format.container import require
+from fastclf.io._format.fields import (
+    FEATURES,
+    Sizes,
+    count,
+    each,
+    either,
+    integers,
+    labels,
+    number,
+    table,
+)
+from fastclf.io._format.kind import Kind
+
+_SEARCH = {
+    **FEATURES,
+    "_fit_X": table("rows", "features"),
+    "_recall": number(least=0),
+    "_seed": count(),
+    "estimated_recall_": number(least=0),
+}
+
+
+def _finish(model: Any, sizes: Sizes) -> None:
+    from fastclf.neighbors._search.metrics import COMPILED, compile_metric, effective_metric
+
+    require(sizes["rows"] > 0, "there are no training rows")
+    require(0 < model._recall <= 1, "the recall is out of range")
+    name, parameters = effective_metric(model.metric, model.p, model.metric_params)
+    if name in COMPILED:
+        compile_metric(name, parameters, sizes["features"])
+    if name == "precomputed":
+        require(sizes["rows"] == sizes["features"], "the precomputed distances are not square")
+    model.effective_metric_, model.effective_metric_params_ = name, parameters
+    model._fit_X, model.n_samples_fit_ = normalise(model._fit_X), sizes["rows"]
+
+
+def _finish_classifier(model: Any, sizes: Sizes) -> None:
+    model.outputs_2d_ = isinstance(model.classes_, list)
+    outputs = model.classes_ if model.outputs_2d_ else [model.classes_]
+    require(len(outputs) == sizes["outputs"] > 0, "the labels do not fit the outputs")
+    _finish(model, sizes)
+    known = model._codes.max(axis=1) < np.array([len(classes) for classes in outputs])
+    require(known.all(), "a row's label is none of the classes")
+
+
+KINDS = [
+    Kind("fastclf.neighbors.NearestNeighbors", _SEARCH, _finish),
+    Kind(
+        "fastclf.neighbors.KNeighborsClassifier",
+        {
+            **_SEARCH,
+            "classes_": either(list, each(labels(None, least=1)), labels(least=1)),
+            "_codes": integers("outputs", "rows"),
+        },
+        _finish_classifier,
+    ),
+    Kind(
+        "fastclf.neighbors.CondensedNearestNeighbor",
+        {
+            **_SEARCH,
+            "classes_": labels(least=1),
+            "_codes": integers("rows", below="classes"),
+            "sample_indices_": integers("rows"),
+        },
+        _finish,
+    ),
+]

@@ -1,0 +1,91 @@
+"""Kernel support vector machines."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastclf.io._format.container import require
+from fastclf.io._format.fields import (
+    FEATURES,
+    Field,
+    Sizes,
+    count,
+    floats,
+    instance,
+    integers,
+    labels,
+    number,
+    optional,
+    table,
+)
+from fastclf.io._format.kind import Kind
+
+_MACHINE: dict[str, Field] = {
+    **FEATURES,
+    "n_rows": count("rows"),
+    "support_": integers("vectors", below="rows", dtype=np.int32),
+    "support_vectors_": table(None, None),
+    "n_support_": integers("groups", dtype=np.int32),
+    "dual_coef_": floats("rivals", "vectors"),
+    "intercept_": floats("pairs"),
+    "_hyperplanes": optional(table("pairs", "features")),
+    "_gamma": number(least=0),
+    "kkt_violation_": floats("pairs", finite=False),
+    "dual_objective_": floats("pairs", finite=False),
+    "margin_": floats("pairs", finite=False),
+    "converged_": instance(bool),
+}
+
+
+def _export(model: Any) -> dict[str, Any]:
+    # Prediction makes the coefficients dense, so the file must pay for them in full.
+    return {"n_rows": model.shape_fit_[0], "dual_coef_": model._coefficients()}
+
+
+def _finish(model: Any, sizes: Sizes, n_classes: int) -> None:
+    vectors, shape = model.support_vectors_, (sizes["vectors"], sizes["features"])
+    if model.kernel == "precomputed":
+        require(sizes["rows"] == sizes["features"], "a precomputed kernel is not square")
+        shape = (0, 0)
+    if model._hyperplanes is not None:
+        alike = sparse.issparse(model._hyperplanes) == sparse.issparse(vectors)
+        require(alike, "the hyperplanes are not stored as the support vectors are")
+    require(vectors.shape == shape, "the support vectors have the wrong shape")
+    require(model.n_support_.sum(dtype=np.int64) == sizes["vectors"], "n_support has the wrong sum")
+    expected = n_classes - 1, math.comb(n_classes, 2)
+    require(
+        (sizes["rivals"], sizes["pairs"]) == expected, "the coefficients do not fit the classes"
+    )
+    if sparse.issparse(vectors):
+        model.dual_coef_ = type(vectors)(model.dual_coef_)
+    model.shape_fit_ = vars(model).pop("n_rows"), sizes["features"]
+    model.fit_status_ = int(not model.converged_)
+
+
+def _finish_svc(model: Any, sizes: Sizes) -> None:
+    require(sizes["sigmoids"] in (0, sizes["pairs"]), "the sigmoids do not fit the classes")
+    _finish(model, sizes, sizes["groups"])
+
+
+def _finish_svr(model: Any, sizes: Sizes) -> None:
+    require(sizes["groups"] == 1, "a regression has classes")
+    _finish(model, sizes, 2)
+
+
+SVC = Kind(
+    "fastclf.svm.SVC",
+    {
+        **_MACHINE,
+        "classes_": labels("groups"),
+        "class_weight_": floats("groups"),
+        "probA_": floats("sigmoids"),
+        "probB_": floats("sigmoids"),
+        "n_iter_": integers("pairs", dtype=np.int32),
+    },
+    _finish_svc,
+    _export,
+)
+SVR = Kind("fastclf.svm.SVR", {**_MACHINE, "n_iter_": count(most=2**62)}, _finish_svr, _export)
+KINDS = [SVC, SVR]

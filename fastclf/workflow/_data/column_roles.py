@@ -1,0 +1,142 @@
+"""Decide what each column of a table is good for."""
+
+import functools
+import re
+import zlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from fastclf._core.arrays import Array
+from fastclf._tables.messages import counted, listing
+
+NUMERIC, CATEGORICAL = "numeric", "categorical"
+_MANY = 20  # Fewer rows or values than this prove little about a column.
+_SAMPLE = 200
+_LONG = 20_000
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|index|idx|key|uuid|no|nr|number|#)\.?$|^id[\W_]|^(row|unnamed.*)$)"
+    r"|[a-z](I[dD]|No|Number)$"
+)
+_DATE = re.compile(
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?"  # 2024-05-31
+    r"|\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d{2,4}\b"  # 31/05/24, 31 May 2024
+    r"|([a-z]{3,9},? )?[a-z]{3,9}\.? \d\d?(st|nd|rd|th)?,? \d{4}\b",  # Friday, May 31, 2024
+    re.IGNORECASE,
+)
+
+
+def _is_numeric(values: Array, word_codes: Array) -> bool:
+    """Say whether a column of numbers and fewer words is meant to hold numbers."""
+    numbers = values[~np.isnan(values)]
+    few_words = len(word_codes) <= max(1, len(numbers) / 9)
+    return few_words or (len(np.unique(word_codes)) <= 3 and len(np.unique(numbers)) > 10)
+
+
+def _number_role(name: str, values: Array, n_filled: int, span: float) -> str:
+    if n_filled == 0:
+        return "empty"
+    if span == 0:  # With gaps, it is a box that some rows tick.
+        return "constant" if n_filled == len(values) else CATEGORICAL
+    # Row numbers give away the labels of a sorted file, even once it is shuffled or thinned.
+    dense = n_filled >= _MANY and n_filled - 1 <= span < 1.25 * n_filled
+    named = _ID_NAME.search(name)
+    if not (dense or named) or not np.isfinite(span) or (values % 1 > 0).any():
+        return NUMERIC
+    n_different = len(np.unique(values[~np.isnan(values)]))
+    unique = (dense and n_different == n_filled) or (named and n_different > 0.9 * n_filled)
+    return "identifier" if unique else NUMERIC
+
+
+def _text_role(texts: Any, n_filled: int, has_gaps: bool) -> str:
+    if len(texts) == 1:
+        return "constant"
+    sample = list(filter(None, texts[:_SAMPLE].to_pylist()))
+    if all(_DATE.match(text) for text in sample):
+        return "dates"
+    n_different = len(texts) - has_gaps
+    if n_different > max(_MANY, n_filled / 2) or n_different > max(4, 0.9 * n_filled):
+        return "free text" if np.mean([text.count(" ") for text in sample]) >= 2 else "identifier"
+    return CATEGORICAL
+
+
+def _role_of_distinct_texts(column: Any) -> str | None:
+    """Judge a long column by a sample that has no repeats, which spares hashing all of it.
+
+    If half of its cells were repeats, the sample would be expected to have 50.
+    """
+    rows = np.random.default_rng(0).choice(len(column), int(10 * len(column) ** 0.5), replace=False)
+    texts = column.take(rows).unique()
+    return _text_role(texts, len(rows), False) if len(texts) == len(rows) else None
+
+
+def _wordy_role(table: Any, name: str, found: Any, n_numbers: int) -> str:
+    words = table.words(name)
+    mostly_numbers = n_numbers > np.count_nonzero(words)
+    if mostly_numbers and _is_numeric(table.values[table.places[name]], found.codes[words]):
+        return NUMERIC
+    role = _text_role(found.texts, len(words) - found.n_gaps, found.n_gaps > 0)
+    if role == "constant":
+        table.notes += found.notes
+    if role == CATEGORICAL and mostly_numbers:
+        table.notes.append(
+            f"{table.where(name, words)} is not a number, so the column is used as categories, "
+            "though most of it is numbers (--numeric and --missing override that)"
+        )
+    return role
+
+
+def choose_roles(table: Any, given: dict[str, str]) -> tuple[dict[str, str], dict[str, Any]]:
+    """Give each column NUMERIC, CATEGORICAL, or the reason to leave it out, unless it is `given`.
+
+    The categories that had to be read for that come back too.
+    """
+    from fastclf._tables.reader.categories import read_categories  # Only tables need the extra.
+
+    with np.errstate(all="ignore"):
+        spans = (np.fmax.reduce(table.values, 1) - np.fmin.reduce(table.values, 1)).tolist()
+    filled, wordy = (~np.isnan(table.values)).sum(axis=1).tolist(), table.wordy
+    roles, categories = {}, {}
+    for name, i in table.places.items():
+        role = given.get(name)
+        if not (role or wordy[i]):
+            role = _number_role(name, table.values[i], filled[i], spans[i])
+        if not role and len(table.rows) > _LONG and 2 * filled[i] < np.sum(table.words(name)):
+            role = _role_of_distinct_texts(table.column(name))
+        if role in (None, CATEGORICAL):
+            found = read_categories(table, name, table.options.spellings, labels=False)
+            if (role := role or _wordy_role(table, name, found, filled[i])) == CATEGORICAL:
+                categories[name] = found
+        roles[name] = str(role)
+    return roles, categories
+
+
+def make_frame(table: Any, names: list[str], numbers: Array, categories: dict[str, Any]) -> Any:
+    """Build a data frame from a row of numbers for each name, and from `CategoryColumn`."""
+    import pandas as pd
+
+    gaps, columns = dict(zip(names, np.isnan(numbers).sum(axis=1).tolist(), strict=True)), {}
+    dtype = functools.cache(pd.CategoricalDtype)  # Slow to make, and wide tables repeat them.
+    spellings = [note for found in categories.values() for note in found.notes]
+    table.notes += spellings[:_MANY]
+    if more := len(spellings[_MANY:]):
+        table.notes.append(f"spellings vary in {counted(more, 'more column')} (see --spellings)")
+    for name, found in categories.items():
+        columns[name] = pd.Categorical.from_codes(
+            found.codes, dtype=dtype(tuple(found.texts.to_pylist()))
+        )
+        gaps[name] = found.n_gaps
+    if counts := [f"{name} ({count:,})" for name, count in gaps.items() if count]:
+        table.notes.append(
+            f"gaps to fill from the training rows: {listing(counts)} (--missing lists their marks)"
+        )
+    index = pd.Index(table.rows + 1, name="row")
+    frame = pd.DataFrame(numbers.T, index, names, copy=False)
+    rest = pd.DataFrame(columns, index, copy=False)
+    return pd.concat([frame, rest], axis=1) if names and columns else frame if names else rest
+
+
+def checksums(texts: Iterable[str]) -> Array:
+    """Let a model know a text again without holding it."""
+    return np.array([zlib.crc32(text.encode()) for text in texts], np.uint32)

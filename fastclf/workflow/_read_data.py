@@ -1,0 +1,151 @@
+"""Read the rows and labels to learn from."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from sklearn.datasets import load_digits
+
+from fastclf._tables.encoders import MOST_CATEGORIES
+from fastclf._tables.messages import listing, quote
+from fastclf._tables.reader.files import LibsvmData, read_file
+from fastclf._tables.reader.memory import check_memory
+from fastclf._tables.reader.options import ReadOptions, as_list
+from fastclf.io._atomic import FilePath
+from fastclf.workflow._data.column_roles import CATEGORICAL, NUMERIC, choose_roles, make_frame
+from fastclf.workflow._data.dataset import Dataset, Names
+from fastclf.workflow._data.labels import (
+    as_classes,
+    choose_sides,
+    class_counts,
+    class_warnings,
+    numbered_labels,
+    table_labels,
+)
+from fastclf.workflow._notices import log_notes
+
+_COPIES = 4  # Of the encoded rows: a fold's, its transformers' and the model's own.
+
+
+def _given_roles(table: Any, target: str, forced: dict[str, Names]) -> dict[str, str]:
+    given = {table.find(name): role for role, names in forced.items() for name in as_list(names)}
+    if target in given:
+        raise ValueError(f"{quote(target)} is the target. Name another with --target.")
+    row_names = {table.find(1): "identifier"} if table.row_names else {}
+    return row_names | given | {target: "target"}
+
+
+def _check_size(data: Dataset, sizes: dict[str, int]) -> None:
+    if crowded := [name for name, size in sizes.items() if size > MOST_CATEGORIES]:
+        kept = f"only the {MOST_CATEGORIES} most frequent categories are told apart"
+        data.notes.append(f"{kept} in {listing(crowded)}")
+    width = len(data.numeric) + sum(min(size, MOST_CATEGORIES) for size in sizes.values())
+    check_memory(data.name, _COPIES * 8 * len(data.y) * width)
+
+
+def _settled(options: ReadOptions, marks: dict[str, str], exact_labels: bool) -> dict[str, Any]:
+    """Return what a model keeps of how its table was read."""
+    settled = {"decimals": marks, "format": options.format, "separator": options.separator}
+    settled["spellings"] = "keep" if exact_labels else None
+    return {"seconds": True} | {key: value for key, value in settled.items() if value}
+
+
+def _from_table(table: Any, column: str | int | None, forced: dict[str, Names]) -> Dataset:
+    if len(table.places) < 2:
+        raise ValueError(f"{table.name} has only one column. Give its --separator, or --format.")
+    target = table.find(len(table.places) if column is None else column)
+    labels = table_labels(table, target, table.options.spellings)
+    y = as_classes(f"{table.name}: the target {quote(target)}", labels)
+    roles, categories = choose_roles(table, _given_roles(table, target, forced))
+    numeric = [name for name, role in roles.items() if role == NUMERIC]
+    left_out = {n: why for n, why in roles.items() if why not in (NUMERIC, CATEGORICAL, "target")}
+    if not (numeric or categories):
+        reasons = listing(f"{name} ({why})" for name, why in left_out.items())
+        raise ValueError(
+            f"{table.name} has no column to learn from. Left out: {reasons}. --numeric, "
+            "--categorical and --spellings override that."
+        )
+    marks = table.decimal_marks(numeric, {})
+    X = make_frame(table, numeric, table.numbers(numeric, marks), categories)
+    layout = list(table.places), target, table.has_header
+    data = Dataset(table.name, X, y, numeric, [*categories], left_out, *layout, notes=table.notes)
+    data.exact = [name for name, found in categories.items() if found.exact] or None
+    data.missing, data.settled = table.options.missing, _settled(table.options, marks, labels.exact)
+    _check_size(data, {name: len(found.texts) for name, found in categories.items()})
+    return data
+
+
+def _read(
+    path: FilePath | None, target: Any, forced: dict[str, Names], options: ReadOptions
+) -> Dataset:
+    if path is None:
+        bunch = load_digits()
+        data = Dataset("digits", bunch.data, bunch.target, list(bunch.feature_names))
+    elif isinstance(found := read_file(Path(path), options), LibsvmData):
+        name = Path(path).name
+        if found.X.nnz == 0:
+            raise ValueError(f"{name} has labels but no features.")
+        data = Dataset(name, found.X, as_classes(f"{name}: the label", numbered_labels(found.y)))
+    else:
+        return _from_table(found, target, forced)
+    if target is not None or any(map(as_list, forced.values())):
+        raise ValueError(
+            f"{data.name} is not a table, so it has no columns to choose among. If it is one, give "
+            "--format text."
+        )
+    return data
+
+
+def read_data(
+    path: FilePath | None = None,
+    *,
+    target: str | int | None = None,
+    drop: Names = (),
+    numeric: Names = (),
+    categorical: Names = (),
+    positive: Names = (),
+    negative: Names = (),
+    **reading: Any,
+) -> Dataset:
+    """Read a file of labelled rows, for `compare` or `train`.
+
+    Parameters
+    ----------
+    path : str or path-like, optional
+        Delimited text, a workbook, Parquet (a file or a folder) or LIBSVM format. By default, the
+        digits set.
+    target : str or int, optional
+        The column of labels, by name or by position from 1. By default, the last.
+    drop : column or list of them
+        Columns to leave out.
+    numeric, categorical : column or list of them
+        Columns to use in that way, whatever they look like.
+    positive, negative : label or list of them
+        The labels of one side. All others make the other side, so that there are two classes.
+    **reading
+        Overrides of what is otherwise detected, named as on the command line: ``format`` ("text",
+        "libsvm", "workbook" or "parquet"), ``encoding`` (UTF-8 by default), ``sheet`` (the largest
+        by default), ``separator``, ``quotes`` (bool), ``skip_rows`` and ``skip_footer`` (counts),
+        ``header``, ``units`` and ``row_names`` (bool), ``decimal`` ("." or ","), ``missing`` (the
+        marks of a gap) and ``spellings`` ("join" or "keep").
+
+    Returns
+    -------
+    Dataset
+    """
+    forced = {NUMERIC: numeric, CATEGORICAL: categorical, "on request": drop}
+    data = _read(path, target, forced, ReadOptions(**reading))
+    sides = as_list(positive), as_list(negative)
+    counts, exact = class_counts(data.y), "spellings" in (data.settled or ())
+    data.y, data.grouped, data.positive = choose_sides(data.y, list(counts), *sides, exact)
+    counts = class_counts(data.y) if data.grouped else counts
+    data.reading = reading
+    data.notes += class_warnings(counts)
+    log_notes(data._describe(counts), logging.INFO)
+    log_notes(data.notes)
+    return data
+
+
+def as_dataset(data: Dataset | FilePath | None) -> Dataset:
+    """Read a path with the default options, unless it has been read."""
+    return data if isinstance(data, Dataset) else read_data(data)

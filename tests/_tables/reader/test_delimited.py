@@ -1,0 +1,56 @@
+import csv
+import io
+
+import pytest
+
+from fastclf._tables.reader.files import read_file
+from fastclf._tables.reader.options import ReadOptions
+
+CELLS = ["1.5", "", "word", "two words", "a,b", "a;b", 'say "so"', '5" disk', "é"]
+
+
+def cells_of(path, **options):
+    columns = read_file(path, ReadOptions(**options)).cells.columns
+    return [list(row) for row in zip(*(column.to_pylist() for column in columns), strict=True)]
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("extra", ["plain", "two\nlines"])
+@pytest.mark.parametrize("n_rows", [20, 9000])
+def test_cells_come_back_as_they_were_written(write, rng, separator, quoting, extra, n_rows):
+    rows = [list("abcd"), *rng.choice([*CELLS, extra], (n_rows, 4)).tolist()]
+    csv.writer(out := io.StringIO(), delimiter=separator, quoting=quoting).writerows(rows)
+    assert cells_of(write(out.getvalue())) == rows
+
+
+@pytest.mark.parametrize("repeats", [2, 4000])
+@pytest.mark.parametrize(
+    "texts",
+    [['"Hello', "plain"], ['"open', 'closed"'], ['"Big" deal', '5" disk'], ['"', "plain"]],
+)
+def test_lone_quotation_marks_among_tabs_are_text(write, read, texts, repeats):
+    rows = [["x", "said", "y"], *[["1", texts[0], "a"], ["2", texts[1], "b"]] * repeats]
+    content = "".join("\t".join(row) + "\n" for row in rows)
+    assert cells_of(write(content, "t.tsv")) == rows
+    assert "--quotes" in read(content, "t.tsv").notes[0]
+
+
+@pytest.mark.parametrize("n_rows", [2, 4000])
+def test_a_stray_mark_among_commas_names_the_option(read, n_rows):
+    content = "said,y\n" + "p,a\nq,b\n" * n_rows + '"Big" deal,a\n'
+    with pytest.raises(ValueError, match=rf"line {2 * n_rows + 2}: .*--no-quotes"):
+        read(content)
+    assert read(content, quotes=False).X["said"].iloc[-1] == '"Big" deal'
+
+
+def test_a_short_row_far_down_is_refused(read):
+    with pytest.raises(ValueError, match="row 40002 has 2 cells, but row 1 has 3"):
+        read("x,z,y\n" + "1,2,a\n3,4,b\n" * 20000 + "1,a\n" + "1,2,a\n" * 500)
+
+
+def test_any_separator_can_be_given(read):
+    content = "x:y\n" + "1:a\n2:b\n" * 3
+    with pytest.raises(ValueError, match="--separator"):
+        read(content)
+    assert read(content, separator=":").y.tolist() == ["a", "b"] * 3

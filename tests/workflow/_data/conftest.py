@@ -1,0 +1,3 @@
+from tests._tables.conftest import write
+
+__all__ = ["write"]
