@@ -31,6 +31,8 @@ class _BlasLimit:
 
 
 _state = _ThreadState()
+# The team has room for this many. Numba reads its variable again whenever it compiles.
+_MOST_THREADS = config.NUMBA_NUM_THREADS
 
 
 @functools.cache
@@ -46,9 +48,13 @@ def _all_libraries() -> list[Any]:
     return list(ThreadpoolController().lib_controllers)
 
 
+def _allowed_cores() -> int | None:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+
+
 @functools.cache
-def _process_limit() -> int:
-    """Read what a process is given at its start. ``joblib.cpu_count`` knows containers' quotas."""
+def _process_limit(_cores: int | None) -> int:
+    """Read the limits once for each affinity. ``joblib.cpu_count`` knows containers' quotas."""
     limits = [joblib.cpu_count()]
     limits *= limits[0] < config.NUMBA_DEFAULT_NUM_THREADS
     for name in ("OMP_NUM_THREADS", "OMP_THREAD_LIMIT"):
@@ -68,8 +74,8 @@ def _threadpool_limits() -> Iterator[int]:
 
 def thread_count() -> int:
     """Return how many threads a parallel loop may use, if this thread starts it now."""
-    given = [_state.granted] if _state.granted else [_process_limit(), *_threadpool_limits()]
-    count = min(numba_thread_limit(), *given)
+    given = _state.granted or min([_process_limit(_allowed_cores()), *_threadpool_limits()])
+    count = min(_MOST_THREADS, numba_thread_limit(), given)
     for n_jobs in _state.n_jobs:
         count = max(1, min(count, n_jobs if n_jobs > 0 else count + 1 + n_jobs))
     return count
@@ -110,11 +116,22 @@ def limit_blas(count: int) -> Iterator[None]:
             blas.set_num_threads(count)
         yield
     finally:
-        for blas, before in _BlasLimit.lowered.items():
-            blas.set_num_threads(before)
-        _BlasLimit.lowered = {}
+        _restore_blas()
         owner.release()
 
 
-if hasattr(os, "register_at_fork"):  # A child is often pinned to fewer cores.
-    os.register_at_fork(after_in_child=_process_limit.cache_clear)
+def _restore_blas() -> None:
+    for blas, before in _BlasLimit.lowered.items():
+        blas.set_num_threads(before)
+    _BlasLimit.lowered = {}
+
+
+def _reset_in_child() -> None:
+    """Start a forked child afresh: it lacks the thread that would have lifted BLAS's limit."""
+    _process_limit.cache_clear()
+    _restore_blas()
+    _BlasLimit.owner = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_in_child)

@@ -70,3 +70,57 @@ def test_threads_that_a_loop_starts(setup, variables, helpers, run_python):
         print(len(os.listdir("/proc/self/task")) - threads)
     """
     assert run_python(script, **{"NUMBA_NUM_THREADS": 3} | variables) == str(helpers)
+
+
+def test_a_variable_raised_after_the_import_adds_no_threads(run_python):
+    script = """
+        import os, numba
+        from fastclf._core.threads.limits import thread_count
+
+        os.environ["NUMBA_NUM_THREADS"] = "64"
+        numba.njit(lambda: 0)()
+        print(numba.config.NUMBA_NUM_THREADS, thread_count())
+    """
+    assert run_python(script, NUMBA_NUM_THREADS=1) == "64 1"
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
+def test_an_affinity_holds_whenever_it_is_set():
+    def pinned():
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        return thread_count()
+
+    with threadpool_limits(os.cpu_count(), "blas"):
+        available = thread_count()
+        assert in_another_thread(pinned) == 1
+        assert thread_count() == available
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_forked_during_another_threads_fit_gets_blas_back(run_python):
+    script = """
+        import os, threading, scipy.linalg
+        from threadpoolctl import threadpool_info, threadpool_limits
+        from fastclf._core.threads.limits import limit_blas
+
+        def counts():
+            return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+        def fit():
+            with limit_blas(1):
+                meeting.wait()
+                meeting.wait()
+
+        threadpool_limits(2, "blas")
+        meeting = threading.Barrier(2)
+        threading.Thread(target=fit).start()
+        meeting.wait()
+        if not os.fork():
+            inherited = counts()
+            with limit_blas(1):
+                print(inherited <= {2}, counts() <= {1}, flush=True)
+            os._exit(0)
+        os.wait()
+        meeting.wait()
+    """
+    assert run_python(script) == "True True"
