@@ -94,7 +94,7 @@ def _read(path: Path, stored: Any, options: ReadOptions, training: TrainingSchem
         from fastclf._tables.reader.delimited import guess_separator, read_delimited
 
         options.separator = options.separator or guess_separator(head, suffix, training)
-        share = (lambda: stored.log_notes() / size) if size and stored.seekable() else lambda: 1
+        share = (lambda: stored.tell() / size) if size and stored.seekable() else lambda: 1
         return read_delimited(path.name, head, text, share, options)
 
 
