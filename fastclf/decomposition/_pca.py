@@ -16,11 +16,18 @@ from fastclf._core.internals.sklearn import Interval, RealNotInt, StrOptions, ch
 from fastclf._linalg.blas import project
 from fastclf._linalg.centred import centred_products
 from fastclf._linalg.scatter import Scatter, merge, summarise_along, summarise_ungrouped
-from fastclf.decomposition._axes.centred_rows import CentredRows, Measure, SparseRows, Summarised
+from fastclf.decomposition._axes.centred_rows import (
+    CentredRows,
+    CentredSparseRows,
+    Measure,
+    SummarisedRows,
+)
 from fastclf.decomposition._axes.deflation import resolve
 
 _FAR = 1e8  # With a mean of more deviations than this, centring after a product would show.
-_MAX_SPARSE_SCATTER = 512  # Sparse rows with more features are not reduced to dense statistics.
+# Sparse rows with more features are not reduced to dense statistics: a scatter matrix has d^2
+# entries however few the rows store, and from about here on Lanczos can do without it.
+_MAX_SPARSE_SCATTER = 512
 
 
 def _oriented(axes: Array) -> Array:
@@ -147,7 +154,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         X = check_rows(self, X, reset=True)
         self._check_count(min(X.shape), "min(n_samples, n_features)")
         if sparse.issparse(X) and X.shape[1] > _MAX_SPARSE_SCATTER:
-            self._keep(SparseRows(X))
+            self._keep(CentredSparseRows(X))
         else:
             statistics = summarise_ungrouped(X)
             self._fit_statistics(statistics, partial(summarise_along, X, statistics.means[0]))
@@ -155,7 +162,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _fit_statistics(self, statistics: Scatter, measure: Measure | None = None) -> Self:
         """Fit from the statistics of at least one row, as one group."""
-        self._keep(Summarised(statistics, measure))
+        self._keep(SummarisedRows(statistics, measure))
         self._spread = statistics.spread
         return self
 

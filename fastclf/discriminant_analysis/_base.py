@@ -78,6 +78,11 @@ class Discriminant(
     """Turns a subclass's `decision_function` into labels and probabilities."""
 
     classes_: Array
+    explained_variance_ratio_: Array
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.explained_variance_ratio_)
 
     def predict(self, X: Any) -> Array:
         """Return the class of each row. A tie goes to the first class."""

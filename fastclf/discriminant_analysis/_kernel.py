@@ -26,17 +26,17 @@ from fastclf.discriminant_analysis._base import (
 from fastclf.discriminant_analysis._cv.kernel import MAX_CONDITION, predict_splits
 from fastclf.discriminant_analysis._kda.basis import (
     Basis,
+    CallableBasis,
     CompiledBasis,
-    GivenBasis,
     check_kernel_values,
+    coordinate_basis,
     take_columns,
 )
-from fastclf.discriminant_analysis._kda.linear_kernel import coordinate_basis
 from fastclf.discriminant_analysis._kda.optimal_scoring import (
     Regression,
     factorise_kernel,
+    find_directions,
     penalty,
-    project,
     regress_exactly,
     regress_on_landmarks,
 )
@@ -156,7 +156,7 @@ class KernelDiscriminantAnalysis(Discriminant):
         else:
             regression = self._regress(X, indicators)
             self._warn_of_rounding(size, X.shape[0])
-        projection, self._offsets = project(regression, np.bincount(codes))
+        projection, self._offsets = find_directions(regression, np.bincount(codes))
         self.eigenvalues_, self.centroids_ = projection.eigenvalues, projection.centroids
         self.explained_variance_ratio_ = projection.shares[: self.n_components]
         weights = projection.directions
@@ -172,9 +172,10 @@ class KernelDiscriminantAnalysis(Discriminant):
 
     def _needs_coordinates(self, size: float, n_rows: int) -> bool:
         count, n_features = self.X_fit_.shape
+        # Their SVD holds about four float64 copies of the landmarks.
         if self.kernel != "linear" or 32 * count * n_features > self.max_memory:
             return False
-        # A regression on landmarks squares the kernel's values.
+        # ``n_rows * size`` bounds the condition of K / ridge + I. Landmarks square it.
         return n_rows * size > (MAX_CONDITION if count == n_rows else math.sqrt(MAX_CONDITION))
 
     def _warn_of_rounding(self, size: float, n_rows: int) -> None:
@@ -233,9 +234,9 @@ class KernelDiscriminantAnalysis(Discriminant):
     @derived
     def _basis(self) -> Basis:
         if self.kernel == "precomputed":
-            return GivenBasis(take_columns, self.landmarks_)
+            return CallableBasis(take_columns, self.landmarks_)
         if callable(self.kernel):
-            return GivenBasis(self.kernel, self.X_fit_)
+            return CallableBasis(self.kernel, self.X_fit_)
         kernel = Kernel(int(self._kind), float(self._gamma), float(self._coef0), int(self._degree))
         return CompiledBasis(kernel, self.X_fit_)
 
@@ -263,7 +264,7 @@ class KernelDiscriminantAnalysis(Discriminant):
             del system
         raise ValueError("The kernel's values are too large for this ridge. Scale the features.")
 
-    def _predict_splits(self, fits: FitGroup) -> HeldOutPredictions | None:
+    def _predict_splits(self, fits: FitGroup[Self]) -> HeldOutPredictions | None:
         rescaled = self.gamma == "scale" and self.kernel in KINDS and self.kernel != "linear"
         if (
             self.n_landmarks
@@ -276,10 +277,6 @@ class KernelDiscriminantAnalysis(Discriminant):
         if rescaled:
             model._settle_kernel(X[fits.splits.train(0)])
         return predict_splits(fits, model._basis)
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.explained_variance_ratio_)
 
     def _project(self, X: Any) -> Array:
         check_fitted(self, "dual_coef_")

@@ -139,9 +139,7 @@ class LinearDiscriminantAnalysis(Discriminant):
         check_parameters(self)
         forget(self, "coef_")
         X, y = check_training(self, X, y, csr=False)
-        classes, codes = encode_classes(y)
-        if len(X) == len(classes):
-            raise ValueError("The number of samples must be more than the number of classes.")
+        classes, codes = self._encode_classes(y, len(X))
         self._check_settings(len(classes), X.shape[1])
         priors = resolve_priors(self.priors, np.bincount(codes))
         rank = self._validated_rank(X, codes, priors) if self.rank == "cv" else self.rank
@@ -163,6 +161,12 @@ class LinearDiscriminantAnalysis(Discriminant):
         if not first:
             statistics = merge(Scatter(self._counts, self.means_, self._spread), statistics)
         return self._fit_statistics(classes, statistics)
+
+    def _encode_classes(self, y: Array, n_rows: int) -> tuple[Array, Array]:
+        classes, codes = encode_classes(y)
+        if n_rows == len(classes):
+            raise ValueError("The number of samples must be more than the number of classes.")
+        return classes, codes
 
     def _declared_classes(self, classes: Any, first: bool) -> Array:
         if classes is None:
@@ -280,7 +284,7 @@ class LinearDiscriminantAnalysis(Discriminant):
             coef, intercept = coef[1:] - coef[:1], intercept[1:] - intercept[:1]
         self.coef_, self.intercept_ = coef, intercept
 
-    def _predict_splits(self, fits: FitGroup) -> HeldOutPredictions | None:
+    def _predict_splits(self, fits: FitGroup[Self]) -> HeldOutPredictions | None:
         with blas_for(fits.data.X.shape[1]):
             return predict_splits(fits)
 
@@ -296,10 +300,6 @@ class LinearDiscriminantAnalysis(Discriminant):
         check_fitted(self, "coef_")
         offsets = self.means_ - self._counts @ self.means_ / self._counts.sum()
         return offsets.T * self._counts @ offsets
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.explained_variance_ratio_)
 
     def decision_function(self, X: Any) -> Array:
         """Return each class's log-probability, up to a constant for each row.

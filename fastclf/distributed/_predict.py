@@ -8,6 +8,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from fastclf._core.arrays import Array
@@ -18,7 +19,7 @@ from fastclf.distributed._cluster.tasks import shared, task
 _METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function", "transform")
 
 
-def _empty_result(model: Any, method: str) -> Array:
+def _empty_result(model: BaseEstimator, method: str) -> Array:
     """Return a result with no rows, which gives Dask the type and the other dimensions."""
     if isinstance(getattr(model, "classes_", None), list):
         raise ValueError("A distributed prediction needs a model with one output.")
@@ -30,7 +31,7 @@ def _empty_result(model: Any, method: str) -> Array:
         return np.asarray(getattr(model, method)(np.zeros((1, model.n_features_in_))))[:0]
 
 
-def _apply(model: Any, method: str, empty: Array, block: Any) -> Array:
+def _apply(model: BaseEstimator, method: str, empty: Array, block: Any) -> Array:
     return np.asarray(getattr(model, method)(block), empty.dtype) if block.shape[0] else empty
 
 
@@ -42,7 +43,9 @@ def _as_array(results: list[Any], lengths: tuple[float, ...], empty: Array) -> d
     return da.Array(graph, name, (lengths, *((size,) for size in rest)), meta=empty)
 
 
-def predict(model: Any, X: Any, *, method: str = "predict") -> da.Array:
+def predict(
+    model: BaseEstimator | ShardedNeighbors, X: Any, *, method: str = "predict"
+) -> da.Array:
     """Apply a fitted model to each block of rows, lazily.
 
     Parameters

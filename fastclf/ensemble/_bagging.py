@@ -14,16 +14,16 @@ from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_fitted, check_weights, weigh_labels
 from fastclf._core.fitted_state import forget
 from fastclf._core.internals.sklearn import HasMethods, Interval, RealNotInt, check_parameters
+from fastclf._core.protocols.bagging import shares_bags
 from fastclf._core.threads.limits import limit_threads
 from fastclf.ensemble._bags.members import (
     MAX_SEED,
     Committee,
     MemberTrainer,
-    answers_for_all,
     default_tree,
     is_pairwise,
 )
-from fastclf.ensemble._bags.parallel import ask, fit_members
+from fastclf.ensemble._bags.parallel import fit_members, predict_in_blocks
 from fastclf.ensemble._bags.sampling import Sampler, make_sampler
 from fastclf.ensemble._bags.single_model import SingleModelEnsemble, count_draws
 
@@ -138,7 +138,7 @@ class BaggingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "_ensemble" in vars(self)
 
-    def _template(self) -> Any:
+    def _template(self) -> BaseEstimator:
         return default_tree() if self.estimator is None else self.estimator
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -165,71 +165,71 @@ class BaggingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         weights = check_weights(sample_weight, len(y))
         classes, codes, *_ = weigh_labels(y, weights)
         sampler = make_sampler(self, codes, None if sample_weight is None else weights, X.shape[1])
-        training = MemberTrainer(clone(self._template()), X, classes, codes)
-        self._check_settings(training, sampler)
+        trainer = MemberTrainer(clone(self._template()), X, classes, codes)
+        self._check_settings(trainer, sampler)
         seeds = check_random_state(self.random_state).randint(MAX_SEED, size=self.n_estimators)
         if warm:
-            self._grow(training, sampler, seeds)
+            self._grow(trainer, sampler, seeds)
         else:
-            self._start(training, sampler, seeds, may_share=bool(weights.all()))
+            self._start(trainer, sampler, seeds, may_share=bool(weights.all()))
         if self.oob_score:
-            self._score_out_of_bag(training, weights > 0)
+            self._score_out_of_bag(trainer, weights > 0)
         return self
 
-    def _check_settings(self, training: MemberTrainer, sampler: Sampler) -> None:
+    def _check_settings(self, trainer: MemberTrainer, sampler: Sampler) -> None:
         if self.oob_score and not self.bootstrap:
             raise ValueError("oob_score=True needs bootstrap=True.")
         if self.oob_score and self.warm_start:
             raise ValueError("oob_score=True needs warm_start=False.")
-        if not is_pairwise(training.template):
+        if not is_pairwise(trainer.template):
             return
-        if training.X.shape[0] != training.X.shape[1]:
-            raise ValueError(f"A precomputed matrix must be square, but is {training.X.shape}.")
+        if trainer.X.shape[0] != trainer.X.shape[1]:
+            raise ValueError(f"A precomputed matrix must be square, but is {trainer.X.shape}.")
         if not sampler.keeps_features:
             raise ValueError(
                 "A precomputed matrix has no features to sample. Use max_features=1.0."
             )
 
     def _start(
-        self, training: MemberTrainer, sampler: Sampler, seeds: Array, may_share: bool
+        self, trainer: MemberTrainer, sampler: Sampler, seeds: Array, may_share: bool
     ) -> None:
-        may_share &= sampler.keeps_features and answers_for_all(training.template)
-        counts = count_draws(sampler, seeds, len(training.codes)) if may_share else None
-        self.estimator_, self._draws = training.template, [(sampler, seed) for seed in seeds]
-        self.classes_, self.n_classes_ = training.classes, len(training.classes)
+        may_share &= sampler.keeps_features and shares_bags(trainer.template)
+        counts = count_draws(sampler, seeds, len(trainer.codes)) if may_share else None
+        self.estimator_, self._draws = trainer.template, [(sampler, seed) for seed in seeds]
+        self.classes_, self.n_classes_ = trainer.classes, len(trainer.classes)
         self._ensemble: Committee | SingleModelEnsemble
         if counts is None:
-            self._ensemble = fit_members(training, sampler, seeds, self.n_jobs, self.verbose)
+            self._ensemble = fit_members(trainer, sampler, seeds, self.n_jobs, self.verbose)
             return
-        training.X = training.X.copy()  # The caller may go on to change theirs.
-        shared = SingleModelEnsemble(training, seeds, counts)
+        trainer.X = trainer.X.copy()  # The caller may go on to change theirs.
+        shared = SingleModelEnsemble(trainer, seeds, counts)
         with limit_threads(self.n_jobs):
             _ = shared.whole  # Bad rows or parameters must fail here, not in `predict`.
         self._ensemble = shared
 
-    def _grow(self, training: MemberTrainer, sampler: Sampler, seeds: Array) -> None:
+    def _grow(self, trainer: MemberTrainer, sampler: Sampler, seeds: Array) -> None:
         members, features = self.estimators_, self.estimators_features_
         if len(seeds) < len(members):
             raise ValueError(
                 f"n_estimators={len(seeds)}, but warm_start keeps the {len(members)} members."
             )
-        if not np.array_equal(training.classes, self.classes_):
+        if not np.array_equal(trainer.classes, self.classes_):
             raise ValueError(f"warm_start needs the classes of the first fit: {self.classes_}.")
         if len(seeds := seeds[len(members) :]) == 0:
             warnings.warn("warm_start adds no member unless n_estimators is raised.", stacklevel=3)
             return
-        new = fit_members(training, sampler, seeds, self.n_jobs, self.verbose)
+        new = fit_members(trainer, sampler, seeds, self.n_jobs, self.verbose)
         self._ensemble = Committee(members + new.members, features + new.features, self.classes_)
         self._draws = self._draws + [(sampler, seed) for seed in seeds]
         forget(self, "oob_score_", "oob_decision_function_")
 
-    def _score_out_of_bag(self, training: MemberTrainer, present: Array) -> None:
+    def _score_out_of_bag(self, trainer: MemberTrainer, present: Array) -> None:
         with limit_threads(self.n_jobs):
             if isinstance(self._ensemble, SingleModelEnsemble):
                 votes = self._ensemble.votes(None)
             else:
                 samples = (sampler.draw(seed)[0] for sampler, seed in self._draws)
-                votes = self._ensemble.votes_out_of_bag(training.X, samples)
+                votes = self._ensemble.votes_out_of_bag(trainer.X, samples)
         totals = votes.sum(axis=1, keepdims=True)
         counted = present & (totals[:, 0] > 0)
         if missed := np.count_nonzero(present & ~counted):
@@ -240,7 +240,7 @@ class BaggingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             )
         with np.errstate(invalid="ignore"):
             self.oob_decision_function_ = votes / totals
-            right = counted & (votes.argmax(axis=1) == training.codes)
+            right = counted & (votes.argmax(axis=1) == trainer.codes)
             self.oob_score_ = float(right.sum() / counted.sum())
 
     @property
@@ -253,8 +253,6 @@ class BaggingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def estimators_features_(self) -> list[Array]:
         """The columns that each member reads."""
         check_fitted(self, "_ensemble")
-        if isinstance(self._ensemble, SingleModelEnsemble):
-            return [np.arange(self.n_features_in_)] * len(self)
         return self._ensemble.features
 
     @property
@@ -294,7 +292,7 @@ class BaggingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """
         X = self._check_rows(X)
         if isinstance(self._ensemble, Committee):
-            return ask(self._ensemble, Committee.votes, X, self.n_jobs) / len(self)
+            return predict_in_blocks(self._ensemble, Committee.votes, X, self.n_jobs) / len(self)
         with limit_threads(self.n_jobs):
             return self._ensemble.votes(X) / len(self)
 
@@ -313,4 +311,4 @@ class BaggingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """Average the decision values of the members whose sample held every class."""
         X = self._check_rows(X)
         committee = Committee(self.estimators_, self.estimators_features_, self.classes_)
-        return ask(committee, Committee.decisions, X, self.n_jobs)
+        return predict_in_blocks(committee, Committee.decisions, X, self.n_jobs)

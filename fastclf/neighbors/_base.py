@@ -23,9 +23,10 @@ from fastclf.neighbors._search.exact import (
     SparseSearcher,
     without_self,
 )
+from fastclf.neighbors._search.loops.heap import NeighborTable
 from fastclf.neighbors._search.metrics import (
-    BORROWED,
     COMPILED,
+    FROM_SCIPY,
     compile_metric,
     effective_metric,
     takes_sparse,
@@ -73,7 +74,7 @@ class NeighborsBase(BaseEstimator):
         "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
         "leaf_size": [Interval(Integral, 1, None, closed="left")],
         "p": [Interval(Real, 0, None, closed="right"), None],
-        "metric": [StrOptions({*COMPILED, *BORROWED, "precomputed"}), callable],
+        "metric": [StrOptions({*COMPILED, *FROM_SCIPY, "precomputed"}), callable],
         "metric_params": [dict, None],
         "n_jobs": [Integral, None],
         "recall": [Interval(Real, 0, 1, closed="right")],
@@ -143,12 +144,12 @@ class NeighborsBase(BaseEstimator):
             )
         return count
 
-    def _nearest(self, X: Any, n_neighbors: Any) -> tuple[Array, Array]:
+    def _nearest(self, X: Any, n_neighbors: Any) -> NeighborTable:
         Q, own = self._check_queries(X), X is None
         k = self._check_count(n_neighbors, self.n_samples_fit_, Q.shape[0], own)
         with limit_threads(self.n_jobs):
-            distances, rows = self._searcher.nearest(Q, k + own)
-        return without_self(distances, rows, np.arange(len(rows))) if own else (distances, rows)
+            table = self._searcher.nearest(Q, k + own)
+        return without_self(table, np.arange(Q.shape[0])) if own else table
 
     def _graph(self, distances: Array, rows: Array, pointers: Array, weighted: bool) -> Matrix:
         modern = get_config()["sparse_interface"] == "sparray"
@@ -189,10 +190,8 @@ class NeighborsBase(BaseEstimator):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_queries, n_features), default=None
-            The queries. None stands for the training rows, each without itself.
-        n_neighbors : int, default=None
-            How many to find, if not the estimator's `n_neighbors`.
+        X, n_neighbors
+            As for `kneighbors`.
         mode : {"connectivity", "distance"}, default="connectivity"
             Whether an edge holds 1 or the distance.
 

@@ -16,9 +16,10 @@ from fastclf._core.threads.limits import limit_threads
 from fastclf.neighbors._base import NeighborsBase
 from fastclf.neighbors._cv.leave_p_out import mean_confusion
 from fastclf.neighbors._cv.splits import predict_splits
-from fastclf.neighbors._vote.bagging import Training, bagged_shares
-from fastclf.neighbors._vote.loops import Bags, Table
-from fastclf.neighbors._vote.predict import call_weights, elect, make_rule
+from fastclf.neighbors._search.loops.heap import NeighborTable
+from fastclf.neighbors._vote.bagging import SearchableRows, bagged_shares
+from fastclf.neighbors._vote.loops import Bags
+from fastclf.neighbors._vote.predict import call_weights, count_votes, make_rule
 
 
 class KNeighborsClassifier(ClassifierMixin, Shortcuts, NeighborsBase):
@@ -145,21 +146,24 @@ class KNeighborsClassifier(ClassifierMixin, Shortcuts, NeighborsBase):
         self._store(X)
         return self
 
-    def _vote(self, X: Any, with_shares: bool) -> list[Array]:
-        """Return one array for each output: of labels, or of probabilities."""
-        table = Table(*self._nearest(X, self.n_neighbors))
+    def _vote(self, table: tuple[Array, Array], codes: Array, with_shares: bool) -> Any:
+        """Return labels or probabilities. `codes` has the training rows' classes in each output."""
+        (distances, rows), several = table, isinstance(self.classes_, list)
         if callable(self.weights):
-            table = Table(call_weights(self.weights, table.distances), table.rows)
-        results, outputs = [], self.classes_ if self.outputs_2d_ else [self.classes_]
+            distances = call_weights(self.weights, distances)
+        voters, results = NeighborTable(distances, rows), []
+        outputs = self.classes_ if several else [self.classes_]
         with limit_threads(self.n_jobs):
-            for classes, codes in zip(outputs, self._codes, strict=True):
-                rule = make_rule(len(classes), self.weights, self.tie_break)
-                winners, shares = elect(rule, table, codes, [self.n_neighbors], with_shares)
+            for classes, own in zip(outputs, codes, strict=True):
+                rule = make_rule(self, len(classes))
+                winners, shares = count_votes(rule, voters, own, [rows.shape[1]], with_shares)
                 results.append(shares[0] if with_shares else classes[winners[0]])
-        return results
+        if not several:
+            return results[0]
+        return results if with_shares else np.column_stack(results)
 
     def predict(self, X: Any) -> Array:
-        """Return the class that each query's neighbours elect.
+        """Return the class that each query's neighbours vote for.
 
         Parameters
         ----------
@@ -171,30 +175,20 @@ class KNeighborsClassifier(ClassifierMixin, Shortcuts, NeighborsBase):
         y : ndarray of shape (n_queries,) or (n_queries, n_outputs)
             The labels.
         """
-        labels = self._vote(X, with_shares=False)
-        return np.column_stack(labels) if self.outputs_2d_ else labels[0]
+        return self._vote(self._nearest(X, self.n_neighbors), self._codes, with_shares=False)
 
     def predict_proba(self, X: Any) -> Any:
-        """Return each class's share of the vote.
+        """Return each class's share of the vote, for queries as in `predict`.
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_queries, n_features), or None
-            The queries. None stands for the training rows, each without itself.
-
-        Returns
-        -------
-        shares : ndarray of shape (n_queries, n_classes)
-            In the order of `classes_`; a list of such arrays if y has several columns.
+        The columns follow `classes_`. If y had several columns, return a list of such arrays.
         """
-        shares = self._vote(X, with_shares=True)
-        return shares if self.outputs_2d_ else shares[0]
+        return self._vote(self._nearest(X, self.n_neighbors), self._codes, with_shares=True)
 
     def _has_tables(self, X: Matrix) -> bool:
         """Say whether the neighbours in a subset of the rows follow from those in all of them."""
         return self.recall == 1 and not (self.metric == "precomputed" and sparse.issparse(X))
 
-    def _predict_splits(self, fits: FitGroup) -> HeldOutPredictions | None:
+    def _predict_splits(self, fits: FitGroup[Self]) -> HeldOutPredictions | None:
         if not self._has_tables(fits.data.X) or None in [c.n_neighbors for c in fits.candidates]:
             return None
         with limit_threads(self.n_jobs):
@@ -215,7 +209,7 @@ class KNeighborsClassifier(ClassifierMixin, Shortcuts, NeighborsBase):
         Q = self._check_queries(X)
         k = self._check_count(self.n_neighbors, counts.sum(axis=0).min(), Q.shape[0])
         voting = counts == 0 if X is None else np.ones((1, counts.shape[1]), bool)
-        rule = make_rule(len(self.classes_), self.weights, self.tie_break)
-        rows = Training(self._fit_X, self._codes[0], self._searcher, self._searcher_for)
+        rule = make_rule(self, len(self.classes_))
+        rows = SearchableRows(self._fit_X, self._codes[0], self._searcher, self._searcher_for)
         with limit_threads(self.n_jobs):
             return bagged_shares(rows, rule, Bags(counts, k, voting), Q)

@@ -151,5 +151,5 @@ class CondensedNearestNeighbor(ClassifierMixin, NeighborsBase):
         y : ndarray of shape (n_queries,)
             The labels.
         """
-        nearest = self._nearest(X, 1)[1][:, 0]
+        nearest = self._nearest(X, 1).rows[:, 0]
         return np.asarray(self.classes_[self._codes[nearest]])

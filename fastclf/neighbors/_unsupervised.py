@@ -142,19 +142,6 @@ class NearestNeighbors(NeighborsBase):
         mode: str = "connectivity",
         sort_results: bool = False,
     ) -> Matrix:
-        """Return the result of `radius_neighbors` as a sparse graph.
-
-        Parameters
-        ----------
-        X, radius, sort_results
-            As for `radius_neighbors`.
-        mode : {"connectivity", "distance"}, default="connectivity"
-            Whether an edge holds 1 or the distance.
-
-        Returns
-        -------
-        graph : CSR matrix of shape (n_queries, n_samples_fit_)
-            Each row's entries are stored nearest first.
-        """
+        """Return the result of `radius_neighbors` as a graph like that of `kneighbors_graph`."""
         weighted = wants_distances(mode)
         return self._graph(*self._within(X, radius), weighted)

@@ -167,6 +167,24 @@ class BaseKernelSVM(BaseEstimator):
         table = self._sign * sparse.vstack(rows, "csr")
         self._hyperplanes = table.sorted_indices() if sparse.issparse(vectors) else table.toarray()
 
+    def _slack_is_reliable(self) -> bool:
+        # The slacks of a primal solution outlast those of its dual.
+        cut_short = 0 <= self.max_iter <= np.max(self.n_iter_)
+        return bool(self.converged_ or (self._hyperplanes is not None and not cut_short))
+
+    def _adopt_dual(self, fit: Self, ids: Array, n_rows: int, slack: Array, late: bool) -> None:
+        params = self.get_params()
+        state: Any = fit.__getstate__()
+        self.__dict__.update({k: v for k, v in state.items() if k not in params})
+        self.support_ = ids[fit.support_].astype(np.int32 if n_rows < 2**31 else np.int64)
+        self.shape_fit_ = (n_rows, self.n_features_in_)
+        # Both rows that set the gap may be outside `ids`. The fit's own violation then stands for
+        # the rounding of their slacks.
+        self.kkt_violation_ = 2 * slack + fit.kkt_violation_
+        self.converged_ = bool((self.kkt_violation_ <= self.tol).all())
+        self.fit_status_ = int(not self.converged_)
+        self._warn_unless_converged(late, stacklevel=5)
+
     def _warn_unless_converged(self, out_of_time: bool, stacklevel: int = 3) -> None:
         if self.converged_:
             return

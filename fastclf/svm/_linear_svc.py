@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -15,7 +15,8 @@ from fastclf._core.internals.sklearn import Interval, StrOptions, check_paramete
 from fastclf._core.progress import progress_bar
 from fastclf._linear.classifier import LinearClassifier
 from fastclf._linear.newton.design import shift_intercepts
-from fastclf._linear.newton.driver import Solution, explain
+from fastclf._linear.newton.driver import Solution, explain, minimise
+from fastclf._linear.newton.problem import Loss, Penalty
 from fastclf.svm._linear.solver import LinearSettings, make_design, solve
 from fastclf.svm._smo.rounding_error import dot_rounding
 
@@ -162,6 +163,17 @@ class LinearSVC(LinearClassifier):
         if hinge and l1:
             raise ValueError("penalty='l1' needs loss='squared_hinge', but the loss is 'hinge'.")
         return LinearSettings(float(self.C), hinge, l1, float(self.tol), int(self.max_iter))
+
+    def _penalty(self) -> Penalty:
+        if (settings := self._settings()).hinge:
+            raise ValueError('A distributed fit needs loss="squared_hinge", which has a Hessian.')
+        return settings.penalty
+
+    def _fit_losses(self, losses: Iterable[Loss], origin: Array, classes: Array) -> None:
+        settings, shape = self._settings(), (len(origin) + 1, 1)
+        limits = settings.tol, settings.max_iter
+        solutions = [minimise(loss, settings.penalty, np.zeros(shape), *limits) for loss in losses]
+        self._record(solutions, origin, classes)
 
     def _record(self, solutions: Sequence[Solution], origin: Array, classes: Array) -> None:
         """Keep the solutions, one for each model, for the rows less `origin`."""

@@ -15,7 +15,7 @@ from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from fastclf._core.threads.limits import limit_threads
 from fastclf.discriminant_analysis import KernelDiscriminantAnalysis as Kda
 from fastclf.discriminant_analysis import LinearDiscriminantAnalysis as Lda
-from fastclf.discriminant_analysis._kda.packed_cholesky import Triangle
+from fastclf.discriminant_analysis._kda.packed_cholesky import PackedCholesky
 
 IRIS = load_iris(return_X_y=True)
 
@@ -74,7 +74,7 @@ def test_many_panels_and_blocks_give_the_same_answer(n_landmarks):
 @pytest.mark.parametrize("size", [1, 256, 257, 700])
 def test_triangle_solves_and_inverts(rng, size):
     rows = rng.normal(size=(size, 30))
-    system = Triangle(size, lambda first, stop: np.eye(size - first, stop - first))
+    system = PackedCholesky(size, lambda first, stop: np.eye(size - first, stop - first))
     system.add_products(0.5, rows)
     assert system.factorise()
     inverse = np.linalg.inv(np.eye(size) + rows @ rows.T / 2)

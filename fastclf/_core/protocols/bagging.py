@@ -5,11 +5,13 @@ order of the training rows: ``rows = np.repeat(np.arange(n), counts[member])``. 
 give the same answer sooner.
 """
 
-from typing import Any, Protocol
+from typing import Protocol, runtime_checkable
 
 from fastclf._core.arrays import Array, Matrix
+from fastclf._core.protocols.trust import vouches_for
 
 
+@runtime_checkable
 class WeighsCopies(Protocol):
     """An estimator whose `fit` may take the counts of a sample as `sample_weight`."""
 
@@ -20,6 +22,7 @@ class WeighsCopies(Protocol):
         """
 
 
+@runtime_checkable
 class SharesBags(Protocol):
     """An estimator that, fitted once on all rows, can answer for any sample of them."""
 
@@ -38,11 +41,13 @@ class SharesBags(Protocol):
         """
 
 
-def weight_equals_copy(estimator: Any) -> bool:
+def weight_equals_copy(estimator: object) -> bool:
     """Ask an estimator that may not be a `WeighsCopies`."""
-    return hasattr(estimator, "_weight_equals_copy") and estimator._weight_equals_copy()
+    trusted = vouches_for(estimator, "_weight_equals_copy")
+    return trusted and isinstance(estimator, WeighsCopies) and estimator._weight_equals_copy()
 
 
-def shares_bags(estimator: Any) -> bool:
+def shares_bags(estimator: object) -> bool:
     """Ask an estimator that may not be a `SharesBags`."""
-    return hasattr(estimator, "_shares_bags") and estimator._shares_bags()
+    trusted = vouches_for(estimator, "_shares_bags")
+    return trusted and isinstance(estimator, SharesBags) and estimator._shares_bags()

@@ -11,11 +11,13 @@ batches of some millions of held-out rows. Keep this module out of a compiled mo
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from fastclf._core.arrays import Array, Matrix
+
+Candidate_co = TypeVar("Candidate_co", covariant=True)
 
 
 class CheckedData(NamedTuple):
@@ -68,14 +70,14 @@ class Splits:
         return np.flatnonzero(kept)
 
 
-class FitGroup(NamedTuple):
+class FitGroup(NamedTuple, Generic[Candidate_co]):
     """What to predict. Every split trains on some weight of every class in ``data.classes``."""
 
     data: CheckedData
     splits: Splits
     #: Unfitted estimators with valid parameters, alike but for those in `_shared_parameters`,
     #: in no particular order. Do not change or fit them: clone them.
-    candidates: Sequence[Any]
+    candidates: Sequence[Candidate_co]
     #: Some of "predict", "decision_function" and "predict_proba", which the candidates have.
     outputs: frozenset[str]
     progress: Callable[[float], None]  #: Takes the fraction done so far. Calling it is optional.
@@ -110,7 +112,7 @@ class Shortcuts:
     #: Candidates of a grid that differ only in these parameters arrive in one group.
     _shared_parameters: ClassVar[frozenset[str]] = frozenset()
 
-    def _predict_splits(self, fits: FitGroup) -> HeldOutPredictions | None:
+    def _predict_splits(self, fits: FitGroup[Self]) -> HeldOutPredictions | None:
         """Predict the held-out rows of every split for every candidate. `self` is the first.
 
         A split that was declined, or that loses a class, or that follows the other steps of a

@@ -46,7 +46,7 @@ def _without(rows: Array, done: Array) -> Array:
     return rows
 
 
-class Summarised(CentredRows):
+class SummarisedRows(CentredRows):
     """Rows known by their statistics. Without `measure`, a scatter matrix is all that is left."""
 
     def __init__(self, statistics: Scatter, measure: Measure | None) -> None:
@@ -112,7 +112,7 @@ def _by_columns(
     return np.hstack([reduce(matrix @ (places == block).astype(float)) for block in blocks])
 
 
-class SparseRows(CentredRows):
+class CentredSparseRows(CentredRows):
     """CSR rows, which are never made dense."""
 
     def __init__(self, X: Matrix) -> None:

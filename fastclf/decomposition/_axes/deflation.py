@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf.decomposition._axes.centred_rows import CentredRows, Summarised
+from fastclf.decomposition._axes.centred_rows import CentredRows, SummarisedRows
 from fastclf.decomposition._axes.eigensolvers import EPS, RESOLVED, Axes, orthonormalise
 
 _STRONG = 1e-4  # From this share of its scale on, an axis is exact enough to be taken out.
@@ -74,7 +74,7 @@ def resolve(rows: CentredRows, found: Axes, kept: int) -> Components:
         return taken
     count = min(kept + 1, rows.n, len(rows.mean))  # The next axis tells whether anything is left.
     floors = rows.n * (_LAST_DIGIT * rows.mean * (rows.squares > 0)) ** 2
-    if isinstance(rows, Summarised) and not rows.can_be_measured:
+    if isinstance(rows, SummarisedRows) and not rows.can_be_measured:
         found = rows.graded_axes()
         taken, floors = _take(found, count, rows.rank), floors + _CLEAR * found.column_scales
     else:

@@ -31,6 +31,9 @@ class Axes(NamedTuple):
 
 def suits_lanczos(count: int, size: int) -> bool:
     """Say whether iterating for `count` eigenvectors beats reducing the whole matrix."""
+    # Reducing takes about size^3 operations. Lanczos takes some tens of products for each vector,
+    # at size^2 each, and a Python call that a small matrix does not repay. The factors here and
+    # below are estimates: the benchmark `decomposition.generated.Components` times each route.
     return size >= 400 and count <= size // 30
 
 
@@ -53,7 +56,7 @@ def _eigenpairs(matrix: Any, count: int, total: float) -> tuple[Array, Array]:
         return np.zeros(count), np.eye(count, size)
     if suits_lanczos(count, size):
         values, vectors = _lanczos(matrix, count, total)
-    elif count <= size // 8:
+    elif count <= size // 8:  # Vectors cost more one by one than all at once.
         values, vectors = linalg.eigh(matrix, subset_by_index=(size - count, size - 1))
     else:
         values, vectors = np.linalg.eigh(matrix)

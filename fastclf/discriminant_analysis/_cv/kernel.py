@@ -4,7 +4,7 @@ Many small splits share its inverse too, through the hat matrix. A few large one
 factorise one by one.
 """
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import linalg
@@ -12,34 +12,48 @@ from scipy import linalg
 from fastclf._core.arrays import Array, frozen
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
 from fastclf.discriminant_analysis._base import class_scores, log_of, resolve_priors
-from fastclf.discriminant_analysis._cv.held_out_scores import SHARES, Sheet, answer
-from fastclf.discriminant_analysis._cv.loops.downdate import Hat, downdate
-from fastclf.discriminant_analysis._cv.loops.held_out import Rule
-from fastclf.discriminant_analysis._kda.basis import Basis, GivenBasis, row_blocks
+from fastclf.discriminant_analysis._cv.held_out_scores import (
+    CLASS_SHARES,
+    HeldOutScores,
+    gather_predictions,
+)
+from fastclf.discriminant_analysis._cv.loops.downdate import HatMatrix, downdate
+from fastclf.discriminant_analysis._kda.basis import Basis, CallableBasis, row_blocks
 from fastclf.discriminant_analysis._kda.optimal_scoring import (
     Regression,
     factorise_kernel,
-    project,
+    find_directions,
     regress_exactly,
 )
-from fastclf.discriminant_analysis._kda.packed_cholesky import Triangle
+from fastclf.discriminant_analysis._kda.packed_cholesky import PackedCholesky
 
 MAX_CONDITION = 1e10  # Past it, rounding sets two solutions of the same system visibly apart.
 _PYTHON_COST = 3e5  # Nanoseconds of overhead in a split that is not compiled.
 
 
-def _scores(regression: Regression, counts: Array, candidate: Any) -> Array:
+class KernelCandidate(Protocol):
+    """The parameters that act once the kernel is fixed."""
+
+    ridge: float
+    priors: Any
+    max_memory: int
+
+
+_Fits = FitGroup[KernelCandidate]
+
+
+def _scores(regression: Regression, counts: Array, candidate: KernelCandidate) -> Array:
     """Redo the discriminant step, for a regression whose `weights` are held-out rows' outputs."""
-    projection, offsets = project(regression, counts)
+    projection, offsets = find_directions(regression, counts)
     priors = resolve_priors(candidate.priors, counts)
     return class_scores(projection.directions + offsets, projection.centroids, priors)
 
 
-def _is_stable(system: Triangle) -> bool:
+def _is_stable(system: PackedCholesky) -> bool:
     return bool(system.size * system.diagonal().max() ** 2 < MAX_CONDITION)
 
 
-def _hat(system: Triangle, indicators: Array, ridge: float) -> Hat:
+def _hat(system: PackedCholesky, indicators: Array, ridge: float) -> HatMatrix:
     """Regress on all the rows, and turn `system` into I - H."""
     residuals = regress_exactly(system, indicators, ridge).weights * ridge
     constant = system.solve(np.ones((system.size, 1)))
@@ -47,10 +61,12 @@ def _hat(system: Triangle, indicators: Array, ridge: float) -> Hat:
     system.add_products(-1 / constant.sum(), constant)  # The intercept is not penalised.
     regression = frozen(residuals), frozen(indicators.T @ residuals), frozen(np.empty((0, 0)))
     bases, strides = (frozen(each, np.int64) for each in system.layout())
-    return Hat(*regression, frozen(system.entries), bases, strides, 0.0)
+    return HatMatrix(*regression, frozen(system.entries), bases, strides, 0.0)
 
 
-def _downdate_fold(hat: Hat, indicators: Array, held: Array, candidate: Any) -> Array:
+def _downdate_fold(
+    hat: HatMatrix, indicators: Array, held: Array, candidate: KernelCandidate
+) -> Array:
     """Score one large split as `downdate` scores a small one."""
     held, order = np.unique(held, return_inverse=True)
     # Only the lower triangle is meaningful, and only it is read.
@@ -60,44 +76,49 @@ def _downdate_fold(hat: Hat, indicators: Array, held: Array, candidate: Any) -> 
     counts = indicators.sum(axis=0) - indicators[held].sum(axis=0)
     shares = counts / counts.sum()
     unexplained = hat.products - hat.residuals[held].T @ errors + np.outer(counts, shares)
-    return _scores(Regression(indicators[held] - errors, -shares, unexplained), counts, candidate)[
-        order
-    ]
+    regression = Regression(indicators[held] - errors, -shares, unexplained)
+    return _scores(regression, counts, candidate)[order]
 
 
-def _by_hat(fits: FitGroup, basis: Basis, indicators: Array, candidate: Any, sheet: Sheet) -> None:
+def _by_hat(
+    fits: _Fits, basis: Basis, indicators: Array, candidate: KernelCandidate, result: HeldOutScores
+) -> None:
     system = factorise_kernel(basis, fits.data.X, candidate.ridge)
     if system is None or not _is_stable(system):
         return
-    hat, cost = _hat(system, indicators, candidate.ridge), sheet.downdate_cost(0)
+    hat, cost = _hat(system, indicators, candidate.ridge), result.downdate_cost(0)
     if cost < _PYTHON_COST:
-        given = candidate.priors is not None
         priors = resolve_priors(candidate.priors, indicators.sum(axis=0))
-        sheet.run(downdate, Rule(SHARES, frozen(log_of(priors)) if given else SHARES), hat, cost)
-    for split in np.flatnonzero(~sheet.done).tolist():
-        sheet.write(split, _downdate_fold(hat, indicators, fits.splits.held_out(split), candidate))
+        log_priors = CLASS_SHARES if candidate.priors is None else frozen(log_of(priors))
+        result.run(downdate, (CLASS_SHARES, log_priors), hat, cost)
+    for split in np.flatnonzero(~result.done).tolist():
+        result.write(split, _downdate_fold(hat, indicators, fits.splits.held_out(split), candidate))
 
 
-def _by_submatrices(fits: FitGroup, basis: Basis, indicators: Array, sheets: list[Sheet]) -> None:
+def _by_submatrices(
+    fits: _Fits, basis: Basis, indicators: Array, results: list[HeldOutScores]
+) -> None:
     X, values = fits.data.X, np.empty((basis.size, basis.size))
     for block in row_blocks(basis.size, basis.size, values.size // 8):
         values[block] = basis.values(X[block]).T
     for split in range(len(fits.splits)):
         train, held = fits.splits.train(split), fits.splits.held_out(split)
-        own = GivenBasis(lambda rows, anchors: values[rows].take(anchors, axis=1), train)
-        for candidate, sheet in zip(fits.candidates, sheets, strict=True):
+        own = CallableBasis(lambda rows, anchors: values[rows].take(anchors, axis=1), train)
+        for candidate, result in zip(fits.candidates, results, strict=True):
             system = factorise_kernel(own, train, candidate.ridge)
             if system is not None and _is_stable(system):
                 fit = regress_exactly(system, indicators[train], candidate.ridge)
                 fit = fit._replace(weights=own.combine(held, fit.weights))
-                sheet.write(split, _scores(fit, indicators[train].sum(axis=0), candidate))
+                result.write(split, _scores(fit, indicators[train].sum(axis=0), candidate))
             del system  # Or two would be alive at once.
         fits.progress((split + 1) / len(fits.splits))
 
 
-def _suits_hat(fits: FitGroup) -> bool:
+def _suits_hat(fits: _Fits) -> bool:
     """Say whether one inverse, at three times the cost of a factorisation, is the cheaper way."""
     n, sizes = fits.splits.n_rows, np.diff(fits.splits.starts)
+    # Cholesky is cubic. The unit is one of all n rows: n^3 / 3 operations, about n^3 / 200 ns.
+    # The hat matrix factorises each split's held-out rows, and a refit its training rows.
     by_hat, one_by_one = 3 + ((sizes / n) ** 3).sum(), ((1 - sizes / n) ** 3).sum()
     overhead = len(sizes) * _PYTHON_COST * 200 / n**3
     # A large block of I - H would not fit beside the triangle.
@@ -105,17 +126,18 @@ def _suits_hat(fits: FitGroup) -> bool:
     return fits.splits.trains is None and room and by_hat < one_by_one + overhead
 
 
-def predict_splits(fits: FitGroup, basis: Basis) -> HeldOutPredictions | None:
-    """Answer for candidates that differ in `ridge` or `priors`. `basis` is anchored on all rows."""
+def predict_splits(fits: _Fits, basis: Basis) -> HeldOutPredictions | None:
+    """Predict for candidates that differ in `ridge` or `priors`. `basis` spans all the rows."""
     indicators = np.equal.outer(fits.data.codes, np.arange(len(fits.data.classes)))
-    sheets = [Sheet(fits) for _ in fits.candidates]
+    results = [HeldOutScores(fits) for _ in fits.candidates]
     longest = max((len(train) for train in fits.splits.trains or ()), default=0)
     if _suits_hat(fits):
-        for step, (candidate, sheet) in enumerate(zip(fits.candidates, sheets, strict=True)):
-            _by_hat(fits, basis, indicators, candidate, sheet)
-            fits.progress((step + 1) / len(sheets))
+        for step, (candidate, result) in enumerate(zip(fits.candidates, results, strict=True)):
+            _by_hat(fits, basis, indicators, candidate, result)
+            fits.progress((step + 1) / len(results))
+    # The whole matrix, and a split's own beside it, take up to 8 bytes an entry each.
     elif 16 * max(basis.size, longest) ** 2 <= fits.candidates[0].max_memory:
-        _by_submatrices(fits, basis, indicators, sheets)
+        _by_submatrices(fits, basis, indicators, results)
     else:
         return None
-    return answer(sheets)
+    return gather_predictions(results)

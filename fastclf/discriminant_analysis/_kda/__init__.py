@@ -1,5 +1,5 @@
 """The kernel discriminant, as a ridge regression on kernel columns.
 
-`optimal_scoring` is the method. `basis` supplies the columns, `linear_kernel` better conditioned
-ones for that kernel, and `packed_cholesky` solves the system in half a matrix of memory.
+`optimal_scoring` is the method. `basis` supplies the columns, and `packed_cholesky` solves the
+system in half a matrix of memory.
 """

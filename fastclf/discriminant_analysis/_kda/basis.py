@@ -66,7 +66,7 @@ class CompiledBasis:
         return out
 
 
-class GivenBasis:
+class CallableBasis:
     """A kernel that is a Python function of some rows and some anchors."""
 
     def __init__(self, function: Callable[[Matrix, Any], Any], anchors: Any) -> None:
@@ -92,4 +92,19 @@ def take_columns(values: Array, columns: Array) -> Array:
     return values[:, columns]
 
 
-Basis = CompiledBasis | GivenBasis
+def coordinate_basis(landmarks: Matrix) -> tuple[CallableBasis, Array, Array]:
+    """Return a basis for the linear kernel, its axes as rows, and each as a sum of the landmarks.
+
+    A dot product of two rows keeps no digit of a column that is 1e8 times smaller than another.
+    Coordinates along the landmarks' principal axes span the same functions, and square nothing.
+    """
+    rows = landmarks.toarray() if sparse.issparse(landmarks) else landmarks.copy()
+    for _ in range(2):  # The second pass removes what the first one's rounding left.
+        rows -= rows.mean(axis=0)
+    mixtures, singular, axes = np.linalg.svd(rows, full_matrices=False)
+    rank = max(1, np.count_nonzero(singular > 10 * np.finfo(np.float64).eps * singular[0]))
+    basis = CallableBasis(lambda X, anchors: X @ anchors.T, axes[:rank])
+    return basis, axes[:rank], mixtures[:, :rank] / (singular[:rank] if singular[0] else np.inf)
+
+
+Basis = CompiledBasis | CallableBasis

@@ -12,7 +12,7 @@ import numpy as np
 from fastclf._core.arrays import Array, Matrix
 from fastclf.discriminant_analysis._base import Projection
 from fastclf.discriminant_analysis._kda.basis import Basis, check_kernel_values, row_blocks
-from fastclf.discriminant_analysis._kda.packed_cholesky import Triangle
+from fastclf.discriminant_analysis._kda.packed_cholesky import PackedCholesky
 
 _EPS = np.finfo(np.float64).eps
 _LEAST_CORRELATION = 1e-12
@@ -27,23 +27,23 @@ class Regression(NamedTuple):
     unexplained: Array
 
 
-def _kernel_triangle(basis: Basis, anchors: Matrix, factor: float) -> Triangle:
+def _kernel_triangle(basis: Basis, anchors: Matrix, factor: float) -> PackedCholesky:
     def panel(first: int, stop: int) -> Array:
         values = check_kernel_values(basis.values(anchors[first:stop], first))
         values *= factor
         return values
 
-    return Triangle(basis.size, panel)
+    return PackedCholesky(basis.size, panel)
 
 
-def factorise_kernel(basis: Basis, X: Matrix, ridge: float) -> Triangle | None:
+def factorise_kernel(basis: Basis, X: Matrix, ridge: float) -> PackedCholesky | None:
     """Factorise ``K / ridge + I`` for the anchor rows `X`, if it is positive definite."""
     system = _kernel_triangle(basis, X, 1 / ridge)
     system.add_diagonal(np.ones(basis.size))
     return system if system.factorise() else None
 
 
-def regress_exactly(system: Triangle, indicators: Array, ridge: float) -> Regression:
+def regress_exactly(system: PackedCholesky, indicators: Array, ridge: float) -> Regression:
     """Regress on every row's kernel column, given the result of `factorise_kernel`."""
     counts, n = indicators.sum(axis=0), len(indicators)
     centred = indicators - counts / n
@@ -54,17 +54,17 @@ def regress_exactly(system: Triangle, indicators: Array, ridge: float) -> Regres
     return Regression(residuals / ridge, intercept, unexplained)
 
 
-def penalty(basis: Basis, anchors: Matrix, ridge: float, semidefinite: bool) -> Triangle:
+def penalty(basis: Basis, anchors: Matrix, ridge: float, semidefinite: bool) -> PackedCholesky:
     """Return ``ridge * K``. An indefinite K measures no length, so the identity stands in."""
     if semidefinite:
         return _kernel_triangle(basis, anchors, ridge)
-    return Triangle(
+    return PackedCholesky(
         basis.size, lambda first, stop: ridge * np.eye(basis.size - first, stop - first)
     )
 
 
 def regress_on_landmarks(
-    basis: Basis, system: Triangle, X: Matrix, indicators: Array, max_items: int
+    basis: Basis, system: PackedCholesky, X: Matrix, indicators: Array, max_items: int
 ) -> Regression | None:
     """Regress on the anchors' kernel columns, a block of rows at a time.
 
@@ -92,7 +92,7 @@ def regress_on_landmarks(
     return Regression(weights, -(origin + shift) @ weights, np.diag(counts) - sums.T @ weights)
 
 
-def project(regression: Regression, counts: Array) -> tuple[Projection, Array]:
+def find_directions(regression: Regression, counts: Array) -> tuple[Projection, Array]:
     """Return the discriminant directions, and the constant that centres each."""
     roots = np.sqrt(counts)
     left, vectors = np.linalg.eigh(regression.unexplained / roots / roots[:, None])

@@ -21,7 +21,7 @@ def _add_product(out: Array, factor: float, left: Array, right: Array) -> None:
     dgemm(factor, right.T, left.T, 1.0, out.T, trans_a=True, overwrite_c=True)
 
 
-class Triangle:
+class PackedCholesky:
     """The matrix, and after `factorise` its Cholesky factor."""
 
     def __init__(self, size: int, panel: Callable[[int, int], Array]) -> None:

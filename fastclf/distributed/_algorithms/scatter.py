@@ -11,9 +11,9 @@ from scipy import sparse
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import encode_labels
+from fastclf._core.protocols.distributed import FitsFromClassStatistics, FitsFromStatistics
 from fastclf._linalg.scatter import Scatter, merge, summarise, summarise_along, summarise_ungrouped
-from fastclf.discriminant_analysis._base import encode_classes
-from fastclf.distributed._cluster.chunks import Chunk, Rows
+from fastclf.distributed._cluster.chunks import Chunk, ChunkedRows
 from fastclf.distributed._cluster.labels import unite
 from fastclf.distributed._cluster.tasks import MAX_SIDE, compute, tree
 
@@ -63,17 +63,15 @@ def _gather(parts: list[Any]) -> _ByClass:
     return total
 
 
-def fit_discriminant(model: Any, rows: Rows) -> Any:
+def fit_discriminant(model: FitsFromClassStatistics[Scatter], rows: ChunkedRows) -> object:
     """Fit a `LinearDiscriminantAnalysis`."""
     model._check_mergeable()
     classes, statistics = _gather(rows.map(_summarise_classes))
-    encode_classes(classes)  # Refuses a single class.
-    if statistics.counts.sum() == len(classes):
-        raise ValueError("The number of samples must be more than the number of classes.")
+    model._encode_classes(classes, int(statistics.counts.sum()))
     return model._fit_statistics(classes, statistics)
 
 
-def fit_components(model: Any, rows: Rows) -> Any:
+def fit_components(model: FitsFromStatistics[Scatter], rows: ChunkedRows) -> object:
     """Fit a `PCA`."""
     model._check_count(rows.n_features, "n_features")
     _, statistics = _gather(rows.map(_summarise_all))

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastclf._core.arrays import Array, Matrix, frozen
+from fastclf._core.protocols.distributed import FitsFromClassLosses, FitsFromLoss, PenalisedLinear
 from fastclf._linear.newton.design import Design, find_origin
-from fastclf._linear.newton.driver import minimise
 from fastclf._linear.newton.losses import RowLoss, logistic_loss, squared_hinge_loss
-from fastclf._linear.newton.problem import Penalty, Size
-from fastclf.distributed._cluster.chunks import Chunk, Rows
-from fastclf.distributed._cluster.labels import Weighing
+from fastclf._linear.newton.problem import Loss, Size
+from fastclf.distributed._cluster.chunks import Chunk, ChunkedRows
+from fastclf.distributed._cluster.labels import ClassWeights
 from fastclf.distributed._cluster.tasks import MAX_SIDE, compute, tree
 from fastclf.svm._linear.solver import signed_weights
 
@@ -28,31 +28,33 @@ _MAX_EAGER_PARAMETERS = 128  # With more, the driver may do without a Hessian.
 _Builder = Callable[[Design, Array], RowLoss]
 
 
-class _Survey(NamedTuple):
+class _ChunkSummary(NamedTuple):
     size: Size
     origin: Array
     least_weight: float
 
 
-class _Prepared(NamedTuple):
+class _PreparedChunk(NamedTuple):
     X: Matrix
     codes: Array
     weights: Array
 
 
-def _survey(chunk: Chunk) -> _Survey:
+def _summarise(chunk: Chunk) -> _ChunkSummary:
     design = Design(chunk.X, chunk.weights, np.zeros(chunk.X.shape[1]), True)
-    return _Survey(design.size, find_origin(chunk.X, frozen(chunk.weights)), design.weights.min())
+    return _ChunkSummary(
+        design.size, find_origin(chunk.X, frozen(chunk.weights)), design.weights.min()
+    )
 
 
-def _prepare(chunk: Chunk, first: int, weighing: Weighing, origin: Array) -> _Prepared:
-    codes, weights = weighing.apply(chunk.y, chunk.weights)
+def _prepare(chunk: Chunk, first: int, weighting: ClassWeights, origin: Array) -> _PreparedChunk:
+    codes, weights = weighting.apply(chunk.y, chunk.weights)
     X = Design(chunk.X, weights, origin, True).X if len(codes) else chunk.X
-    return _Prepared(X, codes, weights)
+    return _PreparedChunk(X, codes, weights)
 
 
-def _answer(
-    chunk: _Prepared, build: _Builder, intercept: bool, theta: Array, calls: dict[str, tuple]
+def _call_loss(
+    chunk: _PreparedChunk, build: _Builder, intercept: bool, theta: Array, calls: dict[str, tuple]
 ) -> list[Any]:
     """Call some methods of one chunk's loss, and list all that they return."""
     if not chunk.weights.any():
@@ -69,32 +71,34 @@ def _add(*parts: list[Any]) -> list[Any]:
     return [sum(terms) for terms in zip(*filter(None, parts), strict=True)]
 
 
-class _Problem:
+class _PreparedRows:
     """The rows, made ready for many passes, and what the driver must know of them."""
 
-    def __init__(self, model: Any, rows: Rows) -> None:
-        census = rows.census(survey=_survey)
-        weighing = Weighing.of(census.classes, census.masses, model.class_weight)
-        sizes, origins, least_weights = zip(*census.notes, strict=True)
+    def __init__(self, model: PenalisedLinear, rows: ChunkedRows) -> None:
+        totals = rows.count(summarise=_summarise)
+        weighting = ClassWeights.of(totals.classes, totals.masses, model.class_weight)
+        sizes, origins, least_weights = zip(*totals.summaries, strict=True)
         self.rows, self.intercept = rows, bool(model.fit_intercept)
         self.size = Size(*map(sum, zip(*sizes, strict=True)))
-        self.classes, self.class_weights = weighing.classes, weighing.class_weights
-        self.masses = census.masses[weighing.factors > 0] * self.class_weights
+        self.classes, self.class_weights = weighting.classes, weighting.class_weights
+        self.masses = totals.masses[weighting.factors > 0] * self.class_weights
         self.least_weight = min(least_weights) * self.class_weights.min()
         # Any point among the rows will do.
         self.origin = origins[sizes.index(max(sizes))] * self.intercept
-        rows.prepare(census, _prepare, weighing, self.origin)
+        rows.prepare(totals, _prepare, weighting, self.origin)
 
 
 class _SummedLoss:
     """A `Loss` of which each call is one pass over the chunks."""
 
-    def __init__(self, problem: _Problem, build: _Builder) -> None:
+    def __init__(self, problem: _PreparedRows, build: _Builder) -> None:
         self.size, self._problem, self._build = problem.size, problem, build
         self._kept: tuple[Array, Array] | None = None
 
     def _pass(self, theta: Array, **calls: tuple) -> list[Any]:
-        parts = self._problem.rows.map(_answer, self._build, self._problem.intercept, theta, calls)
+        parts = self._problem.rows.map(
+            _call_loss, self._build, self._problem.intercept, theta, calls
+        )
         return list(compute([tree(_add, parts)])[0])
 
     def _free_share(self, n_grams: int) -> float:
@@ -125,19 +129,20 @@ class _SummedLoss:
         return np.array(self._pass(theta, moments=())[0])
 
 
-def _check_hessian(penalty: Penalty, count: int) -> None:
-    if penalty.l1 and count > MAX_SIDE:
+def _check_hessian(model: PenalisedLinear, count: int) -> None:
+    _, l1 = model._penalty()
+    if l1 and count > MAX_SIDE:
         raise ValueError(
             f"With an L1 penalty, a distributed fit sends whole Hessians, so it takes up to "
             f"{MAX_SIDE:,} parameters, and this model has {count:,}. Use an L2 penalty."
         )
 
 
-def fit_logistic(model: Any, rows: Rows) -> Any:
+def fit_logistic(model: FitsFromLoss[Loss], rows: ChunkedRows) -> object:
     """Fit a `LogisticRegression`."""
-    problem = _Problem(model, rows)
+    problem = _PreparedRows(model, rows)
     n_classes = len(problem.classes)
-    _check_hessian(model._penalty(), (rows.n_features + 1) * (n_classes if n_classes > 2 else 1))
+    _check_hessian(model, (rows.n_features + 1) * (n_classes if n_classes > 2 else 1))
     loss = _SummedLoss(problem, functools.partial(logistic_loss, n_classes=n_classes))
     model._fit_loss(loss, problem.origin, problem.classes, problem.masses, problem.least_weight)
     return model
@@ -148,15 +153,11 @@ def _hinge(class_weights: Array, k: int, design: Design, codes: Array) -> RowLos
     return squared_hinge_loss(design, frozen(signed))
 
 
-def fit_linear_svc(model: Any, rows: Rows) -> Any:
+def fit_linear_svc(model: FitsFromClassLosses[Loss], rows: ChunkedRows) -> object:
     """Fit a `LinearSVC`, one class against the rest at a time."""
-    if (settings := model._settings()).hinge:
-        raise ValueError('A distributed fit needs loss="squared_hinge", which has a Hessian.')
-    _check_hessian(settings.penalty, rows.n_features + 1)
-    problem, solutions = _Problem(model, rows), []
-    for k in [1] if len(problem.classes) == 2 else range(len(problem.classes)):
-        loss = _SummedLoss(problem, functools.partial(_hinge, problem.class_weights, k))
-        start = np.zeros((rows.n_features + 1, 1))
-        solutions.append(minimise(loss, settings.penalty, start, settings.tol, settings.max_iter))
-    model._record(solutions, problem.origin, problem.classes)
+    _check_hessian(model, rows.n_features + 1)
+    problem = _PreparedRows(model, rows)
+    chosen = [1] if len(problem.classes) == 2 else range(len(problem.classes))
+    builders = (functools.partial(_hinge, problem.class_weights, k) for k in chosen)
+    model._fit_losses((_SummedLoss(problem, b) for b in builders), problem.origin, problem.classes)
     return model

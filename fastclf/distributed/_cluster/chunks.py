@@ -65,34 +65,34 @@ def _check(number: int, accepts_sparse: bool, bundle: tuple[Any, Any, Any]) -> C
         raise ValueError(f"In chunk {number}: {error}") from None
 
 
-class _Count(NamedTuple):
+class _ChunkTotals(NamedTuple):
     n_rows: int
     n_bytes: int
     classes: Array
     masses: Array
-    note: Any
+    summary: Any
 
 
-def _count(chunk: Chunk, labelled: bool, survey: Callable[[Chunk], Any] | None) -> _Count:
+def _count(chunk: Chunk, labelled: bool, summarise: Callable[[Chunk], Any] | None) -> _ChunkTotals:
     classes, masses = np.empty(0), np.array([chunk.weights.sum()])
     if labelled and len(chunk.y):
         classes, codes = encode_labels(chunk.y)
         masses = np.bincount(codes, chunk.weights)
-    note = survey(chunk) if survey and chunk.weights.any() else None
-    return _Count(chunk.X.shape[0], n_bytes(chunk.X), classes, masses, note)
+    summary = summarise(chunk) if summarise and chunk.weights.any() else None
+    return _ChunkTotals(chunk.X.shape[0], n_bytes(chunk.X), classes, masses, summary)
 
 
-class Census(NamedTuple):
+class RowTotals(NamedTuple):
     """What the client knows of the rows."""
 
     offsets: Array  #: The number of each chunk's first row, then the number of rows.
     n_bytes: int
     classes: Array
     masses: Array  #: The total weight of each class.
-    notes: list[Any]  #: What the survey found, for each chunk that has weight.
+    summaries: list[Any]  #: What `summarise` returned, for each chunk that has weight.
 
 
-class Rows:
+class ChunkedRows:
     """The training rows, as delayed chunks. Only what tasks make of them reaches the client."""
 
     def __init__(self, X: Any, y: Any, weights: Any, accepts_sparse: bool) -> None:
@@ -106,9 +106,11 @@ class Rows:
         args = tuple(map(shared, args))
         return [task(function, chunk, *args) for chunk in self.chunks]
 
-    def census(self, labelled: bool = True, survey: Callable[[Chunk], Any] | None = None) -> Census:
-        """Count the rows, weigh the classes and survey each chunk, in one pass."""
-        counts = compute(self.map(_count, labelled, survey))
+    def count(
+        self, labelled: bool = True, summarise: Callable[[Chunk], Any] | None = None
+    ) -> RowTotals:
+        """Count the rows, weigh the classes and summarise each chunk, in one pass."""
+        counts = compute(self.map(_count, labelled, summarise))
         offsets = np.cumsum([0, *(count.n_rows for count in counts)])
         if not offsets[-1]:
             raise ValueError("X has no rows.")
@@ -119,16 +121,18 @@ class Rows:
         for count in counts:
             if len(count.classes):
                 masses[np.searchsorted(classes, count.classes)] += count.masses
-        notes = [count.note for count in counts if count.note is not None]
-        return Census(offsets, sum(count.n_bytes for count in counts), classes, masses, notes)
+        summaries = [count.summary for count in counts if count.summary is not None]
+        return RowTotals(
+            offsets, sum(count.n_bytes for count in counts), classes, masses, summaries
+        )
 
-    def prepare(self, census: Census, function: Callable[..., Any], *args: Any) -> None:
+    def prepare(self, totals: RowTotals, function: Callable[..., Any], *args: Any) -> None:
         """Pass each chunk through a function, ready for many passes.
 
         The results stay in memory if they fit with ease. Otherwise each pass reads the source.
         """
         args = tuple(map(shared, args))
-        pairs = zip(self.chunks, census.offsets.tolist(), strict=False)
+        pairs = zip(self.chunks, totals.offsets.tolist(), strict=False)
         self.chunks = [task(function, chunk, first, *args) for chunk, first in pairs]
-        if census.n_bytes < _SHARE_KEPT * sum(memory_limits()):
+        if totals.n_bytes < _SHARE_KEPT * sum(memory_limits()):
             self.chunks = persist(self.chunks)

@@ -22,14 +22,14 @@ def places_among(classes: Array, y: Array) -> Array:
     return np.searchsorted(classes, y) if len(y) else np.empty(0, np.intp)
 
 
-class Weighing(NamedTuple):
+class ClassWeights(NamedTuple):
     """The class weights, which depend on all the rows."""
 
     seen: Array  #: Every label that occurs.
     factors: Array  #: The weight of each of them. It is 0 for a class that counts as absent.
 
     @classmethod
-    def of(cls, seen: Array, masses: Array, class_weight: Any) -> "Weighing":
+    def of(cls, seen: Array, masses: Array, class_weight: Any) -> "ClassWeights":
         labels, factors = weigh_labels(seen, masses, class_weight), np.zeros(len(seen))
         factors[np.searchsorted(seen, labels.classes)] = labels.class_weights
         return cls(seen, factors)

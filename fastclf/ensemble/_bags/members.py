@@ -1,17 +1,25 @@
 """Fits one member of an ensemble on its sample, and adds up what the members say."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Protocol
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import get_tags
 
 from fastclf._core.arrays import Array, Matrix
-from fastclf._core.protocols.bagging import shares_bags, weight_equals_copy
-from fastclf._core.protocols.trust import vouches_for
+from fastclf._core.protocols.bagging import weight_equals_copy
 
 MAX_SEED = np.iinfo(np.int32).max
+
+
+class Member(Protocol):
+    """A fitted classifier. It may have `predict_proba` and `decision_function` too."""
+
+    classes_: Array
+
+    def predict(self, X: Matrix) -> Array: ...
 
 
 class OneClass:
@@ -25,32 +33,27 @@ class OneClass:
         return self.classes_.repeat(X.shape[0])
 
 
-def default_tree() -> Any:
+def default_tree() -> BaseEstimator:
     """Return scikit-learn's tree, which is slow to import and is often not needed."""
     from sklearn.tree import DecisionTreeClassifier  # noqa: TID251
 
     return DecisionTreeClassifier()
 
 
-def is_tree(estimator: Any) -> bool:
+def is_tree(estimator: object) -> bool:
     """Say whether this is one of scikit-learn's trees."""
     return type(estimator).__module__.startswith("sklearn.tree.")
 
 
-def answers_for_all(estimator: Any) -> bool:
-    """Say whether one model of all the rows can stand for every member."""
-    return vouches_for(estimator, "_shares_bags") and shares_bags(estimator)
-
-
-def _takes_counts(estimator: Any) -> bool:
+def _takes_counts(estimator: BaseEstimator) -> bool:
     if not is_tree(estimator):
-        return vouches_for(estimator, "_weight_equals_copy") and weight_equals_copy(estimator)
+        return weight_equals_copy(estimator)
     # These settings count rows, whatever their weight.
     counting = estimator.min_samples_leaf != 1 or estimator.min_samples_split != 2
     return not counting and estimator.class_weight != "balanced"
 
 
-def _spawn(template: Any, seed: int, missing: set[Any]) -> Any:
+def _spawn(template: BaseEstimator, seed: int, missing: set[Any]) -> BaseEstimator:
     """Clone and seed the template, and drop class weights of classes that the sample lacks."""
     member, random = clone(template), np.random.RandomState(seed)
     changes: dict[str, Any] = {}
@@ -74,12 +77,12 @@ def columns_of(X: Matrix, features: Array) -> Matrix:
 class MemberTrainer:
     """What all members are fitted from. `codes` are the rows' positions in `classes`."""
 
-    template: Any
+    template: BaseEstimator
     X: Matrix
     classes: Array
     codes: Array
 
-    def fit_member(self, seed: int, counts: Array, features: Array) -> tuple[Any, Array]:
+    def fit_member(self, seed: int, counts: Array, features: Array) -> tuple[Member, Array]:
         """Fit on `counts[i]` copies of each row i. Return the member, and the columns it reads."""
         rows = np.flatnonzero(counts)
         seen = np.bincount(self.codes[rows], minlength=len(self.classes)) > 0
@@ -95,7 +98,7 @@ class MemberTrainer:
         return member, features
 
 
-def is_pairwise(estimator: Any) -> bool:
+def is_pairwise(estimator: object) -> bool:
     """Say whether the estimator takes a precomputed kernel or distance matrix."""
     return hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise
 
@@ -104,14 +107,14 @@ def is_pairwise(estimator: Any) -> bool:
 class Committee:
     """Fitted members, and the columns that each reads. Sums run in the members' order."""
 
-    members: list[Any]
+    members: list[Member]
     features: list[Array]
     classes: Array
 
     def __len__(self) -> int:
         return len(self.members)
 
-    def _vote(self, member: Any, X: Matrix) -> Array:
+    def _vote(self, member: Member, X: Matrix) -> Array:
         votes = np.zeros((X.shape[0], len(self.classes)))
         if not hasattr(member, "predict_proba"):
             votes[np.arange(len(votes)), self.classes.searchsorted(member.predict(X))] = 1
@@ -128,7 +131,7 @@ class Committee:
             total += self._vote(member, columns_of(X, features))
         return total
 
-    def votes_out_of_bag(self, X: Matrix, samples: Any) -> Array:
+    def votes_out_of_bag(self, X: Matrix, samples: Iterable[Array]) -> Array:
         """Sum, for each training row, the votes of the members whose sample lacks it."""
         total = np.zeros((X.shape[0], len(self.classes)))
         for member, features, sample in zip(self.members, self.features, samples, strict=True):
@@ -140,7 +143,7 @@ class Committee:
     def decisions(self, X: Matrix) -> Array:
         """Average the decision values of the members that saw every class."""
         pairs = zip(self.members, self.features, strict=True)
-        complete = [pair for pair in pairs if len(pair[0].classes_) == len(self.classes)]
+        complete: list[Any] = [pair for pair in pairs if len(pair[0].classes_) == len(self.classes)]
         if not complete:
             raise ValueError(
                 "No member's sample has every class, so their decision values cannot be averaged. "

@@ -5,12 +5,22 @@ ensemble keeps its samples when its import changes.
 """
 
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from sklearn.utils.random import sample_without_replacement
 
 from fastclf._core.arrays import Array
+
+
+class SamplingSettings(Protocol):
+    """The parameters of an ensemble that shape its samples."""
+
+    max_samples: float | None
+    max_features: float
+    bootstrap: bool
+    bootstrap_features: bool
+    balanced: bool
 
 
 def _choose(random: np.random.RandomState, n: int, count: int, replace: bool) -> Array:
@@ -66,7 +76,9 @@ def _count(wanted: float, whole: float) -> int:
     return int(wanted) if isinstance(wanted, Integral) else max(1, int(wanted * whole))
 
 
-def _draws_per_stratum(bagging: Any, strata: list[Stratum], weights: Array | None) -> int:
+def _draws_per_stratum(
+    bagging: SamplingSettings, strata: list[Stratum], weights: Array | None
+) -> int:
     wanted, smallest = bagging.max_samples, min(len(stratum.rows) for stratum in strata)
     if wanted is None:
         return smallest
@@ -83,7 +95,9 @@ def _draws_per_stratum(bagging: Any, strata: list[Stratum], weights: Array | Non
     return count
 
 
-def make_sampler(bagging: Any, codes: Array, weights: Array | None, n_features: int) -> Sampler:
+def make_sampler(
+    bagging: SamplingSettings, codes: Array, weights: Array | None, n_features: int
+) -> Sampler:
     """Read an ensemble's parameters. `codes` are the rows' classes; a weight of 0 is absence."""
     present = np.ones(len(codes), bool) if weights is None else weights > 0
     parts = (present & (codes == code) for code in range(codes.max() + 1))

@@ -1,13 +1,13 @@
 """An ensemble held as one model of all the rows, for estimators that can answer for a sample."""
 
 import functools
-from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from fastclf._core.arrays import Array, Matrix, frozen
-from fastclf.ensemble._bags.members import MemberTrainer
+from fastclf._core.protocols.bagging import SharesBags
+from fastclf.ensemble._bags.members import Member, MemberTrainer
 from fastclf.ensemble._bags.sampling import Sampler
 
 
@@ -29,7 +29,7 @@ class SingleModelEnsemble:
         self.training, self.seeds, self.counts = training, seeds, counts
 
     @functools.cached_property
-    def whole(self) -> Any:
+    def whole(self) -> SharesBags:
         """The model of all the rows. A loaded ensemble fits it only when it is first asked."""
         training = self.training
         return clone(training.template).fit(training.X, training.classes[training.codes])
@@ -42,8 +42,12 @@ class SingleModelEnsemble:
         return self.whole._bagged_proba(X, frozen(self.counts, np.uint8))
 
     @functools.cached_property
-    def members(self) -> list[Any]:
+    def members(self) -> list[Member]:
         """The members as separate models, which prediction never needs."""
-        features = np.arange(self.training.X.shape[1])
-        pairs = zip(self.seeds, self.counts.T, strict=True)
-        return [self.training.fit_member(seed, counts, features)[0] for seed, counts in pairs]
+        samples = zip(self.seeds, self.counts.T, self.features, strict=True)
+        return [self.training.fit_member(*sample)[0] for sample in samples]
+
+    @property
+    def features(self) -> list[Array]:
+        """Every member reads all the columns."""
+        return [np.arange(self.training.X.shape[1])] * len(self)

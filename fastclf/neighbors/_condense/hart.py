@@ -4,22 +4,24 @@ import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf.neighbors._condense.loops import PACKET, Store, visit
+from fastclf.neighbors._condense.loops import QUERY_BLOCK, KeptRows, visit
 from fastclf.neighbors._search.embedding import Embedding, aligned, choose_embedding
-from fastclf.neighbors._search.loops.dense_scan import Panels, Search
+from fastclf.neighbors._search.loops.dense_scan import Panels, ScanState
 from fastclf.neighbors._search.loops.distance import Metric
 from fastclf.neighbors._search.loops.heap import VACANT, new_heaps
 
-_BLOCK = 8 * PACKET
+_BATCH = 8 * QUERY_BLOCK
 
 
-def _empty_search(embedding: Embedding, X: Array) -> Search:
+def _empty_search(embedding: Embedding, X: Array) -> ScanState:
     slots = len(X) + simd.MAX_WIDTH
     values, norms, twins = (aligned(slots * size, np.float32) for size in (embedding.depth, 1, 1))
     values[:], norms[:], twins[:] = 0, 0, -1
     panels = Panels(X, values, norms, np.zeros(slots, np.int64), twins)
     heaps, alarms = new_heaps(np.ones(len(X), np.int64)), np.zeros(len(X), np.int64)
-    return Search(embedding.metric, embedding.screen(VACANT), panels, embedding(X), heaps, alarms)
+    return ScanState(
+        embedding.metric, embedding.screen(VACANT), panels, embedding(X), heaps, alarms
+    )
 
 
 def condense(metric: Metric, X: Array, codes: Array, order: Array) -> tuple[Array, Array]:
@@ -28,15 +30,17 @@ def condense(metric: Metric, X: Array, codes: Array, order: Array) -> tuple[Arra
     Each row remembers its nearest kept row, so a later pass pays only for what is new.
     """
     search = _empty_search(choose_embedding(metric, X), X)
-    store = Store(np.zeros(1, np.int64), np.zeros(len(X), np.int64), np.zeros(len(X), bool), codes)
+    store = KeptRows(
+        np.zeros(1, np.int64), np.zeros(len(X), np.int64), np.zeros(len(X), bool), codes
+    )
     before = -1
     while before < store.size[0]:
         before = store.size[0]
-        for first in range(0, len(order), _BLOCK):
-            rows = order[first : first + _BLOCK]
+        for first in range(0, len(order), _BATCH):
+            rows = order[first : first + _BATCH]
             news = store.size[0] - store.seen[rows[0]]
             cost = 0.02 * len(rows) * news * (search.queries.embedded.shape[1] + 8)
-            # All threads bring a block up to date, which leaves little for the ordered part.
-            visit(-(-len(rows) // PACKET), search, store, rows, False, cost=cost)
+            # All threads bring a batch up to date, which leaves little for the ordered part.
+            visit(-(-len(rows) // QUERY_BLOCK), search, store, rows, False, cost=cost)
             visit(1, search, store, rows, True, cost=0)
     return np.flatnonzero(store.kept), np.flatnonzero(codes[search.heaps.rows] != codes)

@@ -7,13 +7,13 @@ from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline
 from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.tile import HEIGHT
-from fastclf.neighbors._search.loops.dense_scan import Search, new_packet, scan
+from fastclf.neighbors._search.loops.dense_scan import ScanState, new_query_block, scan
 from fastclf.neighbors._search.loops.heap import VACANT
 
-PACKET = 10 * HEIGHT
+QUERY_BLOCK = 10 * HEIGHT
 
 
-class Store(NamedTuple):
+class KeptRows(NamedTuple):
     """The kept rows fill the search's panels from the front. Every row is also a query."""
 
     size: Array  #: One number: the slots in use.
@@ -23,7 +23,7 @@ class Store(NamedTuple):
 
 
 @inline
-def _keep(search: Search, store: Store, row: int) -> None:
+def _keep(search: ScanState, store: KeptRows, row: int) -> None:
     _, values, norms, rows, twins = search.panels
     _, embedded, squares = search.queries
     slot, depth, width = store.size[0], embedded.shape[1], simd.width(values)
@@ -36,7 +36,7 @@ def _keep(search: Search, store: Store, row: int) -> None:
 
 
 @inline
-def _is_wanted(search: Search, store: Store, row: int) -> bool:
+def _is_wanted(search: ScanState, store: KeptRows, row: int) -> bool:
     """Say whether a row is misclassified, by anything other than an equal row."""
     nearest = search.heaps.rows[row]
     if nearest == VACANT:
@@ -47,22 +47,24 @@ def _is_wanted(search: Search, store: Store, row: int) -> bool:
 
 
 @parallel
-def visit(task: int, search: Search, store: Store, rows: Array, growing: bool) -> None:
-    """Compare a packet of rows with the kept rows that are new to them.
+def visit(task: int, search: ScanState, store: KeptRows, rows: Array, growing: bool) -> None:
+    """Compare a block of rows with the kept rows that are new to them.
 
     If `growing`, there must be one task: it goes through the rows in order, keeps each that is
     wanted, and shows it to the rest before it judges them.
     """
-    packet = new_packet(search, rows if growing else rows[task * PACKET : (task + 1) * PACKET])
-    queries, done = packet.queries, 0
+    block = new_query_block(
+        search, rows if growing else rows[task * QUERY_BLOCK : (task + 1) * QUERY_BLOCK]
+    )
+    queries, done = block.queries, 0
     while done < len(queries):
         size = start = store.size[0]
-        count = min(HEIGHT if growing else PACKET, len(queries) - done)
+        count = min(HEIGHT if growing else QUERY_BLOCK, len(queries) - done)
         for i in range(count):
-            packet.active[i] = done + i
+            block.active[i] = done + i
             start, store.seen[queries[done + i]] = min(start, store.seen[queries[done + i]]), size
         if start < size:
-            scan(search, packet, count, start - start % simd.width(packet.spill), size)
+            scan(search, block, count, start - start % simd.width(block.spill), size)
         for _ in range(count):
             done += 1
             if growing and _is_wanted(search, store, queries[done - 1]):

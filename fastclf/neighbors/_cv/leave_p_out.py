@@ -10,14 +10,14 @@ from scipy import special
 
 from fastclf._core.arrays import Array
 from fastclf._core.protocols.validation import CheckedData
-from fastclf.neighbors._cv.leave_p_out_loops import Ranks, win_chances
+from fastclf.neighbors._cv.leave_p_out_loops import KthRanks, win_chances
 from fastclf.neighbors._search.exact import Searcher, without_self
 
 _TAIL = 1e-16
 _BATCH = 1 << 21  # Neighbours in one table.
 
 
-def _ranks(n: int, k: int, p: int) -> Ranks:
+def _ranks(n: int, k: int, p: int) -> KthRanks:
     # Ratios of successive terms keep digits that differences of log-factorials of n would lose.
     j = np.arange(k, k + p - 1.0)
     logs = np.append(0, np.log(j * (p + k - 1 - j) / ((j - k + 1) * (n - 1 - j))).cumsum())
@@ -25,7 +25,7 @@ def _ranks(n: int, k: int, p: int) -> Ranks:
     chances /= chances.sum()
     chances[chances.cumsum() < _TAIL] = 0
     chances = np.append(np.zeros(k - 1), chances[chances[::-1].cumsum()[::-1] >= _TAIL])
-    return Ranks(k, chances, special.gammaln(np.arange(len(chances) + 1) + 1.0))
+    return KthRanks(k, chances, special.gammaln(np.arange(len(chances) + 1) + 1.0))
 
 
 def mean_confusion(data: CheckedData, searcher: Searcher, k: int, p: int) -> Array:
@@ -36,10 +36,10 @@ def mean_confusion(data: CheckedData, searcher: Searcher, k: int, p: int) -> Arr
     step = 1 + _BATCH // (width + n_classes)
     for first in range(0, n, step):
         rows = np.arange(first, min(first + step, n))
-        _, others = without_self(*searcher.nearest(data.X[first : first + step], width + 1), rows)
+        others = without_self(searcher.nearest(data.X[first : first + step], width + 1), rows).rows
         chances = np.zeros((len(rows), n_classes))
-        election = min(n_classes, width) * (20.0 * k + (n_classes > 2) * k**3 / 4)
-        cost = len(rows) * np.count_nonzero(ranks.chances) * election
+        per_rank = min(n_classes, width) * (20.0 * k + (n_classes > 2) * k**3 / 4)
+        cost = len(rows) * np.count_nonzero(ranks.chances) * per_rank
         win_chances(len(rows), ranks, data.codes[others], chances, cost=cost)
         np.add.at(confusion, data.codes[rows], chances)
     return confusion * (p / n)

@@ -18,7 +18,7 @@ from fastclf._core.threads.parallel import parallel
 _NEGLIGIBLE = 1e-20
 
 
-class Ranks(NamedTuple):
+class KthRanks(NamedTuple):
     """Where the last voter stands among a held-out row's neighbours."""
 
     k: int
@@ -26,7 +26,7 @@ class Ranks(NamedTuple):
     log_factorials: Array
 
 
-class _Board(NamedTuple):
+class _VotePolynomials(NamedTuple):
     """Working memory, with a line for each class that is present, lowest first."""
 
     labels: Array
@@ -38,10 +38,10 @@ class _Board(NamedTuple):
 
 
 @subroutine
-def _new_board(lines: int, k: int) -> _Board:
+def _new_polynomials(lines: int, k: int) -> _VotePolynomials:
     votes, shape = np.empty((lines, k + 1)), (lines + 1, k + 1)
     labels, sizes = np.empty(lines, np.int64), np.empty(lines, np.int64)
-    return _Board(labels, sizes, votes, np.empty(shape), np.empty(shape), np.empty(lines))
+    return _VotePolynomials(labels, sizes, votes, np.empty(shape), np.empty(shape), np.empty(lines))
 
 
 @inline
@@ -64,9 +64,9 @@ def _multiply(
 
 
 @inline
-def _add_pluralities(board: _Board, present: int, m: int, k: int) -> None:
+def _add_pluralities(polys: _VotePolynomials, present: int, m: int, k: int) -> None:
     """Add the chances of winning with m votes: lower classes have fewer, higher ones no more."""
-    _, sizes, votes, lower, higher, wins = board
+    _, sizes, votes, lower, higher, wins = polys
     rest = k - m
     for t in range(rest + 1):
         lower[0, t] = higher[present, t] = 1.0 * (t == 0)
@@ -82,52 +82,54 @@ def _add_pluralities(board: _Board, present: int, m: int, k: int) -> None:
 
 
 @inline
-def _hold_election(ranks: Ranks, board: _Board, present: int, last: int, nearer: int) -> None:
+def _find_wins(
+    ranks: KthRanks, polys: _VotePolynomials, present: int, last: int, nearer: int
+) -> None:
     """Set `wins` in proportion to the chances, when the last voter is of the class `last`."""
     k, logs = ranks.k, ranks.log_factorials
     rate = (k - 0.5) / (nearer + 1)  # Near the draw's own rate, so that no term underflows.
     kept, lost = math.log(rate), math.log1p(-rate)
     for c in range(present):
-        board.wins[c], size, own = 0.0, board.sizes[c], 1 * (c == last)
+        polys.wins[c], size, own = 0.0, polys.sizes[c], 1 * (c == last)
         for m in range(k + 1):
-            board.votes[c, m] = chance = _binomial(logs, size, m - own, kept, lost)
+            polys.votes[c, m] = chance = _binomial(logs, size, m - own, kept, lost)
             if 2 * m > k and chance > 0:  # A majority wins however the others fall.
-                board.wins[c] += chance * _binomial(
+                polys.wins[c] += chance * _binomial(
                     logs, nearer - size, k - 1 - m + own, kept, lost
                 )
     for m in range(-(-k // present), k // 2 + 1):
         likeliest = 0.0
         for c in range(present):
-            likeliest = max(likeliest, board.votes[c, m])
+            likeliest = max(likeliest, polys.votes[c, m])
         if likeliest > _NEGLIGIBLE:
-            _add_pluralities(board, present, m, k)
+            _add_pluralities(polys, present, m, k)
 
 
 @inline
-def _line_of(board: _Board, present: int, label: int) -> tuple[int, int]:
+def _line_of(polys: _VotePolynomials, present: int, label: int) -> tuple[int, int]:
     """Return a class's line, made in its place if need be, and the number of lines."""
     line = 0
-    while line < present and board.labels[line] < label:
+    while line < present and polys.labels[line] < label:
         line += 1
-    if line < present and board.labels[line] == label:
+    if line < present and polys.labels[line] == label:
         return line, present
     for c in range(present, line, -1):
-        board.labels[c], board.sizes[c] = board.labels[c - 1], board.sizes[c - 1]
-    board.labels[line], board.sizes[line] = label, 0
+        polys.labels[c], polys.sizes[c] = polys.labels[c - 1], polys.sizes[c - 1]
+    polys.labels[line], polys.sizes[line] = label, 0
     return line, present + 1
 
 
 @parallel
-def win_chances(row: int, ranks: Ranks, labels: Array, out: Array) -> None:
+def win_chances(row: int, ranks: KthRanks, labels: Array, out: Array) -> None:
     """Add to `out[row]` the chance of each prediction, given the labels of the row's neighbours."""
-    board, present = _new_board(min(out.shape[1], labels.shape[1]), ranks.k), 0
+    polys, present = _new_polynomials(min(out.shape[1], labels.shape[1]), ranks.k), 0
     for nearer in range(labels.shape[1]):
-        last, present = _line_of(board, present, labels[row, nearer])
+        last, present = _line_of(polys, present, labels[row, nearer])
         if ranks.chances[nearer] > 0:
-            _hold_election(ranks, board, present, last, nearer)
+            _find_wins(ranks, polys, present, last, nearer)
             total = 0.0
             for c in range(present):
-                total += board.wins[c]
+                total += polys.wins[c]
             for c in range(present):
-                out[row, board.labels[c]] += ranks.chances[nearer] * board.wins[c] / total
-        board.sizes[last] += 1
+                out[row, polys.labels[c]] += ranks.chances[nearer] * polys.wins[c] / total
+        polys.sizes[last] += 1

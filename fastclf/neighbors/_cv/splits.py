@@ -2,18 +2,19 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 from scipy import special
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Splits
-from fastclf.neighbors._cv.splits_loops import CHUNK, Source, drop_held_out, keep_listed
+from fastclf.neighbors._cv.splits_loops import CHUNK, SharedTable, drop_held_out, keep_listed
 from fastclf.neighbors._search.exact import PrecomputedSearcher, Searcher
-from fastclf.neighbors._vote.loops import GIVEN, Rule, Table
-from fastclf.neighbors._vote.predict import call_weights, elect, make_rule
+from fastclf.neighbors._search.loops.heap import NeighborTable
+from fastclf.neighbors._vote.loops import GIVEN, VoteRule
+from fastclf.neighbors._vote.predict import VoteSettings, call_weights, count_votes, make_rule
 
+_Fits = FitGroup[VoteSettings]
 MakeSearcher = Callable[[Matrix], Searcher]
 
 _BATCH = 1 << 19  # Neighbours that are filtered and counted at a time.
@@ -35,28 +36,31 @@ def _training_sizes(splits: Splits) -> Array:
     return np.array([len(train) for train in splits.trains])
 
 
-class _Neighbors:
+class _SplitNeighbors:
     """The k nearest training rows of the rows that each split holds out."""
 
-    def __init__(self, fits: FitGroup, make_searcher: MakeSearcher, k: int) -> None:
+    def __init__(self, fits: _Fits, make_searcher: MakeSearcher, k: int) -> None:
         self._X, self._splits, self._make_searcher = fits.data.X, fits.splits, make_searcher
         self._k, self._whole = k, make_searcher(fits.data.X)
         self.source = self._tabulate(alone=len(fits.candidates) == 1)
 
-    def _tabulate(self, alone: bool) -> Source | None:
+    def _tabulate(self, alone: bool) -> SharedTable | None:
         """Search all the rows once, unless a search for each split would cost much less."""
         splits, k, n = self._splits, self._k, self._splits.n_rows
         smallest, n_entries = min(int(_training_sizes(splits).min()), n), len(splits.test)
+        # A row with too few survivors is searched again, so about one in 1,000 rows may be.
         risk, asked = 1e-3 * min(1, n / n_entries), np.bincount(splits.test, minlength=n) > 0
         if splits.trains is None:
             width = table_width(k, smallest / n, risk, k + n - smallest)
         else:  # Such lists may repeat rows, and a tie must be seen to its end.
             width = table_width(k + 3, 0.8 * smallest / n, risk, n)
+        # Both costs are in neighbours found, and indexing a row counts a quarter. For a lone
+        # candidate the table is all that is shared, so it is given up only at a clear loss.
         size, apart = asked.sum() * width, n_entries * k + len(splits) * (_SETUP + smallest / 4)
         if size > min(apart * (4 if alone else 1), _MAX_TABLE):
             return None
         Q = self._X if asked.all() else self._X[np.flatnonzero(asked)]
-        return Source(Table(*self._whole.nearest(Q, width)), asked.cumsum() - 1)
+        return SharedTable(self._whole.nearest(Q, width), asked.cumsum() - 1)
 
     def _search(self, split: int, queries: Array) -> tuple[Array, Array]:
         train = self._splits.train(split)
@@ -67,7 +71,7 @@ class _Neighbors:
             distances, places = searcher.nearest(self._X[queries], self._k)
         return distances, train[places]
 
-    def _filter(self, source: Source, first: int, stop: int, out: Table) -> None:
+    def _filter(self, source: SharedTable, first: int, stop: int, out: NeighborTable) -> None:
         splits, n = self._splits, self._splits.n_rows
         starts = splits.starts[first : stop + 1]
         if splits.trains is None:
@@ -76,17 +80,18 @@ class _Neighbors:
             drop_held_out(tasks, source, splits.test, starts, edges, out, cost=3.0 * out.rows.size)
             return
         for split, (begin, end) in enumerate(itertools.pairwise(starts - starts[0]), first):
-            train, part = splits.train(split), Table(out.distances[begin:end], out.rows[begin:end])
+            train = splits.train(split)
+            part = NeighborTable(out.distances[begin:end], out.rows[begin:end])
             listed = train.argsort(), np.append(0, np.bincount(train, minlength=n).cumsum())
             tasks, cost = -(-(end - begin) // CHUNK), 8.0 * part.rows.size
             keep_listed(tasks, source, splits.held_out(split), *listed, part, cost=cost)
             part.rows[:] = np.append(train, -1)[part.rows]
 
-    def of_splits(self, first: int, stop: int) -> Table:
+    def of_splits(self, first: int, stop: int) -> NeighborTable:
         """Return the neighbours for a range of splits, searching again where too few survive."""
         starts = self._splits.starts[first : stop + 1]
         shape = starts[-1] - starts[0], self._k
-        out = Table(np.empty(shape), np.full(shape, -1))
+        out = NeighborTable(np.empty(shape), np.full(shape, -1))
         if self.source is not None:
             self._filter(self.source, first, stop, out)
         short = np.flatnonzero(out.rows[:, -1] < 0)
@@ -104,28 +109,25 @@ def _batches(starts: Array, size: int) -> Iterator[tuple[int, int]]:
     return itertools.pairwise(np.unique(edges).tolist())
 
 
-def _group_by_rule(fits: FitGroup, declined: Array) -> list[tuple[Rule, list[int]]]:
+def _group_by_rule(fits: _Fits, ks: Array, members: Array) -> list[tuple[VoteRule, list[int]]]:
     """List the candidates that one count of the votes serves, by ascending k."""
-    groups: dict[tuple[Rule, int], list[int]] = {}
-    for i in sorted(
-        np.flatnonzero(~declined).tolist(), key=lambda i: fits.candidates[i].n_neighbors
-    ):
-        candidate = fits.candidates[i]
-        rule = make_rule(len(fits.data.classes), candidate.weights, candidate.tie_break)
+    groups: dict[tuple[VoteRule, int], list[int]] = {}
+    for i in members[np.argsort(ks[members], kind="stable")].tolist():
+        rule = make_rule(fits.candidates[i], len(fits.data.classes))
         groups.setdefault((rule, i if rule.weighting == GIVEN else -1), []).append(i)
-    return [(rule, members) for (rule, _), members in groups.items()]
+    return [(rule, group) for (rule, _), group in groups.items()]
 
 
-def _weighted(candidate: Any, table: Table, starts: Array) -> Table:
+def _weighted(candidate: VoteSettings, table: NeighborTable, starts: Array) -> NeighborTable:
     """Apply a weight function to each split apart: it may look at all that it is given."""
     k = candidate.n_neighbors
     parts = np.split(table.distances[:, :k].copy(), starts[1:-1] - starts[0])
     weights = np.concatenate([call_weights(candidate.weights, part) for part in parts])
-    return Table(weights, table.rows[:, :k].copy())
+    return NeighborTable(weights, table.rows[:, :k].copy())
 
 
-def predict_splits(fits: FitGroup, make_searcher: MakeSearcher) -> HeldOutPredictions | None:
-    """Answer for exact kNN classifiers that have the same metric."""
+def predict_splits(fits: _Fits, make_searcher: MakeSearcher) -> HeldOutPredictions | None:
+    """Predict for exact kNN classifiers that have the same metric."""
     splits, ks = fits.splits, np.array([candidate.n_neighbors for candidate in fits.candidates])
     declined = ks > _training_sizes(splits).min()
     if splits.trains is not None or len(splits) == 1:
@@ -134,7 +136,8 @@ def predict_splits(fits: FitGroup, make_searcher: MakeSearcher) -> HeldOutPredic
     if declined.all():
         return None
     k, with_shares = int(ks[~declined].max()), "predict_proba" in fits.outputs
-    neighbors, groups = _Neighbors(fits, make_searcher, k), _group_by_rule(fits, declined)
+    neighbors = _SplitNeighbors(fits, make_searcher, k)
+    groups = _group_by_rule(fits, ks, np.flatnonzero(~declined))
     winners = np.zeros((len(ks), len(splits.test)), np.int32)
     shares = np.zeros((*winners.shape, len(fits.data.classes) * with_shares))
     for first, stop in _batches(splits.starts, 1 + _BATCH // k):
@@ -143,7 +146,9 @@ def predict_splits(fits: FitGroup, make_searcher: MakeSearcher) -> HeldOutPredic
             given = rule.weighting == GIVEN
             voters = _weighted(fits.candidates[members[0]], table, starts) if given else table
             at = members, slice(starts[0], starts[-1])
-            winners[at], shares[at] = elect(rule, voters, fits.data.codes, ks[members], with_shares)
+            winners[at], shares[at] = count_votes(
+                rule, voters, fits.data.codes, ks[members], with_shares
+            )
         fits.progress(stop / len(splits))
     outputs = {name: winners if name == "predict" else shares for name in fits.outputs}
     shared = neighbors.source is not None or len(ks) > 1

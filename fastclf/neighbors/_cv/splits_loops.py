@@ -7,21 +7,21 @@ import numpy as np
 from fastclf._core import simd
 from fastclf._core.arrays import Array
 from fastclf._core.threads.parallel import parallel
-from fastclf.neighbors._vote.loops import Table
+from fastclf.neighbors._search.loops.heap import NeighborTable
 
 CHUNK = 256
 
 
-class Source(NamedTuple):
+class SharedTable(NamedTuple):
     """The table, and the line of it that belongs to each row."""
 
-    table: Table
+    table: NeighborTable
     lines: Array
 
 
 @parallel
 def drop_held_out(
-    task: int, source: Source, test: Array, starts: Array, edges: Array, out: Table
+    task: int, source: SharedTable, test: Array, starts: Array, edges: Array, out: NeighborTable
 ) -> None:
     """Keep the neighbours that are not held out too, for a range of splits from `edges`.
 
@@ -47,7 +47,7 @@ def drop_held_out(
 
 @parallel
 def keep_listed(
-    task: int, source: Source, test: Array, places: Array, starts: Array, out: Table
+    task: int, source: SharedTable, test: Array, places: Array, starts: Array, out: NeighborTable
 ) -> None:
     """Keep the neighbours that are on one list of training rows, with ties in the list's order.
 

@@ -9,18 +9,26 @@ from scipy import linalg
 from fastclf._core.arrays import Array, frozen
 from fastclf._core.simd.instruction import VECTOR_BYTES
 from fastclf._linalg.blas import serial_blas
-from fastclf.neighbors._search.loops.build_index import BLOCK, CHUNK, Frame, move_rows, project_rows
-from fastclf.neighbors._search.loops.dense_scan import Points, Screen
+from fastclf.neighbors._search.loops.build_index import (
+    BLOCK,
+    CHUNK,
+    Centring,
+    move_rows,
+    project_rows,
+)
+from fastclf.neighbors._search.loops.dense_scan import EmbeddedRows, Screen
 from fastclf.neighbors._search.loops.distance import COSINE, HAMMING, MINKOWSKI, Metric
 from fastclf.neighbors._search.metrics import unit_rows
 
 _BATCH = 1 << 18  # Numbers that NumPy transforms at a time.
-_EXPANSION_DEPTH = 64  # From here on, dot products beat squared differences.
+# A dot product takes one operation for each feature, where a squared difference takes two. From
+# here on, that repays adding the norms, and the wider allowance for rounding.
+_EXPANSION_DEPTH = 64
 # The basis is shortened by this share, so that what is left of a row is never tiny: the square
 # root would magnify the rounding error of its length.
 _LEFT_OVER = 1 / 256
 _BASIS_SAMPLE, _PROBES = 2048, 64
-_MAX_SURVIVORS = 0.04
+_MAX_SURVIVORS = 0.04  # Of a sample. Among all rows the nearest is nearer, and far fewer survive.
 
 
 def aligned(count: int, dtype: Any) -> Array:
@@ -30,7 +38,7 @@ def aligned(count: int, dtype: Any) -> Array:
     return memory[skip : skip + count]
 
 
-def _spread(X: Array, count: int) -> Array:
+def _evenly_spaced(X: Array, count: int) -> Array:
     return X[:: max(1, len(X) // count)][:count]
 
 
@@ -44,7 +52,7 @@ class Embedding:
     def __init__(self, metric: Metric, X: Array, dtype: Any = np.float32) -> None:
         self.metric, self.dtype, self.depth = metric, np.dtype(dtype), X.shape[1]
         # Medians, because one wild row must not cost all the others their precision.
-        sample = _spread(X, min(63, 5 + 16384 // self.depth))
+        sample = _evenly_spaced(X, min(63, 5 + 16384 // self.depth))
         self._origin = centre = _median(sample)
         if self._transformed:
             sample = self._flatten(sample)
@@ -53,7 +61,7 @@ class Embedding:
             sizes = np.sort(abs(sample - centre).max(axis=1))
         sizes = sizes[sizes > 0]
         exponent = math.frexp(sizes[len(sizes) // 2])[1] if len(sizes) else 0
-        self._frame = Frame(frozen(centre), 2.0 ** -min(max(exponent, -1000), 1000))
+        self._centring = Centring(frozen(centre), 2.0 ** -min(max(exponent, -1000), 1000))
         self._basis: Array | None = None
 
     @property
@@ -69,7 +77,7 @@ class Embedding:
         moved = X - self._origin
         return frozen(moved * factor if len(factor) == 1 else moved @ factor.T)
 
-    def __call__(self, X: Array) -> Points:
+    def __call__(self, X: Array) -> EmbeddedRows:
         """Embed rows."""
         n, d = X.shape
         embedded = aligned(n * self.depth, self.dtype).reshape(n, self.depth)
@@ -80,10 +88,10 @@ class Embedding:
             out = embedded[first : first + step], norms[first : first + step]
             tasks = -(-len(rows) // CHUNK)
             if self._basis is None:
-                move_rows(tasks, rows, self._frame, *out, cost=rows.size)
+                move_rows(tasks, rows, self._centring, *out, cost=rows.size)
             else:
-                project_rows(tasks, rows, self._frame, self._basis, *out, cost=2.0 * rows.size)
-        return Points(frozen(X), embedded, norms)
+                project_rows(tasks, rows, self._centring, self._basis, *out, cost=2.0 * rows.size)
+        return EmbeddedRows(frozen(X), embedded, norms)
 
     @property
     def projected(self) -> bool:
@@ -97,9 +105,9 @@ class Embedding:
         Return the share of rows that this bound fails to reject, among rows that played no part
         in choosing the components. `depth` is a multiple of 32.
         """
-        sample = self(_spread(X, 2 * _BASIS_SAMPLE)[::2]).embedded
-        trial = _spread(X, 2 * _BASIS_SAMPLE)[1::4]
-        true = _squared_distances(self(trial))
+        sample = self(_evenly_spaced(X, 2 * _BASIS_SAMPLE)[::2]).embedded
+        unseen = _evenly_spaced(X, 2 * _BASIS_SAMPLE)[1::4]
+        true = _squared_distances(self(unseen))
         basis = np.zeros((X.shape[1], depth), np.float32)
         axes = _principal_axes(sample, depth - 1)
         basis[:, : axes.shape[1]] = axes * math.sqrt(1 - _LEFT_OVER)
@@ -107,10 +115,25 @@ class Embedding:
         self._basis, self.depth = aligned(basis.size, np.float32), depth
         self._basis.reshape(panels.shape)[:] = panels
         nearest = true.min(axis=1, keepdims=True)
-        return float(np.mean(_squared_distances(self(trial)) < nearest))
+        return float(np.mean(_squared_distances(self(unseen)) < nearest))
 
     def screen(self, patience: int) -> Screen:
-        """Return the allowances under which no true neighbour is rejected."""
+        """Return the allowances under which no true neighbour is rejected.
+
+        Embedding moves a row x by at most ``error * |x|``. If x is within r of the query q, then
+        ``|x| <= |q| + r``, so their embeddings are within ``(1 + error) * (r + 2 * error * |q|)``.
+        That gives the slack and the growth, where `error` is doubled since |q| is rounded too.
+
+        `unit` is two float32 roundings, and a sum of m terms loses at most m, hence `summing`.
+        Expanded into dot products, a distance loses that share of ``|q|^2 + |x|^2``: the shrink.
+
+        A projected coordinate sums `BLOCK` terms, then d / `BLOCK` such sums, and `depth` of these
+        errors add in quadrature. The remainder is a root of at least ``_LEFT_OVER * |x|^2``, which
+        magnifies them by at most ``1 / sqrt(_LEFT_OVER)``.
+
+        Minkowski's terms are ``exp(p * log(gap))``. A float32's logarithm is under 100 in size, so
+        it and the exponential each lose up to 200 units, and the first loss is raised to the p.
+        """
         kind, p, _ = self.metric
         single, d = self.dtype == np.float32, len(self._origin)
         unit = 2.0**-23 if single else 1e-13  # The latter also covers `_flatten` and the distance.
@@ -127,10 +150,10 @@ class Embedding:
         stretch = 1.0 if kind == HAMMING else math.exp(min(max(1 / p - 0.5, 0) * math.log(d), 600))
         shrink = 1 - summing if single and self.depth >= _EXPANSION_DEPTH else 0.0
         floor = 1e-30 if single else 1e-280
-        return Screen(self._frame.scale, 2 * error * stretch, growth, floor, shrink, patience)
+        return Screen(self._centring.scale, 2 * error * stretch, growth, floor, shrink, patience)
 
 
-def _squared_distances(points: Points) -> Array:
+def _squared_distances(points: EmbeddedRows) -> Array:
     """Return the squared distances from a few of the points to all, but inf to themselves."""
     _, embedded, norms = points
     squares = norms[:_PROBES, None] + norms - 2 * embedded[:_PROBES] @ embedded.T
@@ -142,7 +165,7 @@ def _principal_axes(sample: Array, count: int) -> Array:
     """Return orthonormal columns near the leading principal axes. Any would give a valid bound."""
     sample = sample - sample.mean(axis=0)
     sample /= max(abs(sample).max(), 1e-30)
-    axes = _spread(sample, min(count, sample.shape[1])).T
+    axes = _evenly_spaced(sample, min(count, sample.shape[1])).T
     for _ in range(2):
         axes = linalg.lu(sample.T @ (sample @ axes), permute_l=True, check_finite=False)[0]
     axes = np.linalg.qr(axes.astype(np.float64))[0]
@@ -152,8 +175,10 @@ def _principal_axes(sample: Array, count: int) -> Array:
 
 def choose_embedding(metric: Metric, X: Array) -> Embedding:
     """Return a projection if the rows are long and a sample shows that its bound is sharp."""
+    # At most a quarter of the features are kept, so a scan does at most a quarter of the work. The
+    # rows must fill the samples. "projection" in `neighbors.generated.Paths` times the result.
     n, d = X.shape
-    if metric.kind <= COSINE and d >= 128 and n >= 4096:
+    if metric.kind <= COSINE and d >= 128 and n >= 2 * _BASIS_SAMPLE:
         embedding = Embedding(metric, X)
         if embedding.project(X, 128 if d >= 512 else 64 if d >= 256 else 32) < _MAX_SURVIVORS:
             return embedding

@@ -2,7 +2,7 @@
 
 import abc
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,20 +13,29 @@ from fastclf._core.fitted_state import derived
 from fastclf._core.simd.instruction import VECTOR_BYTES
 from fastclf._pairwise.panels import Sparse
 from fastclf.neighbors._search.embedding import Embedding, choose_embedding
-from fastclf.neighbors._search.index import Index, choose_leaf_size
-from fastclf.neighbors._search.loops.brute_force import GROUP, compare, select
+from fastclf.neighbors._search.index import KdIndex, choose_leaf_size
+from fastclf.neighbors._search.loops.brute_force import compare_listed, select
 from fastclf.neighbors._search.loops.distance import COSINE, EUCLIDEAN, MANHATTAN, MINKOWSKI, Metric
-from fastclf.neighbors._search.loops.heap import VACANT, Heaps, new_heaps, sort_heaps
-from fastclf.neighbors._search.loops.sparse_scan import SparseRows, scan_sparse
+from fastclf.neighbors._search.loops.heap import (
+    VACANT,
+    Heaps,
+    NeighborTable,
+    new_heaps,
+    sort_heaps,
+    sorted_table,
+)
+from fastclf.neighbors._search.loops.sparse_scan import ScreenedCsr, scan_sparse
 from fastclf.neighbors._search.metrics import unit_rows
 
 _BATCH = 1 << 23  # Numbers in a batch of queries, or of their distances.
 _NO_LISTS = np.empty((0, 0), np.int64)
+# An index is built once the queries so far have cost as much as building it, which at worst doubles
+# the best time. The figures are estimates. The benchmark `neighbors.generated.Paths` times them.
 _FREE_QUERIES = 8  # Building an index costs about as much as this many queries without one.
 _SCANNED_QUERIES = 256  # Likewise for a projection, against full scans.
-_LONG_ROWS = 100
 _SMALL_JOB = 2e6  # Features compared in the time that it takes to set up any index.
-_PATIENCE = 256
+_LONG_ROWS = 100  # Under this, a float64 distance is too cheap for a shortlist to save much.
+_PATIENCE = 256  # False alarms after which a sharper screen is likely to be cheaper.
 
 
 class Searcher(abc.ABC):
@@ -36,12 +45,11 @@ class Searcher(abc.ABC):
     def fill(self, Q: Matrix, heaps: Heaps) -> None:
         """Offer each query's heap every row that belongs in it."""
 
-    def nearest(self, Q: Matrix, k: int) -> tuple[Array, Array]:
+    def nearest(self, Q: Matrix, k: int) -> NeighborTable:
         """Return the distances and the numbers of each query's k nearest rows."""
         heaps = new_heaps(np.full(Q.shape[0], k))
         self.fill(Q, heaps)
-        sort_heaps(heaps)
-        return heaps.distances.reshape(-1, k), heaps.rows.reshape(-1, k)
+        return sorted_table(heaps, k)
 
     def within(self, Q: Matrix, radii: Array) -> tuple[Array, Array, Array]:
         """Return the distances, rows and row pointers of all rows within each query's radius."""
@@ -55,14 +63,14 @@ class Searcher(abc.ABC):
         return heaps.distances[real], heaps.rows[real], np.append(0, counted.counts.cumsum())
 
 
-def without_self(distances: Array, rows: Array, queries: Array) -> tuple[Array, Array]:
+def without_self(table: NeighborTable, queries: Array) -> NeighborTable:
     """Drop each training row from its own neighbours, or the last if its copies crowded it out."""
-    others = rows != queries[:, None]
+    others = table.rows != queries[:, None]
     others[others.all(axis=1), -1] = False
-    return distances[others].reshape(len(rows), -1), rows[others].reshape(len(rows), -1)
+    return NeighborTable(*(field[others].reshape(len(queries), -1) for field in table))
 
 
-def dense_batches(Q: Matrix, heaps: Heaps, row_size: int) -> Any:
+def dense_batches(Q: Matrix, heaps: Heaps, row_size: int) -> Iterator[tuple[Array, Heaps]]:
     """Yield dense batches of queries, each with its own part of the heaps."""
     step = 1 + _BATCH // row_size
     for first in range(0, Q.shape[0], step):
@@ -100,20 +108,20 @@ class DenseSearcher(Searcher):
         self.metric, self.X = metric, frozen(X)
         self._served = 0
 
-    def _index(self, embedding: Embedding, patience: int) -> Index:
-        return Index(embedding, self.X, choose_leaf_size(len(self.X), embedding.depth), patience)
+    def _index(self, embedding: Embedding, patience: int) -> KdIndex:
+        return KdIndex(embedding, self.X, choose_leaf_size(len(self.X), embedding.depth), patience)
 
     @derived
-    def _projected(self) -> Index | None:
+    def _projected(self) -> KdIndex | None:
         embedding = choose_embedding(self.metric, self.X)
         return self._index(embedding, _PATIENCE + len(self.X) // 8) if embedding.projected else None
 
     @derived
-    def _single(self) -> Index:
+    def _single(self) -> KdIndex:
         return self._index(Embedding(self.metric, self.X), _PATIENCE)
 
     @derived
-    def _double(self) -> Index:
+    def _double(self) -> KdIndex:
         return self._index(Embedding(self.metric, self.X, np.float64), VACANT)
 
     def fill(self, Q: Matrix, heaps: Heaps) -> None:
@@ -124,6 +132,10 @@ class DenseSearcher(Searcher):
 
     def _index_pays(self, n_queries: int) -> bool:
         """Say whether all the queries so far would repay building an index, and these using it."""
+        # `cost` is one direct query, in features compared: d for each row, and 16 for its heap.
+        # Only plain Euclidean distances have a fast loop. Others get no free queries, and a
+        # feature counts 4 times, 100 times with a power, and once more for each row of `factor`.
+        # Calling an index that is already built costs about a sixteenth of the set-up.
         (n, d), (kind, _, factor) = self.X.shape, self.metric
         if kind == EUCLIDEAN and not len(factor):
             free, cost = _FREE_QUERIES, n * (d + 16)
@@ -132,12 +144,13 @@ class DenseSearcher(Searcher):
         return self._served > max(free, _SMALL_JOB / cost) and n_queries * cost > _SMALL_JOB / 16
 
     def _fill_directly(self, Q: Array, heaps: Heaps) -> None:
-        tasks, order = -(-len(Q) // GROUP), np.arange(len(Q))
-        compare(tasks, self.metric, self.X, Q, order, _NO_LISTS, heaps, cost=len(Q) * self.X.size)
+        compare_listed(self.metric, self.X, Q, np.arange(len(Q)), _NO_LISTS, heaps)
 
     def _fill_indexed(self, Q: Array, heaps: Heaps) -> None:
         (n, d), k = self.X.shape, len(heaps.rows) // len(Q)
-        # About k ln(n / k) rows enter a heap only to leave it. Measuring one costs 60 scanned rows.
+        # In random order, row i enters a heap with chance k / i: k ln(n / k) enter only to leave.
+        # Measuring one costs 60 scanned rows, and a shortlist adds about a third of a scan.
+        # A projection's false alarms grow with k, so it is kept for the nearest 1% of the rows.
         wasteful = d >= _LONG_ROWS and 60 * k * math.log(n / k) > n / 3
         if self._served > _SCANNED_QUERIES and 100 * k < n and self._projected is not None:
             search_again(self._fill_single, Q, heaps, self._projected.fill(Q, heaps))
@@ -162,7 +175,7 @@ class SparseSearcher(Searcher):
         self._used = np.unique(X.indices) if X.shape[1] > X.nnz else None
         self._rows = self._prepare(X)
 
-    def _prepare(self, X: Matrix) -> SparseRows:
+    def _prepare(self, X: Matrix) -> ScreenedCsr:
         kind, lengths = self._metric.kind, np.diff(X.indptr)
         csr, longest = as_csr(unit_rows(X) if kind == COSINE else X), int(lengths.max())
         with np.errstate(over="ignore"):
@@ -173,7 +186,7 @@ class SparseSearcher(Searcher):
             ranks = np.searchsorted(self._used, csr.indices)
             ranks[np.append(self._used, -1)[ranks] != csr.indices] = len(self._used)
             csr = Csr(csr.data, frozen(ranks, np.int32), csr.indptr, len(self._used) + 1)
-        return SparseRows(as_csr(X), Sparse(frozen(norms), csr, longest))
+        return ScreenedCsr(as_csr(X), Sparse(frozen(norms), csr, longest))
 
     def fill(self, Q: Matrix, heaps: Heaps) -> None:
         queries = self._prepare(Q if sparse.issparse(Q) else sparse.csr_array(Q))
@@ -198,7 +211,7 @@ class PrecomputedSearcher(Searcher):
         queries = np.repeat(np.arange(len(lengths)), np.diff(heaps.starts))
         heaps.rows[real] = columns[queries[real], heaps.rows[real]]
 
-    def nearest(self, Q: Matrix, k: int) -> tuple[Array, Array]:
+    def nearest(self, Q: Matrix, k: int) -> NeighborTable:
         if sparse.issparse(Q) and (fewest := np.diff(Q.indptr).min()) < k:
             raise ValueError(
                 f"{k} neighbors per sample are required, but a row of the precomputed graph "

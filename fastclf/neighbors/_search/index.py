@@ -12,22 +12,22 @@ from fastclf.neighbors._search.loops.build_index import (
     pack_panels,
     split_nodes,
 )
-from fastclf.neighbors._search.loops.dense_scan import Panels, Points, Search
+from fastclf.neighbors._search.loops.dense_scan import EmbeddedRows, Panels, ScanState
 from fastclf.neighbors._search.loops.distance import COSINE, MINKOWSKI
-from fastclf.neighbors._search.loops.heap import VACANT, Heaps, new_heaps, sort_heaps
+from fastclf.neighbors._search.loops.heap import VACANT, Heaps, new_heaps, sorted_table
 from fastclf.neighbors._search.loops.traversal import (
     MAX_DEPTH,
-    PACKET,
-    Tree,
-    confirm,
+    QUERY_BLOCK,
+    KdTree,
     find_homes,
+    rerank_shortlist,
     walk,
 )
 
 _LONGEST_TASK = 5e8  # Nanoseconds, if no box prunes anything.
 
 
-def pack_cells(points: Points, order: Array, edges: Array) -> tuple[Panels, Array]:
+def pack_cells(points: EmbeddedRows, order: Array, edges: Array) -> tuple[Panels, Array]:
     """Pack each range of `order` into whole panels. Also return the ranges' edges, in slots."""
     dtype, depth = points.embedded.dtype, points.embedded.shape[1]
     width = VECTOR_BYTES // dtype.itemsize
@@ -63,7 +63,7 @@ def _partition(embedded: Array, leaf_size: int) -> tuple[Array, Array, Array, Ar
     return order, nodes, left, cuts
 
 
-def build_tree(points: Points, leaf_size: int) -> tuple[Panels, Tree]:
+def build_tree(points: EmbeddedRows, leaf_size: int) -> tuple[Panels, KdTree]:
     """Pack rows in the order of a k-d partition, and put a box round each of its nodes."""
     n, depth = points.embedded.shape
     order, nodes, left, cuts = _partition(points.embedded, leaf_size)
@@ -71,7 +71,7 @@ def build_tree(points: Points, leaf_size: int) -> tuple[Panels, Tree]:
     panels, slots = pack_cells(points, order, edges)
     starts, stops = (slots[np.searchsorted(edges, nodes[:, side])] for side in (0, 1))
     boxes = np.zeros((len(nodes), 2, depth), points.embedded.dtype)
-    tree = Tree(left, nodes[:, 3].copy(), cuts, nodes[:, 1] - nodes[:, 0], starts, stops, boxes)
+    tree = KdTree(left, nodes[:, 3].copy(), cuts, nodes[:, 1] - nodes[:, 0], starts, stops, boxes)
     if len(nodes) > 1:
         box_leaves(len(nodes), panels.values, tree, cost=0.3 * n * depth)
         box_parents(left, boxes)
@@ -80,13 +80,15 @@ def build_tree(points: Points, leaf_size: int) -> tuple[Panels, Tree]:
 
 def choose_leaf_size(n_rows: int, depth: int) -> int:
     """Return the rows in a leaf. Boxes are cheap even where they fail, unless rows are long."""
+    # Testing a box is about the work of one panel, so with 8 panels or more in a leaf, a tree that
+    # prunes nothing adds little to a scan. A path cuts only log2(n) features, too few of long rows.
     if n_rows < 1024 or depth > 128:
         return n_rows
     return 128 if depth <= 64 else 256
 
 
-def scan_cost(search: Search, n_rows: float) -> float:
-    """Guess the nanoseconds that every query takes to scan some rows."""
+def scan_cost(search: ScanState, n_rows: float) -> float:
+    """Guess the nanoseconds that every query takes to scan some rows. It only sizes tasks."""
     n_queries, depth = search.queries.embedded.shape
     step = (
         0.01 if search.metric.kind <= COSINE else 0.4 if search.metric.kind == MINKOWSKI else 0.03
@@ -94,37 +96,37 @@ def scan_cost(search: Search, n_rows: float) -> float:
     return n_queries * n_rows * (depth + 4) * step + 100.0 * len(search.heaps.rows)
 
 
-def packet_size(n_queries: int, most: int, cost: float) -> int:
+def query_block_size(n_queries: int, most: int, cost: float) -> int:
     """Return whole tiles of queries for a task: few enough to share out, and to end soon."""
     tasks = 4 + int(cost / _LONGEST_TASK)
     return min(most, HEIGHT * -(-n_queries // (tasks * HEIGHT)))
 
 
-def search_tree(search: Search, tree: Tree) -> None:
+def search_tree(search: ScanState, tree: KdTree) -> None:
     """Fill the heaps of a search."""
     n_queries = len(search.alarms)
     homes = find_homes(tree, search.queries.embedded, len(search.heaps.rows) // n_queries)
     cost = scan_cost(search, tree.sizes[0])
-    order, size = np.argsort(tree.starts[homes]), packet_size(n_queries, PACKET, cost)
+    order, size = np.argsort(tree.starts[homes]), query_block_size(n_queries, QUERY_BLOCK, cost)
     walk(-(-n_queries // size), search, tree, homes, order, size, cost=cost)
 
 
-class Index:
+class KdIndex:
     """Training rows in one embedding."""
 
     def __init__(self, embedding: Embedding, X: Array, leaf_size: int, patience: int) -> None:
         self._embedding, self._screen = embedding, embedding.screen(patience)
         self._panels, self._tree = build_tree(embedding(X), leaf_size)
 
-    def _search(self, Q: Array, heaps: Heaps) -> Search:
+    def _search(self, Q: Array, heaps: Heaps) -> ScanState:
         embedding, alarms = self._embedding, np.zeros(len(Q), np.int64)
-        return Search(embedding.metric, self._screen, self._panels, embedding(Q), heaps, alarms)
+        return ScanState(embedding.metric, self._screen, self._panels, embedding(Q), heaps, alarms)
 
     def fill(self, Q: Array, heaps: Heaps) -> Array:
         """Search, and return the queries that were abandoned because the screen was too coarse."""
         search = self._search(Q, heaps)
         search_tree(search, self._tree)
-        return np.flatnonzero(search.alarms > self._screen.patience)
+        return search.abandoned()
 
     def fill_by_shortlist(self, Q: Array, heaps: Heaps, k: int) -> Array:
         """Search in the embedding alone, and then measure only the rows that remain on top.
@@ -135,7 +137,5 @@ class Index:
         lists, doubtful = new_heaps(np.full(len(Q), listed)), np.empty(len(Q), bool)
         ranking = self._screen._replace(exact=False, patience=VACANT)
         search_tree(search._replace(screen=ranking, heaps=lists), self._tree)
-        sort_heaps(lists)
-        values, rows = lists.distances.reshape(-1, listed), lists.rows.reshape(-1, listed)
-        confirm(len(Q), search, values, rows, doubtful, cost=k * Q.size)
+        rerank_shortlist(len(Q), search, *sorted_table(lists, listed), doubtful, cost=k * Q.size)
         return np.flatnonzero(doubtful)

@@ -32,8 +32,7 @@ _NO_FACTOR = frozen(np.empty((0, 0)))
 #: Metrics with compiled loops.
 COMPILED = {*_ALIASES, *_POWERS, *_PARAMETERS, "cosine", "hamming"}
 #: Metrics whose distances SciPy computes.
-BORROWED = {"braycurtis", "canberra", "correlation", "jaccard", "sqeuclidean"}
-PLAIN_EUCLIDEAN = Metric(EUCLIDEAN, 2.0, _NO_FACTOR)
+FROM_SCIPY = {"braycurtis", "canberra", "correlation", "jaccard", "sqeuclidean"}
 
 
 def effective_metric(name: Any, p: float | None, params: dict | None) -> tuple[Any, dict]:

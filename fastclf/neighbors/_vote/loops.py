@@ -9,25 +9,19 @@ from fastclf._core import simd
 from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline, subroutine
 from fastclf._core.threads.parallel import parallel
+from fastclf.neighbors._search.loops.heap import NeighborTable
 
 #: A vote counts 1, or the inverse of its distance, or whatever stands in place of the distance.
 UNIFORM, INVERSE, GIVEN = range(3)
 CHUNK = 128
 
 
-class Rule(NamedTuple):
+class VoteRule(NamedTuple):
     """How votes are counted."""
 
     n_classes: int
     weighting: int
     nearest_wins: bool  #: A tie goes to the class met first, and not to the lowest.
-
-
-class Table(NamedTuple):
-    """Each query's neighbours, nearest first."""
-
-    distances: Array
-    rows: Array
 
 
 @subroutine
@@ -39,7 +33,7 @@ def _zeros(count: int) -> Array:
 
 
 @inline
-def _weight(rule: Rule, distance: float, nearest: float) -> float:
+def _weight(rule: VoteRule, distance: float, nearest: float) -> float:
     """Return what a voter counts for. Voters at distance 0 silence all the others."""
     if rule.weighting != INVERSE:
         return 1.0 if rule.weighting == UNIFORM else distance
@@ -48,7 +42,13 @@ def _weight(rule: Rule, distance: float, nearest: float) -> float:
 
 @parallel
 def vote(
-    task: int, rule: Rule, table: Table, codes: Array, ks: Array, winners: Array, shares: Array
+    task: int,
+    rule: VoteRule,
+    table: NeighborTable,
+    codes: Array,
+    ks: Array,
+    winners: Array,
+    shares: Array,
 ) -> None:
     """Count each query's votes, and note the standing after each of the ascending counts `ks`.
 
@@ -86,7 +86,13 @@ class Bags(NamedTuple):
 
 @parallel
 def vote_bags(
-    task: int, rule: Rule, table: Table, codes: Array, bags: Bags, out: Array, short: Array
+    task: int,
+    rule: VoteRule,
+    table: NeighborTable,
+    codes: Array,
+    bags: Bags,
+    out: Array,
+    short: Array,
 ) -> None:
     """Add up the samples' probabilities. Mark a query `short` if its neighbours run out."""
     sums, (n, width) = _zeros(rule.n_classes), table.rows.shape

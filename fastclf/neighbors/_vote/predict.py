@@ -1,17 +1,27 @@
 """The classifiers' way from neighbours to predictions."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from fastclf._core.arrays import Array, frozen
-from fastclf.neighbors._vote.loops import CHUNK, GIVEN, INVERSE, UNIFORM, Rule, Table, vote
+from fastclf.neighbors._search.loops.heap import NeighborTable
+from fastclf.neighbors._vote.loops import CHUNK, GIVEN, INVERSE, UNIFORM, VoteRule, vote
 
 
-def make_rule(n_classes: int, weights: Any, tie_break: str) -> Rule:
+class VoteSettings(Protocol):
+    """The parameters of a classifier that act after the search."""
+
+    n_neighbors: int
+    weights: Any
+    tie_break: str
+
+
+def make_rule(model: VoteSettings, n_classes: int) -> VoteRule:
     """Translate a classifier's parameters."""
+    weights = model.weights
     weighting = GIVEN if callable(weights) else INVERSE if weights == "distance" else UNIFORM
-    return Rule(n_classes, weighting, tie_break == "nearest")
+    return VoteRule(n_classes, weighting, model.tie_break == "nearest")
 
 
 def call_weights(function: Any, distances: Array) -> Array:
@@ -30,8 +40,8 @@ def call_weights(function: Any, distances: Array) -> Array:
     return weights
 
 
-def elect(
-    rule: Rule, table: Table, codes: Array, ks: Any, with_shares: bool
+def count_votes(
+    rule: VoteRule, table: NeighborTable, codes: Array, ks: Any, with_shares: bool
 ) -> tuple[Array, Array]:
     """Return the winning classes and, if asked, all the shares, for each of the ascending `ks`."""
     n = len(table.rows)

@@ -12,7 +12,7 @@ from fastclf._core.arrays import frozen
 from fastclf.neighbors import NearestNeighbors
 from fastclf.neighbors._search.embedding import Embedding, choose_embedding
 from fastclf.neighbors._search.exact import DenseSearcher, SparseSearcher, search_again
-from fastclf.neighbors._search.index import Index
+from fastclf.neighbors._search.index import KdIndex
 from fastclf.neighbors._search.loops.heap import VACANT
 from fastclf.neighbors._search.metrics import compile_metric, effective_metric
 from tests.neighbors import naive
@@ -33,7 +33,7 @@ def searcher(path, X, name="euclidean", **params):
     embedding = Embedding(metric, forced.X, np.float64 if path == "float64" else np.float32)
     if path == "projection":
         embedding.project(forced.X, 32)
-    index = Index(embedding, forced.X, len(X) if path == "scan" else 7, VACANT)
+    index = KdIndex(embedding, forced.X, len(X) if path == "scan" else 7, VACANT)
 
     def by_shortlist(Q, heaps):
         doubtful = index.fill_by_shortlist(Q, heaps, len(heaps.rows) // len(Q))

@@ -19,13 +19,13 @@ from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline, subroutine
 from fastclf._core.threads.parallel import parallel
 from fastclf._linalg.small import backward, cholesky, dot, forward
-from fastclf.discriminant_analysis._cv.loops.held_out import Batch, Rule, log_prior, origin_weight
+from fastclf.discriminant_analysis._cv.loops.held_out import SplitBatch, log_prior, origin_weight
 
 #: A pivot under this share of its diagonal entry has lost too many digits.
 LEAST_PIVOT = 1e-6
 
 
-class Hat(NamedTuple):
+class HatMatrix(NamedTuple):
     """The regression on all rows. One of the two forms of H is given, and the other is empty."""
 
     residuals: Array
@@ -39,7 +39,7 @@ class Hat(NamedTuple):
     least_volume: float
 
 
-class _Scratch(NamedTuple):
+class _HatScratch(NamedTuple):
     block: Array  #: (I - H)[S, S], then its factor.
     errors: Array  #: E[S]', then e'.
     system: Array  #: R + cc'/n, then its factor.
@@ -48,7 +48,7 @@ class _Scratch(NamedTuple):
 
 
 @inline
-def _complement(hat: Hat, i: int, j: int) -> float:
+def _complement(hat: HatMatrix, i: int, j: int) -> float:
     """Return an entry of I - H."""
     if len(hat.entries):
         return hat.entries[hat.bases[min(i, j)] + max(i, j) * hat.strides[min(i, j)]]
@@ -57,7 +57,7 @@ def _complement(hat: Hat, i: int, j: int) -> float:
 
 
 @subroutine
-def _remove(hat: Hat, batch: Batch, first: int, p: int, scratch: _Scratch) -> bool:
+def _remove(hat: HatMatrix, batch: SplitBatch, first: int, p: int, scratch: _HatScratch) -> bool:
     """Find the held-out residuals and factorise the class system. Say if they can be trusted."""
     block, errors, system, _, counts = scratch
     n_classes, n = len(counts), len(batch.codes) - p
@@ -89,14 +89,14 @@ def _remove(hat: Hat, batch: Batch, first: int, p: int, scratch: _Scratch) -> bo
 
 
 @inline
-def _score(batch: Batch, rule: Rule, first: int, p: int, scratch: _Scratch) -> None:
+def _score(batch: SplitBatch, first: int, p: int, scratch: _HatScratch) -> None:
     _, errors, system, vectors, counts = scratch
     K, n = len(counts), len(batch.codes) - p
     spread = 0.0
     for k in range(K):
         for j in range(K):
             vectors[j, k] = j == k
-        vectors[K, k] = origin_weight(rule, k, counts[k] / n)
+        vectors[K, k] = origin_weight(batch, k, counts[k] / n)
         spread += vectors[K, k] ** 2 / counts[k]
         for i in range(p):
             own = batch.codes[batch.test[first + i]] == k
@@ -106,7 +106,7 @@ def _score(batch: Batch, rule: Rule, first: int, p: int, scratch: _Scratch) -> N
     spread = dot(vectors, K, vectors, K, K) - spread
     for k in range(K):
         length = dot(vectors, k, vectors, k, K) - 1 / counts[k]
-        constant = log_prior(rule, k, counts[k] / n) - n * (length - spread) / 2
+        constant = log_prior(batch, k, counts[k] / n) - n * (length - spread) / 2
         for j in range(K):
             vectors[k, j] -= vectors[K, j]
         for i in range(p):
@@ -114,14 +114,14 @@ def _score(batch: Batch, rule: Rule, first: int, p: int, scratch: _Scratch) -> N
 
 
 @parallel
-def downdate(task: int, batch: Batch, rule: Rule, hat: Hat) -> None:
+def downdate(task: int, batch: SplitBatch, hat: HatMatrix) -> None:
     """Score a range of splits."""
     K, p = len(batch.counts), batch.widest
-    scratch = _Scratch(
+    scratch = _HatScratch(
         np.empty((p, p)), np.empty((K, p)), np.empty((K, K)), np.empty((K + 1 + p, K)), np.empty(K)
     )
     for split in range(task * batch.per_task, min(len(batch.done), (task + 1) * batch.per_task)):
         first, size = batch.starts[split], batch.starts[split + 1] - batch.starts[split]
         if _remove(hat, batch, first, size, scratch):
-            _score(batch, rule, first, size, scratch)
+            _score(batch, first, size, scratch)
             batch.done[split] = True

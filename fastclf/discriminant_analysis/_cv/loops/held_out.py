@@ -10,7 +10,7 @@ from fastclf._core.compile.jit import inline, jit
 _TIE, _RELATIVE_TIE = 1e-6, 1e-9
 
 
-class Batch(NamedTuple):
+class SplitBatch(NamedTuple):
     """Splits that each hold out a few rows and train on the rest, and where their scores go."""
 
     codes: Array
@@ -21,25 +21,22 @@ class Batch(NamedTuple):
     per_task: int
     scores: Array  #: A row for each entry of `test`, and a column for each class.
     done: Array  #: Marks the splits whose scores are in place.
-
-
-class Rule(NamedTuple):
-    """What a model makes of priors. An empty array stands for each split's class shares."""
-
-    origin: Array  #: The weights of the class means in the point that scores are measured from.
+    #: The weights of the class means in the point that scores are measured from. Here and in
+    #: `log_priors`, an empty array stands for each split's own class shares.
+    origin: Array
     log_priors: Array
 
 
 @inline
-def origin_weight(rule: Rule, k: int, share: float) -> float:
+def origin_weight(batch: SplitBatch, k: int, share: float) -> float:
     """Return class k's weight in the origin, given its share of the training rows."""
-    return rule.origin[k] if len(rule.origin) else share
+    return batch.origin[k] if len(batch.origin) else share
 
 
 @inline
-def log_prior(rule: Rule, k: int, share: float) -> float:
+def log_prior(batch: SplitBatch, k: int, share: float) -> float:
     """Return what is added to class k's score, given its share of the training rows."""
-    return rule.log_priors[k] if len(rule.log_priors) else math.log(share)
+    return batch.log_priors[k] if len(batch.log_priors) else math.log(share)
 
 
 @jit

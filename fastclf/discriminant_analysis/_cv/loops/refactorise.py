@@ -9,14 +9,14 @@ from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline, subroutine
 from fastclf._core.threads.parallel import parallel
 from fastclf._linalg.small import cholesky, dot, forward, orthogonalise
-from fastclf.discriminant_analysis._cv.loops.held_out import Batch, Rule, log_prior, origin_weight
+from fastclf.discriminant_analysis._cv.loops.held_out import SplitBatch, log_prior, origin_weight
 
 #: Eigenvalues, or shares of them, that are closer than this are ordered by rounding.
 LEAST_GAP = 1e-6
 _LEAST_KEPT = 1e-4  # A variance that subtraction cuts below this share has lost too many digits.
 
 
-class Model(NamedTuple):
+class ScatterModel(NamedTuple):
     """The statistics of all rows, and the settings."""
 
     X: Array
@@ -28,9 +28,9 @@ class Model(NamedTuple):
     share: float  #: The share of the eigenvalues' sum to reach, or 0.
 
 
-class _Scratch(NamedTuple):
+class _LdaScratch(NamedTuple):
     lower: Array  #: The scatter, then the covariance, then its factor.
-    trial: Array
+    spare: Array
     vectors: Array  #: The class means and then the held-out rows, from the origin; then whitened.
     axes: Array
     counts: Array
@@ -38,7 +38,9 @@ class _Scratch(NamedTuple):
 
 
 @inline
-def _remove(model: Model, batch: Batch, first: int, p: int, scratch: _Scratch) -> None:
+def _remove(
+    model: ScatterModel, batch: SplitBatch, first: int, p: int, scratch: _LdaScratch
+) -> None:
     """Undo Welford's update for each held-out row."""
     lower, vectors, counts = scratch.lower, scratch.vectors, scratch.counts
     K, d = model.means.shape
@@ -62,29 +64,33 @@ def _remove(model: Model, batch: Batch, first: int, p: int, scratch: _Scratch) -
 
 
 @inline
-def _factorise(model: Model, n: int, scratch: _Scratch) -> bool:
+def _factorise(model: ScatterModel, n: int, scratch: _LdaScratch) -> bool:
     """Factorise the shrunk covariance, unless a fit would floor one of its eigenvalues."""
-    lower, trial, d = scratch.lower, scratch.trial, len(model.within)
+    lower, spare, d = scratch.lower, scratch.spare, len(model.within)
     ridge = 0.0
     for a in range(d):
         ridge += model.shrinkage * lower[a, a] / (d * n)
     for a in range(d):
         for b in range(a + 1):
-            trial[a, b] = lower[a, b] = lower[a, b] * ((1 - model.shrinkage) / n)
+            spare[a, b] = lower[a, b] = lower[a, b] * ((1 - model.shrinkage) / n)
         lower[a, a] += ridge
         if lower[a, a] * n < _LEAST_KEPT * model.within[a, a] / d:  # Shrinkage leaves 1/d or more.
             return False
-        trial[a, a] = lower[a, a] * (1 - 2 * model.floor)
-    return cholesky(trial, d, 0.0) and cholesky(lower, d, 0.0)
+        spare[a, a] = lower[a, a] * (1 - 2 * model.floor)
+    return cholesky(spare, d, 0.0) and cholesky(lower, d, 0.0)
 
 
 @inline
-def _whiten(model: Model, batch: Batch, rule: Rule, first: int, p: int, scratch: _Scratch) -> None:
+def _whiten(
+    model: ScatterModel, batch: SplitBatch, first: int, p: int, scratch: _LdaScratch
+) -> None:
     vectors, (K, d) = scratch.vectors, model.means.shape
     for a in range(d):
         origin = 0.0
         for k in range(K):
-            origin += origin_weight(rule, k, scratch.counts[k] / (len(model.X) - p)) * vectors[k, a]
+            origin += (
+                origin_weight(batch, k, scratch.counts[k] / (len(model.X) - p)) * vectors[k, a]
+            )
         for k in range(K):
             vectors[k, a] -= origin
         for i in range(p):
@@ -93,7 +99,7 @@ def _whiten(model: Model, batch: Batch, rule: Rule, first: int, p: int, scratch:
 
 
 @inline
-def _find_axes(n: int, scratch: _Scratch) -> bool:
+def _find_axes(n: int, scratch: _LdaScratch) -> bool:
     """Find the axes of the whitened class means. Each one's squared length is its eigenvalue."""
     _, _, vectors, axes, counts, eigenvalues = scratch
     K, d = axes.shape
@@ -110,7 +116,7 @@ def _find_axes(n: int, scratch: _Scratch) -> bool:
 
 
 @inline
-def _cutoff(model: Model, eigenvalues: Array) -> float:
+def _cutoff(model: ScatterModel, eigenvalues: Array) -> float:
     """Return the least eigenvalue in use, or zero if rounding could change which those are."""
     total = 0.0
     for value in eigenvalues:
@@ -128,9 +134,9 @@ def _cutoff(model: Model, eigenvalues: Array) -> float:
 
 
 @subroutine
-def _reduce(model: Model, n: int, scratch: _Scratch) -> bool:
+def _reduce(model: ScatterModel, n: int, scratch: _LdaScratch) -> bool:
     """Project the whitened class means on the directions in use."""
-    _, trial, vectors, axes, _, eigenvalues = scratch
+    _, spare, vectors, axes, _, eigenvalues = scratch
     settled = _find_axes(n, scratch)
     cutoff = _cutoff(model, eigenvalues)
     if not settled or cutoff == 0:
@@ -138,37 +144,39 @@ def _reduce(model: Model, n: int, scratch: _Scratch) -> bool:
     K, d = axes.shape
     for k in range(K):
         for a in range(d):
-            trial[0, a], vectors[k, a] = vectors[k, a], 0.0
+            spare[0, a], vectors[k, a] = vectors[k, a], 0.0
         for j in range(K):
             if eigenvalues[j] >= cutoff:
-                along = dot(trial, 0, axes, j, d) / eigenvalues[j]
+                along = dot(spare, 0, axes, j, d) / eigenvalues[j]
                 for a in range(d):
                     vectors[k, a] += along * axes[j, a]
     return True
 
 
 @inline
-def _score(batch: Batch, rule: Rule, first: int, p: int, scratch: _Scratch) -> None:
+def _score(batch: SplitBatch, first: int, p: int, scratch: _LdaScratch) -> None:
     vectors, (K, d) = scratch.vectors, scratch.axes.shape
     for k in range(K):
-        constant = log_prior(rule, k, scratch.counts[k] / (len(batch.codes) - p))
+        constant = log_prior(batch, k, scratch.counts[k] / (len(batch.codes) - p))
         constant -= dot(vectors, k, vectors, k, d) / 2
         for i in range(p):
             batch.scores[first + i, k] = dot(vectors, k, vectors, K + i, d) + constant
 
 
 @parallel
-def refactor(task: int, batch: Batch, rule: Rule, model: Model) -> None:
+def refactorise(task: int, batch: SplitBatch, model: ScatterModel) -> None:
     """Score a range of splits."""
     K, d = model.means.shape
     squares, vectors = np.empty((2, d, d)), np.empty((K + batch.widest, d))
-    scratch = _Scratch(squares[0], squares[1], vectors, np.empty((K, d)), np.empty(K), np.empty(K))
+    scratch = _LdaScratch(
+        squares[0], squares[1], vectors, np.empty((K, d)), np.empty(K), np.empty(K)
+    )
     for split in range(task * batch.per_task, min(len(batch.done), (task + 1) * batch.per_task)):
         first, p = batch.starts[split], batch.starts[split + 1] - batch.starts[split]
         _remove(model, batch, first, p, scratch)
         if not _factorise(model, len(model.X) - p, scratch):
             continue
-        _whiten(model, batch, rule, first, p, scratch)
+        _whiten(model, batch, first, p, scratch)
         if (model.rank == 0 and model.share == 0) or _reduce(model, len(model.X) - p, scratch):
-            _score(batch, rule, first, p, scratch)
+            _score(batch, first, p, scratch)
             batch.done[split] = True

@@ -3,26 +3,32 @@
 from fastclf._core import simd
 from fastclf._core.arrays import Array
 from fastclf._core.threads.parallel import parallel
-from fastclf.neighbors._search.loops.distance import Metric, Pair, distance
+from fastclf.neighbors._search.loops.distance import Metric, RowPair, distance
 from fastclf.neighbors._search.loops.heap import VACANT, Heaps, bound, offer
 
-#: Queries in one task.
-GROUP = 8
+_GROUP = 8  # Queries in one task.
 
 
 @parallel
-def compare(
+def _compare(
     task: int, metric: Metric, X: Array, Q: Array, order: Array, lists: Array, heaps: Heaps
 ) -> None:
-    """Offer each query the rows on its list, or all rows if the lists are empty."""
     d, listed = X.shape[1], lists.shape[1]
     for i in range(listed if listed else len(X)):
-        for at in range(task * GROUP, min(len(order), (task + 1) * GROUP)):
+        for at in range(task * _GROUP, min(len(order), (task + 1) * _GROUP)):
             query = simd.item(order, at)
             row = simd.item(lists, query * listed + i) if listed else i
             if row != VACANT:
-                found = distance(metric, Pair(Q, query * d, X, row * d, d), bound(heaps, query))
+                found = distance(metric, RowPair(Q, query * d, X, row * d, d), bound(heaps, query))
                 offer(heaps, query, found, row)
+
+
+def compare_listed(
+    metric: Metric, X: Array, Q: Array, order: Array, lists: Array, heaps: Heaps
+) -> None:
+    """Offer each query the rows on its list, or all rows if the lists are empty."""
+    cost = Q.size * (lists.shape[1] or len(X))
+    _compare(-(-len(Q) // _GROUP), metric, X, Q, order, lists, heaps, cost=cost)
 
 
 @parallel

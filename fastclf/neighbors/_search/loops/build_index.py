@@ -18,7 +18,7 @@ _CLAMP = 1e12  # Clamping brings no two rows further apart, and keeps squares wi
 _SAMPLE = 32
 
 
-class Frame(NamedTuple):
+class Centring(NamedTuple):
     """The origin and the unit of an embedding."""
 
     centre: Array
@@ -26,11 +26,13 @@ class Frame(NamedTuple):
 
 
 @inline
-def _move(X: Array, row: int, frame: Frame, out: Array, at: int) -> float:
-    """Write one row in the frame's coordinates, and return its squared norm."""
+def _move(X: Array, row: int, centring: Centring, out: Array, at: int) -> float:
+    """Write one row centred and scaled, and return its squared norm."""
     d, squares = X.shape[1], simd.full(X, 0.0)
     for f in range(0, d, simd.width(X)):
-        moved = (simd.load(X, row * d + f, d - f) - simd.load(frame.centre, f, d - f)) * frame.scale
+        moved = (
+            simd.load(X, row * d + f, d - f) - simd.load(centring.centre, f, d - f)
+        ) * centring.scale
         moved = simd.maximum(simd.minimum(moved, _CLAMP), -_CLAMP)
         simd.store(out, at + f, moved, d - f)
         squares = simd.fma(moved, moved, squares)
@@ -38,10 +40,10 @@ def _move(X: Array, row: int, frame: Frame, out: Array, at: int) -> float:
 
 
 @parallel
-def move_rows(task: int, X: Array, frame: Frame, out: Array, norms: Array) -> None:
+def move_rows(task: int, X: Array, centring: Centring, out: Array, norms: Array) -> None:
     """Embed rows by centring and scaling them."""
     for row in range(task * CHUNK, min(len(X), (task + 1) * CHUNK)):
-        norms[row] = _move(X, row, frame, out, row * X.shape[1])
+        norms[row] = _move(X, row, centring, out, row * X.shape[1])
 
 
 @inline
@@ -69,14 +71,16 @@ def _project_six(moved: Array, d: int, basis: Array, m: int, sums: Array) -> Non
 
 
 @parallel
-def project_rows(task: int, X: Array, frame: Frame, basis: Array, out: Array, norms: Array) -> None:
+def project_rows(
+    task: int, X: Array, centring: Centring, basis: Array, out: Array, norms: Array
+) -> None:
     """Embed rows by their coordinates in a packed basis, and last the length of what is left."""
     (n, d), m = X.shape, out.shape[1]
     moved, sums = simd.scratch(HEIGHT * d, out), simd.scratch(HEIGHT * m, out)
     for first in range(task * CHUNK, min(n, (task + 1) * CHUNK), HEIGHT):
         for r in range(HEIGHT):
             row = min(first + r, n - 1)
-            norms[row] = _move(X, row, frame, moved, r * d)
+            norms[row] = _move(X, row, centring, moved, r * d)
         _project_six(moved, d, basis, m, sums)
         for r in range(min(HEIGHT, n - first)):
             squares = simd.widen(simd.full(out, 0.0))

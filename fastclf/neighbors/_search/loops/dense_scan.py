@@ -22,14 +22,14 @@ from fastclf.neighbors._search.loops.distance import (
     HAMMING,
     MANHATTAN,
     Metric,
-    Pair,
+    RowPair,
     distance,
 )
 from fastclf.neighbors._search.loops.heap import Heaps, bound, offer
 
 
 class Screen(NamedTuple):
-    """How embedded distances relate to true ones."""
+    """How embedded distances relate to true ones. `Embedding.screen` derives the bounds."""
 
     scale: float  #: Embedded units in one true unit.
     slack: float  #: The error in an embedded distance, for each unit of the query's length.
@@ -40,7 +40,7 @@ class Screen(NamedTuple):
     exact: bool = True  #: If not, the embedded value itself goes to the heap.
 
 
-class Points(NamedTuple):
+class EmbeddedRows(NamedTuple):
     """Rows as given, their embeddings, and the squared norms of those."""
 
     X: Array
@@ -58,36 +58,40 @@ class Panels(NamedTuple):
     twins: Array  #: The first lane of the panel that holds an equal row; -1 for padding.
 
 
-class Search(NamedTuple):
+class ScanState(NamedTuple):
     """All that one search reads and writes."""
 
     metric: Metric
     screen: Screen
     panels: Panels
-    queries: Points
+    queries: EmbeddedRows
     heaps: Heaps
     alarms: Array  #: For each query, how many rows passed the screen in vain.
 
+    def abandoned(self) -> Array:
+        """Return the queries that were given up, because the screen was too coarse for them."""
+        return np.flatnonzero(self.alarms > self.screen.patience)
 
-class Packet(NamedTuple):
+
+class QueryBlock(NamedTuple):
     """The queries of one task, and its working memory."""
 
     queries: Array
     limits: Array
-    active: Array  #: Positions in the packet of the queries that need the rows being scanned.
+    active: Array  #: Positions in the block of the queries that need the rows being scanned.
     spill: Array
 
 
 @inline
-def limit(search: Search, query: int) -> float:
+def limit(search: ScanState, query: int) -> float:
     """Return the largest value that the tile can give for a row that belongs in the heap."""
     (kind, p, _), screen = search.metric, search.screen
     reach, n_features = bound(search.heaps, query), search.panels.X.shape[1]
     if not screen.exact:
         return reach
-    if kind == HAMMING:
+    if kind == HAMMING:  # The tile counts features, and rounding can only make two values equal.
         return reach * n_features + 0.5
-    if kind == COSINE:
+    if kind == COSINE:  # The chord between unit rows. The second term is the cosine's rounding.
         reach = math.sqrt(2 * reach + 1e-15 * (n_features + 4))
     reach *= screen.scale
     slack = screen.slack * math.sqrt(simd.item(search.queries.norms, query) + screen.floor)
@@ -101,13 +105,13 @@ def limit(search: Search, query: int) -> float:
 
 
 @subroutine
-def new_packet(search: Search, queries: Array) -> Packet:
+def new_query_block(search: ScanState, queries: Array) -> QueryBlock:
     """Start work on some queries."""
     like = search.panels.values
     limits, spill = simd.scratch(len(queries), like), simd.scratch(HEIGHT * simd.width(like), like)
     for i in range(len(limits)):
         limits[i] = limit(search, queries[i]) if i < len(queries) else -math.inf
-    return Packet(queries, limits, np.empty(len(queries), np.int64), spill)
+    return QueryBlock(queries, limits, np.empty(len(queries), np.int64), spill)
 
 
 @inline
@@ -125,12 +129,12 @@ def accumulate(metric: Metric, gap: Any, sums: Any) -> Any:
 
 
 @inline
-def _admit(search: Search, packet: Packet, member: int, slot: int, at: int) -> None:
+def _admit(search: ScanState, block: QueryBlock, member: int, slot: int, at: int) -> None:
     """Offer one query the rows of a panel whose values, at ``spill[at:]``, are within its limit."""
     metric, screen, panels, queries, heaps, alarms = search
-    query, d = simd.item(packet.queries, member), panels.X.shape[1]
-    values, twins = simd.load(packet.spill, at), simd.load(panels.twins, slot)
-    waiting = (values <= simd.item(packet.limits, member)) & (twins >= 0.0)
+    query, d = simd.item(block.queries, member), panels.X.shape[1]
+    values, twins = simd.load(block.spill, at), simd.load(panels.twins, slot)
+    waiting = (values <= simd.item(block.limits, member)) & (twins >= 0.0)
     # Taking the most promising row first spares a small heap the others. A large one takes all.
     choosy = simd.item(heaps.starts, query + 1) - simd.item(heaps.starts, query) < 16
     while simd.bits(waiting):
@@ -140,25 +144,25 @@ def _admit(search: Search, packet: Packet, member: int, slot: int, at: int) -> N
             lanes = simd.bits(waiting & (values == least))
         lane = simd.lowest_bit(lanes)
         row, reach = simd.item(panels.rows, slot + lane), bound(heaps, query)
-        found = simd.item(packet.spill, at + lane)
+        found = simd.item(block.spill, at + lane)
         if screen.exact:
-            found = distance(metric, Pair(queries.X, query * d, panels.X, row * d, d), reach)
+            found = distance(metric, RowPair(queries.X, query * d, panels.X, row * d, d), reach)
         if offer(heaps, query, found, row):
-            packet.limits[member] = limit(search, query)
+            block.limits[member] = limit(search, query)
             waiting &= ~(simd.lane_numbers(values) == lane)
-            waiting &= values <= simd.item(packet.limits, member)
+            waiting &= values <= simd.item(block.limits, member)
             continue
         waiting &= ~(twins == simd.item(panels.twins, slot + lane))
         alarms[query] += found > reach * (1 + 1e-9)  # No screen could have rejected a tie.
         if alarms[query] > screen.patience:
-            packet.limits[member] = -math.inf
+            block.limits[member] = -math.inf
             return
 
 
 @inline
-def _members(packet: Packet, first: int, count: int) -> Any:
+def _members(block: QueryBlock, first: int, count: int) -> Any:
     """Take 6 active queries. Past the end of the list, repeat its last."""
-    active, last = packet.active, count - 1
+    active, last = block.active, count - 1
     return (
         simd.item(active, first),
         simd.item(active, min(first + 1, last)),
@@ -182,11 +186,11 @@ def _take(items: Array, at: Any) -> Any:
 
 
 @inline
-def _euclidean_tile(search: Search, packet: Packet, members: Any, slot: int) -> int:
+def _euclidean_tile(search: ScanState, block: QueryBlock, members: Any, slot: int) -> int:
     """Return a bit for each of 6 queries that has a row in range. If any has, spill the tile."""
     _, embedded, norms = search.queries
     d, shrink, panels = embedded.shape[1], search.screen.shrink, search.panels
-    q = _take(packet.queries, members)
+    q = _take(block.queries, members)
     starts = (q[0] * d, q[1] * d, q[2] * d, q[3] * d, q[4] * d, q[5] * d)
     if shrink > 0:
         v0, v1, v2, v3, v4, v5 = dot_tile(embedded, starts, d, panels.values, slot * d)
@@ -199,49 +203,49 @@ def _euclidean_tile(search: Search, packet: Packet, members: Any, slot: int) -> 
         v5 = simd.fma(v5, -2.0, (theirs + n[5]) * shrink)
     else:
         v0, v1, v2, v3, v4, v5 = distance_tile(embedded, starts, d, panels.values, slot * d)
-    t, width = _take(packet.limits, members), simd.width(embedded)
+    t, width = _take(block.limits, members), simd.width(embedded)
     m0, m1, m2, m3, m4, m5 = v0 <= t[0], v1 <= t[1], v2 <= t[2], v3 <= t[3], v4 <= t[4], v5 <= t[5]
     if not simd.bits(m0 | m1 | m2 | m3 | m4 | m5):
         return 0
-    simd.store(packet.spill, 0, v0)
-    simd.store(packet.spill, width, v1)
-    simd.store(packet.spill, 2 * width, v2)
-    simd.store(packet.spill, 3 * width, v3)
-    simd.store(packet.spill, 4 * width, v4)
-    simd.store(packet.spill, 5 * width, v5)
+    simd.store(block.spill, 0, v0)
+    simd.store(block.spill, width, v1)
+    simd.store(block.spill, 2 * width, v2)
+    simd.store(block.spill, 3 * width, v3)
+    simd.store(block.spill, 4 * width, v4)
+    simd.store(block.spill, 5 * width, v5)
     low = (simd.bits(m0) > 0) + 2 * (simd.bits(m1) > 0) + 4 * (simd.bits(m2) > 0)
     return int(low + 8 * (simd.bits(m3) > 0) + 16 * (simd.bits(m4) > 0) + 32 * (simd.bits(m5) > 0))
 
 
 @inline
-def _general_tile(search: Search, packet: Packet, first: int, count: int, slot: int) -> int:
+def _general_tile(search: ScanState, block: QueryBlock, first: int, count: int, slot: int) -> int:
     """Do the same for other metrics. They have enough work in one row to hide the loads."""
     embedded, values = search.queries.embedded, search.panels.values
     depth, width, hits = embedded.shape[1], simd.width(values), 0
     for r in range(min(HEIGHT, count - first)):
-        member = simd.item(packet.active, first + r)
-        start, sums = simd.item(packet.queries, member) * depth, simd.full(values, 0.0)
+        member = simd.item(block.active, first + r)
+        start, sums = simd.item(block.queries, member) * depth, simd.full(values, 0.0)
         for f in range(depth):
             gap = abs(simd.load(values, slot * depth + f * width) - simd.item(embedded, start + f))
             sums = accumulate(search.metric, gap, sums)
-        simd.store(packet.spill, r * width, sums)
-        hits |= (simd.bits(sums <= simd.item(packet.limits, member)) > 0) << r
+        simd.store(block.spill, r * width, sums)
+        hits |= (simd.bits(sums <= simd.item(block.limits, member)) > 0) << r
     return hits
 
 
 @inline
-def scan(search: Search, packet: Packet, count: int, start: int, stop: int) -> None:
+def scan(search: ScanState, block: QueryBlock, count: int, start: int, stop: int) -> None:
     """Scan a range of slots for the first `count` active queries."""
-    width = simd.width(packet.spill)
+    width = simd.width(block.spill)
     for slot in range(start, stop, width):
         for first in range(0, count, HEIGHT):
             if search.metric.kind <= COSINE:
-                hits = _euclidean_tile(search, packet, _members(packet, first, count), slot)
+                hits = _euclidean_tile(search, block, _members(block, first, count), slot)
                 hits &= (1 << min(HEIGHT, count - first)) - 1
             else:
-                hits = _general_tile(search, packet, first, count, slot)
+                hits = _general_tile(search, block, first, count, slot)
             while hits:
                 r = simd.lowest_bit(hits)
                 hits &= hits - 1
-                member = simd.item(packet.active, first + r)
-                _admit(search, packet, member, slot, r * width)
+                member = simd.item(block.active, first + r)
+                _admit(search, block, member, slot, r * width)

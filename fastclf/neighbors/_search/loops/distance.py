@@ -28,7 +28,7 @@ class Metric(NamedTuple):
     factor: Array
 
 
-class Pair(NamedTuple):
+class RowPair(NamedTuple):
     """Two rows, by their flat offsets in two arrays."""
 
     a: Array
@@ -39,7 +39,7 @@ class Pair(NamedTuple):
 
 
 @inline
-def _difference(factor: Array, pair: Pair, feature: int) -> float:
+def _difference(factor: Array, pair: RowPair, feature: int) -> float:
     a, i, b, j, length = pair
     if len(factor) > 1:
         total = 0.0
@@ -52,7 +52,7 @@ def _difference(factor: Array, pair: Pair, feature: int) -> float:
 
 
 @inline
-def _norm(metric: Metric, pair: Pair) -> float:
+def _norm(metric: Metric, pair: RowPair) -> float:
     """Return a norm of the difference. If its powers leave the range, rescale and try again."""
     kind, p, factor = metric
     unit = 1.0
@@ -78,7 +78,7 @@ def _norm(metric: Metric, pair: Pair) -> float:
 
 @inline
 def _squared_rejection(
-    pair: Pair, scale_a: float, scale_b: float, ratio: float, bb: float
+    pair: RowPair, scale_a: float, scale_b: float, ratio: float, bb: float
 ) -> float:
     """Return the squared length of the part of `a` across `b`. `ratio` times `b` is the rest."""
     a, i, b, j, length = pair
@@ -91,7 +91,7 @@ def _squared_rejection(
 
 
 @inline
-def _cosine(pair: Pair) -> float:
+def _cosine(pair: RowPair) -> float:
     a, i, b, j, length = pair
     scale_a = scale_b = 1.0
     for _ in range(4):
@@ -111,7 +111,7 @@ def _cosine(pair: Pair) -> float:
 
 
 @inline
-def _surely_beyond(pair: Pair, bound: float) -> bool:
+def _surely_beyond(pair: RowPair, bound: float) -> bool:
     a, i, b, j, length = pair
     sums, width = simd.full(a, 0.0), simd.width(a)
     whole = length - length % width
@@ -124,7 +124,7 @@ def _surely_beyond(pair: Pair, bound: float) -> bool:
 
 
 @inline
-def distance(metric: Metric, pair: Pair, bound: float) -> float:
+def distance(metric: Metric, pair: RowPair, bound: float) -> float:
     """Return the distance of two rows. If it is clearly above `bound`, the result may be inf."""
     if metric.kind == COSINE:
         return _cosine(pair)

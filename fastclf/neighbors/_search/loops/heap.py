@@ -28,6 +28,13 @@ class Heaps(NamedTuple):
     counts: Array
 
 
+class NeighborTable(NamedTuple):
+    """Each query's neighbours, nearest first."""
+
+    distances: Array
+    rows: Array
+
+
 def new_heaps(sizes: Array, radii: Array | None = None, counting: bool = False) -> Heaps:
     """Make heaps of the given sizes, which admit no row beyond their radii."""
     starts = np.zeros(len(sizes) + 1, np.int64)
@@ -90,3 +97,9 @@ def _sort(task: int, heaps: Heaps) -> None:
 def sort_heaps(heaps: Heaps) -> None:
     """Put each heap in order, nearest first."""
     _sort(-(-(len(heaps.starts) - 1) // _CHUNK), heaps, cost=20.0 * len(heaps.rows))
+
+
+def sorted_table(heaps: Heaps, k: int) -> NeighborTable:
+    """Sort heaps of k entries each, in place."""
+    sort_heaps(heaps)
+    return NeighborTable(heaps.distances.reshape(-1, k), heaps.rows.reshape(-1, k))

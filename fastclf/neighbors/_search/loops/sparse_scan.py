@@ -10,15 +10,16 @@ from fastclf._core.arrays import Array, Csr
 from fastclf._core.compile.jit import inline
 from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.panels import Panel, Sparse, fill_panel, new_panel
-from fastclf.neighbors._search.loops.distance import COSINE, MANHATTAN, Metric, Pair, distance
+from fastclf.neighbors._search.loops.distance import COSINE, MANHATTAN, Metric, RowPair, distance
 from fastclf.neighbors._search.loops.heap import Heaps, bound, offer
 
 
-class SparseRows(NamedTuple):
+class ScreenedCsr(NamedTuple):
     """CSR rows as given, and as the screen sees them.
 
     The screen's norms are reduced by the allowance for rounding, and NaN where they are too large
-    to trust. They are squared, except for the Manhattan metric.
+    to trust. They are squared, except for the Manhattan metric. An overlap of m terms is off by at
+    most ``m * 2^-53`` of the two norms, so an allowance of 1e-9 covers rows of millions of values.
     """
 
     given: Csr
@@ -62,7 +63,7 @@ def _limit(kind: int, reach: float) -> float:
 
 
 @parallel
-def scan_sparse(task: int, metric: Metric, X: SparseRows, Q: SparseRows, heaps: Heaps) -> None:
+def scan_sparse(task: int, metric: Metric, X: ScreenedCsr, Q: ScreenedCsr, heaps: Heaps) -> None:
     """Search for one vector's width of queries."""
     width = simd.width(Q.screened.norms)
     first, origin = task * width, 0 * task  # A literal 0 would compile `distance` again.
@@ -81,6 +82,6 @@ def scan_sparse(task: int, metric: Metric, X: SparseRows, Q: SparseRows, heaps: 
             lane = simd.lowest_bit(hits)
             hits &= hits - 1
             length = _merge(Q.given, first + lane, X.given, row, left, right)
-            found = distance(metric, Pair(left, origin, right, origin, length), math.inf)
+            found = distance(metric, RowPair(left, origin, right, origin, length), math.inf)
             if offer(heaps, first + lane, found, row):
                 limits[lane] = _limit(metric.kind, bound(heaps, first + lane))

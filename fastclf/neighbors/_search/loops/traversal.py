@@ -11,23 +11,23 @@ from fastclf._core.compile.jit import inline
 from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.tile import pack
 from fastclf.neighbors._search.loops.dense_scan import (
-    Packet,
-    Search,
+    QueryBlock,
+    ScanState,
     accumulate,
     limit,
-    new_packet,
+    new_query_block,
     scan,
 )
-from fastclf.neighbors._search.loops.distance import COSINE, Pair, distance
+from fastclf.neighbors._search.loops.distance import COSINE, RowPair, distance
 from fastclf.neighbors._search.loops.heap import VACANT, offer
 
 #: The most queries that go down the tree together: ten tiles, and a bit each in one integer.
-PACKET = 60
+QUERY_BLOCK = 60
 MAX_DEPTH = 96
 _CHUNK = 256
 
 
-class Tree(NamedTuple):
+class KdTree(NamedTuple):
     """A k-d tree over the slots. With a single node, it stands for a full scan."""
 
     left: Array  #: The left child, which the right one follows; 0 for a leaf.
@@ -40,13 +40,13 @@ class Tree(NamedTuple):
 
 
 @inline
-def _side(tree: Tree, node: int, embedded: Array, query: int) -> int:
+def _side(tree: KdTree, node: int, embedded: Array, query: int) -> int:
     value = simd.item(embedded, query * embedded.shape[1] + simd.item(tree.features, node))
     return int(value > simd.item(tree.cuts, node))
 
 
 @parallel
-def _descend(task: int, tree: Tree, embedded: Array, least: int, homes: Array) -> None:
+def _descend(task: int, tree: KdTree, embedded: Array, least: int, homes: Array) -> None:
     for query in range(task * _CHUNK, min(len(homes), (task + 1) * _CHUNK)):
         node = 0
         while tree.left[node]:
@@ -57,7 +57,7 @@ def _descend(task: int, tree: Tree, embedded: Array, least: int, homes: Array) -
         homes[query] = node
 
 
-def find_homes(tree: Tree, embedded: Array, least: int) -> Array:
+def find_homes(tree: KdTree, embedded: Array, least: int) -> Array:
     """Return the smallest node round each query that has at least `least` rows."""
     homes = np.zeros(len(embedded), np.int64)
     if len(tree.left) > 1:
@@ -66,10 +66,12 @@ def find_homes(tree: Tree, embedded: Array, least: int) -> Array:
 
 
 @inline
-def _within(search: Search, packet: Packet, lanes: Array, boxes: Array, node: int, ask: int) -> int:
+def _within(
+    search: ScanState, block: QueryBlock, lanes: Array, boxes: Array, node: int, ask: int
+) -> int:
     """Return those bits of `ask` whose queries can have a neighbour in a node's box."""
     depth, width, near = boxes.shape[2], simd.width(lanes), 0
-    for first in range(0, len(packet.queries), width):
+    for first in range(0, len(block.queries), width):
         if not (ask >> first) & ((1 << width) - 1):
             continue
         sums = simd.full(lanes, 0.0)
@@ -82,7 +84,7 @@ def _within(search: Search, packet: Packet, lanes: Array, boxes: Array, node: in
                 sums = simd.fma(gap, gap, sums)
             else:
                 sums = accumulate(search.metric, abs(gap), sums)
-        near |= simd.bits(sums <= simd.load(packet.limits, first)) << first
+        near |= simd.bits(sums <= simd.load(block.limits, first)) << first
     return near & ask
 
 
@@ -104,25 +106,25 @@ def _residents(homes: Array, queries: Array, node: int) -> int:
 
 
 @inline
-def _activate(packet: Packet, members: int) -> int:
+def _activate(block: QueryBlock, members: int) -> int:
     count = simd.count_bits(members)
     for i in range(count):
-        packet.active[i] = simd.lowest_bit(members)
+        block.active[i] = simd.lowest_bit(members)
         members &= members - 1
     return int(count)
 
 
 @parallel
-def walk(task: int, search: Search, tree: Tree, homes: Array, order: Array, size: int) -> None:
+def walk(task: int, search: ScanState, tree: KdTree, homes: Array, order: Array, size: int) -> None:
     """Search for `size` queries that lie close together.
 
     Each first scans its home, for a tight limit. Then they go down the tree as one, and a query
     drops out at a box that is beyond its limit.
     """
     queries, embedded = order[task * size : (task + 1) * size], search.queries.embedded
-    packet = new_packet(search, queries)
+    block = new_query_block(search, queries)
     room = simd.padded(len(queries)) * embedded.shape[1] + simd.MAX_WIDTH**2
-    lanes, stack = simd.scratch(room, packet.spill), np.empty(2 * MAX_DEPTH + 4, np.int64)
+    lanes, stack = simd.scratch(room, block.spill), np.empty(2 * MAX_DEPTH + 4, np.int64)
     _transpose(embedded, queries, stack, lanes)
     unseeded = (1 << len(queries)) - 1
     stack[0], stack[1], top = 0, unseeded, 2
@@ -140,7 +142,7 @@ def walk(task: int, search: Search, tree: Tree, homes: Array, order: Array, size
                 <= tree.starts[homes[queries[-1]]]
             ):
                 members &= ~_residents(homes, queries, node)
-            members = _within(search, packet, lanes, tree.boxes, node, members)
+            members = _within(search, block, lanes, tree.boxes, node, members)
             if not members:
                 continue
             if tree.left[node]:
@@ -149,14 +151,16 @@ def walk(task: int, search: Search, tree: Tree, homes: Array, order: Array, size
                 stack[top + 2], stack[top + 3] = tree.left[node] + side, members
                 top += 4
                 continue
-        scan(search, packet, _activate(packet, members), tree.starts[node], tree.stops[node])
+        scan(search, block, _activate(block, members), tree.starts[node], tree.stops[node])
 
 
 @parallel
-def probe(task: int, search: Search, edges: Array, cells: Array, order: Array, size: int) -> None:
+def probe(
+    task: int, search: ScanState, edges: Array, cells: Array, order: Array, size: int
+) -> None:
     """Scan the cells that are listed for each of `size` queries, its first cell first."""
     queries, n_cells = order[task * size : (task + 1) * size], len(edges) - 1
-    packet = new_packet(search, queries)
+    block = new_query_block(search, queries)
     # Chain the visits to each cell, with the first choices in chains of their own.
     heads, links = np.empty(2 * n_cells, np.int64), np.empty(size * cells.shape[1], np.int64)
     for chain in range(len(heads)):
@@ -168,19 +172,21 @@ def probe(task: int, search: Search, edges: Array, cells: Array, order: Array, s
     for chain in range(len(heads)):
         visit, count, cell = heads[chain], 0, chain - n_cells * (chain >= n_cells)
         while visit >= 0:
-            packet.active[count] = visit % size
+            block.active[count] = visit % size
             visit, count = links[visit], count + 1
         if count:
-            scan(search, packet, count, edges[cell], edges[cell + 1])
+            scan(search, block, count, edges[cell], edges[cell + 1])
 
 
 @parallel
-def confirm(query: int, search: Search, values: Array, rows: Array, doubtful: Array) -> None:
+def rerank_shortlist(
+    query: int, search: ScanState, values: Array, rows: Array, doubtful: Array
+) -> None:
     """Measure a sorted shortlist until it passes the limit. If it never does, it may lack a row."""
     X, d = search.panels.X, search.panels.X.shape[1]
     for i in range(rows.shape[1]):
         doubtful[query] = rows[query, i] != VACANT and values[query, i] <= limit(search, query)
         if not doubtful[query]:
             return
-        pair = Pair(search.queries.X, query * d, X, rows[query, i] * d, d)
+        pair = RowPair(search.queries.X, query * d, X, rows[query, i] * d, d)
         offer(search.heaps, query, distance(search.metric, pair, math.inf), rows[query, i])
