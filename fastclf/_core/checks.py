@@ -95,18 +95,52 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
     return frozen(weights)
 
 
-def encode_labels(y: Array) -> tuple[Array, Array]:
-    """Return the sorted classes, and each row's position among them."""
-    if y.dtype.kind in "iu" and 0 <= y.min() <= y.max() <= len(y) + 1024:  # Counting beats sorting.
-        seen = np.bincount(y.astype(np.intp, copy=False)) > 0
-        return np.flatnonzero(seen).astype(y.dtype), (np.cumsum(seen) - 1)[y]
+def _encode_by_counting(y: Array, name: str) -> tuple[Array, Array] | None:
+    """Encode whole numbers without sorting, if there are two or their range is narrow."""
+    low, high = y.min(), y.max()
+    if not (np.isfinite(low) and np.isfinite(high)):
+        raise ValueError(f"{name} contains NaN or infinity, which are not labels.")
+    if low != int(low) or high != int(high) or max(-int(low), int(high)) >= 2**53:
+        return None
+    if low < high and ((is_high := y == high) | (y == low)).all():
+        return np.array([low, high]), is_high.view(np.uint8)
+    if int(high) - int(low) > len(y) + 1024:  # The table of counts would dwarf the labels.
+        return None
+    offsets = y.astype(np.intp)
+    if y.dtype.kind == "f" and (offsets != y).any():
+        return None
+    offsets -= int(low)
+    seen = np.bincount(offsets) > 0
+    return (np.flatnonzero(seen) + int(low)).astype(y.dtype), (np.cumsum(seen) - 1)[offsets]
+
+
+def _encode_by_hashing(y: Array) -> tuple[Array, Array] | None:
+    """Encode Python strings. Sorting them would compare each many times."""
+    items = y.tolist()
+    if not all(issubclass(kind, str) for kind in set(map(type, items))):
+        return None
+    places = {label: place for place, label in enumerate(sorted(set(items)))}
+    codes = np.fromiter(map(places.__getitem__, items), np.intp, len(items))
+    return np.array(list(places), object), codes
+
+
+def encode_labels(y: Array, name: str = "y", *, narrow: bool = False) -> tuple[Array, Array]:
+    """Return the sorted classes, and each row's position among them.
+
+    The positions are `intp`, as compiled code expects. With `narrow`, they may be single bytes.
+    """
+    if y.dtype.kind in "iubf" and y.size and (found := _encode_by_counting(y, name)):
+        return found[0], found[1] if narrow else found[1].astype(np.intp, copy=False)
+    if y.dtype.kind == "O" and (found := _encode_by_hashing(y)):
+        return found
     try:
         classes, codes = np.unique(y, return_inverse=True)
     except TypeError:
         kinds = " and ".join(sorted({type(label).__name__ for label in y}))
-        raise ValueError(f"Unknown label type: y mixes {kinds}. Use labels of one type.") from None
-    whole = y.dtype.kind == "f" and ((classes == classes.round()) & (abs(classes) < 1e4)).all()
-    if y.dtype.kind not in "iubUS" and not whole:
+        raise ValueError(
+            f"Unknown label type: {name} mixes {kinds}. Use labels of one type."
+        ) from None
+    if y.dtype.kind not in "iubUS":
         check_classification_targets(np.repeat(classes, 2))
     return classes, codes
 

@@ -9,11 +9,12 @@ from sklearn.utils import check_consistent_length, column_or_1d
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_fitted
+from fastclf._tables.encoders import Encoder
 from fastclf._tables.spelling import as_text, find, fold, label_key, tidy
 from fastclf.linear_model import LogisticRegression
 from fastclf.model_selection import cross_val_predict
 
-_FOLDS = 3
+_FOLDS = 3  # Each costs one more fit of the classifier.
 
 
 def group_name(grouped: Sequence[Any]) -> str:
@@ -34,7 +35,7 @@ def _columns(values: Array) -> Array:
     return values.reshape(len(values), -1)
 
 
-def _calibrate(classifier: Any, X: Any, y: Array) -> LogisticRegression:
+def _calibrate(classifier: BaseEstimator, X: Any, y: Array) -> LogisticRegression:
     """Fit a logistic regression to decision values from held-out rows (Platt's method)."""
     codes = np.unique(y, return_inverse=True)[1]
     fold = np.argsort(np.argsort(codes, kind="stable")) % _FOLDS
@@ -86,8 +87,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        encoder: Any,
-        classifier: Any,
+        encoder: Encoder,
+        classifier: BaseEstimator,
         *,
         columns: list[str] | None = None,
         target: str | None = None,
@@ -111,12 +112,12 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
     def _exact_labels(self) -> bool:
         return (self.settled or {}).get("spellings") == "keep"
 
-    def _match_classes(self, labels: Array, classes: Array) -> Array:
+    def _match_classes(self, labels: Array) -> Array:
         """Group and spell labels as training did. One that is no class stays as it is."""
         if self.grouped:
             return regroup(labels, self.grouped, self._exact_labels)
         unique, codes = np.unique(labels, return_inverse=True)
-        texts, known = unique.tolist(), classes.tolist()
+        texts, known = unique.tolist(), self.classes_.tolist()
         places = find(texts, known, tidy if self._exact_labels else label_key)
         pairs = zip(texts, places, strict=True)
         return np.array([text if i < 0 else known[i] for text, i in pairs], object)[codes]
@@ -171,6 +172,6 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         gaps = [text for text in set(texts) if not (fold(text, missing) or text in known)]
         if not (labelled := ~np.isin(texts, gaps)).any():
             raise ValueError("y has no labels.")
-        right = predicted == self._match_classes(texts, self.classes_)
+        right = predicted == self._match_classes(texts)
         weights = None if sample_weight is None else np.asarray(sample_weight)[labelled]
         return float(np.average(right[labelled], weights=weights))

@@ -1,21 +1,21 @@
-"""Turn a table's rows into a matrix, with scikit-learn's transformers.
+"""Turn a table's rows into a matrix.
 
-Only what those learn is kept: fill values, scales and categories. The transformers are rebuilt
-from it, so a saved model does not depend on their private attributes.
+scikit-learn's transformers learn the fill values and scales. Only those are kept, so a saved model
+does not depend on the transformers' private attributes.
 """
 
 import re
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
+from sklearn.utils import check_array
 
 from fastclf._core.arrays import Array
-from fastclf._core.fitted_state import derived, forget
 from fastclf._tables.messages import listing, quote
 from fastclf._tables.spelling import find, fold, name_key
 
@@ -30,11 +30,6 @@ def _pick(X: Any, names: list[str]) -> Any:
     if missing := [name for name, place in zip(names, places, strict=True) if place < 0]:
         raise ValueError(f"X lacks the columns {listing(map(quote, missing))}.")
     return X.iloc[:, places].set_axis(names, axis=1)
-
-
-def _plain(transformer: Any) -> Any:
-    """Have a transformer return arrays, whatever `sklearn.set_config` says."""
-    return transformer.set_output(transform="default")
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -66,10 +61,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _numbers(self, X: Any) -> Array:
         if hasattr(X, "columns") or self.categorical:
             X = _pick(X, self.numeric).to_numpy(np.float64, na_value=np.nan)
-        numbers = np.asarray(X, np.float64)
+        numbers = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", input_name="X")
         if marks := [float(mark) for mark in self.missing or () if _MARK.fullmatch(mark)]:
             return np.where(np.isin(numbers, marks), np.nan, numbers)
-        return numbers
+        return np.asarray(numbers)
 
     def _fold(self, name: str, values: Iterable[Any]) -> list[str]:
         """Return values of a column in the form of `categories_`."""
@@ -85,50 +80,37 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the fill values, scales and categories of these rows."""
-        forget(self)
         self.fill_, self.mean_ = np.zeros((2, len(self.numeric)))
         self.scale_ = np.ones(len(self.numeric))
         if self.numeric:
-            imputer = _plain(SimpleImputer(strategy="median", keep_empty_features=True))
-            numbers = imputer.fit_transform(self._numbers(X))
-            self.fill_ = imputer.statistics_
+            imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+            self.fill_ = imputer.fit(numbers := self._numbers(X)).statistics_
             if self.scale:
-                scaler = StandardScaler().fit(numbers)
+                scaler = StandardScaler().fit(self._filled(numbers))
                 self.mean_, self.scale_ = scaler.mean_, scaler.scale_
         self.categories_ = [self._usual_categories(name, X[name]) for name in self.categorical]
         return self
 
-    @derived
-    def _number_steps(self) -> tuple[Any, Any]:
-        imputer, scaler = SimpleImputer().fit([self.fill_]), StandardScaler()
-        scaler.mean_, scaler.scale_ = self.mean_, self.scale_
-        return _plain(imputer), _plain(scaler)
+    def _filled(self, numbers: Array) -> Array:
+        if numbers.shape[1] != len(self.fill_):
+            raise ValueError(f"X has {numbers.shape[1]} features, not {len(self.fill_)}.")
+        return np.where(np.isnan(numbers), self.fill_, numbers)
 
-    @derived
-    def _one_hot(self) -> Any:
-        # It is given positions among the categories, which it encodes far faster than text.
-        positions = [np.arange(len(categories)) for categories in self.categories_]
-        encoder = OneHotEncoder(categories=positions, handle_unknown="ignore", sparse_output=False)
-        return _plain(encoder).fit(np.zeros((1, len(positions)), int))
-
-    def _positions(self, X: Any) -> Array:
-        table, columns = _pick(X, self.categorical), []
-        for name, categories in zip(self.categorical, self.categories_, strict=True):
-            codes, values = table[name].factorize()
-            known = {category: position for position, category in enumerate(categories)}
-            texts = [*self._fold(name, values), ""]
-            columns.append(np.array([known.get(text, -1) for text in texts])[codes])
-        return np.column_stack(columns)
+    def _one_hot(self, name: str, column: Any, categories: list[str]) -> Array:
+        codes, values = column.factorize()
+        known = {category: position for position, category in enumerate(categories)}
+        positions = np.array([known.get(text, -1) for text in [*self._fold(name, values), ""]])
+        return np.asarray(positions[codes, None] == np.arange(len(categories)))
 
     def transform(self, X: Any) -> Array:
         """Return the numbers, and then one column for each category."""
         blocks = []
         if self.numeric:
-            imputer, scaler = self._number_steps
-            blocks.append(scaler.transform(imputer.transform(self._numbers(X))))
+            blocks.append((self._filled(self._numbers(X)) - self.mean_) / self.scale_)
         if self.categorical:
-            blocks.append(self._one_hot.transform(self._positions(X)))
-        return np.ascontiguousarray(np.hstack(blocks))
+            pairs = zip(_pick(X, self.categorical).items(), self.categories_, strict=True)
+            blocks += [self._one_hot(name, column, known) for (name, column), known in pairs]
+        return np.ascontiguousarray(np.hstack(blocks), np.float64)
 
 
 class SparseEncoder(TransformerMixin, BaseEstimator):
@@ -161,7 +143,9 @@ class SparseEncoder(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """Return the kept columns."""
-        scaler = _plain(MaxAbsScaler())
-        scaler.scale_ = self.scale_
-        rows = scaler.transform(self._select(X))
+        rows = self._select(X)
+        rows.data *= (1 / self.scale_)[rows.indices]
         return rows.toarray() if self.dense else rows
+
+
+Encoder: TypeAlias = TableEncoder | SparseEncoder

@@ -6,6 +6,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from sklearn.base import BaseEstimator
+
 from fastclf import workflow
 from fastclf._tables.reader.options import ReadOptions
 from fastclf.cli._compiling import compiling_announced
@@ -37,7 +39,7 @@ def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> Non
         taken.append(path.resolve())
 
 
-def _save(model: Any, path: Path) -> None:
+def _save(model: BaseEstimator, path: Path) -> None:
     with exiting_tidily():
         save(model, path)
     notify(f"saved the model in {path}")

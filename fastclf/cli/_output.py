@@ -13,19 +13,17 @@ import warnings
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
+from fastclf._core.text import printable
+
 _FORMULA = re.compile(r"\s*[=@+-]")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _HARMLESS = re.compile(r"[-+]?[\d.]*(e[-+]?\d+)?")
 
 
-def _printable(text: str) -> str:
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
 def notify(message: str) -> None:
     """Print one line to standard error, with control characters shown and not obeyed."""
     start = "\r\x1b[K" if sys.stderr.isatty() else ""  # A progress bar may be on the line.
-    print(f"{start}fastclf: {_printable(' '.join(message.split()))}", file=sys.stderr, flush=True)
+    print(f"{start}fastclf: {printable(' '.join(message.split()))}", file=sys.stderr, flush=True)
 
 
 class _Notifier(logging.Handler):

@@ -4,7 +4,6 @@ import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
@@ -32,7 +31,7 @@ def blaming(path: FilePath) -> Iterator[None]:
         raise ValueError(f"{os.fspath(path)} is damaged: {reason.rstrip('.')}.") from error
 
 
-def save(model: Any, path: FilePath) -> None:
+def save(model: BaseEstimator, path: FilePath) -> None:
     """Write a fitted model to a file that any later fastclf can load, on any processor.
 
     Parameters
@@ -63,7 +62,7 @@ def save(model: Any, path: FilePath) -> None:
         write_contents(file, contents)
 
 
-def load(path: FilePath) -> Any:
+def load(path: FilePath) -> BaseEstimator:
     """Read a model that `save` wrote. No code in the file is run, and all of it is checked.
 
     Parameters

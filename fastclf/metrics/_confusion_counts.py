@@ -118,7 +118,7 @@ def count_by_label(pairs: LabelPairs, labels: Any = None) -> ConfusionCounts:
 
 
 def count_by_row(pairs: LabelPairs, labels: Any = None) -> ConfusionCounts:
-    """Count for each row of multilabel outcomes."""
+    """Count for each row of multilabel targets."""
     if not pairs.multilabel:
         raise ValueError('average="samples" needs multilabel targets: a matrix of 0 and 1.')
     chosen = slice(None) if labels is None else pairs.positions(labels)
@@ -127,7 +127,7 @@ def count_by_row(pairs: LabelPairs, labels: Any = None) -> ConfusionCounts:
 
 
 def ratios(metric: str, counts: ConfusionCounts, zero_division: Any) -> Array:
-    """Compute "Precision", "Recall" or "F-score" for each entry of a tally."""
+    """Compute "Precision", "Recall" or "F-score" for each entry of the counts."""
     warn = isinstance(zero_division, str) and zero_division == "warn"
     if not (warn or zero_division in (0, 1) or zero_division != zero_division):
         raise ValueError(f'zero_division must be "warn", 0, 1 or NaN, but is {zero_division!r}.')

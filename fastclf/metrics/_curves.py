@@ -9,12 +9,11 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from fastclf._core.arrays import Array
 from fastclf.metrics._inputs import (
-    as_labels,
     as_scores,
-    encode,
     one_column,
     optional_weights,
     positive_rows,
+    read_truth,
 )
 
 
@@ -64,7 +63,7 @@ def sweep(positive: Array, scores: Array, weights: Array | None) -> ThresholdCou
 
 
 def _read_sweep(y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any) -> ThresholdCounts:
-    truth = encode(as_labels(y_true, "y_true"), "y_true")
+    truth = read_truth(y_true)
     if pos_label is None and len(truth.classes) <= 2:
         labels = set(truth.classes.tolist())
         if not (labels <= {0, 1} or labels <= {-1, 1}):

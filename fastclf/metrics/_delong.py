@@ -14,12 +14,11 @@ from numpy.typing import ArrayLike
 
 from fastclf._core.arrays import Array
 from fastclf.metrics._inputs import (
-    as_labels,
     as_scores,
     check_both_classes,
-    encode,
     one_column,
     positive_rows,
+    read_truth,
 )
 from fastclf.metrics._mann_whitney import half_wins
 
@@ -77,7 +76,7 @@ def _place(positive: Array, y_score: Any, name: str) -> _Placements:
 
 
 def _read_positive(y_true: Any, pos_label: Any) -> Array:
-    positive = positive_rows(encode(as_labels(y_true, "y_true"), "y_true"), pos_label)
+    positive = positive_rows(read_truth(y_true), pos_label)
     check_both_classes(positive, None)
     if not 1 < np.count_nonzero(positive) < len(positive) - 1:
         raise ValueError("The variance of an AUC needs two rows of each class, but one has 1.")

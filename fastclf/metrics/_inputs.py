@@ -67,49 +67,19 @@ def _as_indicators(y: Any, name: str) -> Any:
     return y.astype(bool)
 
 
-def _encode_numbers(labels: Array, name: str) -> EncodedColumn | None:
-    """Encode whole numbers in a narrow range, by counting them."""
-    low, high = labels.min(), labels.max()
-    if not np.isfinite(low) or not np.isfinite(high):
-        raise ValueError(f"{name} contains NaN or infinity, which are not labels.")
-    if low != int(low) or high != int(high):
-        return None
-    is_high = labels == high
-    if low < high and (is_high | (labels == low)).all():
-        return EncodedColumn(np.array([low, high]), is_high.view(np.uint8))
-    if int(high) - int(low) > len(labels) or max(-int(low), int(high)) >= 2**53:
-        return None
-    offsets = labels.astype(np.intp)
-    if labels.dtype.kind == "f" and (offsets != labels).any():
-        return None
-    offsets -= int(low)
-    seen = np.bincount(offsets) > 0
-    classes = (np.flatnonzero(seen) + int(low)).astype(labels.dtype)
-    return EncodedColumn(classes, (np.cumsum(seen) - 1)[offsets])
-
-
-def _encode_strings(labels: Array) -> EncodedColumn | None:
-    """Encode Python strings by hashing them. Sorting them would compare each many times."""
-    items = labels.tolist()
-    if not all(issubclass(kind, str) for kind in set(map(type, items))):
-        return None
-    places = {label: place for place, label in enumerate(sorted(set(items)))}
-    codes = np.fromiter(map(places.__getitem__, items), np.intp, len(items))
-    return EncodedColumn(np.array(list(places), object), codes)
-
-
 def encode(labels: Any, name: str) -> EncodedColumn:
     """Encode a column of labels."""
     if labels.ndim != 1:
         raise ValueError(f"{name} must be one column here, but has shape {labels.shape}.")
-    if labels.dtype.kind in "iubf" and (encoded := _encode_numbers(labels, name)):
-        return encoded
-    if labels.dtype.kind == "O" and (encoded := _encode_strings(labels)):
-        return encoded
     try:
-        return EncodedColumn(*encode_labels(labels))
+        return EncodedColumn(*encode_labels(labels, name, narrow=True))
     except ValueError as error:
         raise ValueError(f"{name} does not hold class labels. {error}") from None
+
+
+def read_truth(y_true: Any) -> EncodedColumn:
+    """Check and encode true labels that must be one column."""
+    return encode(as_labels(y_true, "y_true"), "y_true")
 
 
 def as_scores(y_score: Any, n_rows: int, name: str = "y_score") -> Array:

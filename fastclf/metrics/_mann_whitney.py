@@ -7,7 +7,7 @@ import numpy as np
 
 from fastclf._core.arrays import Array, frozen
 from fastclf.metrics._mann_whitney_loops import (
-    MOST_CELLS,
+    MOST_BUCKETS,
     count_within_groups,
     distribute,
     make_keys,
@@ -25,7 +25,7 @@ def _count_by_buckets(positive: Array, scores: Array) -> int:
     n_rows = len(scores)
     keys, spare = np.empty((2, n_rows), np.int64)
     n_negative = make_keys(frozen(positive, bool), frozen(scores).view(np.int64), keys)
-    whole, groups = np.array([0, n_negative, n_negative, n_rows]), np.empty((MOST_CELLS, 4), int)
+    whole, groups = np.array([0, n_negative, n_negative, n_rows]), np.empty((MOST_BUCKETS, 4), int)
     halves, n_groups = distribute(keys, spare, whole, groups)
     within = np.empty(n_groups, np.int64)
     count_within_groups(n_groups, keys, spare, groups, within, cost=10.0 * n_rows)

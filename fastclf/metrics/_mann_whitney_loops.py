@@ -1,8 +1,8 @@
-"""Counts the pairs that are ranked right by dealing the scores into cells, without sorting them.
+"""Counts the pairs that are ranked right by distributing the scores into buckets, with no sort.
 
-A pair in two different cells is decided by the cells' order. Only a cell that holds both classes
-needs more: its pairs are compared one by one if they are few, and otherwise it is dealt again,
-over its own narrower range. Each deal settles at least three more bits, whatever the scores.
+A pair in two different buckets is decided by their order. Only a bucket that holds both classes
+needs more: its pairs are compared one by one if they are few, and otherwise it is distributed
+again, over its narrower range. Each pass settles at least three more bits, whatever the scores.
 
 A group is four places in `keys`: where its negatives start and stop, and where its positives do.
 All counts are of half pairs: 2 for the right order, and 1 for a tie.
@@ -14,8 +14,8 @@ from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import jit, subroutine
 from fastclf._core.threads.parallel import parallel
 
-MOST_CELLS = 1 << 14  # More would not stay in the cache.
-_CROWD = 64  # The rows in a cell that is worth dealing again.
+MOST_BUCKETS = 1 << 14  # More would not stay in the cache.
+_CROWD = 64  # The rows in a bucket that is worth another pass.
 _MAGNITUDE = 2**63 - 1
 
 
@@ -39,15 +39,15 @@ def _bounds(keys: Array, low: int, high: int) -> tuple[int, int]:
 
 
 @subroutine
-def _order_by_cell(keys: Array, spare: Array, shift: int, first: int, ends: Array) -> None:
-    """Order the keys by cell, which is ``(key >> shift) - first``, and record where each ends."""
+def _order_by_bucket(keys: Array, spare: Array, shift: int, first: int, ends: Array) -> None:
+    """Order the keys by bucket, which is ``(key >> shift) - first``, and record where each ends."""
     ends[:] = 0
     for i in range(len(keys)):
         spare[i] = keys[i]
         ends[np.uint64((keys[i] >> shift) - first)] += 1
     start = 0
-    for cell in range(len(ends)):
-        ends[cell], start = start, start + ends[cell]
+    for bucket in range(len(ends)):
+        ends[bucket], start = start, start + ends[bucket]
     for i in range(len(keys)):
         place = np.uint64((spare[i] >> shift) - first)
         keys[np.uint64(ends[place])] = spare[i]
@@ -66,21 +66,21 @@ def _compare(keys: Array, a: int, a_stop: int, b: int, b_stop: int) -> int:
 
 @jit
 def distribute(keys: Array, spare: Array, group: Array, crowded: Array) -> tuple[int, int]:
-    """Deal one group, and list its `crowded` cells. Return the count so far, and their number."""
+    """Do one group, and list its `crowded` buckets. Return the count so far, and how many."""
     a, a_stop, b, b_stop = group[0], group[1], group[2], group[3]
     low, high = _bounds(keys[a:a_stop], keys[a], keys[a])
     low, high = _bounds(keys[b:b_stop], low, high)
     if low == high:
         return (a_stop - a) * (b_stop - b), 0
-    most, shift = min(MOST_CELLS, (a_stop - a + b_stop - b) // 4), 63
+    most, shift = min(MOST_BUCKETS, (a_stop - a + b_stop - b) // 4), 63
     while shift and (high >> (shift - 1)) - (low >> (shift - 1)) < most:
         shift -= 1
     ends = np.empty((2, (high >> shift) - (low >> shift) + 1), np.int64)
-    _order_by_cell(keys[a:a_stop], spare[a:a_stop], shift, low >> shift, ends[0])
-    _order_by_cell(keys[b:b_stop], spare[b:b_stop], shift, low >> shift, ends[1])
+    _order_by_bucket(keys[a:a_stop], spare[a:a_stop], shift, low >> shift, ends[0])
+    _order_by_bucket(keys[b:b_stop], spare[b:b_stop], shift, low >> shift, ends[1])
     halves, listed, i, j = 0, 0, a, b
-    for cell in range(ends.shape[1]):
-        i_stop, j_stop = a + ends[0, cell], b + ends[1, cell]
+    for bucket in range(ends.shape[1]):
+        i_stop, j_stop = a + ends[0, bucket], b + ends[1, bucket]
         halves += 2 * (i - a) * (j_stop - j)
         if i_stop - i + j_stop - j < _CROWD:
             halves += _compare(keys, i, i_stop, j, j_stop)

@@ -7,13 +7,12 @@ from numpy.typing import ArrayLike
 
 from fastclf.metrics._curves import sweep
 from fastclf.metrics._inputs import (
-    as_labels,
     as_scores,
     check_both_classes,
-    encode,
     one_column,
     optional_weights,
     positive_rows,
+    read_truth,
 )
 
 
@@ -71,7 +70,7 @@ def best_threshold(
     costs = np.array([cost_tp, cost_fp, cost_fn, cost_tn], dtype=np.float64)
     if not np.isfinite(costs).all():
         raise ValueError("cost_fp, cost_fn, cost_tp and cost_tn must be finite numbers.")
-    positive = positive_rows(encode(as_labels(y_true, "y_true"), "y_true"), pos_label)
+    positive = positive_rows(read_truth(y_true), pos_label)
     weights = optional_weights(sample_weight, len(positive))
     check_both_classes(positive, weights)
     curve = sweep(positive, one_column(as_scores(y_score, len(positive))), weights)

@@ -7,23 +7,16 @@ from typing import Any
 import numpy as np
 
 from fastclf._core.arrays import Array
+from fastclf._core.text import text_table
+from fastclf.metrics._confusion_counts import ConfusionCounts, ratios
 from fastclf.model_selection._engine.cv_splits import MAX_DIGITS, count_text
 
 _MAX_COLUMNS = 12  # A wider confusion matrix would not fit on a terminal.
 
 
-def _shares(right: Array, totals: Array) -> Array:
-    return np.divide(right, totals, out=np.zeros(len(totals)), where=totals > 0)
-
-
 def _label(value: Any) -> str:
     """Write a label so that no character of it can steer a terminal."""
     return text if (text := str(value)).isprintable() else repr(text)
-
-
-def _table(rows: list[list[str]]) -> list[str]:
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows]
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -73,12 +66,12 @@ class Evaluation:
     @property
     def precision(self) -> Array:
         """Each class's precision, pooled over the splits; 0 if it is never predicted."""
-        return _shares(self.confusion_matrix.diagonal(), self.confusion_matrix.sum(axis=0))
+        return ratios("Precision", ConfusionCounts.of_confusion(self.confusion_matrix), 0)
 
     @property
     def recall(self) -> Array:
         """Each class's recall, pooled over the splits; 0 if it is never held out."""
-        return _shares(self.confusion_matrix.diagonal(), self.confusion_matrix.sum(axis=1))
+        return ratios("Recall", ConfusionCounts.of_confusion(self.confusion_matrix), 0)
 
     def to_dict(self) -> dict[str, Any]:
         """Return every figure in plain types. A count of over 30 digits becomes text."""
@@ -110,9 +103,9 @@ class Evaluation:
         names = [_label(label) for label in self.classes]
         shares = zip(names, self.precision, self.recall, strict=True)
         rows = [[name, f"{precision:.4f}", f"{recall:.4f}"] for name, precision, recall in shares]
-        lines = [*self._headline(), "", *_table([["class", "precision", "recall"], *rows])]
+        lines = [*self._headline(), "", *text_table([["class", "precision", "recall"], *rows])]
         if len(names) <= _MAX_COLUMNS:
             matrix = zip(names, self.confusion_matrix, strict=True)
             rows = [[name, *(f"{mean:.4g}" for mean in means)] for name, means in matrix]
-            lines += ["", "mean of a split", *_table([["true \\ predicted", *names], *rows])]
+            lines += ["", "mean of a split", *text_table([["true \\ predicted", *names], *rows])]
         return "\n".join(lines)

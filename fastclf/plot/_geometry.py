@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
 from fastclf._core.arrays import Array
@@ -26,7 +27,7 @@ def _dense(X: Any) -> Array:
     return np.asarray(X.toarray() if sparse.issparse(X) else X)
 
 
-def _classes(model: Any, y: Array) -> list[Any]:
+def _classes(model: BaseEstimator, y: Array) -> list[Any]:
     """List the model's classes, and then any others in y, so that each keeps its colour."""
     known = np.asarray(getattr(model, "classes_", [])).tolist()
     return list(dict.fromkeys([*known, *np.unique(y).tolist()]))
@@ -54,7 +55,7 @@ def _shade_regions(ax: Axes, grid: Any, predicted: Array, classes: list[Any]) ->
             ax.contourf(*grid, inside, [0.5, 2], colors=[class_style(code)["color"]], alpha=0.2)
 
 
-def _lead(svm: Any, rows: Any) -> Array | None:
+def _lead(svm: BaseEstimator, rows: Any) -> Array | None:
     """Return values that are 1 or -1 on an SVM's margins, or None if the model has no margins."""
     n_classes, pairwise = len(svm.classes_), hasattr(svm, "support_")
     if n_classes == 2 and (pairwise or "hinge" in str(getattr(svm, "loss", ""))):
@@ -78,7 +79,7 @@ def _draw_margins(ax: Axes, grid: Any, lead: Array, binary: bool) -> None:
         ax.plot([], [], "--", color="0.2", linewidth=0.9, label="margin")
 
 
-def _support_vectors(model: Any, X: Any, points: Array) -> Array | None:
+def _support_vectors(model: BaseEstimator, X: Any, points: Array) -> Array | None:
     """Find the support vectors in the plane of X."""
     svm = final_step(model)
     if not hasattr(svm, "support_") or 0 in svm.support_vectors_.shape:
@@ -92,7 +93,7 @@ def _support_vectors(model: Any, X: Any, points: Array) -> Array | None:
     return None
 
 
-def _draw_svm(ax: Axes, model: Any, grid: Any, cells: Any, vectors: Array | None) -> None:
+def _draw_svm(ax: Axes, model: BaseEstimator, grid: Any, cells: Any, vectors: Array | None) -> None:
     svm = final_step(model)
     if (lead := _lead(svm, through_steps(model, cells))) is not None:
         _draw_margins(ax, grid, lead, binary=len(svm.classes_) == 2)
@@ -107,7 +108,7 @@ def _draw_svm(ax: Axes, model: Any, grid: Any, cells: Any, vectors: Array | None
 
 
 def decision_regions(
-    model: Any, X: Any, y: Any, *, resolution: int = 400, ax: Axes | None = None
+    model: BaseEstimator, X: Any, y: Any, *, resolution: int = 400, ax: Axes | None = None
 ) -> Axes:
     """Colour the plane by predicted class, under the rows. An SVM also shows its margins.
 
@@ -162,13 +163,13 @@ def _histograms(ax: Axes, values: Array, y: Array, classes: list[Any]) -> None:
     ax.set_ylabel("Share of the class")
 
 
-def _direction_name(transformer: Any, index: int) -> str:
+def _direction_name(transformer: BaseEstimator, index: int) -> str:
     name = f"{'Discriminant' if hasattr(transformer, 'classes_') else 'Component'} {index + 1}"
     shares = getattr(transformer, "explained_variance_ratio_", [])
     return f"{name} ({shares[index]:.1%})" if len(shares) > 1 else name
 
 
-def projection(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+def projection(model: BaseEstimator, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     """Show the rows on a discriminant's first two directions, or as histograms on its only one.
 
     Parameters

@@ -9,7 +9,7 @@ from sklearn.metrics import ConfusionMatrixDisplay
 
 from fastclf._core.arrays import Array
 from fastclf.metrics import roc_auc_score, roc_curve
-from fastclf.metrics._inputs import as_labels, encode, positive_rows
+from fastclf.metrics._inputs import positive_rows, read_truth
 from fastclf.plot._style import axes_or_new, plain
 
 _MOST_WRITTEN = 30  # With more classes, no number fits in a cell.
@@ -63,7 +63,7 @@ def roc_curves(
     -------
     Axes
     """
-    positive = positive_rows(encode(as_labels(y_true, "y_true"), "y_true"), pos_label)
+    positive = positive_rows(read_truth(y_true), pos_label)
     curves = y_score if isinstance(y_score, Mapping) else {None: y_score}
     marks = threshold if isinstance(threshold, Mapping) else dict.fromkeys(curves, threshold)
     if unknown := [name for name in marks if name not in curves]:

@@ -4,6 +4,9 @@ from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
+from sklearn.base import BaseEstimator
+
+from fastclf._core.text import printable
 
 _MARKERS = "osD^vP"
 _LONGEST_TEXT = 40
@@ -21,7 +24,7 @@ def axes_or_new(ax: Axes | None) -> Axes:
 
 def plain(value: Any) -> str:
     """Turn a label into one short line that matplotlib shows as it is."""
-    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+    text = printable(str(value))
     text = text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
     # Dollar signs would start a formula, and a leading underscore hides an entry of a legend.
     return ("\N{ZERO WIDTH SPACE}" if text.startswith("_") else "") + text.replace("$", r"\$")
@@ -46,13 +49,13 @@ def legend_beside(ax: Axes) -> None:
     )
 
 
-def final_step(model: Any) -> Any:
+def final_step(model: BaseEstimator) -> BaseEstimator:
     """Look through searches and pipelines, to the estimator that does the work."""
     model = getattr(model, "best_estimator_", model)
     return final_step(model.steps[-1][1]) if hasattr(model, "steps") else model
 
 
-def through_steps(model: Any, X: Any) -> Any:
+def through_steps(model: BaseEstimator, X: Any) -> Any:
     """Return the rows as `final_step` gets them."""
     model = getattr(model, "best_estimator_", model)
     if not hasattr(model, "steps"):

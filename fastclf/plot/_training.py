@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from sklearn.base import BaseEstimator
 
 from fastclf._core.arrays import Array
 from fastclf.plot._style import axes_or_new, final_step, plain
@@ -45,11 +46,8 @@ def _place_values(ax: Axes, values: list[Any]) -> Array:
         ax.set_xticks(range(len(values)), [plain(value) for value in values])
         return np.arange(len(values))
     places = np.array(values, np.float64)
-    if (
-        places.min() > 0
-        and places.max() >= 50 * places.min()
-        and np.median(places) < places.max() / 4
-    ):
+    # On a linear axis, half of such values would crowd into the first quarter.
+    if 0 < 50 * places.min() <= places.max() and np.median(places) < places.max() / 4:
         ax.set_xscale("log")
     elif all(isinstance(value, Integral) for value in values):
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -109,7 +107,7 @@ def validation_curve(
     return ax
 
 
-def mistakes_per_pass(model: Any, *, ax: Axes | None = None) -> Axes:
+def mistakes_per_pass(model: BaseEstimator, *, ax: Axes | None = None) -> Axes:
     """Draw how many mistakes a perceptron made in each pass. On separable rows they reach zero.
 
     Parameters

@@ -4,9 +4,10 @@ import dataclasses
 from typing import Any
 
 from fastclf._core.arrays import Array
+from fastclf._core.text import printable, text_table
 from fastclf.metrics import OperatingPoint
 from fastclf.workflow._compare.scores import class_figures, overall_figures
-from fastclf.workflow._report.text import format_score, printable, text_table
+from fastclf.workflow._report.text import format_score
 
 _MOST_NAMED = 8  # More classes are numbered across the confusion matrix, to fit a terminal.
 

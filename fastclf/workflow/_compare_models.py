@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.dummy import DummyClassifier
 
 from fastclf._tables.messages import counted
 from fastclf._tables.reader.options import as_list
@@ -13,15 +14,13 @@ from fastclf.io._atomic import FilePath
 from fastclf.model_selection._engine.cv_splits import count_text
 from fastclf.workflow._compare.cv_plan import CVPlan, make_cv_plan
 from fastclf.workflow._compare.families import BASELINE, FAMILIES, ModelSpec, make_specs
-from fastclf.workflow._compare.nested_cv import ComparisonTask
+from fastclf.workflow._compare.nested_cv import ComparisonTask, run_here, run_on_cluster
 from fastclf.workflow._compare.ranking import closed_form, score_models
-from fastclf.workflow._compare.running import run_here, run_on_cluster
 from fastclf.workflow._compare.scores import choose_metric
 from fastclf.workflow._compare.tuning import approximation_notes
 from fastclf.workflow._comparison import Comparison
 from fastclf.workflow._data.dataset import Dataset
-from fastclf.workflow._data.labels import match_classes
-from fastclf.workflow._data.prediction_data import read_for_model
+from fastclf.workflow._data.prediction_data import read_test_file
 from fastclf.workflow._notices import log_notes
 from fastclf.workflow._read_data import as_dataset
 from fastclf.workflow._train import unfitted_model
@@ -38,25 +37,20 @@ def _stack(first: Any, second: Any) -> Any:
 
 
 def _add_test_rows(
-    task: ComparisonTask, data: Dataset, path: FilePath, classes: list[Any], notes: list[str]
-) -> tuple[ComparisonTask, CVPlan]:
-    """Append a test file's rows, as the one split that is held out. New labels join `classes`."""
-    encoder = data._make_encoder(scale=False).fit(data.X)
-    model = unfitted_model(data, encoder, None)
-    rows = read_for_model(path, model, encoder, True, data.reading)
-    assert rows.labels is not None
-    labels = match_classes(rows.labels, model, np.array(classes), rows.notes).tolist()
-    notes += [f"test file: {note}" for note in rows.notes]
-    classes += [label for label in dict.fromkeys(labels) if label not in classes]
-    places = {label: code for code, label in enumerate(classes)}
-    codes = np.append(task.codes, [places[label] for label in labels])
-    both = {"X": _stack(task.X, rows.X), "codes": codes, "n_classes": len(classes)}
-    name = f"a test file of {counted(len(labels), 'row')}"
-    return dataclasses.replace(task, **both), CVPlan(name, [[np.arange(len(data.y), len(codes))]])
+    task: ComparisonTask, data: Dataset, path: FilePath
+) -> tuple[ComparisonTask, CVPlan, list[Any], list[str]]:
+    """Append a test file's rows, as the one split that is held out. It may add classes."""
+    model = unfitted_model(data, data._make_encoder(scale=False), DummyClassifier())
+    X, codes, classes, notes = read_test_file(path, model.fit(data.X, data.y), data.reading)
+    both = {"X": _stack(task.X, X), "codes": np.append(task.codes, codes)}
+    task = dataclasses.replace(task, **both, n_classes=len(classes))
+    held_out = np.arange(len(data.y), len(task.codes))
+    plan = CVPlan(f"a test file of {counted(len(codes), 'row')}", [[held_out]])
+    return task, plan, classes, [f"test file: {note}" for note in notes]
 
 
 def _plan_notes(task: ComparisonTask, plan: CVPlan, specs: list[ModelSpec]) -> list[str]:
-    n_train = len(task.codes) - len(plan.groups[0][0])
+    n_train = len(task.codes) - len(plan.folds[0][0])
     notes = approximation_notes(specs, n_train)
     if plan.total is not None:
         notes.append(
@@ -128,7 +122,7 @@ def compare(
     if test is None:
         plan = make_cv_plan(5 if cv is None else cv, codes, splits, seed)
     else:
-        task, plan = _add_test_rows(task, data, test, classes, notes)
+        task, plan, classes, notes = _add_test_rows(task, data, test)
     exact = {r.name: found for r in specs if (found := closed_form(task, plan, r))}
     others = [spec for spec in specs if spec.name not in exact]
     log_notes(notes := notes + _plan_notes(task, plan, others))
@@ -140,6 +134,6 @@ def compare(
     if len(ranked := [*exact.values(), *ranked]) < 2:
         raise ValueError(troubles[0] if troubles else f"name a model besides {BASELINE}.")
     log_notes(troubles)
-    ranked.sort(key=lambda scores: -(getattr(scores, metric) or 0))
+    ranked.sort(key=lambda model: -(getattr(model, metric) or 0))
     by_name = {spec.name: spec for spec in specs}
     return Comparison(ranked, data, classes, metric, notes + troubles, plan, by_name, scale)

@@ -3,18 +3,18 @@
 import dataclasses
 from typing import Any
 
+from fastclf._core.text import text_table
 from fastclf._tables.classifier import TableClassifier
 from fastclf.io._atomic import FilePath
 from fastclf.model_selection._engine.cv_splits import count_text
-from fastclf.workflow._compare.cv_plan import CVPlan
-from fastclf.workflow._compare.families import BASELINE, ModelSpec
-from fastclf.workflow._compare.ranking import ModelScores
-from fastclf.workflow._data.dataset import Dataset
+from fastclf.workflow._compare.ranking import ModelScores, Ranking
 from fastclf.workflow._data.labels import class_counts
-from fastclf.workflow._report.text import format_score, settings_text, text_table
+from fastclf.workflow._report.text import (
+    legend,
+    ranking_cells,
+    verdict,
+)
 from fastclf.workflow._train import tune_and_fit
-
-_OVERFITTING = 0.1
 
 
 def _plain(scores: ModelScores) -> dict[str, Any]:
@@ -26,7 +26,7 @@ def _plain(scores: ModelScores) -> dict[str, Any]:
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Comparison:
+class Comparison(Ranking):
     """Models ranked on held-out rows. It prints as a table.
 
     Attributes
@@ -35,6 +35,8 @@ class Comparison:
         From the best down. Each has `name`, `accuracy`, `spread`, `balanced_accuracy`, `f1`,
         `auc`, `training_accuracy`, `seconds`, `params`, `method`, `n_splits` and
         `confusion_matrix`.
+    best : object
+        The first of them, other than the baseline.
     data : Dataset
         The rows that they were trained on.
     classes : list
@@ -44,20 +46,6 @@ class Comparison:
     notes : list of str
         Samples, approximations and warnings.
     """
-
-    models: list[ModelScores]
-    data: Dataset
-    classes: list[Any]
-    metric: str
-    notes: list[str]
-    _plan: CVPlan
-    _specs: dict[str, ModelSpec]
-    _scale: bool
-
-    @property
-    def best(self) -> ModelScores:
-        """The first model, other than the baseline."""
-        return next(model for model in self.models if model.name != BASELINE)
 
     def fit_best(self) -> TableClassifier:
         """Tune the best family on all the rows, and fit it. Save it with `fastclf.io.save`."""
@@ -86,49 +74,6 @@ class Comparison:
             "notes": self.data.notes + self.notes,
         }
 
-    def _cells(self) -> list[list[str]]:
-        columns = {"accuracy": "accuracy", "spread": "spread", "balanced": "balanced_accuracy"}
-        columns |= {"F1": "f1"} if self.metric == "f1" else {}
-        columns |= {"AUC": "auc", "training": "training_accuracy"}
-        rows = [["rank", "model", *columns, "time", "parameters"]]
-        for rank, model in enumerate(self.models, start=1):
-            figures = [format_score(getattr(model, name)) for name in columns.values()]
-            time = f"{model.seconds:.3f} s"
-            rows.append([str(rank), model.name, *figures, time, settings_text(model.params)])
-        return rows
-
-    def _legend(self) -> list[str]:
-        plan = self._plan
-        binomial = plan.p == 1 or plan.n_splits == 1
-        spread = "standard error" if binomial else "standard deviation over the splits"
-        lines = [
-            f"Ranked by {self.metric.replace('_', ' ').replace('auc', 'AUC')} in {plan.name}, "
-            "on rows that took no part in the tuning.",
-            f"Spread is the accuracy's {spread}. Time is to fit and predict one split.",
-        ]
-        if exact := [model for model in self.models if not model.held_out]:
-            count = count_text(exact[0].n_splits)
-            lines.append(f"For {exact[0].name}, all {count} splits count ({exact[0].method}).")
-        if plan.total is not None:
-            sampled = f"{plan.n_splits:,} of the {count_text(plan.total)} splits were sampled"
-            lines.append(f"{'For the others, ' * bool(exact)}{sampled}.")
-        if max(map(len, plan.groups)) > 1:
-            lines.append("AUC is pooled over splits, which biases it downwards.")
-        return lines
-
-    def _verdict(self) -> list[str]:
-        best, lines = self.best, []
-        baseline = next(model for model in self.models if model.name == BASELINE)
-        margin = (best.spread or 0.0) * (self.metric == "accuracy")
-        if (getattr(best, self.metric) or 0) - margin <= (getattr(baseline, self.metric) or 0):
-            return ["No model clearly beats always predicting the largest class."]
-        rivals = [model for model in self.models if model not in (best, baseline)]
-        if margin and (close := [m.name for m in rivals if m.accuracy >= best.accuracy - margin]):
-            lines.append(f"Within the spread of {best.name}, so about as good: {', '.join(close)}.")
-        if (best.training_accuracy or 0) > best.accuracy + _OVERFITTING:
-            lines.append(f"{best.name} does far better on its training rows: more rows may help.")
-        return lines
-
     def __repr__(self) -> str:
-        table = text_table(self._cells(), left=(1, -1))
-        return "\n".join([*table, "", *self._legend(), *self._verdict()])
+        table = text_table(ranking_cells(self), left=(1, -1))
+        return "\n".join([*table, "", *legend(self), *verdict(self)])

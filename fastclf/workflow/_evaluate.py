@@ -13,8 +13,7 @@ from fastclf.io._atomic import FilePath
 from fastclf.metrics import auc_interval, best_threshold, confusion_matrix
 from fastclf.workflow._assessment import Assessment
 from fastclf.workflow._compare.scores import class_scores, mean_auc
-from fastclf.workflow._data.labels import match_classes
-from fastclf.workflow._data.prediction_data import read_for_model
+from fastclf.workflow._data.prediction_data import read_test_file
 from fastclf.workflow._notices import log_notes
 from fastclf.workflow._predict import as_model
 
@@ -72,13 +71,10 @@ def evaluate(
         model = copy.copy(model).set_params(settled={**(model.settled or {}), "spellings": "keep"})
     if unknown := set(costs or ()) - set(_DEFAULT_COSTS):
         raise ValueError(f"costs has {sorted(unknown)}, but takes only {list(_DEFAULT_COSTS)}.")
-    X, texts, _, notes = read_for_model(path, model, model.encoder_, True, reading)
-    assert texts is not None
-    labels = match_classes(texts, model, model.classes_, notes).tolist()
+    X, true, classes, notes = read_test_file(path, model, reading)
     log_notes(notes)
-    classes = list(dict.fromkeys([*model.classes_.tolist(), *labels]))
     places = {label: code for code, label in enumerate(classes)}
-    true, called = (np.array([places[x] for x in y]) for y in (labels, model.predict(X).tolist()))
+    called = np.array([places[label] for label in model.predict(X).tolist()])
     scores = class_scores(model.classifier_, model.encoder_.transform(X), np.array(classes, object))
     confusion = confusion_matrix(true, called, labels=np.arange(len(classes)))
     result = Assessment(classes, confusion, mean_auc(true, scores), positive=model.positive)

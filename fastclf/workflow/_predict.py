@@ -1,7 +1,7 @@
 """Classify the rows of a file."""
 
 import copy
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from fastclf.io._atomic import FilePath
 from fastclf.workflow._data.dataset import Names
 from fastclf.workflow._data.prediction_data import read_for_model
 from fastclf.workflow._notices import log_notes
+
+if TYPE_CHECKING:  # Importing it needs Arrow, which a LIBSVM-format file does not.
+    from fastclf._tables.reader.table import DataTable
 
 
 def as_model(model: TableClassifier | FilePath, threshold: float | None) -> TableClassifier:
@@ -31,7 +34,7 @@ def as_model(model: TableClassifier | FilePath, threshold: float | None) -> Tabl
     return copy.copy(loaded).set_params(threshold=threshold)
 
 
-def _blank_rows(table: Any) -> list[str]:
+def _blank_rows(table: "DataTable") -> list[str]:
     """Warn whoever would paste the predictions beside the file of rows that hold nothing."""
     notes, span = [], np.arange(table.rows[0], table.rows[-1])
     if len(lines := np.setdiff1d(span, table.rows, assume_unique=True) + 1):
@@ -79,14 +82,14 @@ def predict(
     import pandas as pd
 
     model = as_model(model, threshold)
-    X, _, table, notes = read_for_model(path, model, model.encoder_, False, reading)
+    X, _, table, notes = read_for_model(path, model, False, reading)
     log_notes(notes if table is None else notes + _blank_rows(table))
-    if table is None and as_list(keep):
-        raise ValueError("a LIBSVM-format file has no columns to keep.")
-    kept = [table.find(column) for column in as_list(keep)]
-    columns: list[tuple[str, Any]] = [
-        (name, [as_text(cell).strip() for cell in table.column(name).to_pylist()]) for name in kept
-    ]
+    columns: list[tuple[str, Any]] = []
+    for column in as_list(keep):
+        if table is None:
+            raise ValueError("a LIBSVM-format file has no columns to keep.")
+        cells = table.column(name := table.find(column)).to_pylist()
+        columns.append((name, [as_text(cell).strip() for cell in cells]))
     columns.append(("prediction", model.predict(X)))
     if probabilities:
         names = [f"p({label})" for label in model.classes_]

@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sklearn.datasets import load_digits
 
@@ -24,10 +24,13 @@ from fastclf.workflow._data.labels import (
 )
 from fastclf.workflow._notices import log_notes
 
+if TYPE_CHECKING:  # Importing it needs Arrow, which a LIBSVM-format file does not.
+    from fastclf._tables.reader.table import DataTable
+
 _COPIES = 4  # Of the encoded rows: a fold's, its transformers' and the model's own.
 
 
-def _given_roles(table: Any, target: str, forced: dict[str, Names]) -> dict[str, str]:
+def _given_roles(table: "DataTable", target: str, forced: dict[str, Names]) -> dict[str, str]:
     given = {table.find(name): role for role, names in forced.items() for name in as_list(names)}
     if target in given:
         raise ValueError(f"{quote(target)} is the target. Name another with --target.")
@@ -50,7 +53,7 @@ def _settled(options: ReadOptions, marks: dict[str, str], exact_labels: bool) ->
     return {"seconds": True} | {key: value for key, value in settled.items() if value}
 
 
-def _from_table(table: Any, column: str | int | None, forced: dict[str, Names]) -> Dataset:
+def _from_table(table: "DataTable", column: str | int | None, forced: dict[str, Names]) -> Dataset:
     if len(table.places) < 2:
         raise ValueError(f"{table.name} has only one column. Give its --separator, or --format.")
     target = table.find(len(table.places) if column is None else column)

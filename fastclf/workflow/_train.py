@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from fastclf._tables.classifier import TableClassifier
+from fastclf._tables.encoders import Encoder
 from fastclf._tables.messages import counted
 from fastclf.io._atomic import FilePath
 from fastclf.workflow._compare.families import BASELINE, ModelSpec, make_specs
@@ -19,7 +21,7 @@ from fastclf.workflow._read_data import as_dataset
 from fastclf.workflow._report.text import settings_text
 
 
-def unfitted_model(data: Dataset, encoder: Any, classifier: Any) -> TableClassifier:
+def unfitted_model(data: Dataset, encoder: Encoder, classifier: BaseEstimator) -> TableClassifier:
     """Return an unfitted model that knows the layout of this data's file."""
     names = ("columns", "target", "has_header", "grouped", "positive")
     layout, settled = {name: getattr(data, name) for name in names}, dict(data.settled or {})

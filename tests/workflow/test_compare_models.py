@@ -141,7 +141,7 @@ def test_models_that_save_time_alike_share_a_notice():
 def test_sampled_splits_are_uniform_and_few_are_enumerated():
     def splits(cv, n_rows, most):
         plan = make_cv_plan(cv, np.arange(n_rows) % 2, most, 0)
-        return [tuple(test) for tests in plan.groups for test in tests]
+        return [tuple(test) for tests in plan.folds for test in tests]
 
     assert sorted(splits("loo", 23, None)) == [(row,) for row in range(23)]
     assert len(set(splits("leave-2-out", 8, None))) == 28

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from fastclf._core.arrays import Array
 from fastclf._tables.messages import listing, quote
-from fastclf._tables.reader.table import DataTable
 from fastclf._tables.spelling import NUMERAL, as_text, fold, label_key, tidy
 
 _MOST_SPELLINGS = 2000  # A feature's rarer texts, which a model hardly uses, stay as written.
@@ -59,22 +58,18 @@ def _spell(
 
 
 def read_categories(
-    table: DataTable, name: str, option: str | None, labels: bool
+    column: Any, noun: str, missing: Any, option: str | None, labels: bool, strings: bool
 ) -> CategoryColumn:
     """Read a column. `option` is "join", "keep", or None to judge its spellings by their counts."""
-    encoded = table.column(name).combine_chunks().dictionary_encode("encode")
+    encoded = column.combine_chunks().dictionary_encode("encode")
     texts, codes = encoded.dictionary, encoded.indices.to_numpy()
     if texts.type != pa.string():
         texts = pa.array(list(map(as_text, texts.to_pylist())), pa.string())
     counts, frequent = np.bincount(codes), np.ones(len(texts), bool)
     if crowded := len(texts) > _MOST_SPELLINGS and not labels:
         frequent[np.argsort(-counts, kind="stable")[_MOST_SPELLINGS:]] = False
-    missing, strings = table.options.missing, labels and table.holds_strings(name)
-    if strings and missing is None and table.cells.names is not None:
-        missing = ()  # Parquet has a true null, so there a label such as NA is a class.
     written, counts = (texts.filter(frequent) if crowded else texts).to_pylist(), counts[frequent]
     keys = [label_key(fold(text, missing)) if labels else fold(text, missing) for text in written]
-    noun = "class" if labels else f"category of {name}"
     usual, exact, notes = _spell(written, keys, counts, option, strings, noun)
     if usual != written or usual.count("") > 1:
         encoded = pc.replace_with_mask(texts, frequent, pa.array(usual)).dictionary_encode()

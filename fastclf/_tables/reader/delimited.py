@@ -1,4 +1,7 @@
-"""Cut delimited text into cells: with Arrow, or with Python's `csv` where it is irregular."""
+"""Cut delimited text into cells: with Arrow, or with Python's `csv` where it is irregular.
+
+Arrow is the faster, but takes no rows of different lengths, and lets a stray quotation mark pass.
+"""
 
 import csv
 import itertools
@@ -137,6 +140,7 @@ def read_delimited(
     """Read a file a block at a time, so that an odd row slows only its own."""
     block, notes, n_rows, width = "".join(head), set[str](), 0, 0
     blocks: list[tuple[list[Any], Array]] = []
+    # Lines enough for Arrow, however wide they are, but at most 32 MiB.
     size = min(max(2**20, 4 * _FEWEST_LINES * len(block) // max(1, len(head))), 2**25)
     while block:
         if columns := _split_regular(block, options.separator or "", options.quotes is not False):

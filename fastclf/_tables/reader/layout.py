@@ -12,7 +12,7 @@ from fastclf._tables.reader.numbers import NUMBER, WORD
 from fastclf._tables.reader.options import ReadOptions, TrainingSchema
 from fastclf._tables.spelling import fold, name_key
 
-_SAMPLE = 40
+_SAMPLE = 40  # Rows or columns that a guess looks at, so that its cost is the same for any table.
 _SKIPPED = "skipped row {}, which is not data"
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|average|mean)\b")
 

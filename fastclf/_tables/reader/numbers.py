@@ -42,9 +42,7 @@ def _under(texts: Any, mark: str, group: str) -> Array:
 
 
 def _parse_any(texts: Any, missing: list[str] | None) -> tuple[Array, Array]:
-    odd = ~np.asarray(pc.ascii_is_printable(texts))
-    odd[odd] = _matches(texts.filter(odd), _ODD)
-    if odd.any():
+    if (odd := _matches(texts, _ODD)).any():
         flat = (flatten(text).replace("\u2212", "-") for text in texts.filter(odd).to_pylist())
         digits = [re.sub(r"\d", lambda digit: str(int(digit[0])), text) for text in flat]
         texts = pc.replace_with_mask(texts, odd, pa.array(digits))
@@ -69,25 +67,32 @@ def _bytes(texts: Any) -> tuple[Array, Array, Array]:
     return np.frombuffer(texts.buffers()[2] or b" ", np.uint8), offsets[:-1], offsets[1:]
 
 
+def _may_be_thousands(data: Array, starts: Array, ends: Array, mark: str) -> Array:
+    """Find the bare numbers that are like 1.234: one to three digits, the mark, and three more."""
+    at = np.flatnonzero(data.take(ends - 4, mode="clip") == ord(mark))
+    first, end = starts[at] + (data[starts[at]] < ord(".")), ends[at]  # After any sign.
+    exponent = data.take([end - 3, end - 2], mode="clip").max(axis=0) > ord("9")
+    return at[(data[first] > ord("0")) & (end - first > 4) & (end - first < 8) & ~exponent]
+
+
 def _parse_bare(texts: Any) -> tuple[Array, Array]:
-    """Read digits with at most one mark at Arrow's speed, or raise ArrowInvalid."""
+    """Read digits with at most one mark by Arrow's cast, or raise ArrowInvalid."""
     forms, (data, starts, ends) = np.full(len(texts), PLAIN), _bytes(texts)
     for mark, sure, unsure in ((".", POINT, OPEN_POINT), (",", COMMA, OPEN_COMMA)):
         if count := np.count_nonzero(data[starts[0] : ends[-1]] == ord(mark)):
             marked = True if count == len(texts) else np.asarray(pc.match_substring(texts, mark))
             np.copyto(forms, sure, where=marked)
-            at = np.flatnonzero(data.take(ends - 4, mode="clip") == ord(mark))
-            first, end = starts[at] + (data[starts[at]] < ord(".")), ends[at]  # After any sign.
-            exponent = data.take([end - 3, end - 2], mode="clip").max(axis=0) > ord("9")
-            grouped = (data[first] > ord("0")) & (end - first > 4) & (end - first < 8)
-            forms[at[grouped & ~exponent]] = unsure
+            forms[_may_be_thousands(data, starts, ends, mark)] = unsure
             texts = pc.replace_substring(texts, ",", ".") if mark == "," else texts
     texts[:64].cast(pa.float64())  # Arrow is slow to fail on many cells.
     return np.asarray(texts.cast(pa.float64())), forms
 
 
 def parse(texts: Any, missing: list[str] | None = None) -> tuple[Array, Array]:
-    """Return the numbers and forms of an Arrow array. `missing` replaces the marks of a gap."""
+    """Return the numbers and forms of an Arrow array. `missing` replaces the marks of a gap.
+
+    Most cells are bare numbers, which need no regular expression. Each other text is parsed once.
+    """
     values, forms = np.full(len(texts), np.nan), np.full(len(texts), WORD)
     data, starts, ends = _bytes(texts)
     first, last = data.take(starts, mode="clip"), data.take(ends - 1, mode="clip")
@@ -102,7 +107,6 @@ def parse(texts: Any, missing: list[str] | None = None) -> tuple[Array, Array]:
     # A letter first and a digit last, as in most identifiers, is no number and no usual gap.
     code = (starts < ends) & ((first | 32) - ord("a") < 26) & (last - ord("0") <= 9)
     left = ~bare if missing else ~(bare | code)
-    at, rest = (..., texts) if left.all() else (np.flatnonzero(left), texts.filter(left))
-    rest = rest.dictionary_encode()
+    rest, at = texts.filter(left).dictionary_encode(), np.flatnonzero(left)
     values[at], forms[at] = (p.take(rest.indices) for p in _parse_any(rest.dictionary, missing))
     return values, forms

@@ -1,4 +1,4 @@
-"""A table of named columns, each of which can be read as numbers."""
+"""A table of named columns, each of which can be read as numbers or as text."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from fastclf._core.arrays import Array
 from fastclf._tables.messages import listing, quote
+from fastclf._tables.reader.categories import CategoryColumn, read_categories
 from fastclf._tables.reader.cells import Cells
 from fastclf._tables.reader.layout import TableLayout
 from fastclf._tables.reader.numbers import (
@@ -162,3 +163,11 @@ class DataTable:
     def holds_strings(self, name: str) -> bool:
         """Say whether the source has types, and stored no cell of this column as a number."""
         return self.cells.lengths is None and not self.cells.typed[self.places[name]]
+
+    def categories(self, name: str, spellings: str | None, labels: bool = False) -> CategoryColumn:
+        """Read a column as text: a feature's categories, or else `labels`."""
+        missing, strings = self.options.missing, labels and self.holds_strings(name)
+        if strings and missing is None and self.cells.names is not None:
+            missing = ()  # Parquet has a true null, so there a label such as NA is a class.
+        noun = "class" if labels else f"category of {name}"
+        return read_categories(self.column(name), noun, missing, spellings, labels, strings)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_fitted
@@ -37,7 +38,7 @@ _KERNELS = {
 _TYPES = {"c_svc": svm.SVC, "nu_svc": svm.SVC, "epsilon_svr": svm.SVR, "nu_svr": svm.SVR}
 
 
-def _check_writable(model: Any) -> None:
+def _check_writable(model: BaseEstimator) -> None:
     name = f"{type(model).__module__}.{type(model).__name__}"
     if not isinstance(model, svm.SVC.cls | svm.SVR.cls):
         raise ValueError(f"A LIBSVM model file holds fastclf's SVC or SVR alone, not a {name}.")
@@ -48,7 +49,7 @@ def _check_writable(model: Any) -> None:
         raise ValueError("LIBSVM has no break_ties. Set it to False, to write plain voting.")
 
 
-def _class_lines(model: Any) -> dict[str, Any]:
+def _class_lines(model: BaseEstimator) -> dict[str, Any]:
     labels = model.classes_.tolist()
     if odd := [x for x in labels if isinstance(x, str) or not -(2**31) <= x < 2**31 or x != int(x)]:
         raise ValueError(
@@ -59,7 +60,7 @@ def _class_lines(model: Any) -> dict[str, Any]:
     return {"label": [int(label) for label in labels], **sigmoids, "nr_sv": model.n_support_}
 
 
-def _entries(model: Any, first_index: int) -> Any:
+def _entries(model: BaseEstimator, first_index: int) -> Any:
     if model.kernel == "precomputed":  # Index 0 holds the number of the training row, from 1.
         n = len(model.support_)
         return sparse.csr_array((model.support_ + 1, np.zeros(n, int), np.arange(n + 1)), (n, 1))
@@ -68,7 +69,7 @@ def _entries(model: Any, first_index: int) -> Any:
     return sparse.csr_array((rows.data, rows.indices + first_index, rows.indptr), shape)
 
 
-def write_libsvm_model(model: Any, path: FilePath, *, zero_based: bool = False) -> None:
+def write_libsvm_model(model: BaseEstimator, path: FilePath, *, zero_based: bool = False) -> None:
     """Write an SVM as a model file that LIBSVM's `svm-predict` and its bindings can read.
 
     Parameters
@@ -131,6 +132,7 @@ def _vector_state(entries: Any, n_features: int | None, first_index: int) -> dic
     indices, n = entries.indices - first_index, entries.shape[0]
     d = _width(n_features, int(indices.max(initial=-1)) + 1)
     vectors = sparse.csr_array((entries.data, indices, entries.indptr), (n, d))
+    # From a third full, dense rows take at most twice the memory: 8 bytes a cell, 12 an entry.
     vectors = vectors.toarray() if 3 * vectors.nnz >= n * d else vectors
     return {"n_features_in": d, "n_rows": n, "support": np.arange(n), "support_vectors": vectors}
 
@@ -187,7 +189,7 @@ def _regression_state(rho: Array, vectors: SupportVectors) -> tuple[dict[str, An
     return state, vectors.entries
 
 
-def _read_model(file: Any, n_features: int | None, first_index: int) -> Any:
+def _read_model(file: Any, n_features: int | None, first_index: int) -> BaseEstimator:
     header = read_header(file)
     (svm_type,) = header.words("svm_type", 1)
     if (kind := _TYPES.get(svm_type)) is None:
@@ -214,7 +216,7 @@ def _read_model(file: Any, n_features: int | None, first_index: int) -> Any:
 
 def read_libsvm_model(
     path: FilePath, *, n_features: int | None = None, zero_based: bool = False
-) -> Any:
+) -> BaseEstimator:
     """Read a model file that LIBSVM wrote.
 
     Parameters

@@ -12,24 +12,25 @@ from fastclf._core.arrays import Array
 from fastclf._tables.messages import counted, quote
 from fastclf.model_selection import StratifiedKFold
 
-_BLOCKS = 5
+_FEWEST_FOLDS = 5
 
 
 class CVPlan(NamedTuple):
-    """Splits, in rounds. A round is tuned once, on the rows that none of its splits holds out.
+    """The held-out rows of each split, by outer fold.
 
-    Each split trains on all the rows that it does not hold out itself.
+    A fold is tuned once, on the rows that none of its splits holds out. Each split trains on all
+    the rows that it does not hold out itself. Only leave-p-out has several splits in a fold.
     """
 
     name: str
-    groups: list[list[Array]]
+    folds: list[list[Array]]
     p: int | None = None  #: Of leave-p-out.
     total: int | None = None  #: How many splits there are, if these are only a sample.
 
     @property
     def n_splits(self) -> int:
         """How many splits are run."""
-        return sum(map(len, self.groups))
+        return sum(map(len, self.folds))
 
 
 def _folds(codes: Array, n_folds: int, seed: int) -> CVPlan:
@@ -45,19 +46,19 @@ def _folds(codes: Array, n_folds: int, seed: int) -> CVPlan:
     return CVPlan(f"{n_folds}-fold cross-validation", [[test] for _, test in folds])
 
 
-def _draw_groups(n_rows: int, p: int, count: int, seed: int) -> list[list[Array]]:
+def _draw_folds(n_rows: int, p: int, count: int, seed: int) -> list[list[Array]]:
     """Cut shuffles of the rows into splits, each of which is thus a uniform draw.
 
-    A round holds out at most a fifth of the rows, or one split, so that most are left to tune on.
+    A fold holds out at most a fifth of the rows, or one split, so that most are left to tune on.
     """
-    rng, groups = np.random.default_rng(seed), list[list[Array]]()
-    per_group = max(1, math.ceil(n_rows / _BLOCKS) // p)
+    rng, folds = np.random.default_rng(seed), list[list[Array]]()
+    per_fold = max(1, math.ceil(n_rows / _FEWEST_FOLDS) // p)
     while count:
         taken = min(count, n_rows // p)
         tests = list(np.sort(rng.permutation(n_rows)[: taken * p].reshape(taken, p)))
-        groups += np.array_split(tests, math.ceil(taken / per_group))  # type: ignore[arg-type]
+        folds += np.array_split(tests, math.ceil(taken / per_fold))  # type: ignore[arg-type]
         count -= taken
-    return [list(tests) for tests in groups]
+    return [list(tests) for tests in folds]
 
 
 def _leave_out(n_rows: int, p: int, most: int | None, seed: int) -> CVPlan:
@@ -67,9 +68,9 @@ def _leave_out(n_rows: int, p: int, most: int | None, seed: int) -> CVPlan:
         raise ValueError(f"--splits must be 1 or more, not {most}.")
     name, total = f"leave-{'one' if p == 1 else p}-out", math.comb(n_rows, p)
     if total > most:
-        return CVPlan(name, _draw_groups(n_rows, p, most, seed), p, total)
+        return CVPlan(name, _draw_folds(n_rows, p, most, seed), p, total)
     if p == 1:
-        return CVPlan(name, _draw_groups(n_rows, p, total, seed), p)
+        return CVPlan(name, _draw_folds(n_rows, p, total, seed), p)
     return CVPlan(name, [[np.array(c)] for c in itertools.combinations(range(n_rows), p)], p)
 
 

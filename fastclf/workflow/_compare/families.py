@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.dummy import DummyClassifier
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
@@ -20,8 +21,8 @@ from fastclf.svm import SVC, LinearSVC
 
 Grid = dict[str, list[Any]]
 BASELINE = "majority"
-LANDMARKS = 500
-MOST_EXACT_ROWS = 2000  # Of the kernel discriminant, whose exact fit is cubic in the rows.
+# The kernel discriminant's exact fit is cubic in the rows. With landmarks, it is linear.
+MOST_EXACT_ROWS, LANDMARKS = 2000, 500
 
 
 def _gammas(X: Any, factors: Sequence[float]) -> list[float]:
@@ -39,10 +40,11 @@ class ModelFamily:
     """A kind of classifier. Each grid lists its smoothest model first, which wins a tie."""
 
     name: str
-    estimator: type
+    estimator: type[BaseEstimator]
     grid: Callable[[Any], Grid]
     defaults: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    #: From this many rows on, it is tuned on a sample, which grows slowly with the table.
+    #: From this many rows on, it is tuned on a sample, which grows slowly with the table. The
+    #: kernel methods have lower limits, since their time grows faster than the rows.
     tuning_rows: int = 10_000
     fitting_rows: float = np.inf
     needs_dense: bool = False
@@ -113,7 +115,7 @@ class ModelSpec:
         free = self.family.has("n_landmarks") and "n_landmarks" not in self.fixed
         return free and n_rows > MOST_EXACT_ROWS
 
-    def build(self, y: Array, tuned: Mapping[str, Any]) -> Any:
+    def build(self, y: Array, tuned: Mapping[str, Any]) -> BaseEstimator:
         """Return an unfitted estimator for rows with these labels."""
         settings = dict(self.family.defaults)
         if self.family.has("random_state"):

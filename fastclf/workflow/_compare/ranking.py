@@ -1,4 +1,4 @@
-"""Sum up each family's rounds as one line of a ranking."""
+"""Sum up each family's outer folds as one line of a ranking."""
 
 import dataclasses
 import time
@@ -9,15 +9,16 @@ import numpy as np
 from sklearn.base import clone
 
 from fastclf._core.arrays import Array
-from fastclf._tables.encoders import MOST_CATEGORIES
+from fastclf._tables.encoders import MOST_CATEGORIES, Encoder
 from fastclf._tables.messages import counted
 from fastclf.metrics import confusion_matrix
 from fastclf.model_selection import LeaveOneOut, LeavePOut, evaluate
 from fastclf.model_selection._engine.cv_splits import count_text
 from fastclf.workflow._compare.cv_plan import CVPlan
-from fastclf.workflow._compare.families import ModelSpec
-from fastclf.workflow._compare.nested_cv import ComparisonTask, GroupResult
+from fastclf.workflow._compare.families import BASELINE, ModelSpec
+from fastclf.workflow._compare.nested_cv import ComparisonTask, FoldResult
 from fastclf.workflow._compare.scores import mean_auc, overall_figures
+from fastclf.workflow._data.dataset import Dataset
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -36,12 +37,31 @@ class ModelScores:
     method: str
     n_splits: int
     confusion_matrix: Array
-    #: For each round, the class of every held-out row and its scores. Empty in a closed form.
+    #: For each outer fold, the class of every held-out row and its scores. Empty in a closed form.
     held_out: list[tuple[Array, Array]]
 
     def __repr__(self) -> str:
         splits = f"{count_text(self.n_splits)} splits ({self.method})"
         return f"<{self.name} {self.params}: accuracy {self.accuracy:.4f} over {splits}>"
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Ranking:
+    """The contents of a `Comparison`, which is all that its reports need."""
+
+    models: list[ModelScores]
+    data: Dataset
+    classes: list[Any]
+    metric: str
+    notes: list[str]
+    _plan: CVPlan
+    _specs: dict[str, ModelSpec]
+    _scale: bool
+
+    @property
+    def best(self) -> ModelScores:
+        """The first model, other than the baseline."""
+        return next(model for model in self.models if model.name != BASELINE)
 
 
 def _spread(hits: list[Array]) -> float:
@@ -53,16 +73,16 @@ def _spread(hits: list[Array]) -> float:
 
 
 def _model_scores(
-    task: ComparisonTask, plan: CVPlan, spec: ModelSpec, results: list[GroupResult]
+    task: ComparisonTask, plan: CVPlan, spec: ModelSpec, results: list[FoldResult]
 ) -> ModelScores:
-    """Pool a family's predictions. AUC is taken within each round, where scores are alike."""
-    true = [task.codes[test] for tests in plan.groups for test in tests]
+    """Pool a family's predictions. AUC is taken within each fold, where scores are alike."""
+    true = [task.codes[test] for tests in plan.folds for test in tests]
     predicted = [split for result in results for split in result.predicted]
     labels = np.arange(task.n_classes)
     confusion = confusion_matrix(np.concatenate(true), np.concatenate(predicted), labels=labels)
     held_out = [
         (task.codes[np.concatenate(tests)], np.concatenate(result.scores))
-        for tests, result in zip(plan.groups, results, strict=True)
+        for tests, result in zip(plan.folds, results, strict=True)
     ]
     aucs = [auc for pair in held_out if (auc := mean_auc(*pair)) is not None]
     usual = Counter(tuple(result.params.items()) for result in results).most_common(1)[0][0]
@@ -83,7 +103,7 @@ def _model_scores(
 
 
 def score_models(
-    task: ComparisonTask, plan: CVPlan, specs: list[ModelSpec], results: list[list[GroupResult]]
+    task: ComparisonTask, plan: CVPlan, specs: list[ModelSpec], results: list[list[FoldResult]]
 ) -> tuple[list[ModelScores], list[str]]:
     """Sum up the families that ran to the end, and say what went wrong."""
     ranked, notes = [], []
@@ -97,7 +117,7 @@ def score_models(
     return ranked, notes
 
 
-def _is_same_in_every_split(encoder: Any, X: Any) -> bool:
+def _is_same_in_every_split(encoder: Encoder, X: Any) -> bool:
     """Say whether an encoder that saw all the rows leaves each split's neighbours as they were.
 
     A category that a split lacks adds the same distance to all its training rows.

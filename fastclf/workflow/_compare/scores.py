@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from fastclf._core.arrays import Array
 from fastclf._tables.messages import quote
@@ -20,7 +21,7 @@ def choose_metric(metric: str | None, balanced: bool) -> str:
     return name
 
 
-def class_scores(model: Any, X: Any, classes: Array) -> Array:
+def class_scores(model: BaseEstimator, X: Any, classes: Array) -> Array:
     """Return a column for each class that rises with it; minus infinity if the model lacks it."""
     # Probabilities round to 0 or 1, but with several classes only they allow for the rivals.
     methods = ["decision_function", "predict_proba"][:: 1 if len(model.classes_) == 2 else -1]

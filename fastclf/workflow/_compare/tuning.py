@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.metrics import make_scorer
 
 from fastclf._core.arrays import Array
@@ -13,7 +14,8 @@ from fastclf.model_selection import GridSearchCV, StratifiedKFold
 from fastclf.workflow._compare.families import LANDMARKS, ModelSpec
 from fastclf.workflow._compare.scores import class_scores, mean_auc
 
-_FOLDS = 3
+_FOLDS = 3  # Every outer fold repeats the search, so it has few of its own.
+# A scatter matrix is quadratic in the columns, and so many cells take 400 MB.
 _MOST_DENSE_COLUMNS, _MOST_DENSE_CELLS = 1000, 50_000_000
 
 
@@ -36,7 +38,7 @@ def dense_if_needed(spec: ModelSpec, X: Any) -> Any:
     return X.toarray()
 
 
-def _auc(model: Any, X: Any, codes: Array) -> float | None:
+def _auc(model: BaseEstimator, X: Any, codes: Array) -> float | None:
     return mean_auc(codes, class_scores(model, X, np.arange(model.classes_.max() + 1)))
 
 

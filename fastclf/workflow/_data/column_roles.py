@@ -4,17 +4,19 @@ import functools
 import re
 import zlib
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fastclf._core.arrays import Array
 from fastclf._tables.messages import counted, listing
 
+if TYPE_CHECKING:  # Importing it needs Arrow, which a LIBSVM-format file does not.
+    from fastclf._tables.reader.table import DataTable
+
 NUMERIC, CATEGORICAL = "numeric", "categorical"
 _MANY = 20  # Fewer rows or values than this prove little about a column.
-_SAMPLE = 200
-_LONG = 20_000
+_SAMPLE = 200  # Texts that stand for a column, since Python has to look at each.
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|index|idx|key|uuid|no|nr|number|#)\.?$|^id[\W_]|^(row|unnamed.*)$)"
     r"|[a-z](I[dD]|No|Number)$"
@@ -30,6 +32,7 @@ _DATE = re.compile(
 def _is_numeric(values: Array, word_codes: Array) -> bool:
     """Say whether a column of numbers and fewer words is meant to hold numbers."""
     numbers = values[~np.isnan(values)]
+    # Words are slips if they are a tenth of the cells, or marks if a few stand among many values.
     few_words = len(word_codes) <= max(1, len(numbers) / 9)
     return few_words or (len(np.unique(word_codes)) <= 3 and len(np.unique(numbers)) > 10)
 
@@ -56,22 +59,13 @@ def _text_role(texts: Any, n_filled: int, has_gaps: bool) -> str:
     if all(_DATE.match(text) for text in sample):
         return "dates"
     n_different = len(texts) - has_gaps
+    # A category must repeat to be learnt from. In a short table, half may differ by chance.
     if n_different > max(_MANY, n_filled / 2) or n_different > max(4, 0.9 * n_filled):
         return "free text" if np.mean([text.count(" ") for text in sample]) >= 2 else "identifier"
     return CATEGORICAL
 
 
-def _role_of_distinct_texts(column: Any) -> str | None:
-    """Judge a long column by a sample that has no repeats, which spares hashing all of it.
-
-    If half of its cells were repeats, the sample would be expected to have 50.
-    """
-    rows = np.random.default_rng(0).choice(len(column), int(10 * len(column) ** 0.5), replace=False)
-    texts = column.take(rows).unique()
-    return _text_role(texts, len(rows), False) if len(texts) == len(rows) else None
-
-
-def _wordy_role(table: Any, name: str, found: Any, n_numbers: int) -> str:
+def _wordy_role(table: "DataTable", name: str, found: Any, n_numbers: int) -> str:
     words = table.words(name)
     mostly_numbers = n_numbers > np.count_nonzero(words)
     if mostly_numbers and _is_numeric(table.values[table.places[name]], found.codes[words]):
@@ -87,13 +81,13 @@ def _wordy_role(table: Any, name: str, found: Any, n_numbers: int) -> str:
     return role
 
 
-def choose_roles(table: Any, given: dict[str, str]) -> tuple[dict[str, str], dict[str, Any]]:
+def choose_roles(
+    table: "DataTable", given: dict[str, str]
+) -> tuple[dict[str, str], dict[str, Any]]:
     """Give each column NUMERIC, CATEGORICAL, or the reason to leave it out, unless it is `given`.
 
     The categories that had to be read for that come back too.
     """
-    from fastclf._tables.reader.categories import read_categories  # Only tables need the extra.
-
     with np.errstate(all="ignore"):
         spans = (np.fmax.reduce(table.values, 1) - np.fmin.reduce(table.values, 1)).tolist()
     filled, wordy = (~np.isnan(table.values)).sum(axis=1).tolist(), table.wordy
@@ -102,17 +96,17 @@ def choose_roles(table: Any, given: dict[str, str]) -> tuple[dict[str, str], dic
         role = given.get(name)
         if not (role or wordy[i]):
             role = _number_role(name, table.values[i], filled[i], spans[i])
-        if not role and len(table.rows) > _LONG and 2 * filled[i] < np.sum(table.words(name)):
-            role = _role_of_distinct_texts(table.column(name))
         if role in (None, CATEGORICAL):
-            found = read_categories(table, name, table.options.spellings, labels=False)
+            found = table.categories(name, table.options.spellings)
             if (role := role or _wordy_role(table, name, found, filled[i])) == CATEGORICAL:
                 categories[name] = found
         roles[name] = str(role)
     return roles, categories
 
 
-def make_frame(table: Any, names: list[str], numbers: Array, categories: dict[str, Any]) -> Any:
+def make_frame(
+    table: "DataTable", names: list[str], numbers: Array, categories: dict[str, Any]
+) -> Any:
     """Build a data frame from a row of numbers for each name, and from `CategoryColumn`."""
     import pandas as pd
 

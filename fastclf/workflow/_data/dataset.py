@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from fastclf._core.arrays import Array
-from fastclf._tables.encoders import SparseEncoder, TableEncoder
+from fastclf._tables.encoders import Encoder, SparseEncoder, TableEncoder
 from fastclf._tables.messages import counted, listing, quote
 from fastclf.workflow._data.labels import class_counts
 
@@ -67,7 +67,7 @@ class Dataset:
         classes = labels.tolist()
         return classes, codes, None if self.positive is None else classes.index(self.positive)
 
-    def _make_encoder(self, scale: bool) -> Any:
+    def _make_encoder(self, scale: bool) -> Encoder:
         """Return an unfitted transformer from these rows to a matrix."""
         if sparse.issparse(self.X):
             return SparseEncoder(scale)

@@ -2,19 +2,22 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf._tables.classifier import TableClassifier, group_name, regroup
+from fastclf._tables.classifier import group_name, regroup
 from fastclf._tables.messages import counted, listing, quote
 from fastclf._tables.spelling import as_text, find, label_key
 
+if TYPE_CHECKING:  # Importing it needs Arrow, which a LIBSVM-format file does not.
+    from fastclf._tables.reader.table import DataTable
+
 _ALWAYS_CLASSES = 20  # So few different values are classes, if they repeat at all.
-_MOST_NUMBERED = 200
-_FEW_ROWS = 5
-_IMBALANCE = 3
+_MOST_NUMBERED = 200  # More whole numbers are likelier to measure something, however they repeat.
+_FEW_ROWS = 5  # With fewer, one of the five default folds lacks the class.
+_IMBALANCE = 3  # From here on, a guess between two classes is right three times in four.
 _WHOLE = re.compile(r"[-+]?(0|[1-9]\d{0,14})(\.0+|,00?|\.\d+e\+\d+)?", re.IGNORECASE)
 
 
@@ -34,12 +37,10 @@ def numbered_labels(values: Array) -> LabelColumn:
     return LabelColumn(list(map(as_text, unique.tolist())), codes)
 
 
-def table_labels(table: Any, target: str, spellings: str | None) -> LabelColumn:
+def table_labels(table: "DataTable", target: str, spellings: str | None) -> LabelColumn:
     """Read a table's labels, and leave out its rows that have none."""
-    from fastclf._tables.reader.categories import read_categories  # Only tables need the extra.
-
-    found = read_categories(table, target, spellings, labels=True)
-    texts, codes, strings = found.texts.to_pylist(), found.codes, table.holds_strings(target)
+    found, strings = table.categories(target, spellings, labels=True), table.holds_strings(target)
+    texts, codes = found.texts.to_pylist(), found.codes
     table.notes += found.notes
     if not (labelled := np.array(list(map(bool, texts)))[codes]).any():
         raise ValueError(f"{table.name} has no labels in {quote(target)}.")
@@ -102,29 +103,6 @@ def choose_sides(
     if len(classes) == 2:
         return y, None, (named if positive else others)[0]
     return regroup(y, named, exact), named, ("" if positive else "not ") + group_name(named)
-
-
-def match_classes(
-    labels: LabelColumn, model: TableClassifier, classes: Array, notes: list[str]
-) -> Array:
-    """Spell another file's labels as training did. A new label stays as it is, and is named."""
-    used, codes = np.unique(labels.codes, return_inverse=True)
-    texts = np.array(labels.texts)[used]
-    spelled = model._match_classes(texts, classes)
-    if model.grouped:
-        return spelled[codes]
-    pairs, known = list(zip(texts.tolist(), spelled, strict=True)), set(classes.tolist())
-    new = [text for text, own in pairs if own not in known]
-    if len(new) == len(texts):
-        raise ValueError(
-            f"no label of the file ({listing(map(quote, new), 3)}) is a class of the model "
-            f"({listing(map(quote, classes), 3)})."
-        )
-    if new:
-        notes.append(f"labels that training lacked count as errors: {listing(map(quote, new))}")
-    if joined := [f"{quote(text)} = {quote(own)}" for text, own in pairs if text != str(own)]:
-        notes.append(f"read as in training: {listing(joined)} (--spellings keep keeps them apart)")
-    return spelled[codes]
 
 
 def class_counts(y: Array) -> dict[Any, int]:

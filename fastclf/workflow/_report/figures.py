@@ -1,8 +1,8 @@
-"""The pictures of a report."""
+"""The figures of a report."""
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
@@ -13,14 +13,11 @@ from fastclf.decomposition import PCA
 from fastclf.discriminant_analysis import LinearDiscriminantAnalysis
 from fastclf.metrics import best_threshold
 from fastclf.workflow._compare.families import BASELINE
-from fastclf.workflow._compare.ranking import ModelScores
+from fastclf.workflow._compare.ranking import ModelScores, Ranking
 from fastclf.workflow._compare.tuning import dense_if_needed, sample_rows, search, tune
 
-if TYPE_CHECKING:
-    from fastclf.workflow._comparison import Comparison
-
-_MOST_POINTS = 1000
-_MOST_CURVES = 10
+_MOST_POINTS = 1000  # More would hide each other.
+_MOST_CURVES = 10  # As many as matplotlib has default colours.
 _MOST_PROJECTED = 1000  # Features, whose scatter matrix is quadratic.
 
 
@@ -34,7 +31,7 @@ class ReportFigure(NamedTuple):
 
 
 def _pooled(scores: ModelScores, code: int) -> tuple[Array, Array]:
-    """Pool one class's scores as ranks, since the models of two rounds may differ in scale."""
+    """Pool one class's scores as ranks, since the models of two folds may differ in scale."""
     truth = np.concatenate([codes == code for codes, _ in scores.held_out])
     ranks = [(rankdata(s[:, code]) - 0.5) / len(s) for _, s in scores.held_out]
     return truth, np.concatenate(ranks)
@@ -54,7 +51,7 @@ def _draw_classes(model: ModelScores, classes: dict[int, Any], ax: Any) -> None:
         plot.roc_curves(truth, {label: scores}, ax=ax)
 
 
-def _held_out(result: "Comparison") -> Iterator[ReportFigure]:
+def _held_out(result: Ranking) -> Iterator[ReportFigure]:
     best, section = result.best, "On held-out rows"
     matrix = functools.partial(plot.confusion_matrix, best.confusion_matrix, result.classes)
     kind = "Held-out predictions, counted" if best.held_out else "The mean of a split"
@@ -85,7 +82,7 @@ def _held_out(result: "Comparison") -> Iterator[ReportFigure]:
 class _DrawnRows:
     """All the rows encoded, and a sample of them that is small enough to draw."""
 
-    def __init__(self, result: "Comparison") -> None:
+    def __init__(self, result: Ranking) -> None:
         self.result, data = result, result.data
         self.X = data._make_encoder(result._scale).fit_transform(data.X)
         _, self.codes, self.positive = data._encode_labels()
@@ -150,7 +147,7 @@ class _DrawnRows:
             yield ReportFigure(section, "The perceptron's mistakes", caption, self._draw_mistakes)
 
 
-def report_figures(result: "Comparison") -> Iterator[ReportFigure]:
+def report_figures(result: Ranking) -> Iterator[ReportFigure]:
     """List what there is to draw for this comparison."""
     sample = _DrawnRows(result)
     yield from _held_out(result)

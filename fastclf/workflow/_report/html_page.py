@@ -6,17 +6,15 @@ import itertools
 import warnings
 from collections.abc import Iterable, Iterator
 from html import escape
-from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
 from fastclf import __version__
+from fastclf._core.text import printable
 from fastclf.io._atomic import FilePath, replacing
+from fastclf.workflow._compare.ranking import Ranking
 from fastclf.workflow._report.figures import ReportFigure, report_figures
-from fastclf.workflow._report.text import printable
-
-if TYPE_CHECKING:
-    from fastclf.workflow._comparison import Comparison
+from fastclf.workflow._report.text import legend, ranking_cells, verdict
 
 _HEAD = """<!DOCTYPE html>
 <html lang="en">
@@ -69,11 +67,11 @@ def _figure(item: ReportFigure) -> str:
     return f"<figure>{_tag('h3', item.title)}{body}{_tag('figcaption', item.caption)}</figure>"
 
 
-def _parts(result: "Comparison") -> Iterator[str]:
+def _parts(result: Ranking) -> Iterator[str]:
     title = f"Classifiers for {result.data.name}"
-    yield from (_HEAD, _tag("title", title), _tag("h1", title), _table(*result._cells()))
-    yield from (_tag("p", line) for line in result._verdict())
-    yield _tag("p", " ".join(result._legend()), ' class="legend"')
+    yield from (_HEAD, _tag("title", title), _tag("h1", title), _table(*ranking_cells(result)))
+    yield from (_tag("p", line) for line in verdict(result))
+    yield _tag("p", " ".join(legend(result)), ' class="legend"')
     yield _tag("h2", "What was read") + _list(result.data.describe())
     if notes := result.data.notes + result.notes:
         yield _tag("h2", "Notes") + _list(notes)
@@ -82,7 +80,7 @@ def _parts(result: "Comparison") -> Iterator[str]:
     yield _tag("footer", f"Made by fastclf {__version__}.") + "</html>\n"
 
 
-def write_report(result: "Comparison", path: FilePath) -> None:
+def write_report(result: Ranking, path: FilePath) -> None:
     """Write the page. If that fails, an earlier file stays as it was."""
     # The comparison has reported what these models warn of.
     with warnings.catch_warnings(action="ignore"):

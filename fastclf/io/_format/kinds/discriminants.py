@@ -2,27 +2,18 @@
 
 from typing import Any
 
+from fastclf.io._format import fields
 from fastclf.io._format.container import require
-from fastclf.io._format.fields import (
-    FEATURES,
-    Sizes,
-    count,
-    floats,
-    integers,
-    labels,
-    number,
-    optional,
-    table,
-)
+from fastclf.io._format.fields import Sizes
 from fastclf.io._format.kind import Kind
 from fastclf.io._format.kinds.linear import check_planes
 
 _DISCRIMINANT = {
-    **FEATURES,
-    "classes_": labels(),
-    "priors_": floats("classes"),
-    "eigenvalues_": floats("directions", finite=False),
-    "explained_variance_ratio_": floats("components", finite=False),
+    **fields.FEATURES,
+    "classes_": fields.labels(),
+    "priors_": fields.floats("classes"),
+    "eigenvalues_": fields.floats("directions", finite=False),
+    "explained_variance_ratio_": fields.floats("components", finite=False),
 }
 
 
@@ -51,15 +42,17 @@ KINDS = [
         "fastclf.discriminant_analysis.LinearDiscriminantAnalysis",
         {
             **_DISCRIMINANT,
-            "means_": floats("classes", "features"),
-            "xbar_": floats("features"),
-            "scalings_": floats("features", "directions"),
-            "rank_": count(),
-            "coef_": floats("planes", "features"),
-            "intercept_": floats("planes", finite=False),  # A prior of 0 has no finite logarithm.
-            "covariance_": optional(floats("features", "features")),
-            "_counts": floats("classes"),
-            "_spread": floats("spread rows", "features"),
+            "means_": fields.floats("classes", "features"),
+            "xbar_": fields.floats("features"),
+            "scalings_": fields.floats("features", "directions"),
+            "rank_": fields.count(),
+            "coef_": fields.floats("planes", "features"),
+            "intercept_": fields.floats(
+                "planes", finite=False
+            ),  # A prior of 0 has no finite logarithm.
+            "covariance_": fields.optional(fields.floats("features", "features")),
+            "_counts": fields.floats("classes"),
+            "_spread": fields.floats("spread rows", "features"),
         },
         _finish_linear,
     ),
@@ -67,32 +60,32 @@ KINDS = [
         "fastclf.discriminant_analysis.KernelDiscriminantAnalysis",
         {
             **_DISCRIMINANT,
-            "landmarks_": integers("landmarks"),
-            "X_fit_": table("landmarks", "columns"),
-            "dual_coef_": floats("landmarks", "directions"),
-            "centroids_": floats("classes", "directions"),
-            "_offsets": floats("directions"),
-            "_coef": optional(floats("features", "directions")),
-            "_kind": optional(count(most=3)),
-            "_gamma": optional(number(least=0)),
-            "_coef0": optional(number()),
-            "_degree": optional(count()),
+            "landmarks_": fields.integers("landmarks"),
+            "X_fit_": fields.table("landmarks", "columns"),
+            "dual_coef_": fields.floats("landmarks", "directions"),
+            "centroids_": fields.floats("classes", "directions"),
+            "_offsets": fields.floats("directions"),
+            "_coef": fields.optional(fields.floats("features", "directions")),
+            "_kind": fields.optional(fields.count(most=3)),
+            "_gamma": fields.optional(fields.number(least=0)),
+            "_coef0": fields.optional(fields.number()),
+            "_degree": fields.optional(fields.count()),
         },
         _finish_kernel,
     ),
     Kind(
         "fastclf.decomposition.PCA",
         {
-            **FEATURES,
-            "n_samples_": count(least=1, most=2**62),
-            "n_components_": count("components"),
-            "mean_": floats("features"),
-            "components_": floats("components", "features"),
-            "explained_variance_": floats("components"),
-            "explained_variance_ratio_": floats("components"),
-            "singular_values_": floats("components"),
-            "noise_variance_": number(least=0),
-            "_spread": optional(floats("spread rows", "features")),
+            **fields.FEATURES,
+            "n_samples_": fields.count(least=1, most=2**62),
+            "n_components_": fields.count("components"),
+            "mean_": fields.floats("features"),
+            "components_": fields.floats("components", "features"),
+            "explained_variance_": fields.floats("components"),
+            "explained_variance_ratio_": fields.floats("components"),
+            "singular_values_": fields.floats("components"),
+            "noise_variance_": fields.number(least=0),
+            "_spread": fields.optional(fields.floats("spread rows", "features")),
         },
         _check_spread,
     ),

@@ -8,33 +8,23 @@ from sklearn.base import clone
 from fastclf._core.protocols.bagging import shares_bags
 from fastclf.ensemble._bags.members import Committee, MemberTrainer, is_tree
 from fastclf.ensemble._bags.single_model import SingleModelEnsemble
+from fastclf.io._format import fields
 from fastclf.io._format.container import require
-from fastclf.io._format.fields import (
-    FEATURES,
-    Sizes,
-    count,
-    each,
-    floats,
-    instance,
-    integers,
-    labels,
-    optional,
-    table,
-)
+from fastclf.io._format.fields import Sizes
 from fastclf.io._format.kind import Kind, is_fitted
 from fastclf.io._format.stored_tree import StoredTree
 from fastclf.io._format.stored_tree_loop import LEAF
 
 # An ensemble has either its members, or the rows from which one model answers for them all.
 _SEPARATE = {
-    "members": each(instance(object), "members"),
-    "columns": each(integers(None, below="features"), "members"),
+    "members": fields.each(fields.instance(object), "members"),
+    "columns": fields.each(fields.integers(None, below="features"), "members"),
 }
 _SHARED = {
-    "rows": table("rows", "features"),
-    "codes": integers("rows", below="classes"),
-    "seeds": integers("members", dtype=np.int32),
-    "counts": integers("rows", "members", dtype=np.uint8),
+    "rows": fields.table("rows", "features"),
+    "codes": fields.integers("rows", below="classes"),
+    "seeds": fields.integers("members", dtype=np.int32),
+    "counts": fields.integers("rows", "members", dtype=np.uint8),
 }
 
 
@@ -89,32 +79,32 @@ KINDS = [
     Kind(
         "fastclf.ensemble.BaggingClassifier",
         {
-            **FEATURES,
-            "classes_": labels(),
-            "oob_score_": optional(instance(float)),
-            "oob_decision_function_": optional(floats(None, "classes", finite=False)),
-            **{name: optional(field) for name, field in (_SEPARATE | _SHARED).items()},
+            **fields.FEATURES,
+            "classes_": fields.labels(),
+            "oob_score_": fields.optional(fields.instance(float)),
+            "oob_decision_function_": fields.optional(fields.floats(None, "classes", finite=False)),
+            **{name: fields.optional(field) for name, field in (_SEPARATE | _SHARED).items()},
         },
         _finish,
         _export,
     ),
     Kind(
         "fastclf.ensemble._bags.members.OneClass",
-        {"classes_": labels(least=1)},
+        {"classes_": fields.labels(least=1)},
         lambda _, sizes: require(sizes["classes"] == 1, "a member of one class has several"),
         parameters=(),
     ),
     Kind(
         "fastclf.io._format.stored_tree.StoredTree",
         {
-            "n_features_in_": count("features", least=1),
-            "classes_": labels(least=1),
-            "threshold": floats("nodes", finite=False),
-            "feature": integers("nodes", below="features", dtype=np.int32),
-            "left": integers("nodes", below="nodes", least=LEAF, dtype=np.int32),
-            "right": integers("nodes", below="nodes", least=LEAF, dtype=np.int32),
-            "missing_left": integers("nodes", dtype=np.uint8),
-            "probabilities": floats("leaves", "classes"),
+            "n_features_in_": fields.count("features", least=1),
+            "classes_": fields.labels(least=1),
+            "threshold": fields.floats("nodes", finite=False),
+            "feature": fields.integers("nodes", below="features", dtype=np.int32),
+            "left": fields.integers("nodes", below="nodes", least=LEAF, dtype=np.int32),
+            "right": fields.integers("nodes", below="nodes", least=LEAF, dtype=np.int32),
+            "missing_left": fields.integers("nodes", dtype=np.uint8),
+            "probabilities": fields.floats("leaves", "classes"),
         },
         _finish_tree,
         parameters=(),

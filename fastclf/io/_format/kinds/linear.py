@@ -4,29 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from fastclf.io._format import fields
 from fastclf.io._format.container import require
-from fastclf.io._format.fields import (
-    FEATURES,
-    Sizes,
-    count,
-    either,
-    floats,
-    instance,
-    integers,
-    labels,
-    number,
-    optional,
-    or_none,
-    table,
-)
+from fastclf.io._format.fields import Sizes
 from fastclf.io._format.kind import Kind
 
 _LINEAR = {
-    **FEATURES,
-    "classes_": labels(),
-    "coef_": table("planes", "features"),
-    "intercept_": floats("planes"),
-    "converged_": instance(bool),
+    **fields.FEATURES,
+    "classes_": fields.labels(),
+    "coef_": fields.table("planes", "features"),
+    "intercept_": fields.floats("planes"),
+    "converged_": fields.instance(bool),
 }
 
 
@@ -50,15 +38,15 @@ def _finish_perceptron(model: Any, sizes: Sizes) -> None:
 
 
 KINDS = [
-    Kind("fastclf.svm.LinearSVC", {**_LINEAR, "n_iter_": count()}, check_planes),
+    Kind("fastclf.svm.LinearSVC", {**_LINEAR, "n_iter_": fields.count()}, check_planes),
     Kind(
         "fastclf.linear_model.Perceptron",
         {
             **_LINEAR,
-            "n_iter_": count("passes"),
-            "mistakes_": integers("passes"),
-            "t_": number(least=1),
-            "_current": or_none(floats("planes", "weights")),
+            "n_iter_": fields.count("passes"),
+            "mistakes_": fields.integers("passes"),
+            "t_": fields.number(least=1),
+            "_current": fields.or_none(fields.floats("planes", "weights")),
         },
         _finish_perceptron,
     ),
@@ -66,9 +54,11 @@ KINDS = [
         "fastclf.linear_model.LogisticRegression",
         {
             **_LINEAR,
-            "n_iter_": integers(None, dtype=np.int32),
-            "solver_": optional(instance(str)),
-            "_std_error": either(str, instance(str), floats("estimates", finite=False)),
+            "n_iter_": fields.integers(None, dtype=np.int32),
+            "solver_": fields.optional(fields.instance(str)),
+            "_std_error": fields.either(
+                str, fields.instance(str), fields.floats("estimates", finite=False)
+            ),
         },
         _finish_logistic,
     ),

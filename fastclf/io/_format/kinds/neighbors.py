@@ -5,26 +5,17 @@ from typing import Any
 import numpy as np
 
 from fastclf._core.checks import normalise
+from fastclf.io._format import fields
 from fastclf.io._format.container import require
-from fastclf.io._format.fields import (
-    FEATURES,
-    Sizes,
-    count,
-    each,
-    either,
-    integers,
-    labels,
-    number,
-    table,
-)
+from fastclf.io._format.fields import Sizes
 from fastclf.io._format.kind import Kind
 
 _SEARCH = {
-    **FEATURES,
-    "_fit_X": table("rows", "features"),
-    "_recall": number(least=0),
-    "_seed": count(),
-    "estimated_recall_": number(least=0),
+    **fields.FEATURES,
+    "_fit_X": fields.table("rows", "features"),
+    "_recall": fields.number(least=0),
+    "_seed": fields.count(),
+    "estimated_recall_": fields.number(least=0),
 }
 
 
@@ -57,8 +48,10 @@ KINDS = [
         "fastclf.neighbors.KNeighborsClassifier",
         {
             **_SEARCH,
-            "classes_": either(list, each(labels(None, least=1)), labels(least=1)),
-            "_codes": integers("outputs", "rows"),
+            "classes_": fields.either(
+                list, fields.each(fields.labels(None, least=1)), fields.labels(least=1)
+            ),
+            "_codes": fields.integers("outputs", "rows"),
         },
         _finish_classifier,
     ),
@@ -66,9 +59,9 @@ KINDS = [
         "fastclf.neighbors.CondensedNearestNeighbor",
         {
             **_SEARCH,
-            "classes_": labels(least=1),
-            "_codes": integers("rows", below="classes"),
-            "sample_indices_": integers("rows"),
+            "classes_": fields.labels(least=1),
+            "_codes": fields.integers("rows", below="classes"),
+            "sample_indices_": fields.integers("rows"),
         },
         _finish,
     ),

@@ -6,36 +6,25 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastclf.io._format import fields
 from fastclf.io._format.container import require
-from fastclf.io._format.fields import (
-    FEATURES,
-    Field,
-    Sizes,
-    count,
-    floats,
-    instance,
-    integers,
-    labels,
-    number,
-    optional,
-    table,
-)
+from fastclf.io._format.fields import Sizes
 from fastclf.io._format.kind import Kind
 
-_MACHINE: dict[str, Field] = {
-    **FEATURES,
-    "n_rows": count("rows"),
-    "support_": integers("vectors", below="rows", dtype=np.int32),
-    "support_vectors_": table(None, None),
-    "n_support_": integers("groups", dtype=np.int32),
-    "dual_coef_": floats("rivals", "vectors"),
-    "intercept_": floats("pairs"),
-    "_hyperplanes": optional(table("pairs", "features")),
-    "_gamma": number(least=0),
-    "kkt_violation_": floats("pairs", finite=False),
-    "dual_objective_": floats("pairs", finite=False),
-    "margin_": floats("pairs", finite=False),
-    "converged_": instance(bool),
+_MACHINE: dict[str, fields.Field] = {
+    **fields.FEATURES,
+    "n_rows": fields.count("rows"),
+    "support_": fields.integers("vectors", below="rows", dtype=np.int32),
+    "support_vectors_": fields.table(None, None),
+    "n_support_": fields.integers("groups", dtype=np.int32),
+    "dual_coef_": fields.floats("rivals", "vectors"),
+    "intercept_": fields.floats("pairs"),
+    "_hyperplanes": fields.optional(fields.table("pairs", "features")),
+    "_gamma": fields.number(least=0),
+    "kkt_violation_": fields.floats("pairs", finite=False),
+    "dual_objective_": fields.floats("pairs", finite=False),
+    "margin_": fields.floats("pairs", finite=False),
+    "converged_": fields.instance(bool),
 }
 
 
@@ -78,14 +67,16 @@ SVC = Kind(
     "fastclf.svm.SVC",
     {
         **_MACHINE,
-        "classes_": labels("groups"),
-        "class_weight_": floats("groups"),
-        "probA_": floats("sigmoids"),
-        "probB_": floats("sigmoids"),
-        "n_iter_": integers("pairs", dtype=np.int32),
+        "classes_": fields.labels("groups"),
+        "class_weight_": fields.floats("groups"),
+        "probA_": fields.floats("sigmoids"),
+        "probB_": fields.floats("sigmoids"),
+        "n_iter_": fields.integers("pairs", dtype=np.int32),
     },
     _finish_svc,
     _export,
 )
-SVR = Kind("fastclf.svm.SVR", {**_MACHINE, "n_iter_": count(most=2**62)}, _finish_svr, _export)
+SVR = Kind(
+    "fastclf.svm.SVR", {**_MACHINE, "n_iter_": fields.count(most=2**62)}, _finish_svr, _export
+)
 KINDS = [SVC, SVR]
