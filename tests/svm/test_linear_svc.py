@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from fastclf._core.threads.limits import limit_threads, thread_count
 from fastclf.svm import SVC, LinearSVC
 from fastclf.svm._linear import solver
+from tests.extended import mixed_scales
 from tests.linear_model.reference import noisy
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -41,10 +42,28 @@ def least_objective(model, X, y, weights=1.0):
     q = np.r_[np.full(2 * d, float(l1)), 0, 0, costs * hinge]
     A = -sparse.vstack([sparse.hstack([margins, sparse.eye(n)]), sparse.eye(len(q))])
     b = np.r_[-np.ones(n), np.zeros(len(q))]
+    return solve_qp(P, q, A, b).obj_val
+
+
+def solve_qp(P, q, A, b):
+    """Minimise x'Px / 2 + q'x subject to Ax <= b."""
     settings = clarabel.DefaultSettings()
     settings.verbose, settings.tol_gap_abs, settings.tol_gap_rel = False, 1e-10, 1e-10
-    cones = [clarabel.NonnegativeConeT(len(b))]
-    return clarabel.DefaultSolver(P.tocsc(), q, A.tocsc(), b, cones, settings).solve().obj_val
+    P, A, cones = sparse.csc_matrix(P), sparse.csc_matrix(A), [clarabel.NonnegativeConeT(len(b))]
+    return clarabel.DefaultSolver(P, q, A, b, cones, settings).solve()
+
+
+def l1_upper_bound(model, X, y):
+    """Return the objective at the interior-point solution, found in standardised columns."""
+    (n, d), scales, unit = X.shape, X.std(axis=0), objective(model, X, y)
+    Z = (X - X.mean(axis=0)) / scales
+    margins = (2.0 * y - 1)[:, None] * np.c_[Z, -Z, np.ones(n)]
+    P = np.diag(np.r_[np.zeros(2 * d + 1), np.full(n, 2 * model.C / unit)])
+    q = np.r_[1 / scales, 1 / scales, np.zeros(n + 1)] / unit
+    A, b = -np.r_[np.c_[margins, np.eye(n)], np.eye(2 * d, len(q))], np.r_[-np.ones(n), [0] * 2 * d]
+    x = np.array(solve_qp(P, q, A, b).x[: 2 * d + 1])
+    losses = np.maximum(1 - margins @ x, 0) ** 2
+    return abs((x[:d] - x[d:-1]) / scales).sum() + model.C * losses.sum()
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -89,6 +108,16 @@ def test_converges_on_unscaled_data(load, C, variant):
     X, y = load(return_X_y=True)
     model = LinearSVC(C=C, **variant).fit(X, y == 1)
     assert objective(model, X, y == 1) == pytest.approx(least_objective(model, X, y == 1), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("seed", "n", "d", "kind", "C"),
+    [(2, 40, 100, "correlated", 100), (28, 60, 200, "plain", 1), (92, 40, 100, "offset", 100)],
+)
+def test_l1_reaches_the_minimum_on_wide_badly_scaled_data(seed, n, d, kind, C):
+    X, y = mixed_scales(np.random.default_rng(seed), n, d, kind)
+    model = LinearSVC(penalty="l1", C=C).fit(X, y)
+    assert objective(model, X, y) < (1 + model.tol) * l1_upper_bound(model, X, y)
 
 
 @pytest.mark.parametrize("kernel_machine", [SVC, sklearn.svm.SVC])

@@ -13,6 +13,7 @@ import numpy as np
 
 from fastclf._core.arrays import Array
 from fastclf._linalg.blas import serial_blas
+from fastclf._linear.newton.certificate import l1_violation
 from fastclf._linear.newton.l1_steps import ColumnDescent, HessianDescent
 from fastclf._linear.newton.losses import RowLoss
 from fastclf._linear.newton.problem import (
@@ -23,7 +24,12 @@ from fastclf._linear.newton.problem import (
     StepMethod,
     StepTarget,
 )
-from fastclf._linear.newton.smooth_steps import Cholesky, ConjugateGradients, hessian_is_small
+from fastclf._linear.newton.smooth_steps import (
+    Cholesky,
+    ConjugateGradients,
+    hessian_is_small,
+    sample_share,
+)
 
 _MARGIN = 0.01  # Of `tol`: a promise is only an estimate of the distance to the minimum.
 _ROUNDING = 1e-14  # The relative error of the objective.
@@ -31,6 +37,7 @@ _FLAT = 1e-11
 _NOISE = 1e-22
 _LEAST_MISSED = 1e-8  # Rounding in the gradient alone can give nearly so high a bound.
 _MAX_TRIALS = 50
+_MAX_DOUBTS = 5  # If so many more steps in a row gain nothing, the slopes are rounding errors.
 
 Status = Literal["converged", "separated", "max_iter", "stalled"]
 
@@ -59,6 +66,15 @@ class _Objective(NamedTuple):
             w = point.theta[:-1]
             change += self.penalty.l1 * float((abs(w + delta[:-1]) - abs(w)).sum())
         return -change
+
+    def in_doubt(self, point: Iterate, target: StepTarget) -> bool:
+        """Say whether the slopes that a small step left could hide a large gain in the L1 term.
+
+        With few rows, one row may be all the curvature along some direction. A step that only
+        moves it off its margin promises nothing, but the objective then falls along a line.
+        """
+        few_rows = self.penalty.l1 and sample_share(self.loss.size, point.theta.shape) == 1
+        return bool(few_rows and l1_violation(point, self.penalty, target))
 
     def method(self, shape: tuple[int, ...]) -> StepMethod:
         small = hessian_is_small(self.loss.size, shape)
@@ -138,7 +154,7 @@ def minimise(
     objective, goal = _Objective(loss, penalty), max(_MARGIN * tol, _NOISE)
     with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
         method, point = objective.method(start.shape), objective.at(start)
-        stuck = False
+        stuck, doubts = False, 0
         for n_iter in range(1, max_iter + 1):
             target = StepTarget(
                 max(goal, _FLAT) * point.value, max(tol, _LEAST_MISSED) * point.value
@@ -157,6 +173,9 @@ def minimise(
                 return Solution(point.theta, n_iter, "separated")
             # A few separated rows show only once all else has settled, far under the usual goal.
             enough = min(goal, _FLAT) if floor > 0 and n_iter < max_iter else goal
+            doubts = doubts + 1 if distance <= enough and objective.in_doubt(point, target) else 0
+            if following and 0 < doubts <= _MAX_DOUBTS and n_iter < max_iter:
+                continue
             if distance <= enough and step.solved and 0.75 < met < 2:
                 return Solution(point.theta, n_iter, "converged")
             if (met > 1.3 or distance <= goal or not following) and method.sharpen():
