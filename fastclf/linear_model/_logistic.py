@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_fitted, check_training, check_weights, weigh_labels
+from fastclf._core.fitted_state import forget
 from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
 from fastclf._core.progress import progress_bar
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Shortcuts
@@ -164,6 +165,8 @@ class LogisticRegression(Shortcuts, LinearClassifier):
         self
         """
         check_parameters(self)
+        if not self.warm_start:
+            forget(self, "coef_")
         with limit_threads(self.n_jobs):
             X, y = check_training(self, X, y)
             labels = weigh_labels(y, check_weights(sample_weight, len(y)), self.class_weight)

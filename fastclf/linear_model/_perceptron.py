@@ -18,6 +18,7 @@ from fastclf._core.checks import (
     encode_labels,
     weigh_labels,
 )
+from fastclf._core.fitted_state import forget
 from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
 from fastclf._core.progress import progress_bar
 from fastclf._core.threads.limits import limit_threads
@@ -187,6 +188,8 @@ class Perceptron(LinearClassifier):
         self
         """
         check_parameters(self)
+        if not self.warm_start:
+            forget(self, "coef_")
         with limit_threads(self.n_jobs):
             X, y = check_training(self, X, y)
             weights = check_weights(sample_weight, len(y))

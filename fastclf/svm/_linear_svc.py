@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_training, check_weights, weigh_labels
+from fastclf._core.fitted_state import forget
 from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
 from fastclf._core.progress import progress_bar
 from fastclf._linear.classifier import LinearClassifier
@@ -140,6 +141,7 @@ class LinearSVC(LinearClassifier):
         self
         """
         settings = self._settings()
+        forget(self, "coef_")
         X, y = check_training(self, X, y)
         labels = weigh_labels(y, check_weights(sample_weight, len(y)), self.class_weight)
         design = make_design(X, labels.weights, bool(self.fit_intercept), settings)

@@ -189,7 +189,7 @@ def test_bad_input(call, message):
 
 
 def test_partial_fit_refuses_the_weights_that_a_failed_refit_left():
-    model, (X, y) = Perceptron().fit(*noisy(d=2)), noisy(d=500)
+    model, (X, y) = Perceptron(warm_start=True).fit(*noisy(d=2)), noisy(d=500)
     with pytest.raises(ValueError, match="1 class"):
         model.fit(X, 0 * y)
     with pytest.raises(ValueError, match=r"coef_ has shape \(1, 2\).*\(1, 500\)"):
