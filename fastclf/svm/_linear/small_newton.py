@@ -16,11 +16,8 @@ from fastclf._core.compile.jit import inline, subroutine
 from fastclf._core.threads.parallel import parallel
 from fastclf._linalg.small import backward, cholesky, forward
 from fastclf._linear.rows import BLOCK, RowMatrix, add, dot, outer, whole_vectors
+from fastclf.svm._linear.multipliers import STEEPNESS, update_multipliers
 
-#: The steepness of the first rounded hinge, its growth from each to the next, and its limit.
-STEEPNESS, GROWTH, MAX_STEEPNESS = 4.0, 4.0, 1e6
-#: A violation of the KKT conditions that is mere rounding.
-ROUNDING = 1e-13
 _DAMPING = 1e-12
 _NOISE = 1e-20  # A promise under this share of the objective means nothing.
 
@@ -75,10 +72,9 @@ def _update_gram(X: RowMatrix, rows: Array, model: _NewtonState, steepness: floa
 @inline
 def _evaluate(X: RowMatrix, primal: PrimalProblem, model: _NewtonState, steepness: float) -> float:
     """Write minus the gradient, and return the objective."""
-    downhill, d, value = model.vectors[1], len(model.theta) - 1, 0.0
+    downhill, d, value = model.vectors[1], len(model.theta) - 1, _penalty(primal, model.theta)
     for j in range(d):
         downhill[j] = -primal.l2 * model.theta[j]
-        value -= downhill[j] * model.theta[j] / 2
     downhill[d] = 0
     for i in range(len(primal.rows)):
         pull = model.shift[i] + steepness * model.shortfall[i]
@@ -161,19 +157,11 @@ def _move(
 
 
 @inline
-def _update_multipliers(primal: PrimalProblem, model: _NewtonState, steepness: float) -> bool:
-    """Shift each hinge by its slope, and say whether the true hinge's minimum is reached."""
-    violation = losses = paired = penalty = 0.0
-    for i in range(len(primal.rows)):
-        slope = min(max(model.shift[i] + steepness * model.shortfall[i], 0.0), 1.0)
-        violation, model.shift[i] = max(violation, abs(slope - model.shift[i]) / steepness), slope
-        losses += abs(model.signed[i]) * max(model.shortfall[i], 0.0)
-        paired += abs(model.signed[i]) * slope * model.shortfall[i]
-    for j in range(len(model.theta) - 1):
-        penalty += primal.l2 * model.theta[j] * model.theta[j] / 2
-    return max(violation, (losses - paired) / (losses + penalty)) <= primal.tol or (
-        violation <= ROUNDING
-    )
+def _penalty(primal: PrimalProblem, theta: Array) -> float:
+    value = 0.0
+    for j in range(len(theta) - 1):
+        value += primal.l2 * theta[j] * theta[j] / 2
+    return value
 
 
 @subroutine
@@ -204,10 +192,14 @@ def iterate(
     while True:
         changed = _update_gram(X, primal.rows, model, steepness)
         if distance <= (_NOISE if changed else max(goal, _NOISE)):
-            if not primal.hinge or _update_multipliers(primal, model, steepness):
+            if primal.hinge:
+                by_row = model.shift, model.signed, model.shortfall
+                penalty = _penalty(primal, model.theta)
+                steepness = update_multipliers(*by_row, steepness, penalty, primal.tol)
+            if not (primal.hinge and steepness):
                 steps[k] = taken
                 return
-            steepness, distance = min(GROWTH * steepness, MAX_STEEPNESS), math.inf
+            distance = math.inf
             continue
         value = _evaluate(X, primal, model, steepness)
         promise = _find_step(primal, model, steepness)

@@ -23,14 +23,8 @@ from fastclf._linear.newton.losses import rounded_hinge_loss, squared_hinge_loss
 from fastclf._linear.newton.problem import Penalty
 from fastclf._linear.newton.smooth_steps import hessian_is_small
 from fastclf.svm._linear.coordinate_descent import PROGRESS, DualProblem, descend
-from fastclf.svm._linear.small_newton import (
-    GROWTH,
-    MAX_STEEPNESS,
-    ROUNDING,
-    STEEPNESS,
-    PrimalProblem,
-    iterate,
-)
+from fastclf.svm._linear.multipliers import STEEPNESS, update_multipliers
+from fastclf.svm._linear.small_newton import PrimalProblem, iterate
 
 _SMALL_VALUES, _SMALL_SIDE, _SMALL_STEPS = 500_000, 128, 1000  # Within a second, for Ctrl-C.
 _VALUES_PER_CALL = 3e7
@@ -140,7 +134,7 @@ def solve_hinge(
     margins: Array | float = 1.0,
     progress: Callable[[float], None] = lambda _: None,
 ) -> tuple[Solution, Array]:
-    """Minimise ever steeper rounded hinges, each shifted by the slopes that the last ended with.
+    """Run the method of multipliers, which it updates in place.
 
     A row's loss is ``max(0, margin - y f(x))``. Return the solution, and each row's slope there.
     """
@@ -152,15 +146,12 @@ def solve_hinge(
         theta, taken, status = minimise(loss, settings.penalty, theta, *limits, progress=progress)
         steps += taken
         shortfall = margins - labels * _scores(design, theta)
-        slopes = np.clip(multipliers + steepness * shortfall, 0, 1)
-        violation = abs(slopes - multipliers).max() / steepness  # Of the KKT conditions.
-        # With a large C, a small violation can still be much of the objective.
-        losses = abs(signed) @ np.maximum(shortfall, 0)
-        gap = losses - abs(signed) @ (slopes * shortfall)
-        small_gap = gap <= settings.tol * (losses + settings.penalty.at(theta))
-        if (violation <= settings.tol and small_gap) or violation <= ROUNDING:
-            return Solution(theta, steps, status), slopes
-        multipliers, steepness = slopes, min(GROWTH * steepness, MAX_STEEPNESS)
+        penalty = settings.penalty.at(theta)
+        steepness = update_multipliers(
+            multipliers, signed, shortfall, steepness, penalty, settings.tol
+        )
+        if not steepness:
+            return Solution(theta, steps, status), multipliers
     return Solution(theta, steps, "max_iter"), multipliers
 
 
