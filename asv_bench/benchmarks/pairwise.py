@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastclf._pairwise.kernels import RBF, Kernel
-from fastclf._pairwise.space import Space
+from fastclf._pairwise.space import KernelSpace
 from fastclf.svm._smo.dual_problem import DualBatch
 from fastclf.svm._smo.residuals import recompute
 
@@ -17,7 +17,7 @@ class Tile:
 
     def setup(self) -> None:
         X = np.random.default_rng(0).normal(size=(N_ROWS, N_FEATURES))
-        self.space, ones = Space(Kernel(RBF, 1 / N_FEATURES), X), np.ones(N_ROWS)
+        self.space, ones = KernelSpace(Kernel(RBF, 1 / N_FEATURES), X), np.ones(N_ROWS)
         self.batch = DualBatch.at_zero(np.array([0, N_ROWS]), np.arange(N_ROWS), ones, -ones, ones)
         self.batch.beta[:] = 1
         # Given one array twice, NumPy would compute only a triangle.

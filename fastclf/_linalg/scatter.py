@@ -7,13 +7,13 @@ room, fewer than d rows R for which R'R is the matrix. Its shape tells which.
 """
 
 import functools
-import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from fastclf._core import simd
+from fastclf._core.aligned import aligned
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._linalg.blas import serial_blas
 from fastclf._linalg.centred import CentredCsr, centred_products
@@ -112,22 +112,14 @@ def _group_means(X: Array, codes: Array, counts: Array) -> Array:
     return origins + sums.sum(axis=0)[:, :d] / np.maximum(counts, 1)[:, None]
 
 
-def _aligned_zeros(*shape: int) -> Array:
-    """Allocate so that no vector straddles two cache lines."""
-    memory = np.zeros(math.prod(shape) + 8)
-    return memory[-memory.ctypes.data % 64 // 8 :][: len(memory) - 8].reshape(shape)
-
-
 def _scatter_about(X: Array, codes: Array, means: Array) -> Array:
     n, d = X.shape
     n_strips = -(-d // STRIP)
     stride = n_strips * STRIP
     n_slabs = min(-(-n // SLAB), max(2, _BLOCK_ITEMS // (SLAB * stride)))
     n_parts = min(n_slabs, -(-_MIN_TASKS // n_strips))
-    slabs, sums = (
-        _aligned_zeros(n_slabs, SLAB * stride),
-        _aligned_zeros(n_parts, d + HEIGHT, stride),
-    )
+    slabs = aligned(n_slabs * SLAB * stride).reshape(n_slabs, -1)
+    sums = aligned(n_parts * (d + HEIGHT) * stride).reshape(n_parts, -1, stride)
     for first in range(0, n, n_slabs * SLAB):
         rows = X[first : first + n_slabs * SLAB]
         pack(-(-len(rows) // SLAB), rows, codes[first:], means, slabs, cost=rows.size)

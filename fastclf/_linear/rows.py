@@ -16,6 +16,7 @@ from fastclf._core.arrays import Array, Csr, Matrix, as_csr, frozen
 from fastclf._core.compile.jit import by_class, inline
 from fastclf._core.internals.numba import cgutils
 from fastclf._core.simd.instruction import I32, Call, instruction
+from fastclf._pairwise.tile import HEIGHT, row_starts, six, take
 
 #: Rows in a block: whole tiles and whole vectors, and few enough to stay in the cache.
 BLOCK = 96
@@ -147,20 +148,6 @@ gather = by_class({DenseMatrix: _dense_gather, Csr: _sparse_gather})
 
 
 @inline
-def _six(first: int, stop: int) -> Any:
-    """Return six positions from `first` on. Those past the end repeat the last."""
-    last = stop - 1
-    return (
-        first,
-        min(first + 1, last),
-        min(first + 2, last),
-        min(first + 3, last),
-        min(first + 4, last),
-        min(first + 5, last),
-    )
-
-
-@inline
 def _fold(X: Array, at: int, offsets: Any, vector: Any, sums: Any) -> Any:
     """Take one step of a register tile: six items of `X`, each times one vector."""
     return (
@@ -179,17 +166,15 @@ def _dense_score_many(X: DenseMatrix, block: Array, theta: Array, z: Array) -> N
     stride = whole_vectors(n_outputs, z)
     for k in range(0, n_outputs, simd.width(z)):
         start = simd.load(theta, d * n_outputs + k, n_outputs - k)
-        for i in range(0, len(block), 6):
-            a, b, c, e, f, g = _six(i, len(block))
-            rows = (block[a], block[b], block[c], block[e], block[f], block[g])
-            offsets = (rows[0] * d, rows[1] * d, rows[2] * d, rows[3] * d, rows[4] * d, rows[5] * d)
+        for i in range(0, len(block), HEIGHT):
+            offsets = row_starts(take(block, six(i, len(block))), d)
             sums = (start, start, start, start, start, start)
             for j in range(d):
                 # The processor does not foresee six streams that are each a row long.
                 touch(X.values, offsets[0] + 6 * j + max(6 * d, 1024))
                 w = simd.load(theta, j * n_outputs + k, n_outputs - k)
                 sums = _fold(X.values, j, offsets, w, sums)
-            for r in range(6):
+            for r in range(HEIGHT):
                 simd.store(z, (i + r) * stride + k, sums[r])
 
 
@@ -220,11 +205,11 @@ def _gather_strip(X: Array, block: Array, z: Array, first: Any, k: int, out: Arr
     """Add to one vector of the columns of `out`, in the rows of the features from `first` on."""
     d, n_outputs = X.shape[1], out.shape[1]
     stride, zero = whole_vectors(n_outputs, z), simd.full(z, 0.0)
-    for j in range(first, d, 6):
-        features, sums = _six(j, d), (zero, zero, zero, zero, zero, zero)
+    for j in range(first, d, HEIGHT):
+        features, sums = six(j, d), (zero, zero, zero, zero, zero, zero)
         for i in range(len(block)):
             sums = _fold(X, simd.item(block, i) * d, features, simd.load(z, i * stride + k), sums)
-        for r in range(min(6, d - j)):
+        for r in range(min(HEIGHT, d - j)):
             _add_to(out, (j + r) * n_outputs + k, sums[r], n_outputs - k)
     for i in range(len(block)):
         zero = zero + simd.load(z, i * stride + k)

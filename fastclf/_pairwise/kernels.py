@@ -13,7 +13,7 @@ from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline, subroutine
 from fastclf._core.simd import vmath
 from fastclf._pairwise.panels import Panel, Rows, fill_panel, new_panel, products
-from fastclf._pairwise.tile import HEIGHT
+from fastclf._pairwise.tile import HEIGHT, six, take
 
 LINEAR, POLY, RBF, SIGMOID = range(4)
 KINDS = {"linear": LINEAR, "poly": POLY, "rbf": RBF, "sigmoid": SIGMOID}
@@ -53,20 +53,6 @@ def _finish(kernel: Kernel, product: Any, norm: float, norms: Any) -> Any:
 
 
 @inline
-def _six(items: Array, first: int) -> Any:
-    """Take 6 items. Past the end of the list, repeat its last."""
-    last = len(items) - 1
-    return (
-        simd.item(items, first),
-        simd.item(items, min(first + 1, last)),
-        simd.item(items, min(first + 2, last)),
-        simd.item(items, min(first + 3, last)),
-        simd.item(items, min(first + 4, last)),
-        simd.item(items, min(first + 5, last)),
-    )
-
-
-@inline
 def _load_columns(b: Rows, columns: Array, first: int, chosen: Array, panel: Panel) -> Any:
     """Fill the panel from `columns[first:]`, and return the vector of their squared norms."""
     for i in range(simd.width(b.norms)):
@@ -77,7 +63,8 @@ def _load_columns(b: Rows, columns: Array, first: int, chosen: Array, panel: Pan
 
 
 @inline
-def _tile(kernel: Kernel, a: Rows, rows: Any, b: Rows, panel: Panel, norms: Any) -> Any:
+def _tile(kernel: Kernel, a: Rows, listed: Array, i: int, b: Rows, panel: Panel, norms: Any) -> Any:
+    rows = take(listed, six(i, len(listed)))
     p0, p1, p2, p3, p4, p5 = products(a, rows, b, panel, kernel.distances)
     return (
         _finish(kernel, p0, simd.item(a.norms, rows[0]), norms),
@@ -100,8 +87,8 @@ def kernel_block(
         for j in range(0, len(columns), width):
             norms = _load_columns(b, columns, j, chosen, panel)
             for i in range(top, min(top + _ROWS_PER_PASS, len(rows)), HEIGHT):
-                k0, k1, k2, k3, k4, k5 = _tile(kernel, a, _six(rows, i), b, panel, norms)
-                at, count = _six(starts, i), len(columns) - j
+                k0, k1, k2, k3, k4, k5 = _tile(kernel, a, rows, i, b, panel, norms)
+                at, count = take(starts, six(i, len(starts))), len(columns) - j
                 simd.store(out, at[0] + j, k0, count)
                 simd.store(out, at[1] + j, k1, count)
                 simd.store(out, at[2] + j, k2, count)
@@ -128,7 +115,7 @@ def kernel_sums(
         for j in range(0, len(columns), width):
             norms = _load_columns(b, columns, j, chosen, panel)
             for i in range(top, min(top + _ROWS_PER_PASS, len(rows)), HEIGHT):
-                k0, k1, k2, k3, k4, k5 = _tile(kernel, a, _six(rows, i), b, panel, norms)
+                k0, k1, k2, k3, k4, k5 = _tile(kernel, a, rows, i, b, panel, norms)
                 for s in range(n_sums):
                     w = i * n_sums + s
                     part = k0 * simd.item(weights, w)
@@ -137,7 +124,6 @@ def kernel_sums(
                     part = simd.fma(k3, simd.item(weights, w + 3 * n_sums), part)
                     part = simd.fma(k4, simd.item(weights, w + 4 * n_sums), part)
                     wide = simd.widen(simd.fma(k5, simd.item(weights, w + 5 * n_sums), part))
-                    simd.store(
-                        out, s * stride + j, simd.load_like(wide, out, s * stride + j) + wide
-                    )
+                    at = s * stride + j
+                    simd.store(out, at, simd.load_like(wide, out, at) + wide)
     return out

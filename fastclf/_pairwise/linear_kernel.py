@@ -6,7 +6,7 @@ from scipy import sparse
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.columns import typical_row
 from fastclf._pairwise.kernels import LINEAR, Kernel
-from fastclf._pairwise.space import Space
+from fastclf._pairwise.space import KernelSpace
 
 
 def _within(X: Matrix, columns: Array) -> tuple[Array, Array]:
@@ -34,7 +34,7 @@ def centre(X: Matrix, rows: Array) -> tuple[Matrix, Matrix]:
     return type(X)((data, X.indices, X.indptr), shape=X.shape), row
 
 
-class LinearSpace(Space):
+class LinearSpace(KernelSpace):
     """The linear kernel on the rows of `X` less `origin`, a row that is typical of `rows`."""
 
     def __init__(self, X: Matrix, rows: Array) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from fastclf._core import simd
 from fastclf._core.arrays import Array, Csr
 from fastclf._core.compile.jit import by_class, inline, subroutine
-from fastclf._pairwise.tile import HEIGHT, distance_tile, dot_tile, pack
+from fastclf._pairwise.tile import HEIGHT, distance_tile, dot_tile, pack, row_starts
 
 
 class Dense(NamedTuple):
@@ -84,7 +84,7 @@ def _fill_dense(b: Dense, columns: Array, panel: Panel) -> None:
 @inline
 def _dense_products(a: Dense, rows: Any, b: Dense, panel: Panel, distances: bool) -> Any:
     d = a.values.shape[1]
-    starts = (rows[0] * d, rows[1] * d, rows[2] * d, rows[3] * d, rows[4] * d, rows[5] * d)
+    starts = row_starts(rows, d)
     if distances:
         return distance_tile(a.values, starts, d, panel.values, 0)
     return dot_tile(a.values, starts, d, panel.values, 0)
@@ -123,7 +123,7 @@ def _fill_sparse(b: Sparse, columns: Array, panel: Panel) -> None:
 
 
 @inline
-def sparse_distance(a: Csr, row: int, b: Csr, other: int) -> float:
+def _sparse_distance(a: Csr, row: int, b: Csr, other: int) -> float:
     """Return the squared distance of two CSR rows as a sum of squares, which cannot cancel."""
     i, j, total = a.indptr[row], b.indptr[other], 0.0
     while i < a.indptr[row + 1] or j < b.indptr[other + 1]:
@@ -143,7 +143,7 @@ def _sparse_products(a: Sparse, rows: Any, b: Sparse, panel: Panel, distances: b
     for r in range(HEIGHT):
         if distances:
             for i in range(len(columns)):
-                spill[r * len(columns) + i] = sparse_distance(a.csr, rows[r], b.csr, columns[i])
+                spill[r * len(columns) + i] = _sparse_distance(a.csr, rows[r], b.csr, columns[i])
             continue
         sums = simd.full(values, 0.0)
         for at in range(indptr[rows[r]], indptr[rows[r] + 1]):

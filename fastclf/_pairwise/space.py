@@ -110,7 +110,7 @@ def _values_and_magnitudes(
     return np.tanh(base), 1 + sizes / np.cosh(steepest) ** 2
 
 
-class Space:
+class KernelSpace:
     """A kernel and the rows that it is anchored on: training rows, or support vectors.
 
     `exact` and `fast` are those rows in float64 and float32. Other rows, such as queries, go
@@ -132,7 +132,7 @@ class Space:
         self._data = self._align(X)
 
     @classmethod
-    def precomputed(cls, gram: Array) -> "Space":
+    def precomputed(cls, gram: Array) -> "KernelSpace":
         """Anchor on the rows behind a square kernel matrix. They exist only in float64."""
         space = cls(Kernel(LINEAR), gram)
         space.exact = Operand(space.kernel, Gram(frozen(gram.diagonal()), frozen(gram)))

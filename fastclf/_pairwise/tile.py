@@ -14,6 +14,40 @@ from fastclf._core.simd.instruction import Call, Vector, instruction
 HEIGHT = 6
 
 
+@inline
+def six(first: int, stop: int) -> Any:
+    """Return the positions of one tile's rows. Those from `stop` on repeat the last."""
+    last = stop - 1
+    return (
+        first,
+        min(first + 1, last),
+        min(first + 2, last),
+        min(first + 3, last),
+        min(first + 4, last),
+        min(first + 5, last),
+    )
+
+
+@inline
+def take(items: Array, at: Any) -> Any:
+    """Return the items at 6 positions."""
+    return (
+        simd.item(items, at[0]),
+        simd.item(items, at[1]),
+        simd.item(items, at[2]),
+        simd.item(items, at[3]),
+        simd.item(items, at[4]),
+        simd.item(items, at[5]),
+    )
+
+
+@inline
+def row_starts(rows: Any, depth: int) -> Any:
+    """Return the flat offsets of 6 rows of `depth` items."""
+    r0, r1, r2, r3, r4, r5 = rows
+    return r0 * depth, r1 * depth, r2 * depth, r3 * depth, r4 * depth, r5 * depth
+
+
 @instruction(lambda *_: types.none)
 def _transpose(call: Call) -> None:
     """``_transpose(X, starts, first, feature, count, panel, at)``: one square of registers."""
@@ -51,7 +85,7 @@ def pack(X: Array, starts: Array, depth: int, panel: Array, at: int) -> None:
             )
 
 
-def make_tile(step: Any) -> Callable[..., Any]:
+def _make_tile(step: Any) -> Callable[..., Any]:
     """Build the tile that folds ``sums = step(x, column, sums)`` over the features.
 
     `step` is an inline function of a scalar feature of one row, the vector of that feature in the
@@ -87,5 +121,5 @@ def _squared_difference(x: float, column: Any, sums: Any) -> Any:
 
 
 #: ``tile(X, starts, depth, panel, at)``: 6 vectors, for the rows at the 6 flat offsets `starts`.
-dot_tile = make_tile(_product)
-distance_tile = make_tile(_squared_difference)
+dot_tile = _make_tile(_product)
+distance_tile = _make_tile(_squared_difference)

@@ -23,7 +23,7 @@ from fastclf._core.internals.sklearn import (
 )
 from fastclf._pairwise.kernels import KINDS, Kernel
 from fastclf._pairwise.linear_kernel import LinearSpace, centre
-from fastclf._pairwise.space import OVERFLOW, Space, make_kernel
+from fastclf._pairwise.space import OVERFLOW, KernelSpace, make_kernel
 from fastclf.svm._predict.decision_function import DecisionFunction, KernelDecision, by_pair
 from fastclf.svm._predict.linear_decision_function import LinearDecision
 from fastclf.svm._smo.decomposition import UNLIMITED, SmoSettings
@@ -97,7 +97,7 @@ class BaseKernelSVM(BaseEstimator):
         return X, y
 
     def _check_queries(self, X: Any) -> Matrix:
-        """Return what the expansion takes: checked rows, or their kernel with the vectors."""
+        """Return checked rows, or their kernel values with the training rows."""
         check_fitted(self, "support_")
         if callable(self.kernel):
             return self._call_kernel(X, self._training_rows)
@@ -112,17 +112,21 @@ class BaseKernelSVM(BaseEstimator):
             raise ValueError(f"The kernel returned shape {gram.shape}; expected {expected}.")
         return frozen(gram)
 
-    def _make_space(self, X: Any, weights: Array, present: Array) -> Space:
+    def _make_space(self, X: Any, weights: Array, present: Array) -> KernelSpace:
         """Anchor the kernel on the training rows. `present` is 1 for each row that counts."""
         self._gamma = 0.0
         if self.kernel == "precomputed":
-            return Space.precomputed(X)
+            return KernelSpace.precomputed(X)
         if callable(self.kernel):
             self._training_rows = X.copy() if hasattr(X, "copy") else X
-            return Space.precomputed(self._call_kernel(X, X))
+            return KernelSpace.precomputed(self._call_kernel(X, X))
         kernel = make_kernel(self.kernel, self.gamma, self.coef0, self.degree, X, weights)
         self._gamma = kernel.gamma
-        return LinearSpace(X, present.nonzero()[0]) if self.kernel == "linear" else Space(kernel, X)
+        return (
+            LinearSpace(X, present.nonzero()[0])
+            if self.kernel == "linear"
+            else KernelSpace(kernel, X)
+        )
 
     def _store(
         self,
@@ -243,7 +247,7 @@ class BaseKernelSVM(BaseEstimator):
         if self.kernel == "linear" or len(self.support_) == 0:
             return self._linear_decision(intercepts)
         kernel = Kernel(KINDS[self.kernel], float(self._gamma), float(self.coef0), int(self.degree))
-        space = Space(kernel, self.support_vectors_)
+        space = KernelSpace(kernel, self.support_vectors_)
         return KernelDecision(
             space, np.arange(space.n_rows), self.n_support_, coefficients, intercepts
         )

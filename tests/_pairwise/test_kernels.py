@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from fastclf._core import simd
 from fastclf._core.compile.jit import jit
 from fastclf._pairwise.kernels import LINEAR, POLY, RBF, SIGMOID, Kernel, kernel_block, kernel_sums
-from fastclf._pairwise.space import Space, make_kernel
+from fastclf._pairwise.space import KernelSpace, make_kernel
 from fastclf._pairwise.tile import HEIGHT
 
 KERNELS = [
@@ -61,7 +61,7 @@ def sums(operand, rows, weights, others, columns):
 
 
 def prepare(kernel, X, Z, precision):
-    space = Space(kernel, X)
+    space = KernelSpace(kernel, X)
     return getattr(space, precision), getattr(space, f"{precision}_rows")(Z)
 
 
@@ -127,7 +127,8 @@ def test_queries_may_use_features_that_no_anchor_has(offset, rng):
 
 def test_a_precomputed_kernel_is_read_as_it_stands(rng):
     gram = rng.normal(size=(23, 23))
-    operand = Space.precomputed(gram).exact
+    gram = gram + gram.T + 1e-9 * gram  # As asymmetric as is allowed: a transposed read shows.
+    operand = KernelSpace.precomputed(gram).exact
     rows, columns = rng.permutation(23)[:8], rng.permutation(23)[:19]
     assert_array_equal(block(operand, rows, operand.rows, columns), gram[np.ix_(rows, columns)])
 

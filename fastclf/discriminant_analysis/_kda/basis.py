@@ -9,7 +9,7 @@ from scipy import sparse
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._pairwise.kernels import LINEAR, Kernel
 from fastclf._pairwise.panels import Rows
-from fastclf._pairwise.space import Space
+from fastclf._pairwise.space import KernelSpace
 from fastclf._pairwise.tile import HEIGHT
 from fastclf.discriminant_analysis._kda.basis_loops import STRIP, fill_sums, fill_values
 
@@ -36,7 +36,7 @@ class CompiledBasis:
         # Moving the origin changes no linear discriminant, and keeps the digits of timestamps.
         movable = kernel.kind == LINEAR and not sparse.issparse(anchors)
         self._origin = anchors.mean(axis=0) if movable else None
-        self._space = Space(kernel, anchors - self._origin if movable else anchors)
+        self._space = KernelSpace(kernel, anchors - self._origin if movable else anchors)
         self.size = anchors.shape[0]
 
     def _rows(self, X: Matrix) -> Rows:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from fastclf._core import simd
+from fastclf._core.aligned import aligned
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.threads.limits import thread_count
 from fastclf._linear.rows import as_rows
@@ -18,9 +19,7 @@ _WORTH_THREADS = 3e5
 def _padded(values: Array, count: int) -> Array:
     """Copy `count` rows so that each starts a cache line, and shares none."""
     width = (values.shape[1] // simd.MAX_WIDTH + 2) * simd.MAX_WIDTH
-    memory = np.zeros(count * width + 8)
-    skip = -memory.ctypes.data % 64 // 8
-    rows = memory[skip : skip + count * width].reshape(count, width)
+    rows = aligned(count * width).reshape(count, width)
     rows[:, : values.shape[1]] = values[:count]
     return rows
 

@@ -3,9 +3,10 @@
 import numpy as np
 
 from fastclf._core import simd
+from fastclf._core.aligned import aligned
 from fastclf._core.arrays import Array
 from fastclf.neighbors._condense.loops import QUERY_BLOCK, KeptRows, visit
-from fastclf.neighbors._search.embedding import Embedding, aligned, choose_embedding
+from fastclf.neighbors._search.embedding import Embedding, choose_embedding
 from fastclf.neighbors._search.loops.dense_scan import Panels, ScanState
 from fastclf.neighbors._search.loops.distance import Metric
 from fastclf.neighbors._search.loops.heap import VACANT, new_heaps

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from fastclf._core.aligned import aligned
 from fastclf._core.arrays import Array, frozen
 from fastclf._core.simd.instruction import VECTOR_BYTES
 from fastclf._linalg.blas import serial_blas
@@ -29,13 +30,6 @@ _EXPANSION_DEPTH = 64
 _LEFT_OVER = 1 / 256
 _BASIS_SAMPLE, _PROBES = 2048, 64
 _MAX_SURVIVORS = 0.04  # Of a sample. Among all rows the nearest is nearer, and far fewer survive.
-
-
-def aligned(count: int, dtype: Any) -> Array:
-    """Allocate an array whose vectors do not straddle cache lines."""
-    memory = np.empty(count + VECTOR_BYTES, dtype)
-    skip = -memory.ctypes.data % VECTOR_BYTES // memory.itemsize
-    return memory[skip : skip + count]
 
 
 def _evenly_spaced(X: Array, count: int) -> Array:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from fastclf._core.aligned import aligned
 from fastclf._core.arrays import Array
 from fastclf._core.simd.instruction import VECTOR_BYTES
 from fastclf._pairwise.tile import HEIGHT
-from fastclf.neighbors._search.embedding import Embedding, aligned
+from fastclf.neighbors._search.embedding import Embedding
 from fastclf.neighbors._search.loops.build_index import (
     box_leaves,
     box_parents,

@@ -29,7 +29,7 @@ def _is_open_to_shortcuts(model: Any) -> bool:
 
 
 class _SplitSolver:
-    """One job: its rows, and the answers so far."""
+    """One group of fits: its rows, and the predictions so far."""
 
     def __init__(self, fits: FitGroup) -> None:
         self.fits, self.model = fits, clone(fits.candidates[0])
@@ -113,7 +113,7 @@ class _SplitSolver:
     def _along_path(
         self, solver: SmoSolver, weights: Array, start: Array | None
     ) -> list[DualSolutions]:
-        """Solve every pair for each line of `weights`, and return an outcome for each C."""
+        """Solve every pair for each line of `weights`, and return the solutions for each C."""
         paths, offset = [], 0
         for batch in self.pairs.batches(self.path[0] * weights, solver.room):
             known = None if start is None else batch.beta.copy()

@@ -7,56 +7,20 @@ vector's weight in the pair with the s-th other class. Each kernel value serves 
 import functools
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from fastclf._core import simd
 from fastclf._core.arrays import Array, Matrix, frozen
-from fastclf._core.threads.parallel import parallel
-from fastclf._pairwise.kernels import Kernel, kernel_sums
 from fastclf._pairwise.panels import Rows
-from fastclf._pairwise.space import OVERFLOW, Operand, Space
+from fastclf._pairwise.space import OVERFLOW, KernelSpace, Operand
 from fastclf._pairwise.tile import HEIGHT
+from fastclf.svm._predict.decision_loops import QUERIES, VectorsByClass, decide
 from fastclf.svm._predict.voting import count_votes, undecided
 
-_QUERIES = 128  # In one task.
 _SLICE_ITEMS = 1 << 23  # Bounds the temporary arrays of a long list of queries.
 _WORTH_FLOAT32 = 3e5  # Nanoseconds.
-
-
-class _VectorsByClass(NamedTuple):
-    members: Array  #: The support vectors' rows in the space.
-    bounds: Array  #: Where each group's support vectors begin and end.
-    pairs: Array  #: The pair that each group's s-th coefficient belongs to.
-    weights: Array  #: The coefficients by vector, with HEIGHT rows of zeros after each group.
-    intercepts: Array
-
-
-@parallel
-def _decide(
-    task: int,
-    kernel: Kernel,
-    vectors: Rows,
-    groups: _VectorsByClass,
-    queries: Rows,
-    chosen: Array,
-    out: Array,
-) -> None:
-    members, bounds, pairs, weights, intercepts = groups
-    first, n_sums = task * _QUERIES, pairs.shape[1]
-    columns = chosen[first : first + _QUERIES]
-    for j in range(len(columns)):
-        for pair in range(len(intercepts)):
-            out[first + j, pair] = intercepts[pair]
-    for g in range(len(pairs)):
-        own = weights[(bounds[g] + g * HEIGHT) * n_sums :]
-        rows = members[bounds[g] : bounds[g + 1]]
-        sums = kernel_sums(kernel, vectors, rows, own, queries, columns, n_sums)
-        for j in range(len(columns)):
-            for s in range(n_sums):
-                out[first + j, pairs[g, s]] += sums[s * simd.padded(len(columns)) + j]
 
 
 def pair_table(n_classes: int) -> Array:
@@ -100,8 +64,8 @@ class DecisionFunction:
     def slices(self, X: Matrix) -> Iterator[Matrix]:
         """Cut the queries so that temporary arrays stay small."""
         width = X.nnz // X.shape[0] if sparse.issparse(X) else X.shape[1]
-        step = _QUERIES * max(
-            8, _SLICE_ITEMS // _QUERIES // (width + self.width + 3 * len(self.intercepts))
+        step = QUERIES * max(
+            8, _SLICE_ITEMS // QUERIES // (width + self.width + 3 * len(self.intercepts))
         )
         return (
             iter([X])
@@ -118,27 +82,32 @@ class KernelDecision(DecisionFunction):
     """Values from the tile. Votes are taken in float32, and retaken in float64 if too close."""
 
     def __init__(
-        self, space: Space, members: Array, counts: Array, coefficients: Array, intercepts: Array
+        self,
+        space: KernelSpace,
+        members: Array,
+        counts: Array,
+        coefficients: Array,
+        intercepts: Array,
     ) -> None:
         self._space, self._members, self.intercepts = space, members, intercepts
         self._coefficients, self._counts = coefficients, counts
         self.width = 0 if space.sparse else space.n_features
 
-    def _group(self, dtype: type) -> _VectorsByClass:
+    def _group(self, dtype: type) -> VectorsByClass:
         n_sums, n_vectors = self._coefficients.shape
         bounds = np.array([0, n_vectors]) if n_sums == 1 else np.cumsum([0, *self._counts])
         pairs = np.zeros((1, 1), np.int64) if n_sums == 1 else pair_table(n_sums + 1)
         weights = np.insert(self._coefficients.T, bounds[1:].repeat(HEIGHT), 0.0, axis=0)
-        return _VectorsByClass(
+        return VectorsByClass(
             self._members, bounds, pairs, weights.astype(dtype).ravel(), frozen(self.intercepts)
         )
 
     @functools.cached_property
-    def _exact(self) -> _VectorsByClass:
+    def _exact(self) -> VectorsByClass:
         return self._group(np.float64)
 
     @functools.cached_property
-    def _fast(self) -> tuple[_VectorsByClass, Array]:
+    def _fast(self) -> tuple[VectorsByClass, Array]:
         masses = abs(by_pair(self._coefficients, self._counts)).sum(axis=1)
         # Rounding errors add up like a random walk, over the features and the steps after them.
         epsilon = np.finfo(np.float32).eps * (4 + math.sqrt(self._space.depth))
@@ -146,12 +115,12 @@ class KernelDecision(DecisionFunction):
             return self._group(np.float32), epsilon * masses + 1e-20 * (1 + masses.max())
 
     def _evaluate(
-        self, anchor: Operand, groups: _VectorsByClass, queries: Rows, chosen: Array | None = None
+        self, anchor: Operand, groups: VectorsByClass, queries: Rows, chosen: Array | None = None
     ) -> Array:
         chosen = np.arange(len(queries.norms)) if chosen is None else chosen.astype(np.int64)
         out = np.empty((len(chosen), len(self.intercepts)))
         cost = len(chosen) * len(self._members) * self._space.cost(queries.norms.itemsize)
-        _decide(-(-len(chosen) // _QUERIES), *anchor, groups, queries, chosen, out, cost=cost)
+        decide(-(-len(chosen) // QUERIES), *anchor, groups, queries, chosen, out, cost=cost)
         return out
 
     def values_at(self, rows: Array) -> Array:
@@ -163,7 +132,7 @@ class KernelDecision(DecisionFunction):
 
     def _winners(self, X: Matrix) -> Array:
         space = self._space
-        if X.shape[0] < _QUERIES or X.shape[0] * space.n_rows * space.cost(4) < _WORTH_FLOAT32:
+        if X.shape[0] < QUERIES or X.shape[0] * space.n_rows * space.cost(4) < _WORTH_FLOAT32:
             return super()._winners(X)
         queries, (groups, masses) = space.fast_rows(X), self._fast
         values = self._evaluate(space.fast, groups, queries)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf._pairwise.space import Space
+from fastclf._pairwise.space import KernelSpace
 from fastclf.svm._smo.dual_problem import DualBatch
 from fastclf.svm._smo.residuals import recompute
 from fastclf.svm._smo.working_set import survey
@@ -23,7 +23,7 @@ class Certifier:
     """Tracks how far float32 has let the residuals of a batch drift."""
 
     def __init__(
-        self, space: Space, batch: DualBatch, magnitudes: Array, tol: float, turn: int
+        self, space: KernelSpace, batch: DualBatch, magnitudes: Array, tol: float, turn: int
     ) -> None:
         self._space, self._batch, self._tol = space, batch, tol
         self._magnitudes = magnitudes[batch.rows] + np.finfo(np.float32).tiny

@@ -9,7 +9,7 @@ import numpy as np
 from fastclf._core.arrays import Array
 from fastclf._core.compile import clock
 from fastclf._pairwise.linear_kernel import LinearSpace
-from fastclf._pairwise.space import Operand, Space
+from fastclf._pairwise.space import KernelSpace, Operand
 from fastclf.svm._smo import hard_margin
 from fastclf.svm._smo.dual_problem import SHRUNK, DualBatch, SmoState
 from fastclf.svm._smo.iteration import IterationLimits, advance
@@ -44,7 +44,7 @@ class Decomposition:
 
     def __init__(
         self,
-        space: Space,
+        space: KernelSpace,
         rounding: RoundingError,
         batch: DualBatch,
         settings: SmoSettings,

@@ -123,11 +123,11 @@ class DualSolutions(NamedTuple):
 
     @classmethod
     def join(cls, parts: Iterable["DualSolutions"]) -> "DualSolutions":
-        """Lay several outcomes end to end."""
+        """Lay the solutions of several batches end to end."""
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
     def split(self, count: int) -> Iterator["DualSolutions"]:
-        """Cut into outcomes of `count` problems each."""
+        """Cut into parts of `count` problems each."""
         starts = np.concatenate(([0], self.counts.cumsum()))
         for p in range(0, len(self.counts), count):
             vectors, figures = (

@@ -10,7 +10,7 @@ import numpy as np
 from fastclf._core.arrays import Array
 from fastclf._pairwise.kernels import LINEAR, POLY, SIGMOID
 from fastclf._pairwise.panels import Gram
-from fastclf._pairwise.space import Space
+from fastclf._pairwise.space import KernelSpace
 from fastclf.svm._smo.dual_problem import DualBatch
 
 #: The least margin, as a share of the data's radius. Below it, float64 loses the residuals.
@@ -22,7 +22,7 @@ _CHECKED_ROWS = 1000
 _INDEFINITE = "C=inf needs a positive semidefinite kernel, and this one is not. Use a finite C."
 
 
-def is_semidefinite(space: Space) -> bool:
+def is_semidefinite(space: KernelSpace) -> bool:
     """Say whether the kernel is positive semidefinite. A matrix is judged on a sample of rows."""
     kernel, rows = space.exact
     if isinstance(rows, Gram):
@@ -34,13 +34,13 @@ def is_semidefinite(space: Space) -> bool:
     )
 
 
-def refuse_indefinite(space: Space) -> None:
+def refuse_indefinite(space: KernelSpace) -> None:
     """Refuse a kernel with which the dual can be unbounded even on separable data."""
     if not is_semidefinite(space):
         raise ValueError(_INDEFINITE)
 
 
-def squared_radius(space: Space, batch: DualBatch) -> float:
+def squared_radius(space: KernelSpace, batch: DualBatch) -> float:
     """Return the greatest kernel value of a row with itself."""
     kernel, rows = space.exact
     norm = float(rows.norms[batch.rows].max())

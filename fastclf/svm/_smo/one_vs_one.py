@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf._pairwise.space import Space
+from fastclf._pairwise.space import KernelSpace
 from fastclf.svm._predict.decision_function import KernelDecision
 from fastclf.svm._predict.probability import fit_sigmoid
 from fastclf.svm._smo.dual_problem import MAX_BLOCK, DualBatch, DualSolutions
@@ -77,7 +77,7 @@ class OneVsOne:
         counts = np.add.reduceat(used, self._ends - self._counts)
         return support, counts.astype(np.int32), coefficients
 
-    def values(self, space: Space, solutions: DualSolutions, rows: Array) -> Array:
+    def values(self, space: KernelSpace, solutions: DualSolutions, rows: Array) -> Array:
         """Return every pair's decision value for some rows of the space that was solved on."""
         return KernelDecision(space, *self.gather(solutions), solutions.intercepts).values_at(rows)
 

@@ -6,7 +6,7 @@ from fastclf._core.arrays import Array
 from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.kernels import Kernel, kernel_sums
 from fastclf._pairwise.panels import Rows
-from fastclf._pairwise.space import Operand, Space
+from fastclf._pairwise.space import KernelSpace, Operand
 from fastclf._pairwise.tile import HEIGHT
 from fastclf.svm._smo.dual_problem import DualBatch, IndexLists
 
@@ -45,7 +45,7 @@ def _subtract(
 
 
 def subtract(
-    space: Space,
+    space: KernelSpace,
     operand: Operand,
     batch: DualBatch,
     sources: IndexLists,
@@ -62,7 +62,7 @@ def subtract(
     )
 
 
-def recompute(space: Space, operand: Operand, batch: DualBatch, chosen: Array) -> None:
+def recompute(space: KernelSpace, operand: Operand, batch: DualBatch, chosen: Array) -> None:
     """Compute the residuals of the chosen variables afresh."""
     targets = batch.lists(chosen)
     batch.residual[targets.items] = batch.target[targets.items]

@@ -14,7 +14,7 @@ from scipy import sparse
 from fastclf._core.arrays import Array
 from fastclf._linalg.blas import serial_blas
 from fastclf._pairwise.linear_kernel import LinearSpace, select_columns
-from fastclf._pairwise.space import Space
+from fastclf._pairwise.space import KernelSpace
 from fastclf.svm._smo.dual_problem import DualBatch
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -31,7 +31,7 @@ def dot_rounding(depth: float) -> float:
 class RoundingError:
     """The allowance for problems on one space, whose targets have had `level` taken off."""
 
-    def __init__(self, space: Space, level: float) -> None:
+    def __init__(self, space: KernelSpace, level: float) -> None:
         self._space, self._level, self._unit = space, abs(level), dot_rounding(space.depth)
         # A row of weight 0 may overflow, and must count for nothing.
         self._magnitudes = np.fmin(space.magnitudes(space.exact, space.exact.rows), 1e300)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._pairwise.linear_kernel import LinearSpace
-from fastclf._pairwise.space import Operand, Space
+from fastclf._pairwise.space import KernelSpace, Operand
 from fastclf.svm._smo.certificate import Certifier, summarise
 from fastclf.svm._smo.decomposition import Decomposition, SmoSettings
 from fastclf.svm._smo.dual_problem import DualBatch, DualSolutions
@@ -34,7 +34,7 @@ class SmoSolver:
 
     def __init__(
         self,
-        space: Space,
+        space: KernelSpace,
         groups: list[Array],
         settings: SmoSettings,
         reused: bool = False,

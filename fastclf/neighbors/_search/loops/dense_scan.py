@@ -15,7 +15,7 @@ from fastclf._core import simd
 from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline, subroutine
 from fastclf._core.simd import vmath
-from fastclf._pairwise.tile import HEIGHT, distance_tile, dot_tile
+from fastclf._pairwise.tile import HEIGHT, distance_tile, dot_tile, row_starts, six, take
 from fastclf.neighbors._search.loops.distance import (
     CHEBYSHEV,
     COSINE,
@@ -160,41 +160,15 @@ def _admit(search: ScanState, block: QueryBlock, member: int, slot: int, at: int
 
 
 @inline
-def _members(block: QueryBlock, first: int, count: int) -> Any:
-    """Take 6 active queries. Past the end of the list, repeat its last."""
-    active, last = block.active, count - 1
-    return (
-        simd.item(active, first),
-        simd.item(active, min(first + 1, last)),
-        simd.item(active, min(first + 2, last)),
-        simd.item(active, min(first + 3, last)),
-        simd.item(active, min(first + 4, last)),
-        simd.item(active, min(first + 5, last)),
-    )
-
-
-@inline
-def _take(items: Array, at: Any) -> Any:
-    return (
-        simd.item(items, at[0]),
-        simd.item(items, at[1]),
-        simd.item(items, at[2]),
-        simd.item(items, at[3]),
-        simd.item(items, at[4]),
-        simd.item(items, at[5]),
-    )
-
-
-@inline
 def _euclidean_tile(search: ScanState, block: QueryBlock, members: Any, slot: int) -> int:
     """Return a bit for each of 6 queries that has a row in range. If any has, spill the tile."""
     _, embedded, norms = search.queries
     d, shrink, panels = embedded.shape[1], search.screen.shrink, search.panels
-    q = _take(block.queries, members)
-    starts = (q[0] * d, q[1] * d, q[2] * d, q[3] * d, q[4] * d, q[5] * d)
+    q = take(block.queries, members)
+    starts = row_starts(q, d)
     if shrink > 0:
         v0, v1, v2, v3, v4, v5 = dot_tile(embedded, starts, d, panels.values, slot * d)
-        n, theirs = _take(norms, q), simd.load(panels.norms, slot)
+        n, theirs = take(norms, q), simd.load(panels.norms, slot)
         v0 = simd.fma(v0, -2.0, (theirs + n[0]) * shrink)
         v1 = simd.fma(v1, -2.0, (theirs + n[1]) * shrink)
         v2 = simd.fma(v2, -2.0, (theirs + n[2]) * shrink)
@@ -203,7 +177,7 @@ def _euclidean_tile(search: ScanState, block: QueryBlock, members: Any, slot: in
         v5 = simd.fma(v5, -2.0, (theirs + n[5]) * shrink)
     else:
         v0, v1, v2, v3, v4, v5 = distance_tile(embedded, starts, d, panels.values, slot * d)
-    t, width = _take(block.limits, members), simd.width(embedded)
+    t, width = take(block.limits, members), simd.width(embedded)
     m0, m1, m2, m3, m4, m5 = v0 <= t[0], v1 <= t[1], v2 <= t[2], v3 <= t[3], v4 <= t[4], v5 <= t[5]
     if not simd.bits(m0 | m1 | m2 | m3 | m4 | m5):
         return 0
@@ -240,7 +214,7 @@ def scan(search: ScanState, block: QueryBlock, count: int, start: int, stop: int
     for slot in range(start, stop, width):
         for first in range(0, count, HEIGHT):
             if search.metric.kind <= COSINE:
-                hits = _euclidean_tile(search, block, _members(block, first, count), slot)
+                hits = _euclidean_tile(search, block, take(block.active, six(first, count)), slot)
                 hits &= (1 << min(HEIGHT, count - first)) - 1
             else:
                 hits = _general_tile(search, block, first, count, slot)
