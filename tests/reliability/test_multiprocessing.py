@@ -24,6 +24,21 @@ def test_the_start_method_can_be_chosen_after_a_parallel_call(run_python):
     assert run_python(FITTED + script, NUMBA_NUM_THREADS=2) == "spawn"
 
 
+def test_a_progress_bar_leaves_the_start_method_and_the_users_bars_alone(run_python):
+    script = """
+        import contextlib, io, multiprocessing
+        from tqdm.auto import tqdm
+        from fastclf._core.progress import progress_bar
+
+        with contextlib.redirect_stderr(io.StringIO()) as shown:
+            with progress_bar(True, "Fitting", 2) as report:
+                report(2)
+        print(multiprocessing.get_start_method(allow_none=True))
+        print("Fitting: 100%" in shown.getvalue(), type(tqdm.get_lock()).__name__)
+    """
+    assert run_python(script).split() == ["None", "True", "TqdmDefaultWriteLock"]
+
+
 @needs_fork
 def test_children_that_are_ended_while_they_predict_block_nothing(run_python):
     script = """
