@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.utils.extmath import row_norms
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_fitted
@@ -36,6 +37,7 @@ _KERNELS = {
     "precomputed": ("precomputed", ()),
 }
 _TYPES = {"c_svc": svm.SVC, "nu_svc": svm.SVC, "epsilon_svr": svm.SVR, "nu_svr": svm.SVR}
+_ROUNDING_SHARE = 1e-3  # Of a model's tol: what LIBSVM's arithmetic may add to its error.
 
 
 def _check_writable(model: BaseEstimator) -> None:
@@ -49,7 +51,7 @@ def _check_writable(model: BaseEstimator) -> None:
         raise ValueError("LIBSVM has no break_ties. Set it to False, to write plain voting.")
 
 
-def _class_lines(model: BaseEstimator) -> dict[str, Any]:
+def _class_lines(model: BaseEstimator, counts: Array) -> dict[str, Any]:
     labels = model.classes_.tolist()
     if odd := [x for x in labels if isinstance(x, str) or not -(2**31) <= x < 2**31 or x != int(x)]:
         raise ValueError(
@@ -57,16 +59,46 @@ def _class_lines(model: BaseEstimator) -> dict[str, Any]:
             "Fit it on integer labels, or use save."
         )
     sigmoids = {"probA": model.probA_, "probB": model.probB_} if len(model.probA_) else {}
-    return {"label": [int(label) for label in labels], **sigmoids, "nr_sv": model.n_support_}
+    return {"label": [int(label) for label in labels], **sigmoids, "nr_sv": counts}
 
 
-def _entries(model: BaseEstimator, first_index: int) -> Any:
+def _needs_hyperplanes(model: BaseEstimator) -> bool:
+    """Say whether LIBSVM's sum over the support vectors would miss a linear model's values."""
+    if model.kernel != "linear" or len(model.support_) == 0:
+        return False
+    squares = row_norms(model.support_vectors_, squared=True)
+    rounding = np.finfo(np.float64).eps * (abs(model._coefficients()) @ squares).max()
+    return model._hyperplanes is not None or rounding > _ROUNDING_SHARE * model.tol
+
+
+def _hyperplanes(model: BaseEstimator, n_classes: int) -> tuple[Array, Any, Array]:
+    """Return coefficients, vectors and each class's count of them, with one vector for a pair.
+
+    A pair's weights count 1 in its first class, and the origin counts -1 in its second, so that
+    the coefficients sum to zero as in any other model.
+    """
+    first, second = np.triu_indices(n_classes, 1)
+    weights = sparse.csr_array(model._sign * model.coef_)
+    vectors = sparse.vstack([weights, sparse.csr_array((n_classes - 1, weights.shape[1]))], "csr")
+    rivals = np.eye(n_classes - 1, dtype=np.int8)
+    coefficients = np.vstack([rivals[second - 1], -rivals.cumsum(axis=0, dtype=np.int8)])
+    order = np.argsort(owners := np.append(first, np.arange(1, n_classes)), kind="stable")
+    return coefficients[order], vectors[order], np.bincount(owners)
+
+
+def _vectors(
+    model: BaseEstimator, n_classes: int, first_index: int
+) -> tuple[SupportVectors, Array]:
+    """Return what follows the header, and how many of those lines each class has."""
+    coefficients, counts = model._sign * model._coefficients().T, model.n_support_
     if model.kernel == "precomputed":  # Index 0 holds the number of the training row, from 1.
-        n = len(model.support_)
-        return sparse.csr_array((model.support_ + 1, np.zeros(n, int), np.arange(n + 1)), (n, 1))
+        return SupportVectors(coefficients, sparse.csr_array(model.support_[:, None] + 1)), counts
     rows = sparse.csr_array(model.support_vectors_)
+    if _needs_hyperplanes(model):
+        coefficients, rows, counts = _hyperplanes(model, n_classes)
     shape = rows.shape[0], rows.shape[1] + first_index
-    return sparse.csr_array((rows.data, rows.indices + first_index, rows.indptr), shape)
+    entries = sparse.csr_array((rows.data, rows.indices + first_index, rows.indptr), shape)
+    return SupportVectors(coefficients, entries.sorted_indices()), counts
 
 
 def write_libsvm_model(model: BaseEstimator, path: FilePath, *, zero_based: bool = False) -> None:
@@ -84,18 +116,17 @@ def write_libsvm_model(model: BaseEstimator, path: FilePath, *, zero_based: bool
     _check_writable(model := chosen_model(model))
     classifier, (kernel, used) = isinstance(model, svm.SVC.cls), _KERNELS[model.kernel]
     settings = {"degree": model.degree, "gamma": model._gamma, "coef0": model.coef0}
+    n_classes = len(model.classes_) if classifier else 2
+    vectors, counts = _vectors(model, n_classes, int(not zero_based))
     header = {
         "svm_type": "c_svc" if classifier else "epsilon_svr",
         "kernel_type": kernel,
         **{name: settings[name] for name in used},
-        "nr_class": len(model.classes_) if classifier else 2,
-        "total_sv": len(model.support_),
+        "nr_class": n_classes,
+        "total_sv": len(vectors.coefficients),
         "rho": -model._sign * model.intercept_,
-        **(_class_lines(model) if classifier else {}),
+        **(_class_lines(model, counts) if classifier else {}),
     }
-    vectors = SupportVectors(
-        model._sign * model._coefficients().T, _entries(model, int(not zero_based))
-    )
     with replacing(path) as file:
         write_text(file, header, vectors)
 

@@ -121,6 +121,27 @@ def test_sparse_rows_make_the_round_trip_and_can_be_saved(path, kernel, zero_bas
     assert_allclose(load(path).decision_function(X), model.decision_function(X), atol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("n_classes", [0, 2, 4], ids=["regression", "two", "four"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("scale", "offset"), [(1, 1e6), (1, 1e4), (10.0 ** np.arange(6), 0)])
+def test_a_linear_model_whose_vectors_cancel_predicts_the_same(
+    path, n_classes, form, scale, offset
+):
+    rng = np.random.default_rng(5)
+    X = rng.normal(size=(120, 6))
+    X, y = X * scale + offset, X[:, 0] + rng.normal(size=120)
+    model = (SVC if n_classes else SVR)(kernel="linear", C=1e3)
+    y = LABELS[y.argsort().argsort() * n_classes // 120] if n_classes else y
+    write_libsvm_model(model.fit(form(X), y), path)
+    labels, values, _ = ask_libsvm(path, X, "linear")
+    assert_allclose(labels, model.predict(X), atol=1e-6)
+    assert_allclose(read_libsvm_model(path).predict(X), labels, atol=1e-6)
+    if n_classes:
+        ours = model.set_params(decision_function_shape="ovo").decision_function(X)
+        assert_allclose(values, -ours[:, None] if n_classes == 2 else ours, atol=1e-6)
+
+
 def test_a_regression_without_support_vectors(path):
     write_libsvm_model(SVR(epsilon=9).fit([[0], [1]], [3, 3]), path)
     assert (
