@@ -9,7 +9,7 @@ from sklearn.utils import check_consistent_length, column_or_1d
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_fitted
-from fastclf._tables.encoders import Encoder
+from fastclf._tables.encoders import Encoder, TableEncoder, parse_strings
 from fastclf._tables.spelling import as_text, find, fold, label_key, tidy
 from fastclf.linear_model import LogisticRegression
 from fastclf.model_selection import cross_val_predict
@@ -122,10 +122,15 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         pairs = zip(texts, places, strict=True)
         return np.array([text if i < 0 else known[i] for text, i in pairs], object)[codes]
 
+    def _parsed(self, X: Any) -> Any:
+        if not isinstance(self.encoder_, TableEncoder):
+            return X
+        return parse_strings(X, self.encoder_, (self.settled or {}).get("decimals", {}))
+
     def fit(self, X: Any, y: Any) -> Self:
         """Fit every step to these rows."""
         self.encoder_ = clone(self.encoder)
-        rows, y = self.encoder_.fit_transform(X), np.asarray(y)
+        rows, y = self.encoder_.fit_transform(self._parsed(X)), np.asarray(y)
         y = regroup(y, self.grouped, self._exact_labels) if self.grouped else y
         self.classifier_ = clone(self.classifier).fit(rows, y)
         has_own = hasattr(self.classifier_, "predict_proba")
@@ -135,7 +140,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
 
     def _encode(self, X: Any) -> Any:
         check_fitted(self, "classes_")
-        return self.encoder_.transform(X)
+        return self.encoder_.transform(self._parsed(X))
 
     def predict_proba(self, X: Any) -> Array:
         """Return each class's probability, in the order of `classes_`."""

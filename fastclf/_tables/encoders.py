@@ -4,6 +4,7 @@ scikit-learn's transformers learn the fill values and scales. Only those are kep
 does not depend on the transformers' private attributes.
 """
 
+import contextlib
 import re
 from collections.abc import Iterable
 from typing import Any, Self, TypeAlias
@@ -17,6 +18,7 @@ from sklearn.utils import check_array
 
 from fastclf._core.arrays import Array
 from fastclf._tables.messages import listing, quote
+from fastclf._tables.reader.options import ReadOptions
 from fastclf._tables.spelling import find, fold, name_key
 
 _MARK = re.compile(r"-?(\d+\.?\d*(e[-+]?\d+)?|inf)")  # Of a gap, and a number too.
@@ -111,6 +113,37 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             pairs = zip(_pick(X, self.categorical).items(), self.categories_, strict=True)
             blocks += [self._one_hot(name, column, known) for (name, column), known in pairs]
         return np.ascontiguousarray(np.hstack(blocks), np.float64)
+
+
+def _read_numbers(cells: Array, names: list[str], missing: Any, marks: dict[str, str]) -> Array:
+    """Read columns of text, or of text and numbers, as those of a file."""
+    if "," not in map(marks.get, names):
+        with contextlib.suppress(TypeError, ValueError):  # What Python reads needs no Arrow.
+            return cells.astype(np.float64)
+    from fastclf._tables.reader.table import DataTable
+    from fastclf._tables.reader.typed_files import from_values
+
+    found = from_values(cells.T.tolist(), missing, names=names)
+    table = DataTable("X", found, ReadOptions(missing=missing), None)
+    return table.numbers(names, table.decimal_marks(names, marks)).T
+
+
+def parse_strings(X: Any, encoder: TableEncoder, marks: dict[str, str]) -> Any:
+    """Return X with numbers where its numeric columns hold text. `marks` are those of training."""
+    names = encoder.numeric
+    if not hasattr(X, "columns"):
+        cells = np.asarray(X)
+        if cells.dtype.kind not in "OU" or cells.shape[1:] != (len(names),):
+            return X
+        return _read_numbers(np.asarray(X, object), names, encoder.missing, marks)
+    kinds, places = [dtype.kind for dtype in X.dtypes], find(names, X.columns, name_key)
+    pairs = zip(names, places, strict=True)
+    if not (textual := {name: i for name, i in pairs if i >= 0 and kinds[i] in "OU"}):
+        return X
+    X, places = X.copy(deep=False), list(textual.values())
+    cells = X.iloc[:, places].astype(object).to_numpy(na_value=np.nan)
+    X.isetitem(places, _read_numbers(cells, list(textual), encoder.missing, marks))
+    return X
 
 
 class SparseEncoder(TransformerMixin, BaseEstimator):

@@ -13,6 +13,7 @@ GAPS = frozenset(
 )
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 NUMERAL = re.compile(r"[-+]?((0|[1-9]\d{0,14})([.,]\d+)?|\.\d+)(e[-+]\d+)?")  # Not 007 or 1E3.
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 _INVISIBLE = re.compile("[\0\u200b\u200e\u200f\ufeff]")  # They come with pasted text.
 
 
@@ -46,8 +47,9 @@ def fold(value: Any, missing: Collection[str] | None = None, exact: bool = False
 
 
 def label_key(text: str) -> str:
-    """Return what the spellings of a label have in common, with +2.50 as 2.5."""
+    """Return what the spellings of a label have in common, with +2.50 as 2.5 and 1,000 as 1000."""
     text = fold(text, missing=())
+    text = text.replace(",", "") if _THOUSANDS.fullmatch(text) else text
     return as_text(float(text.replace(",", "."))) if NUMERAL.fullmatch(text) else text
 
 

@@ -1,5 +1,6 @@
 """Read a column as categories or labels, and join its stray spellings."""
 
+import re
 from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from fastclf._tables.spelling import NUMERAL, as_text, fold, label_key, tidy
 
 _MOST_SPELLINGS = 2000  # A feature's rarer texts, which a model hardly uses, stay as written.
 _STRAY = 0.1  # A spelling this much rarer than the usual one is a slip.
+_DECIMALS = re.compile(r"\.(0*[1-9]\d*|000)$")  # Unlike those of 1.0, they may matter.
 
 
 class CategoryColumn(NamedTuple):
@@ -25,15 +27,17 @@ class CategoryColumn(NamedTuple):
     notes: list[str]
 
 
-def _are_distinct(key: str, counts: Counter[str], alone: bool, strings: bool) -> bool:
+def _are_distinct(key: str, counts: Counter[str], strings: bool) -> bool:
     """Say whether the spellings with one key are different values, and no slips.
 
-    Frequent ones are, if a column has them `alone` (AA, Aa, aa), or if they are like 2.1 and 2.10.
+    Frequent ones are, if they differ in case (AA, Aa), or are like 2.1 and 2.10, or 1 and 1.000.
     Numbers that were stored as `strings` always are.
     """
-    (_, most), (_, second) = counts.most_common(2)
-    frequent, number = second > max(1, _STRAY * most), bool(NUMERAL.fullmatch(key))
-    return (number and strings) or (frequent and (alone or (number and "." in key)))
+    least = max(1, _STRAY * max(counts.values()))
+    frequent = [text for text, count in counts.items() if count > least]
+    if NUMERAL.fullmatch(key):
+        return strings or (len(frequent) > 1 and any(map(_DECIMALS.search, [key, *frequent])))
+    return len(set(map(str.casefold, frequent))) < len(frequent)
 
 
 def _spell(
@@ -47,8 +51,7 @@ def _spell(
     for text, key, count in zip(texts, keys, counts, strict=True):
         groups[key][text] += count
     varied = {key: group for key, group in groups.items() if len(group) > 1}
-    alone = len(groups.keys() - {""}) == 1
-    distinct = any(_are_distinct(key, group, alone, strings) for key, group in varied.items())
+    distinct = any(_are_distinct(key, group, strings) for key, group in varied.items())
     found = listing(" / ".join(map(quote, group)) for group in varied.values())
     if distinct and option is None:
         return texts, True, [f"each is its own {noun}: {found} (--spellings join makes them one)"]

@@ -19,33 +19,35 @@ from fastclf._core.arrays import Array
 from fastclf._tables.reader.cells import Cells
 from fastclf._tables.reader.memory import BYTES_PER_CELL, check_memory
 from fastclf._tables.reader.options import ReadOptions, TrainingSchema
-from fastclf._tables.spelling import name_key
+from fastclf._tables.spelling import fold, name_key
 
 # In order of preference: a file with semicolons may also have a decimal comma in every row.
 _SEPARATORS = "\t;|,"
 _QUOTED = re.compile(r'(?<![^\s;|,])"((?:[^"]++|"")*+)"(?![^\s;|,])')
-_LONE_QUOTE = re.compile(r'(^|\t) *"(?!([^"\t]|"")*+"(\t|$))')
 _COMMA_NUMBER = re.compile(r"[-+\d.]+(,\d+)?\s*")
+_LONGEST_CELL = 2**17  # The limit of Python's `csv`: an open quotation is judged on so much more.
 _MOST_STRINGS = 2**15  # At one time, since Python's are large.
 _FEWEST_LINES = 300  # Arrow takes about as long to set up a column as Python does for these.
 
 
 def guess_separator(head: list[str], suffix: str, training: TrainingSchema | None) -> str:
     """Choose the separator that cuts the most lines into the same number of cells."""
-    settled = training.settled if training else {}
-    if training and len(training.features) == 1:  # Then a comma may be within the only cell.
+    settled, spaced = training.settled if training else {}, suffix not in (".csv", ".tsv")
+    if training and len(names := training.features) == 1:  # Its cells may hold any separator.
         number = "," in settled.get("decimals", {}).values() and _COMMA_NUMBER.fullmatch(head[0])
-        if number or name_key(head[0]) in training.features:
+        if number or name_key(head[0]) in names or {*map(fold, head[:200])} & training.known - {""}:
             return "\t"
-    lines = list(filter(None, _QUOTED.sub("x", "".join(head[:200])).split("\n")))
+        if settled and settled.get("separator") != " ":  # Then only a header shows two columns.
+            spaced &= any(name_key(word.strip('"')) in names for word in head[0].split())
+    lines = _QUOTED.sub("x", "".join(head[:200]).replace('\\"', "")).split("\n")
 
     def regularity(separator: str) -> int:
-        counts = Counter(line.count(separator) for line in lines)
+        counts = Counter(line.count(separator) for line in lines if line)
         n_lines = max((n for count, n in counts.items() if count), default=0)
         return n_lines if 2 * n_lines >= counts[0] else 0
 
     best = max(_SEPARATORS + settled.get("separator", "").strip(), key=regularity)
-    return best if regularity(best) or suffix in (".csv", ".tsv") else " "
+    return best if regularity(best) or not spaced else " "
 
 
 def _is_well_quoted(block: str, separator: str) -> bool:
@@ -84,24 +86,37 @@ def _split_regular(block: str, separator: str, quotes: bool) -> list[Any] | None
     return [pc.ascii_ltrim(column, " ") for column in columns] if padded else columns
 
 
-def _has_lone_quotes(lines: list[str]) -> bool:
-    """Say whether tab-separated lines open quotations, yet are whole rows if those are ignored."""
-    usual = Counter(line.count("\t") for line in lines if line.strip()).most_common(1)
-    marked = [line for line in lines if '"' in line]
-    whole = all(0 < line.count("\t") == usual[0][0] for line in marked)
-    return whole and any(map(_LONE_QUOTE.search, marked))
+def _judge_quotes(block: str, separator: str) -> tuple[int, bool]:
+    """Count the marks that enclose no cell, and say whether lines are whole rows without them."""
+    end = re.escape(separator) + r"\n"
+    bare = re.sub(rf'(?<![^{end}]) *+"(?:[^"\t\n]++|"")*+"(?![^{end}])', "x", block)
+    lines = list(filter(str.strip, bare.split("\n")))
+    usual = Counter(line.count(separator) for line in lines).most_common(1)[0][0]
+    whole = all(line.count(separator) == usual for line in lines if '"' in line)
+    return bare.count('"'), whole and bool(re.search(rf'(?<![^{end}]) *+"', bare))
 
 
 def _rows(block: str, rest: TextIO, options: ReadOptions, notes: set[str]) -> Iterator[list[str]]:
     """Yield a block's rows, reading on if it ends within a cell."""
-    lines = re.findall(r".*\n|.+", block)
-    if lone := options.quotes is None and options.separator == "\t" and _has_lone_quotes(lines):
+    separator, lone = options.separator or "", False
+    if options.quotes is None and (n_marks := block.count('"')):
+        block += rest.read(_LONGEST_CELL) + rest.readline() if n_marks % 2 else ""
+        n_stray, lone = _judge_quotes(block, separator)
+        doubled = block.replace('\\"', '""')
+        if doubled != block and _judge_quotes(doubled, separator)[0] < n_stray:
+            block, lone = doubled, False
+            notes.add('\\" is read as a quotation mark, as R writes it (--quotes overrides that)')
+    if as_text := lone and separator == "\t":  # Such files are often written without quoting.
         notes.add("lone quotation marks are read as text (--quotes overrides that)")
-    quoting: Any = csv.QUOTE_NONE if lone or options.quotes is False else csv.QUOTE_MINIMAL
-    dialect: Any = {"delimiter": options.separator, "skipinitialspace": True, "strict": True}
+    quoting: Any = csv.QUOTE_NONE if as_text or options.quotes is False else csv.QUOTE_MINIMAL
+    dialect: Any = {"delimiter": separator, "skipinitialspace": True, "strict": True}
+    lines = re.findall(r".*\n|.+", block)
     reader = csv.reader(itertools.chain(lines, rest), quoting=quoting, **dialect)
-    while reader.line_num < len(lines):
-        yield list(map(_unquoted, next(reader))) if lone else next(reader)
+    while (start := reader.line_num) < len(lines):
+        row = next(reader)
+        if lone and reader.line_num > start + 1:
+            raise csv.Error("it makes one cell of lines that look like rows, as --quotes allows")
+        yield list(map(_unquoted, row)) if as_text else row
 
 
 def _unquoted(cell: str) -> str:

@@ -155,8 +155,7 @@ class TableLayout:
         if not self.cells.forms[length, body].any() or self.options.row_names is not None:
             return bool(self.cells.forms[length, body].any())
         names = self._has_names(rows[0]) or not (self.cells.forms[:, rows[0]] & NUMBER).any()
-        distinct = len(self.cells.columns[0].take(body).unique()) == len(body)
-        return names and distinct and not (np.modf(self.cells.values[0, body])[0] > 0).any()
+        return names and len(self.cells.columns[0].take(body).unique()) == len(body)
 
     def _check_lengths(self, name: str, rows: Array, width: int) -> None:
         """Refuse a row whose cells may have slipped into other columns."""

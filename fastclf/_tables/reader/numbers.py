@@ -17,6 +17,7 @@ OPEN = OPEN_POINT | OPEN_COMMA
 NUMBER = PLAIN | POINT | COMMA | OPEN
 
 _GAPS = [*GAPS, "none", "nil", "missing", "-", "--", ".", "n.a", "\u2013", "\u2014"]
+_GAPS += ["-nan", "+nan", "nan(ind)", "-nan(ind)"]  # As C libraries print NaN.
 _MONEY = "$€£¥₹"
 _NUMERIC = rf"^[-+(){_MONEY}%., ']*(\d|inf)[-+(){_MONEY}%., '\deinty]*$"  # A quick first sieve.
 _ODD = rf"[^\x01-\x7f\pL{_MONEY}]"  # Such as a no-break space, or another script's digits.

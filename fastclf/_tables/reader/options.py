@@ -55,6 +55,6 @@ class TrainingSchema(NamedTuple):
     sparse: bool
     features: Collection[str]  #: By `name_key`.
     has_header: bool
-    known: Collection[str]  #: Its categories and classes, by `fold`.
+    known: set[str]  #: Its categories and classes, by `fold`.
     settled: dict[str, Any]  #: As in `TableClassifier`.
     every_row: bool  #: Whether each row needs a prediction.

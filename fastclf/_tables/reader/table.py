@@ -160,14 +160,7 @@ class DataTable:
             values[i, at] = np.round(values[i, at] * scale * 1000) / scale
         return np.asarray(values)
 
-    def holds_strings(self, name: str) -> bool:
-        """Say whether the source has types, and stored no cell of this column as a number."""
-        return self.cells.lengths is None and not self.cells.typed[self.places[name]]
-
-    def categories(self, name: str, spellings: str | None, labels: bool = False) -> CategoryColumn:
-        """Read a column as text: a feature's categories, or else `labels`."""
-        missing, strings = self.options.missing, labels and self.holds_strings(name)
-        if strings and missing is None and self.cells.names is not None:
-            missing = ()  # Parquet has a true null, so there a label such as NA is a class.
-        noun = "class" if labels else f"category of {name}"
-        return read_categories(self.column(name), noun, missing, spellings, labels, strings)
+    def categories(self, name: str, spellings: str | None) -> CategoryColumn:
+        """Read a feature as text."""
+        noun, missing = f"category of {name}", self.options.missing
+        return read_categories(self.column(name), noun, missing, spellings, False, False)

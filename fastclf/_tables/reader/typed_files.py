@@ -3,6 +3,7 @@
 import contextlib
 import datetime as dt
 import re
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,22 @@ from fastclf._tables.reader.options import ReadOptions, TrainingSchema
 from fastclf._tables.spelling import as_text
 
 _NO_NAME = ("__index_level_", "__null_dask_index__")  # An index of a data frame, in Parquet.
+_NUMBERS = {float, int, Decimal, np.float64, np.float32}
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def _number(value: Any) -> float:
     if type(value) is dt.timedelta:
         return value.total_seconds()
-    return value if type(value) in (int, float) else np.nan
+    return value if type(value) in _NUMBERS else np.nan
+
+
+def from_values(columns: list[Any], missing: Any, **rest: Any) -> Cells:
+    """Take columns of Python's values, in which numbers and text may be mixed."""
+    numbers = (np.array(list(map(_number, column)), np.float64) for column in columns)
+    stored = {place: own for place, own in enumerate(numbers) if not np.isnan(own).all()}
+    texts = [pa.chunked_array([list(map(as_text, column))], pa.string()) for column in columns]
+    return Cells.of(texts, stored, missing, **rest)
 
 
 def read_workbook(name: str, file: Any, options: ReadOptions, _: TrainingSchema | None) -> Cells:
@@ -41,11 +51,8 @@ def read_workbook(name: str, file: Any, options: ReadOptions, _: TrainingSchema 
     check_memory(name, BYTES_PER_CELL * chosen.total_height * chosen.total_width)
     if not (columns := list(zip(*chosen.to_python(skip_empty_area=False), strict=True))):
         raise ValueError(f"{name} is empty.")
-    numbers = (np.array(list(map(_number, column)), np.float64) for column in columns)
-    stored = {place: own for place, own in enumerate(numbers) if not np.isnan(own).all()}
-    texts = [pa.chunked_array([list(map(as_text, column))], pa.string()) for column in columns]
     note = f"read {quote(chosen.name)}, the largest of {len(shown)} sheets; --sheet picks another"
-    return Cells.of(texts, stored, options.missing, notes=[note] * (len(shown) > 1 and not sheet))
+    return from_values(columns, options.missing, notes=[note] * (len(shown) > 1 and not sheet))
 
 
 def _numbers_or_text(column: Any, in_seconds: bool) -> Any:

@@ -37,10 +37,23 @@ def numbered_labels(values: Array) -> LabelColumn:
     return LabelColumn(list(map(as_text, unique.tolist())), codes)
 
 
-def table_labels(table: "DataTable", target: str, spellings: str | None) -> LabelColumn:
-    """Read a table's labels, and leave out its rows that have none."""
-    found, strings = table.categories(target, spellings, labels=True), table.holds_strings(target)
+def table_labels(
+    table: "DataTable", target: str, spellings: str | None, keep_strings: bool = True
+) -> LabelColumn:
+    """Read a table's labels, and leave out its rows that have none.
+
+    Unless `keep_strings`, a label that looks like a number or a gap is one, however it is stored.
+    """
+    from fastclf._tables.reader.categories import read_categories  # It needs Arrow.
+
+    cells, missing = table.cells, table.options.missing
+    strings = keep_strings and cells.lengths is None and not cells.typed[table.places[target]]
+    if strings and missing is None and cells.names is not None:
+        missing = ()  # Parquet has a true null, so there a label such as NA is a class.
+    found = read_categories(table.column(target), "class", missing, spellings, True, strings)
     texts, codes = found.texts.to_pylist(), found.codes
+    if not (keep_strings or table.wordy[table.places[target]]):  # 1E3 is a number, and no code.
+        texts = [re.sub(r"(?<=\d)[eE](?=\d+$)", "e+", text) for text in texts]
     table.notes += found.notes
     if not (labelled := np.array(list(map(bool, texts)))[codes]).any():
         raise ValueError(f"{table.name} has no labels in {quote(target)}.")

@@ -79,7 +79,7 @@ def _features(table: "DataTable", model: TableClassifier, own: dict[str, str]) -
 
 def _schema(model: TableClassifier, every_row: bool) -> TrainingSchema:
     if isinstance(encoder := model.encoder_, SparseEncoder):
-        return TrainingSchema(True, (), False, (), {}, every_row)
+        return TrainingSchema(True, (), False, set(), {}, every_row)
     features = {name_key(name) for name in (*encoder.numeric, *encoder.categorical)}
     words = [model.classes_, model.grouped or (), *encoder.categories_]
     known = {fold(text) for texts in words for text in texts}
@@ -107,7 +107,9 @@ def read_for_model(
     target = [model.target or "target"] if labelled else []
     own = _match_columns(found, model, [*encoder.numeric, *encoder.categorical, *target])
     spellings = "keep" if model._exact_labels else options.spellings
-    labels = table_labels(found, own[target[0]], spellings) if labelled else None
+    # A model that settled nothing was trained with strings of digits read as numbers.
+    strings = bool(model.settled) and isinstance((model.grouped or model.classes_)[0], str)
+    labels = table_labels(found, own[target[0]], spellings, strings) if labelled else None
     return _features(found, model, own), labels, found, found.notes
 
 

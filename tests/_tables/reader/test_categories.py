@@ -15,7 +15,12 @@ def table(name, **columns):
 
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.xlsx"])
 @pytest.mark.parametrize(
-    "classes", [["2.1", "2.2", "2.10"], ["AA", "Aa", "aa"], ["01", "1", "001"], ["1E1", "10", "x"]]
+    "classes",
+    [
+        *(["2.1", "2.2", "2.10"], ["01", "1", "001"], ["1E1", "10", "x"]),
+        *(["AA", "Aa", "aa"], ["AA", "Aa", "BB"], ["AaBb", "aabb", "other"]),
+        *(["1,000", "1", "2"], ["1.000", "1", "2"], ["2,500", "2.5", "3"]),
+    ],
 )
 def test_distinct_labels_stay_apart(write, tmp_path, name, classes):
     path = write(table(name, x=X, y=(y := np.repeat(classes, 20).tolist())), name)
@@ -39,18 +44,34 @@ def test_a_whole_number_is_one_class_however_it_is_printed(read, form):
 
 
 def test_categories_that_differ_only_in_case_are_learnt(write):
-    genes, y = np.repeat(["AA", "Aa", "aa"], 20).tolist(), np.repeat(list("pqr"), 20).tolist()
+    genes, y = (
+        np.repeat(["AA", "Aa", "aa", "BB"], 15).tolist(),
+        np.repeat(list("pqrs"), 15).tolist(),
+    )
     data = workflow.read_data(path := write(table("t.csv", gene=genes, y=y)))
     assert "--spellings join" in data.notes[-1]
     assert workflow.predict(workflow.train(data, "logistic"), path).prediction.tolist() == y
 
 
 def test_joined_spellings_name_the_option_that_keeps_them_apart(read):
-    content = table("t.csv", x=X, y=["AA", "Aa", "bb"] * 20)
+    content = table("t.csv", x=X, y=["AA", "bb"] * 29 + ["Aa"] * 2)
     data = read(content)
     assert set(data.y) == {"AA", "bb"}
     assert "'AA' = 'Aa' (--spellings keep" in data.notes[0]
     assert set(read(content, spellings="keep").y) == {"AA", "Aa", "bb"}
+
+
+@pytest.mark.parametrize("y", [[">50K", ">50K.", "low"], ["1", "1.0", "2"], ["1,000", "1000", "2"]])
+def test_frequent_spellings_that_differ_in_no_letter_are_joined(read, y):
+    assert len(set(read(table("t.csv", x=X, y=y * 20)).y)) == 2
+
+
+def test_a_rare_thousand_is_not_the_class_1(read):
+    assert set(read(table("t.csv", x=X, y=["1", "2"] * 29 + ["1", "1,000"])).y) == {
+        "1",
+        "2",
+        "1,000",
+    }
 
 
 def test_a_single_class_that_joining_made_is_explained(read):

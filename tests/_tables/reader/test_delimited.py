@@ -44,6 +44,52 @@ def test_a_stray_mark_among_commas_names_the_option(read, n_rows):
     assert read(content, quotes=False).X["said"].iloc[-1] == '"Big" deal'
 
 
+@pytest.mark.parametrize("separator", ",;|")
+@pytest.mark.parametrize("n_before", [2, 30000])
+@pytest.mark.parametrize("marks", [['"open', 'closed"'], ['"', '"']])
+@pytest.mark.parametrize("n_between", [0, 9000])
+def test_two_lone_marks_swallow_no_rows(write, separator, n_before, marks, n_between):
+    said = [*["p"] * n_before, marks[0], *["q"] * n_between, marks[1], "r"]
+    rows = [["x", "said", "y"], *(["1", text, "a"] for text in said)]
+    path = write("".join(separator.join(row) + "\n" for row in rows))
+    with pytest.raises(
+        ValueError, match=rf"line {n_before + 2}: a quotation.*--quotes.*--no-quotes"
+    ):
+        cells_of(path)
+    assert cells_of(path, quotes=False) == rows
+    assert len(cells_of(path, quotes=True)) == len(rows) - n_between - 1
+
+
+@pytest.mark.parametrize("n_before", range(10915, 10928, 2))
+def test_a_cell_of_two_lines_may_straddle_the_sample(write, n_before):
+    rows = [
+        ["x", "z", "y"],
+        *[["1", "2", "a"]] * n_before,
+        ["1", "2", "a\n" * 9 + "b"],
+        list("12a"),
+    ]
+    csv.writer(out := io.StringIO(), lineterminator="\n").writerows(rows)
+    assert cells_of(write(out.getvalue())) == rows
+
+
+@pytest.mark.parametrize("separator", " ,\t")
+@pytest.mark.parametrize("repeats", [2, 4000])
+@pytest.mark.parametrize("text", ['say "so" now', '5" disk', '"', 'a, "b", c', 'c:\\d "e"'])
+def test_r_puts_a_backslash_before_a_quotation_mark(read, separator, repeats, text):
+    said = [text, "plain"] * repeats
+    escaped = (each.replace('"', '\\"') for each in said)
+    rows = ([f'"{i + 1}"', f'"{each}"', str(i % 2)] for i, each in enumerate(escaped))
+    data = read("".join(separator.join(r) + "\n" for r in [['"said"', '"y"'], *rows]), "t.txt")
+    assert data.X["said"].tolist() == said
+    assert "--quotes" in data.notes[0]
+
+
+def test_a_backslash_may_end_a_quoted_cell(write):
+    rows = [["folder", "y"], ["c:\\d\\", "a"], ['say \\"so', "b"]]
+    csv.writer(out := io.StringIO(), quoting=csv.QUOTE_ALL).writerows(rows)
+    assert cells_of(write(out.getvalue())) == rows
+
+
 def test_a_short_row_far_down_is_refused(read):
     with pytest.raises(ValueError, match="row 40002 has 2 cells, but row 1 has 3"):
         read("x,z,y\n" + "1,2,a\n3,4,b\n" * 20000 + "1,a\n" + "1,2,a\n" * 500)

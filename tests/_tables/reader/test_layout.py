@@ -21,7 +21,7 @@ def test_a_first_row_with_a_class_of_its_own_is_data(read):
 
 
 @pytest.mark.parametrize("separator", [" ", "\t", ","])
-@pytest.mark.parametrize("row_name", ["{}", "car {}"])
+@pytest.mark.parametrize("row_name", ["{}", "car {}", "{}.1", "1990.{}5"])
 def test_r_writes_row_names_without_a_name(read, rng, separator, row_name):
     X = rng.integers(9, size=(4, 6)).tolist()
     rows = [[f'"{row_name.format(i + 1)}"', *X[i], f'"{"ab"[i % 2]}"'] for i in range(4)]

@@ -123,7 +123,7 @@ def test_libsvm_format_stays_sparse_under_any_name(read):
     assert (data.n_features, data.X[1, 3], data.y.tolist()) == (3, 2, [1, -1] * 3)
 
 
-@pytest.mark.parametrize("gap", ["", "?", "n/a", "NaN", "-", "#N/A"])
+@pytest.mark.parametrize("gap", ["", "?", "n/a", "NaN", "-nan", "+NaN", "-nan(ind)", "-", "#N/A"])
 def test_a_gap_keeps_a_column_numeric(read, gap):
     data = read(with_cell(3, 0, gap))
     assert_array_equal(np.flatnonzero(data.X["price"].isna()), [3])

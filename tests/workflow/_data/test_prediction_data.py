@@ -52,6 +52,61 @@ def test_a_single_column_keeps_its_decimal_commas(trained, predict):
     assert predict(model, "x\n1,1\n1,9\n") == predict(model, "1,1\n1,9\n") == ["a", "b"]
 
 
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_a_frame_of_strings_is_read_with_the_mark_of_training(trained, dtype):
+    model = trained("pay\tyears\ttier\n" + salaries("{}.500"), decimal=",")
+    texts = pd.DataFrame({"Years": ["2,5", None, "?"], "pay": ["95.500", "21.500", "70.500"]})
+    numbers = pd.DataFrame({"pay": [95500, 21500, 70500], "years": [2.5, np.nan, np.nan]})
+    expected, given = model.predict_proba(numbers), texts.astype(dtype)
+    assert_allclose(model.predict_proba(given), expected)
+    assert_allclose(model.predict_proba(texts.to_numpy()[:, ::-1]), expected)
+    pd.testing.assert_frame_equal(given, texts.astype(dtype))
+    assert sklearn.clone(model).fit(given, list("aba")).encoder_.fill_.tolist() == [70500, 2.5]
+
+
+def test_a_typed_number_among_strings_keeps_its_value(trained):
+    model = trained("x;y\n" + "4,2;a\n4000,5;b\n" * 6)
+    assert model.predict(pd.DataFrame({"x": [4.241, "4.241"]})).tolist() == ["a", "b"]
+    with pytest.raises(ValueError, match="row 2, column 'x': 'many' is not a number"):
+        model.predict(pd.DataFrame({"x": ["1", "many"]}))
+
+
+@pytest.mark.parametrize("first_release", [False, True])
+@pytest.mark.parametrize("header", ["", "city\n"])
+def test_a_single_column_keeps_its_spaces_and_commas(trained, predict, header, first_release):
+    model = trained("city,y\n" + 'New York,a\nNew,b\nLas Vegas,c\n"Paris, Texas",d\n' * 6)
+    model.set_params(settled=None if first_release else model.settled)
+    assert predict(model, header + "New York\nLas Vegas\n", "new.txt") == ["a", "c"]
+    assert predict(model, header + "Paris, Texas\n", "new.txt") == ["d"]
+    assert predict(model, "city y\nNew b\n", "new.txt") == ["b"]
+
+
+def test_an_unknown_value_of_a_single_column_is_not_split(trained, predict, caplog):
+    predict(trained("city,y\n" + "York,a\nNew,b\n" * 6), "New York\n", "new.txt")
+    assert "match no known one: 'New York'" in caplog.text
+
+
+@pytest.mark.parametrize("first_release", [False, True])
+@pytest.mark.parametrize("name", ["new.parquet", "new.xlsx"])
+@pytest.mark.parametrize("options", [{}, {"positive": 1}], ids=str)
+def test_integer_classes_match_labels_stored_as_strings(
+    trained, write, first_release, name, options
+):
+    model = trained("x,y\n" + "1,1\n5,2\n9,1000\n" * 6, **options)
+    model.set_params(settled=None if first_release else model.settled)
+    labels = {
+        "x": [1, 1, 5, 9, 9, 1, 1, 1],
+        "y": ["1", "1.0", "2", "1e3", "1,000", "2", "NA", "?"],
+    }
+    assert workflow.evaluate(model, write(labels, name)).to_dict()["accuracy"] == 5 / 6
+
+
+def test_a_class_called_na_is_scored(trained, write):
+    columns = {"x": [1, 9] * 6, "y": ["NA", "EU"] * 6}
+    model = trained(columns, "t.parquet")
+    assert workflow.evaluate(model, write(columns, "t.parquet")).confusion_matrix.trace() == 12
+
+
 def test_a_columns_kind_is_that_of_training(trained, predict):
     model = trained("code,y\n" + "007,a\n7,b\nx,c\n2.10,d\n2.1,e\n" * 6, categorical="code")
     assert predict(model, "code\n7\n007\n2.10\n2.1\n") == ["b", "a", "d", "e"]
