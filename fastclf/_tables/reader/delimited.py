@@ -88,8 +88,8 @@ def _split_regular(block: str, separator: str, quotes: bool) -> list[Any] | None
 
 def _judge_quotes(block: str, separator: str) -> tuple[int, bool]:
     """Count the marks that enclose no cell, and say whether lines are whole rows without them."""
-    end = re.escape(separator) + r"\n"
-    bare = re.sub(rf'(?<![^{end}]) *+"(?:[^"\t\n]++|"")*+"(?![^{end}])', "x", block)
+    end = re.escape(separator) + r"\n"  # A pattern that starts with the mark is found far sooner.
+    bare = re.sub(rf'"(?<![^{end} ]")(?:[^"\t\n]++|"")*+"(?![^{end}])', "x", block)
     lines = list(filter(str.strip, bare.split("\n")))
     usual = Counter(line.count(separator) for line in lines).most_common(1)[0][0]
     whole = all(line.count(separator) == usual for line in lines if '"' in line)
