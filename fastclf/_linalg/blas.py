@@ -5,6 +5,9 @@ from typing import Any
 
 from fastclf._core.threads.limits import limit_blas
 
+#: A product of such square matrices takes 400**3 multiply-adds at 25 a nanosecond, or 2.6 ms.
+MAX_SERIAL_SIDE = 400
+
 
 def serial_blas() -> Any:
     """Run BLAS on one thread: its others would spin after each call."""
@@ -13,7 +16,7 @@ def serial_blas() -> Any:
 
 def blas_for(size: int) -> contextlib.AbstractContextManager[None]:
     """Limit BLAS for work on a square matrix that would wake its threads, but not repay them."""
-    return serial_blas() if 20 <= size <= 400 else contextlib.nullcontext()
+    return serial_blas() if 20 <= size <= MAX_SERIAL_SIDE else contextlib.nullcontext()
 
 
 def project(X: Any, axes: Any) -> Any:

@@ -28,7 +28,9 @@ def assert_describes(statistics, X, codes, n_groups):
     assert_allclose(as_matrix(statistics.spread), centred.T @ centred, atol=1e-9)
 
 
-@pytest.mark.parametrize("shape", [(0, 3), (1, 1), (5, 40), (33, 33), (30_000, 37), (2100, 301)])
+@pytest.mark.parametrize(
+    "shape", [(0, 3), (1, 1), (5, 40), (33, 33), (140_000, 63), (2100, 301), (2600, 410)]
+)
 def test_statistics_equal_the_definition(rng, shape):
     X, codes = rng.normal(3, 1, shape), rng.integers(0, 4, shape[0])
     assert_describes(summarise(X, codes, 5), X, codes, 5)
