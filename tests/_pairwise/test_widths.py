@@ -5,8 +5,9 @@ import pytest
 SCRIPT = """
     import sys
     import pytest
-    from fastclf._core.simd import instruction
+    from fastclf._core import simd
 
+    instruction = sys.modules["fastclf._core.simd.instruction"]  # A function hides its name.
     {setup}
     sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "-o", "pythonpath=", *{tests}]))
 """
@@ -18,7 +19,7 @@ TESTS = ["_core/simd/test_operations.py", "_pairwise/test_tile.py", "_pairwise/t
     [
         ("assert instruction.REGISTER_BYTES == 16", {"NUMBA_CPU_NAME": "generic"}),
         # LLVM splits a vector that is wider than the host's, so this runs anywhere.
-        ("instruction.REGISTER_BYTES, instruction.VECTOR_BYTES = 64, 128", {}),
+        ("instruction.REGISTER_BYTES = 64; simd.VECTOR_BYTES = instruction.VECTOR_BYTES = 128", {}),
     ],
     ids=["sse-neon", "avx512"],
 )

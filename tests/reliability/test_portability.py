@@ -69,7 +69,7 @@ def test_processes_that_compile_at_once_leave_a_whole_cache(names, check_elsewhe
 
 @pytest.mark.parametrize("names", ONE_THEN_ALL)
 def test_a_processor_without_avx(names, check_elsewhere):
-    setup = "from fastclf._core.simd import instruction; assert instruction.REGISTER_BYTES == 16"
+    setup = "from fastclf._core.simd.instruction import REGISTER_BYTES as size; assert size == 16"
     assert check_elsewhere(names, setup, NUMBA_CPU_NAME="generic") == ["compiled"]
 
 
@@ -77,8 +77,11 @@ def test_a_processor_without_avx(names, check_elsewhere):
 @pytest.mark.parametrize("lanes", [8, 16])
 def test_other_vector_widths(lanes, check_elsewhere):
     # LLVM splits a vector that is wider than the host's, so this runs anywhere.
-    sizes = f"i.REGISTER_BYTES, i.VECTOR_BYTES = {4 * lanes}, {8 * lanes}"
-    setup = f"from fastclf._core.simd import instruction as i; {sizes}"
+    setup = (
+        "import sys; from fastclf._core import simd; "
+        "i = sys.modules['fastclf._core.simd.instruction']; "  # A function hides the module's name.
+        f"i.REGISTER_BYTES = {4 * lanes}; simd.VECTOR_BYTES = i.VECTOR_BYTES = {8 * lanes}"
+    )
     assert check_elsewhere(list(CASES), setup) == ["compiled"]
 
 
