@@ -9,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.columns import column_moments
 
-_BLOCK_ITEMS = 1 << 18
+_BLOCK_ITEMS = 1 << 18  # 2 MB: a centred block is still in the cache when it is multiplied.
 
 
 def subtract_origin(X: Matrix, origin: Array) -> Matrix:

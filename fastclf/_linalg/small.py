@@ -11,7 +11,7 @@ from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline, subroutine
 
 _SHORT = 12  # Below this length, adding up a vector's lanes costs more than it saves.
-_MAX_SWEEPS = 30
+_MAX_SWEEPS = 30  # Of Jacobi's rotations, which converge quadratically and seldom need 10.
 
 
 @inline

@@ -17,8 +17,9 @@ from fastclf._pairwise.panels import Dense, Gram, Rows, Sparse
 
 OVERFLOW = "The kernel's values overflow float64. Scale the features."
 
-_CHUNK = 256
-# Past these values of gamma * |x|^2, the norm expansion loses too many digits.
+_CHUNK = 256  # Rows in one task.
+# Past these values of gamma * |x|^2, the norm expansion loses too many digits. A kernel value's
+# relative error is about that times epsilon: 1e-5 in float32, and 2e-12 in float64.
 _EXPANSION_LIMIT_32, _EXPANSION_LIMIT_64 = 100.0, 1e4
 
 
@@ -122,7 +123,8 @@ class KernelSpace:
     asymmetry = 0.0
 
     def __init__(self, kernel: Kernel, X: Matrix) -> None:
-        # From this density on, the dense tile is faster, and needs little more memory.
+        # From this density on, the dense tile is faster (see `cost`), and at 8 bytes a value
+        # against CSR's 12 it needs at most twice the memory.
         self.sparse = sparse.issparse(X) and X.nnz < X.shape[0] * X.shape[1] / 3
         self.kernel, self.n_rows, self.n_features = kernel, X.shape[0], X.shape[1]
         #: The multiply-adds in one dot product.
@@ -154,7 +156,12 @@ class KernelSpace:
         return Csr(csr.data, frozen(sum(ranks), np.int32), csr.indptr, 2 * len(self._used) + 1)
 
     def cost(self, itemsize: int) -> float:
-        """Guess the nanoseconds that one kernel value takes, in floats of this size."""
+        """Guess the nanoseconds that one kernel value takes, in floats of this size.
+
+        Two 64-byte multiply-adds a cycle at 3 GHz cover about 400 bytes a nanosecond. `exp` and the
+        sum take some 20 more operations. A sparse step counts as 4, for it also loads an index and
+        a panel's vector, which a dense tile shares among its rows. See `benchmarks.pairwise.Tile`.
+        """
         return (self.depth * (4 if self.sparse else 1) + 20) * itemsize / 400
 
     def _exact(self, data: Any) -> Rows:

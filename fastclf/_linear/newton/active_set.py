@@ -14,7 +14,7 @@ from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline, jit
 from fastclf._linalg.small import add, backward, dot, forward
 
-_DAMPING = 1e-13
+_DAMPING = 1e-13  # Of the diagonal. It equals `smooth_steps.JITTER`, as the certificate assumes.
 
 
 class ActiveSet(NamedTuple):

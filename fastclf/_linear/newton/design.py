@@ -15,9 +15,9 @@ from fastclf._linear.rows import as_rows
 
 _FAR = 30.0  # Standard deviations between a column's mean and 0 that are worth a centred copy.
 _SCATTER_COST = 16  # Vectorised multiplications that take as long as one that is not.
-_MAX_PARTS = 64
+_MAX_PARTS = 64  # Of a pass, which can use no more threads than that.
 _GAP = 64  # Between the sums of two parts, or their threads would fight over cache lines.
-_PART_NANOSECONDS = 4e4
+_PART_NANOSECONDS = 4e4  # The least work in a part: twice what repays waking the threads.
 
 
 def find_origin(X: Matrix, weights: Array) -> Array:
@@ -69,6 +69,8 @@ class Design:
             self.size = Size(n, int(lengths.sum()), _SCATTER_COST * float(lengths @ lengths) / 2)
         else:
             self.size = Size(n, n * self.side, n * self.side * (self.side + 16) / 2)
+        # Nanoseconds. A dense value streams from memory, 8 bytes at 27 GB/s. A sparse one takes an
+        # indexed read and an indexed write. A row's loss and its short sums take about 5.
         per_value = 1.5 if sparse.issparse(X) else 0.3
         self._row_cost = 5 + per_value * self.size.stored / max(n, 1)
 
@@ -150,6 +152,7 @@ class Design:
     def grams(self, left: Array, right: Array | None, pairs: Array, share: float) -> Array:
         """Return X'WX for each pair (k, l), with ``left[k] * right[l]`` on the diagonal of W."""
         share = min(share, 1.0)
+        # Two multiply-adds of 4 lanes a cycle at 3 GHz make about 25 products a nanosecond.
         cost = len(pairs) * (len(self.rows) + share * self.size.products / 25)
         parts = max(1, self._parts(cost, len(pairs) * self.side**2 // 4) // len(pairs))
         out = np.zeros((parts, len(pairs), self.side, self.side))

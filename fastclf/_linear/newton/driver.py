@@ -33,10 +33,10 @@ from fastclf._linear.newton.smooth_steps import (
 
 _MARGIN = 0.01  # Of `tol`: a promise is only an estimate of the distance to the minimum.
 _ROUNDING = 1e-14  # The relative error of the objective.
-_FLAT = 1e-11
-_NOISE = 1e-22
+_FLAT = 1e-11  # The least relative gain that values show to three digits: 1000 * _ROUNDING.
+_NOISE = 1e-22  # A promise is a squared slope, so this is one of slopes at _FLAT.
 _LEAST_MISSED = 1e-8  # Rounding in the gradient alone can give nearly so high a bound.
-_MAX_TRIALS = 50
+_MAX_TRIALS = 50  # In a line search. Shortening by 0.4 so often leaves 1e-20 of the step.
 _MAX_DOUBTS = 5  # If so many more steps in a row gain nothing, the slopes are rounding errors.
 
 Status = Literal["converged", "separated", "max_iter", "stalled"]

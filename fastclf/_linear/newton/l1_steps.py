@@ -24,11 +24,11 @@ from fastclf._linear.newton.smooth_steps import (
     sample_share,
 )
 
-_MAX_ROUNDS = 10
-_MAX_SWEEPS = 150
+_MAX_ROUNDS = 10  # Of descent and active set in one step, which is otherwise marked as unsolved.
+_MAX_SWEEPS = 150  # In one step. A descent that needs them all is crawling.
 _MAX_RESTRICTED = 600  # Parameters whose Hessian costs less than a descent that crawls.
 _MAX_RESCUED = 2048  # Likewise, for one that has all but stopped short of the minimum.
-_VALUES_PER_CALL = 5e7
+_VALUES_PER_CALL = 5e7  # About 0.1 s between returns to Python, where Ctrl-C is seen.
 
 
 class HessianDescent:

@@ -12,14 +12,16 @@ from fastclf._linear.newton.certificate import LeastCurvature
 from fastclf._linear.newton.problem import Iterate, Loss, NewtonStep, Penalty, Size, StepTarget
 
 _ALWAYS_FACTORISED = 128  # Parameters. Factorising so few costs less than a few calls from Python.
-_MAX_FACTORISED = 2048
-_ROWS_PER_FEATURE = 48  # A sample of this many rows gives a step that is about 15% off.
-_MAX_PASSES = 40  # About what conjugate gradients take for one step.
-_MAX_PRODUCTS = 500
+_MAX_FACTORISED = 2048  # A Hessian of 32 MB, whose factor takes 2048**3 / 6 products, or 0.1 s.
+_ROWS_PER_FEATURE = 48  # A sample of so many gives a step that is off by 1 / sqrt(48), or 15%.
+# An estimate of what conjugate gradients take for one step on ill-conditioned data. They take fewer
+# on the rest: `benchmarks.linear_model.methods` times the methods of this module, on and off.
+_MAX_PASSES = 40
+_MAX_PRODUCTS = 500  # In one step. The driver goes on from a step that is not solved.
 _FORCING = 0.2  # The residual of a rough step, as a fraction of the gradient.
-_DAMPING = 0.05
+_DAMPING = 0.05  # Of the first Hessian, for a gain as large as the first objective.
 _NEAR = 2e-3  # The relative gain under which steps are no longer damped.
-_TINY = 1e-280
+_TINY = 1e-280  # A diagonal entry under this counts as 0: its JITTER would be near underflow.
 #: The share of its diagonal that is added to a Hessian, which may be singular, to factorise it.
 JITTER = 1e-13
 
@@ -69,7 +71,12 @@ def sample_share(size: Size, shape: tuple[int, ...]) -> float:
 
 
 def _in_passes(size: Size, n_outputs: int, grams: float, factorising: float = 0.0) -> float:
-    """Return the cost of some Gram matrices and further multiplications, in passes over X."""
+    """Return the cost of some Gram matrices and further multiplications, in passes over X.
+
+    At 25 products a nanosecond (see `Design.grams`), a value that is read and used twice costs
+    about 12, and the Python round a pass, 40 microseconds, costs 1e6. A Cholesky factor of side p
+    counts as ``p**3 / 2``: a third of that many products, at a third of the speed.
+    """
     one_pass = 12 * size.stored * (1 if n_outputs == 1 else 2) + 1e6
     return (grams * size.products + factorising) / one_pass
 

@@ -13,7 +13,7 @@ from fastclf._linear.rows import as_rows
 from fastclf.linear_model._sgd.loops import MODEL, PerceptronRule, PerceptronWeights, train
 
 _SLICE = 1e8  # Nanoseconds between returns to Python.
-_WORTH_THREADS = 3e5
+_WORTH_THREADS = 3e5  # Nanoseconds in a pass. Each thread shuffles and reads all the rows itself.
 
 
 def _padded(values: Array, count: int) -> Array:
@@ -47,10 +47,10 @@ class PerceptronTrainer:
         models["code"] = 1 if binary else np.arange(len(steps))
         models["positive"], models["negative"] = steps[models["code"]], steps[0] if binary else eta
         models["running"], models["scale"], models["best"] = 1, 1, np.inf
-        per_row = (
-            2 * X.nnz / X.shape[0] if sparse.issparse(X) else X.shape[1] * (0.2 + bool(rule.l1))
-        )
-        self._visit_cost = len(models) * (10 + per_row)
+        # Nanoseconds: 10 for a visit, 2 for an indexed value, 0.2 for one that is read in vectors,
+        # and 1 more for the L1 penalty's scalar pass.
+        per_value = 2 if sparse.issparse(X) else 0.2 + bool(rule.l1)
+        self._visit_cost = len(models) * (10 + per_value * X.size / X.shape[0])
         groups = min(thread_count(), len(models))
         threaded = len(self._rows) * self._visit_cost > _WORTH_THREADS
         self._orders = np.tile(self._rows, (groups if threaded else 1, 1))

@@ -11,9 +11,7 @@ from fastclf._core.threads.parallel import parallel
 from fastclf._linear.rows import DenseMatrix, RowMatrix, add, dot, prefetch, touch
 from fastclf._linear.shuffle import shuffle
 
-_AHEAD = (
-    8  # Shuffled rows come from anywhere in memory, so they are fetched this many visits early.
-)
+_AHEAD = 8  # Shuffled rows lie anywhere in memory, so they are fetched this many visits early.
 _EPS = float(np.finfo(np.float64).eps)
 
 #: One model's settings and running figures.
@@ -59,28 +57,28 @@ class PerceptronWeights(NamedTuple):
 
 
 @inline
-def _truncate(w: Array, paid: Array, at: Any, model: Any) -> None:
+def _truncate(w: Array, paid: Array, at: Any, state: Any) -> None:
     """Apply the L1 penalty that a coefficient owes, up to its size (Tsuruoka et al., 2009)."""
-    before = w[at] * model.scale
+    before = w[at] * state.scale
     after = before
     if before > 0:
-        after = max(0.0, before - model.owed - paid[at])
+        after = max(0.0, before - state.owed - paid[at])
     elif before < 0:
-        after = min(0.0, before + model.owed - paid[at])
-    w[at] = after / model.scale
+        after = min(0.0, before + state.owed - paid[at])
+    w[at] = after / state.scale
     paid[at] += after - before
 
 
 @inline
-def _truncate_dense(X: DenseMatrix, row: int, w: Array, paid: Array, model: Any) -> None:
+def _truncate_dense(X: DenseMatrix, row: int, w: Array, paid: Array, state: Any) -> None:
     for j in range(X.values.shape[1]):
-        _truncate(w, paid, j, model)
+        _truncate(w, paid, j, state)
 
 
 @inline
-def _truncate_sparse(X: Csr, row: int, w: Array, paid: Array, model: Any) -> None:
+def _truncate_sparse(X: Csr, row: int, w: Array, paid: Array, state: Any) -> None:
     for at in range(X.indptr[row], X.indptr[row + 1]):
-        _truncate(w, paid, np.int64(X.indices[at]), model)
+        _truncate(w, paid, np.int64(X.indices[at]), state)
 
 
 _truncate_row = by_class({DenseMatrix: _truncate_dense, Csr: _truncate_sparse})
@@ -115,45 +113,45 @@ def _visit(
     rule: PerceptronRule,
     weights: PerceptronWeights,
     k: int,
-    model: Any,
+    state: Any,
 ) -> None:
     w, d, start = weights.current[k], weights.n_features, np.int64(0)
-    score = dot(X, row, w, start) * model.scale + simd.item(w, d)
-    margin = score if code == model.code else -score
+    score = dot(X, row, w, start) * state.scale + simd.item(w, d)
+    margin = score if code == state.code else -score
     # A pass without a mistake ends the fit, so none of its margins may owe its sign to rounding.
     least = 0.0
-    if model.mistakes == 0:
-        least = (d + 2) * _EPS * (_magnitude(X, row, w) * model.scale + abs(simd.item(w, d)))
+    if state.mistakes == 0:
+        least = (d + 2) * _EPS * (_magnitude(X, row, w) * state.scale + abs(simd.item(w, d)))
     if rule.l2:
-        model.scale *= max(1 - rule.l2, 1e-100)
+        state.scale *= max(1 - rule.l2, 1e-100)
     if not margin > least:
-        step = weight * (model.positive if code == model.code else -model.negative)
-        model.mistakes += 1
-        model.loss -= margin
-        add(X, row, step / model.scale, w, start)
+        step = weight * (state.positive if code == state.code else -state.negative)
+        state.mistakes += 1
+        state.loss -= margin
+        add(X, row, step / state.scale, w, start)
         w[d] += step * rule.intercept
         if rule.average:
-            add(X, row, step * model.visits, weights.delayed[k], start)
-            weights.delayed[k, d] += step * model.visits * rule.intercept
+            add(X, row, step * state.visits, weights.delayed[k], start)
+            weights.delayed[k, d] += step * state.visits * rule.intercept
     if rule.l1:
-        model.owed += rule.l1
-        _truncate_row(X, row, w, weights.paid[k], model)
-    if model.scale < 1e-9:
+        state.owed += rule.l1
+        _truncate_row(X, row, w, weights.paid[k], state)
+    if state.scale < 1e-9:
         for j in range(d):
-            w[j] *= model.scale
-        model.scale = 1.0
-    model.visits += 1
+            w[j] *= state.scale
+        state.scale = 1.0
+    state.visits += 1
 
 
 @inline
-def _end_pass(rule: PerceptronRule, model: Any, n: int, visits: int) -> None:
+def _end_pass(rule: PerceptronRule, state: Any, n: int, visits: int) -> None:
     """Stop a model that made no mistake, or whose mean loss no longer falls."""
     if visits >= rule.grace:
-        loss = model.loss / n
-        model.stalls = model.stalls + 1 if loss > model.best - rule.tol else 0
-        model.best = min(model.best, loss)
-    model.running = model.mistakes > 0 and model.stalls < rule.patience
-    model.mistakes, model.loss, model.passes = 0, 0.0, model.passes + 1
+        loss = state.loss / n
+        state.stalls = state.stalls + 1 if loss > state.best - rule.tol else 0
+        state.best = min(state.best, loss)
+    state.running = state.mistakes > 0 and state.stalls < rule.patience
+    state.mistakes, state.loss, state.passes = 0, 0.0, state.passes + 1
 
 
 @parallel

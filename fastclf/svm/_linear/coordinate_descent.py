@@ -16,7 +16,7 @@ from fastclf._core.threads.parallel import parallel
 from fastclf._linear.rows import RowMatrix, add, dot, prefetch
 from fastclf._linear.shuffle import shuffle
 
-_AHEAD = 4
+_AHEAD = 4  # Shuffled rows are fetched this many visits early.
 _OVERSHOOT = 1.1  # Stepping a little past each coordinate's minimum saves a tenth of the visits.
 _RETIRE = 0.1  # Retiring rows eagerly costs less than the sweeps that bring some back.
 

@@ -1,6 +1,6 @@
 """A compiled Newton's method for a linear SVM so small that Python would take most of each step.
 
-It minimises ``l2 / 2 * |w|^2`` plus the rounded hinges of `links.HingeLink`. That objective is
+It minimises ``l2 / 2 * |w|^2`` plus the rounded hinges of `pointwise.RoundedHinge`. That is
 piecewise quadratic: the Hessian changes only by the rows that enter or leave their curved piece, a
 line search needs no pass over the data, and a step that moves no row to another piece is exact.
 """
@@ -18,7 +18,7 @@ from fastclf._linalg.small import backward, cholesky, forward
 from fastclf._linear.rows import BLOCK, RowMatrix, add, dot, outer, whole_vectors
 from fastclf.svm._linear.multipliers import STEEPNESS, update_multipliers
 
-_DAMPING = 1e-12
+_DAMPING = 1e-12  # Of the diagonal: above the rounding that updates leave in the Gram matrix.
 _NOISE = 1e-20  # A promise under this share of the objective means nothing.
 
 

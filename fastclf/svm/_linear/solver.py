@@ -26,8 +26,11 @@ from fastclf.svm._linear.coordinate_descent import PROGRESS, DualProblem, descen
 from fastclf.svm._linear.multipliers import STEEPNESS, update_multipliers
 from fastclf.svm._linear.small_newton import PrimalProblem, iterate
 
-_SMALL_VALUES, _SMALL_SIDE, _SMALL_STEPS = 500_000, 128, 1000  # Within a second, for Ctrl-C.
-_VALUES_PER_CALL = 3e7
+# The small method runs in one call, which Ctrl-C cannot break. A step makes two passes at 0.3 ns a
+# value and factorises in 128**3 / 6 operations: under a millisecond, so a second for all steps.
+# `benchmarks.svm.methods` times both compiled methods, on and off.
+_SMALL_VALUES, _SMALL_SIDE, _SMALL_STEPS = 500_000, 128, 1000
+_VALUES_PER_CALL = 3e7  # About 0.1 s of coordinate descent, which visits rows out of order.
 _RHO = 0.03  # Of the mean squared norm. More would shorten every step of the descent.
 
 
@@ -60,7 +63,12 @@ def _is_small(design: Design, settings: LinearSettings) -> bool:
 
 
 def _dual_passes(design: Design, settings: LinearSettings) -> int:
-    """Return the passes that coordinate descent may take: about the cost of Newton's method."""
+    """Return the passes that coordinate descent may take: about the cost of Newton's method.
+
+    So a descent that fails about doubles the time. Estimates: Newton's method takes 60 passes
+    for one smooth loss, and the hinge is about 8 such losses. With a small Hessian it takes far
+    fewer, and the descent gets only the few milliseconds that the hinge would spend in Python.
+    """
     if settings.l1 or _is_small(design, settings):
         return 0
     if hessian_is_small(design.size, (design.side, 1)):
@@ -98,7 +106,8 @@ def _descend(design: Design, signed: Array, settings: LinearSettings, passes: in
     arguments = design.compiled, dual, signed, alpha, order, theta, progress
     per_call = math.ceil(_VALUES_PER_CALL * n / design.size.stored)
     for visits in range(0, passes * n, per_call):
-        descend(count, *arguments, min(visits + per_call, passes * n), cost=design.size.stored * 50)
+        cost = design.size.stored * 50  # Some dozens of passes, at about a nanosecond a value.
+        descend(count, *arguments, min(visits + per_call, passes * n), cost=cost)
         if progress["done"].all():
             break
     n_iter = np.minimum(passes, -(-progress["visits"] // n)) * progress["done"]
@@ -116,7 +125,7 @@ def _attempt(design: Design, signed: Array, settings: LinearSettings) -> _Attemp
         primal = PrimalProblem(
             design.rows, design.intercept, settings.hinge, 1 / settings.C, *limits
         )
-        cost = count * design.size.stored * 20
+        cost = count * design.size.stored * 20  # A Gram matrix, and some 20 steps of two passes.
         iterate(count, design.compiled, primal, signed, shifts, theta, n_iter, cost=cost)
     return _Attempt(theta, shifts, n_iter)
 

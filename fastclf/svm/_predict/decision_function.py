@@ -20,7 +20,9 @@ from fastclf.svm._predict.decision_loops import QUERIES, VectorsByClass, decide
 from fastclf.svm._predict.voting import count_votes, undecided
 
 _SLICE_ITEMS = 1 << 23  # Bounds the temporary arrays of a long list of queries.
-_WORTH_FLOAT32 = 3e5  # Nanoseconds.
+# Nanoseconds of kernel values that repay narrowing the queries and checking the votes: an estimate.
+# `benchmarks.svm.methods` times float32 votes, on and off.
+_WORTH_FLOAT32 = 3e5
 
 
 def pair_table(n_classes: int) -> Array:

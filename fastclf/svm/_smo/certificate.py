@@ -8,7 +8,7 @@ from fastclf.svm._smo.dual_problem import DualBatch
 from fastclf.svm._smo.residuals import recompute
 from fastclf.svm._smo.working_set import survey
 
-_SAMPLE = 32
+_SAMPLE = 32  # Rows whose drift is measured in float64.
 _SAFETY = 8.0  # How far a row's drift may exceed the worst that the sample showed.
 
 

@@ -92,6 +92,8 @@ class Decomposition:
         batch, state = self.batch, self.state
         runs = cache and cache.runs(batch)
         count = len(state.gaps)
+        # Each problem computes its block's kernel and passes over it. A step scans the block for
+        # its pair, and updates it: some 200 ns, for about as many steps as in the last round.
         cost = count * min(256, len(batch.rows) / count) ** 2 * (1 + self.space.cost(4))
         steps = 0
         while True:

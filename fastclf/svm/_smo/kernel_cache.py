@@ -16,8 +16,8 @@ from fastclf.svm._smo.kernel_cache_loops import (
     PageRuns,
     PageTable,
     fill,
+    request_pages,
     subtract,
-    want,
 )
 
 _PAGE = 1280  # Values in a page, unless that would give a class more than _MAX_STRIPS strips.
@@ -58,12 +58,15 @@ class KernelCache:
         """Update all residuals for a round's steps. Return False if their pages do not fit."""
         reads, self._clock = (moved.end - moved.begin)[runs.problems].sum(), self._clock + 1
         missing = np.empty(reads, np.int64)
-        n_wanted, n_missing = want(self._table, batch.rows, runs, moved, self._clock, missing)
+        n_wanted, n_missing = request_pages(
+            self._table, batch.rows, runs, moved, self._clock, missing
+        )
         if n_wanted > len(self._pages):
             return False
         if n_missing:
             self._compute(np.sort(missing[:n_missing]), self._evict(n_missing))
         arguments = self._pages, self._table, batch, runs, moved, steps
+        # Pages stream from memory: 4 bytes at 20 GB/s.
         subtract(len(runs.keys), *arguments, cost=0.2 * reads * self._pages.shape[1])
         return True
 

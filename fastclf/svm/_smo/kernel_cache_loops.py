@@ -12,8 +12,8 @@ from fastclf._pairwise.kernels import Kernel, kernel_block
 from fastclf._pairwise.panels import Rows
 from fastclf.svm._smo.dual_problem import DualBatch, IndexLists
 
-FILL_COLUMNS = 128
-_PAGES_AT_ONCE = 8
+FILL_COLUMNS = 128  # In one task: whole panels on every processor.
+_PAGES_AT_ONCE = 8  # Summed in the pages' precision, so that one widening serves them all.
 
 
 class PageRuns(NamedTuple):
@@ -34,7 +34,7 @@ class PageTable(NamedTuple):
 
 
 @jit
-def want(
+def request_pages(
     table: PageTable, rows: Array, runs: PageRuns, moved: IndexLists, clock: int, missing: Array
 ) -> Any:
     """Stamp the pages of a round. Count them, and those among them that it lists as missing."""

@@ -10,8 +10,8 @@ from fastclf._pairwise.space import KernelSpace, Operand
 from fastclf._pairwise.tile import HEIGHT
 from fastclf.svm._smo.dual_problem import DualBatch, IndexLists
 
-_TASK_NANOSECONDS = 2e5
-_MIN_COLUMNS = 128
+_TASK_NANOSECONDS = 2e5  # Long beside a task's allocations, and short enough to share out evenly.
+_MIN_COLUMNS = 128  # Whole panels on every processor.
 
 
 @parallel
@@ -55,6 +55,7 @@ def subtract(
     """In each problem, take ``K[targets, sources] @ steps[sources]`` off the residuals."""
     heights, widths = sources.end - sources.begin, targets.end - targets.begin
     each = space.cost(operand.rows.norms.itemsize)
+    # Packing a column into its panel counts as 10 more rows.
     share = _MIN_COLUMNS * int(1 + _TASK_NANOSECONDS / (_MIN_COLUMNS * each * (10 + heights.max())))
     tasks = len(widths) * -(-widths.max() // share)
     _subtract(

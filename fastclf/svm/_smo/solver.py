@@ -17,10 +17,12 @@ from fastclf.svm._smo.residuals import recompute, subtract
 from fastclf.svm._smo.rounding_error import NEGLIGIBLE, RoundingError
 from fastclf.svm._smo.warm_start import make_feasible
 
-_ATTEMPTS = 3
+_ATTEMPTS = 3  # In each precision. A search is repeated if the certificate finds its gap too wide.
 _BATCH_VARIABLES = 1 << 16  # Their state stays in the processor's cache from round to round.
-_READING = 2.0  # What a cached value costs, in nanoseconds: 180 features, or 45 stored values.
-_WORTH_FLOAT32 = 2e5  # Nanoseconds for all the kernel values of a batch.
+# The next two are estimates, in the nanoseconds of `KernelSpace.cost`. `benchmarks.svm.methods`
+# times the cache and float32, on and off, just past each limit.
+_READING = 2.0  # A cached value, with its share of filling pages: 180 features or 45 stored values.
+_WORTH_FLOAT32 = 2e5  # All the kernel values of a batch. Fewer do not repay a copy and certificate.
 
 
 class SmoSolver:
@@ -55,6 +57,7 @@ class SmoSolver:
         # Reading is cheap where many folds go over a kernel that the processor's cache can hold.
         reading = min(_READING, space.n_rows / 8000) if reused else _READING
         worthwhile = space.cost(4) > reading and space.cost(4) * self.size**2 > 1e6
+        # Up to 256 rows take few rounds. At the upper limit, a 16th of the float32 kernel fits.
         self._cached = worthwhile and 256 < self.size < math.sqrt(4 * settings.cache_bytes)
         #: The most variables in a batch. With a cache, the kernel rows in use should fit it.
         self.room = float(_BATCH_VARIABLES)
@@ -164,6 +167,7 @@ class SmoSolver:
         largest = max(float(self._magnitudes[group].max()) for group in self._groups)
         C = float(max(batch.upper.max(), -batch.lower.min()))
         in_range = 1e-10 < largest < 1e10 and 1e-10 < C < 1e10 and self.settings.tol > 1e-10
+        # One term of a residual, rounded by 1.2e-7, must be off by under 5% of the targets.
         resolved = largest * C < 4e5 * abs(batch.target).max() < 1e15
         return self._magnitudes if in_range and resolved else None
 

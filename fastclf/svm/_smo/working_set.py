@@ -10,7 +10,7 @@ from fastclf._core.compile.jit import inline
 from fastclf._core.threads.parallel import parallel
 from fastclf.svm._smo.dual_problem import SHRUNK, DualBatch, SmoState
 
-_BISECTIONS = 22
+_BISECTIONS = 22  # Of a threshold between 0 and 1, to 2.4e-7. Closer scores count as tied.
 
 
 @inline
