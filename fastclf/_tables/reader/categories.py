@@ -27,17 +27,17 @@ class CategoryColumn(NamedTuple):
     notes: list[str]
 
 
-def _are_distinct(key: str, counts: Counter[str], strings: bool) -> bool:
+def _are_distinct(key: str, counts: Counter[str], alone: bool, strings: bool) -> bool:
     """Say whether the spellings with one key are different values, and no slips.
 
-    Frequent ones are, if they differ in case (AA, Aa), or are like 2.1 and 2.10, or 1 and 1.000.
-    Numbers that were stored as `strings` always are.
+    Frequent ones are, if a column has them `alone`, if their letters come in pairs as alleles do
+    (AA, Aa), or if they are like 2.1 and 2.10. Numbers that were stored as `strings` always are.
     """
     least = max(1, _STRAY * max(counts.values()))
     frequent = [text for text, count in counts.items() if count > least]
     if NUMERAL.fullmatch(key):
         return strings or (len(frequent) > 1 and any(map(_DECIMALS.search, [key, *frequent])))
-    return len(set(map(str.casefold, frequent))) < len(frequent)
+    return len(frequent) > 1 and (alone or key[::2] == key[1::2])
 
 
 def _spell(
@@ -51,7 +51,8 @@ def _spell(
     for text, key, count in zip(texts, keys, counts, strict=True):
         groups[key][text] += count
     varied = {key: group for key, group in groups.items() if len(group) > 1}
-    distinct = any(_are_distinct(key, group, strings) for key, group in varied.items())
+    alone = len(groups.keys() - {""}) == 1
+    distinct = any(_are_distinct(key, group, alone, strings) for key, group in varied.items())
     found = listing(" / ".join(map(quote, group)) for group in varied.values())
     if distinct and option is None:
         return texts, True, [f"each is its own {noun}: {found} (--spellings join makes them one)"]

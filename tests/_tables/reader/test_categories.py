@@ -66,6 +66,12 @@ def test_frequent_spellings_that_differ_in_no_letter_are_joined(read, y):
     assert len(set(read(table("t.csv", x=X, y=y * 20)).y)) == 2
 
 
+def test_a_word_that_is_often_typed_in_another_case_is_one_class(read):
+    data = read(table("t.csv", x=X, y=["Yes", "yes", "No", "NO"] * 15))
+    assert set(data.y) == {"Yes", "No"}
+    assert "--spellings keep" in data.notes[0]
+
+
 def test_a_rare_thousand_is_not_the_class_1(read):
     assert set(read(table("t.csv", x=X, y=["1", "2"] * 29 + ["1", "1,000"])).y) == {
         "1",
