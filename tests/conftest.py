@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
+from hypothesis.internal.constants_ast import Constants
 from sklearn.base import clone
 from sklearn.datasets import load_svmlight_files
 from sklearn.utils.estimator_checks import estimator_checks_generator
@@ -26,6 +28,9 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("fastclf")
+# Hypothesis also draws the literals of whatever local modules are loaded, which would make a test's
+# examples depend on the other tests of its process.
+providers._get_local_constants = Constants
 
 
 @pytest.fixture

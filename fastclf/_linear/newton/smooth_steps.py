@@ -19,6 +19,7 @@ _ROWS_PER_FEATURE = 48  # A sample of so many gives a step that is off by 1 / sq
 _MAX_PASSES = 40
 _MAX_PRODUCTS = 500  # In one step. The driver goes on from a step that is not solved.
 _FORCING = 0.2  # The residual of a rough step, as a fraction of the gradient.
+_ROUGH_STEPS = 25  # A fit that takes more is zigzagging, so from then on that fraction shrinks.
 _DAMPING = 0.05  # Of the first Hessian, for a gain as large as the first objective.
 _NEAR = 2e-3  # The relative gain under which steps are no longer damped.
 _TINY = 1e-280  # A diagonal entry under this counts as 0: its JITTER would be near underflow.
@@ -105,6 +106,7 @@ def _conjugate_gradients(
     multiply: Map,
     precondition: Map,
     missed: Callable[[Array, Array], float],
+    forcing: float = _FORCING,
 ) -> tuple[NewtonStep, int]:
     """Return a step whose residual is a fraction of the gradient, and the passes that it took.
 
@@ -126,7 +128,7 @@ def _conjugate_gradients(
         gain += size / bend * size
         smoothed = precondition(residual)
         size, previous = float(np.vdot(residual, smoothed)), size
-        rough = size <= _FORCING**2 * initial
+        rough = size <= forcing**2 * initial
         if solved := rough and (gain > target.gain or missed(residual, smoothed) <= target.missed):
             break
         direction *= size / previous
@@ -169,7 +171,7 @@ class Cholesky:
         delta = -solve(point.gradient.ravel()).reshape(self._shape)
         step = NewtonStep(delta, -float(np.vdot(delta, point.gradient)))
         hidden = not damped and lost_to_jitter(flattest, delta) > max(target.missed, step.bend)
-        if hidden or (self._refining and self._share < 1):
+        if hidden or self._refining:
             step = self._refine(point, target, solve, damping, flattest)
         self._gain = step.bend
         return step._replace(solved=False) if damped else step
@@ -200,10 +202,11 @@ class Cholesky:
         return step
 
     def sharpen(self) -> bool:
-        """Trust the sample less from now on, and say whether that changes anything."""
-        if self._share == 1 or self._refining:
+        """Trust the factor less from now on, and say whether that changes anything."""
+        if self._refining or (self._share == 1 and not self._l2):
             return False
-        if _hessian_cost(self._loss.size, self._shape, 1.0) > 6:
+        # With all the rows in the factor, what is left to correct is its jitter.
+        if self._share == 1 or _hessian_cost(self._loss.size, self._shape, 1.0) > 6:
             self._refining = True  # A few products correct a step for less than all the rows cost.
         else:
             self._share = min(1.0, 4 * self._share)
@@ -245,7 +248,7 @@ class ConjugateGradients:
         if n_outputs * side**2 > max(_MAX_FACTORISED**2, loss.size.stored):
             self._price = math.inf
         self._blocks: tuple[Map, LeastCurvature] | None = None
-        self._passes = 0
+        self._passes = self._steps = 0
 
     def _preconditioner(self, theta: Array) -> tuple[Map, LeastCurvature]:
         """Factorise the blocks anew once passes have cost as much as that."""
@@ -263,10 +266,11 @@ class ConjugateGradients:
         """Return the step."""
         precondition, flattest = self._preconditioner(point.theta)
         multiply = functools.partial(_product, self._loss, self._l2, point.theta)
+        forcing = max(_FORCING * 0.5 ** max(0, self._steps - _ROUGH_STEPS), 1e-5)
         step, passes = _conjugate_gradients(
-            point, target, multiply, precondition, lambda residual, _: flattest.gain(residual)
+            point, target, multiply, precondition, lambda left, _: flattest.gain(left), forcing
         )
-        self._passes += passes
+        self._passes, self._steps = self._passes + passes, self._steps + 1
         return step
 
     def sharpen(self) -> bool:

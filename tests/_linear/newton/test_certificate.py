@@ -38,6 +38,8 @@ def fit_by(method, model, X, y):
 @needs_extended
 @pytest.mark.parametrize("method", ["hessian", "sample", "blocks", "diagonal"])
 @given(seeds, st.sampled_from(KINDS), shapes, forms, st.sampled_from([1e-3, 1, 1e4]), st.booleans())
+@example(9175, "near copy", (100, 4, 2), np.asarray, 1e4, True)
+@example(0, "offset", (12, 15, 2), np.asarray, 1, False)
 def test_l2_fits_converge_to_within_tol(method, seed, kind, shape, form, C, intercept):
     X, y = mixed_scales(np.random.default_rng(seed), *shape[:2], kind, shape[2])
     model = fit_by(method, LogisticRegression(C=C, fit_intercept=intercept), form(X), y)
