@@ -1,4 +1,4 @@
-"""The scatter matrix by `syrk` in threaded tasks, beside NumPy on the same centred blocks."""
+"""The scatter matrix by our tile, beside BLAS's `syrk` on the same centred blocks."""
 
 import numpy as np
 
@@ -9,19 +9,19 @@ from fastclf._linalg.scatter import _scatter_about
 class Scatter:
     """Rows about the means of three classes."""
 
-    params = ([(200_000, 16), (100_000, 54), (30_000, 200), (10_000, 784)],)
+    params = ([(200_000, 16), (500_000, 54), (30_000, 200), (30_000, 784)],)
     param_names = ("shape",)
 
     def setup(self, shape: tuple[int, int]) -> None:
         rng = np.random.default_rng(0)
         self.X, self.means = frozen(rng.normal(size=shape)), frozen(rng.normal(size=(3, shape[1])))
         self.codes = frozen(rng.integers(3, size=shape[0]), np.int64)
-        self.time_compiled(shape)
+        self.time_tile(shape)
 
-    def time_compiled(self, shape: tuple[int, int]) -> None:
+    def time_tile(self, shape: tuple[int, int]) -> None:
         _scatter_about(self.X, self.codes, self.means)
 
-    def time_numpy(self, shape: tuple[int, int]) -> None:
+    def time_blas(self, shape: tuple[int, int]) -> None:
         n, d = shape
         step, total = max(256, (1 << (19 if d > 400 else 15)) // d), np.zeros((d, d))
         for first in range(0, n, step):

@@ -13,20 +13,25 @@ import numpy as np
 from scipy import sparse
 
 from fastclf._core import simd
+from fastclf._core.aligned import aligned
 from fastclf._core.arrays import Array, Matrix, frozen
-from fastclf._core.threads.limits import limit_blas, thread_count
-from fastclf._linalg.blas import MAX_SERIAL_SIDE, blas_for, serial_blas
+from fastclf._linalg.blas import serial_blas
 from fastclf._linalg.centred import CentredCsr, centred_products
-from fastclf._linalg.scatter_loops import SYRK, add_products, gather_triangles, sum_offsets
+from fastclf._linalg.scatter_loops import (
+    HEIGHT,
+    SLAB,
+    STRIP,
+    add_products,
+    gather_triangles,
+    pack,
+    sum_offsets,
+)
 
 _MAX_PARTS, _PART_ITEMS = 64, 1 << 16  # Of the sums for the means: 30 microseconds or more each.
-# Centred values that stay in the second-level cache (256 KB), and in the last-level one (4 MB).
-_CACHED_ITEMS, _BLOCK_ITEMS = 1 << 15, 1 << 19
-_MIN_ROWS = 256  # In a block. Each block reads and writes the whole triangle.
-_MAX_TRIANGLES = 16  # One for each part of the rows: at most 16 * 400**2 values, or 20 MB.
-_BLOCKS_PER_TASK = 16  # At most 16 * 256 * 400**2 / 2 multiply-adds, or 13 ms.
-# A sparse product does density**2 of the multiply-adds of `syrk`, each about 400 times as slowly.
-_DENSE_FROM = 0.05
+_BLOCK_ITEMS = 1 << 19  # Centred values that wait in the last-level cache.
+_MIN_TASKS = 16
+# A sparse product does density**2 of the tile's multiply-adds, each about 400 times as slowly.
+_TILED_DENSITY = 0.05
 _LEAST_KEPT = 1e-2  # A sum of squares that is cut below this share has lost too many digits.
 
 
@@ -80,10 +85,10 @@ def summarise_ungrouped(X: Matrix) -> Scatter:
     n, d = X.shape
     if not sparse.issparse(X) or n < d:
         return summarise(X.toarray() if sparse.issparse(X) else X, np.zeros(n, np.int64), 1)
-    if X.nnz > _DENSE_FROM * n * d and n >= 8 * d:
+    if X.nnz > _TILED_DENSITY * n * d and n >= 8 * d:
         step = max(d, min(max(n // 8, 1024), 2 * _BLOCK_ITEMS // d))
         blocks = (X[first : first + step].toarray() for first in range(0, n, step))
-        with blas_for(d):
+        with serial_blas():
             return functools.reduce(merge, map(summarise_ungrouped, blocks))
     centred = CentredCsr(X)
     return Scatter(np.array([float(n)]), centred.mean[None], centred.scatter())
@@ -108,18 +113,17 @@ def _group_means(X: Array, codes: Array, counts: Array) -> Array:
 
 
 def _scatter_about(X: Array, codes: Array, means: Array) -> Array:
-    """Sum BLAS's products of centred blocks. BLAS's threads share out columns, and ours rows."""
     n, d = X.shape
-    wide = d > MAX_SERIAL_SIDE
-    step = max(_MIN_ROWS, (_BLOCK_ITEMS if wide else _CACHED_ITEMS) // d)
-    n_parts = 1 if wide else min(_MAX_TRIANGLES, -(-n // step))
-    sums, per_call = np.zeros((n_parts, d, d)), n_parts * step * (1 if wide else _BLOCKS_PER_TASK)
-    with limit_blas(thread_count() if wide else 1):
-        for first in range(0, n, per_call):
-            rows = X[first : first + per_call]
-            # A nanosecond to centre a value, and d / 2 multiply-adds for it at 25 a nanosecond.
-            cost = rows.size * (1 + d / 50)
-            add_products(n_parts, SYRK, rows, codes[first:], means, step, sums, cost=cost)
+    n_strips = -(-d // STRIP)
+    stride = n_strips * STRIP
+    n_slabs = min(-(-n // SLAB), max(2, _BLOCK_ITEMS // (SLAB * stride)))
+    n_parts = min(n_slabs, -(-_MIN_TASKS // n_strips))
+    slabs = aligned(n_slabs * SLAB * stride).reshape(n_slabs, -1)
+    sums = aligned(n_parts * (d + HEIGHT) * stride).reshape(n_parts, -1, stride)
+    for first in range(0, n, n_slabs * SLAB):
+        rows = X[first : first + n_slabs * SLAB]
+        pack(-(-len(rows) // SLAB), rows, codes[first:], means, slabs, cost=rows.size)
+        add_products(n_parts * n_strips, slabs, len(rows), d, sums, cost=rows.size * stride / 60)
     gather_triangles(sums, scatter := np.empty((d, d)))
     return scatter
 

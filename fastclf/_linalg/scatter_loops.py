@@ -1,20 +1,22 @@
-"""The compiled passes behind scatter statistics."""
+"""The compiled passes behind scatter statistics.
 
-from llvmlite import ir
-from numba import types
-from numba.extending import get_cython_function_address
+The products are not left to BLAS's `syrk`, which is slower on the same centred blocks once several
+threads work: see `benchmarks.linalg.Scatter`.
+"""
+
+from typing import Any
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.compile.jit import jit
-from fastclf._core.internals.numba import cgutils
-from fastclf._core.simd.instruction import Call, instruction
+from fastclf._core.compile.jit import inline, jit
 from fastclf._core.threads.parallel import parallel
 
-#: The address of BLAS's `dsyrk`. It differs between processes, so cached code takes it as an
-#: argument. Numba's own matrix product would compute both triangles, and a register tile is no
-#: faster. `benchmarks.linalg.Scatter` times it beside the same blocks in NumPy.
-SYRK = get_cython_function_address("scipy.linalg.cython_blas", "dsyrk")
+#: The rows in one slab. A panel of it, one vector wide, stays in the first-level cache.
+SLAB = 192
+#: The columns that one task of `add_products` fills.
+STRIP = simd.MAX_WIDTH
+#: The rows of the scatter matrix in one register tile.
+HEIGHT = 6
 
 
 @parallel
@@ -30,36 +32,62 @@ def sum_offsets(part: int, X: Array, codes: Array, origins: Array, sums: Array) 
             simd.store(sums, at + j, simd.load(sums, at + j) + offset)
 
 
-@instruction(lambda *_: types.none)
-def _syrk(call: Call) -> None:
-    """``_syrk(SYRK, rows, n, d, out)``: add ``rows[:n].T @ rows[:n]`` to an upper triangle."""
-    builder, zero = call.builder, ir.IntType(64)(0)
-    # Fortran takes scalars by reference, and sees each matrix transposed. The sizes have 64 bits,
-    # which a BLAS with 32-bit integers reads alike on a little-endian processor.
-    letters = (ir.IntType(8)(ord(letter)) for letter in "LN")
-    scalars = *letters, call.scalar(2), call.scalar(3), ir.DoubleType()(1)
-    lower, plain, n, d, one = (cgutils.alloca_once_value(builder, value) for value in scalars)
-    rows, out = (call.address(position, zero, zero) for position in (1, 4))
-    arguments = lower, plain, d, n, one, rows, d, one, out, d
-    kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-    builder.call(builder.inttoptr(call.scalar(0), kind.as_pointer()), arguments)
+@parallel
+def pack(slab: int, X: Array, codes: Array, means: Array, slabs: Array) -> None:
+    """Write a slab of rows minus their groups' means, as one panel for each vector of columns."""
+    (n, d), width = X.shape, simd.width(X)
+    for i in range(slab * SLAB, min(n, (slab + 1) * SLAB)):
+        mean, at = simd.item(codes, i) * d, slab * slabs.shape[1] + (i - slab * SLAB) * width
+        for j in range(0, d, width):
+            offset = simd.load(X, i * d + j, d - j) - simd.load(means, mean + j, d - j)
+            simd.store(slabs, at + j * SLAB, offset)
+
+
+@inline
+def _top(slab: Array, column: int, d: int) -> int:
+    """Return where a column starts. Past the last column, repeat it."""
+    column = min(column, d - 1)
+    lane = column & (simd.width(slab) - 1)
+    return (column - lane) * SLAB + lane
+
+
+@inline
+def _add(sums: Array, i: int, j: int, products: Any) -> None:
+    at = i * sums.shape[1] + j
+    simd.store(sums, at, simd.load(sums, at) + products)
+
+
+@inline
+def _add_tile(slab: Array, n: int, d: int, i: int, j: int, sums: Array) -> None:
+    a0, a1, a2 = _top(slab, i, d), _top(slab, i + 1, d), _top(slab, i + 2, d)
+    a3, a4, a5 = _top(slab, i + 3, d), _top(slab, i + 4, d), _top(slab, i + 5, d)
+    s0 = s1 = s2 = s3 = s4 = s5 = simd.full(slab, 0.0)
+    for row in range(n):
+        at = row * simd.width(slab)
+        columns = simd.load(slab, j * SLAB + at)
+        s0 = simd.fma(simd.item(slab, a0 + at), columns, s0)
+        s1 = simd.fma(simd.item(slab, a1 + at), columns, s1)
+        s2 = simd.fma(simd.item(slab, a2 + at), columns, s2)
+        s3 = simd.fma(simd.item(slab, a3 + at), columns, s3)
+        s4 = simd.fma(simd.item(slab, a4 + at), columns, s4)
+        s5 = simd.fma(simd.item(slab, a5 + at), columns, s5)
+    _add(sums, i, j, s0)
+    _add(sums, i + 1, j, s1)
+    _add(sums, i + 2, j, s2)
+    _add(sums, i + 3, j, s3)
+    _add(sums, i + 4, j, s4)
+    _add(sums, i + 5, j, s5)
 
 
 @parallel
-def add_products(
-    part: int, syrk: int, X: Array, codes: Array, means: Array, step: int, sums: Array
-) -> None:
-    """Centre a part's blocks of `step` rows, and add their products to its upper triangle."""
-    n, d = X.shape
-    block = simd.scratch(min(step, n) * d + simd.MAX_WIDTH, X)
-    for first in range(part * step, n, len(sums) * step):
-        count = min(step, n - first)
-        for i in range(count):
-            row, mean = (first + i) * d, simd.item(codes, first + i) * d
-            for j in range(0, d, simd.width(X)):
-                offset = simd.load(X, row + j, d - j) - simd.load(means, mean + j, d - j)
-                simd.store(block, i * d + j, offset)
-        _syrk(syrk, block, count, d, sums[part])
+def add_products(task: int, slabs: Array, n: int, d: int, sums: Array) -> None:
+    """Add some slabs' products to one strip of the upper triangle of one part of `sums`."""
+    part, width = task % len(sums), simd.width(slabs)
+    first = sums.shape[2] - (task // len(sums) + 1) * STRIP  # The tallest strips go first.
+    for slab in range(part, (n + SLAB - 1) // SLAB, len(sums)):
+        for j in range(first, min(first + STRIP, d), width):
+            for i in range(0, min(j + width, d), HEIGHT):
+                _add_tile(slabs[slab], min(SLAB, n - slab * SLAB), d, i, j, sums[part])
 
 
 @jit
