@@ -8,8 +8,10 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from fastclf.io import load, save
 from tests.io.models import RECIPES, SAVED
@@ -25,6 +27,17 @@ OPEN = {
 }
 FILES = sorted(path for path in [*SAVED.iterdir(), *PICKLED.iterdir()] if path.suffix in OPEN)
 
+# These hold objects of other libraries, which those libraries read only in some of their versions.
+UNREADABLE = {"dataset.pickle"} if pd.__version__ < "3" else set()
+if not (SAME_SKLEARN := sklearn.__version__.startswith("1.9.")):
+    UNREADABLE |= {"bagged_stumps.pickle", "bagged_trees.pickle"}
+
+
+def read(path):
+    if path.name in UNREADABLE:
+        pytest.skip("it holds a frame or a tree that this pandas or scikit-learn cannot unpickle")
+    return OPEN[path.suffix](path)
+
 
 def assert_answers_as_then(path, kept):
     found = ask(path.stem, kept)
@@ -37,16 +50,17 @@ def assert_answers_as_then(path, kept):
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_a_stored_object_answers_as_it_did(path):
-    if path.stem == "dataset" and pd.__version__ < "3":
-        pytest.skip("pandas reads no frame that a later pandas pickled")
-    assert_answers_as_then(path, OPEN[path.suffix](path))
+    assert_answers_as_then(path, read(path))
 
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_an_old_pickle_is_a_whole_estimator(name, tmp_path):
     path = PICKLED / f"{name}.pickle"
-    model = OPEN[".pickle"](path)
-    assert repr(clone(model)) == repr(RECIPES[name][0])
+    model = read(path)
+    found, expected = clone(model), RECIPES[name][0]
+    if isinstance(model, Pipeline) and not SAME_SKLEARN:  # One of its own defaults has changed.
+        found, expected = found.steps, expected.steps
+    assert repr(found) == repr(expected)
     assert_answers_as_then(path, pickle.loads(pickle.dumps(model)))
     save(model, tmp_path / "model")
     assert_answers_as_then(path, load(tmp_path / "model"))
@@ -71,7 +85,7 @@ def test_old_paths_need_no_import_beforehand(run_python):
         import pathlib, pickle
 
         for path in pathlib.Path({str(PICKLED)!r}).glob("*.pickle"):
-            if path.stem != "dataset":
+            if path.name not in {sorted(UNREADABLE)}:
                 pickle.loads(path.read_bytes())
         print("loaded")
     """
