@@ -17,6 +17,7 @@ from fastclf._core.progress import progress_bar
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Shortcuts
 from fastclf._core.threads.limits import limit_threads
 from fastclf._linear.classifier import LinearClassifier, probabilities
+from fastclf._linear.intercept import Intercept, InterceptMixin
 from fastclf._linear.newton.design import Design, shift_intercepts
 from fastclf._linear.newton.driver import Solution, explain, minimise
 from fastclf._linear.newton.losses import logistic_loss
@@ -30,7 +31,7 @@ _SOLVERS = {"auto", "lbfgs", "liblinear", "sag", "saga", *_NEWTON_SOLVERS}
 _UNSET = StrOptions({"deprecated"})  # What `get_params` of scikit-learn's estimator may give.
 
 
-class LogisticRegression(Shortcuts, LinearClassifier):
+class LogisticRegression(Shortcuts, InterceptMixin, LinearClassifier):
     """Binary or multinomial logistic regression, with an L2, L1 or elastic-net penalty.
 
     It minimises ``C * sum(weight * log_loss) + (1 - l1_ratio) / 2 * |w|^2 + l1_ratio * |w|_1`` by
@@ -170,17 +171,26 @@ class LogisticRegression(Shortcuts, LinearClassifier):
         with limit_threads(self.n_jobs):
             X, y = check_training(self, X, y)
             labels = weigh_labels(y, check_weights(sample_weight, len(y)), self.class_weight)
-            design = Design.centred(X, labels.weights, self.fit_intercept)
+            intercept = self._intercept()
+            design = Design.centred(intercept.extend(X), labels.weights, intercept.free)
             loss = logistic_loss(design, labels.codes, len(labels.classes))
             masses = np.bincount(labels.codes, labels.weights)
-            self._fit_loss(loss, design.origin, labels.classes, masses, design.weights.min())
+            least = design.weights.min()
+            self._fit_loss(loss, design.origin, labels.classes, masses, least, intercept)
         return self
 
     def _fit_loss(
-        self, loss: Loss, origin: Array, classes: Array, masses: Array, least_weight: float
+        self,
+        loss: Loss,
+        origin: Array,
+        classes: Array,
+        masses: Array,
+        least_weight: float,
+        intercept: Intercept | None = None,
     ) -> None:
         """Fit to the loss of rows less `origin`, whose classes have the total weights `masses`."""
-        start = self._warm_start(origin, classes)
+        intercept = intercept or Intercept(self.fit_intercept)
+        start = self._warm_start(origin, classes, intercept)
         start = self._cold_start(len(origin), masses) if start is None else start
         with progress_bar(self.verbose, type(self).__name__, 1.0) as progress:
             solution = self._minimise(loss, start, least_weight, self.tol, progress)
@@ -189,13 +199,16 @@ class LogisticRegression(Shortcuts, LinearClassifier):
         self.classes_, self.n_iter_ = classes, np.array([solution.n_iter], np.int32)
         self.solver_ = self._solver_name(loss.size.rows, len(origin))
         self.converged_ = solution.status == "converged"
-        self._set_parameters(shift_intercepts(solution.theta, -origin))
+        self._set_parameters(intercept.to_model(shift_intercepts(solution.theta, -origin)))
         if not self.converged_:
             message = f"{type(self).__name__} did not converge: {explain(solution)}"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def _weight_equals_copy(self) -> bool:
         return True
+
+    def _stands_for_liblinear(self) -> bool:
+        return self.solver == "liblinear" and any(self._penalty())
 
     def _solver_name(self, n_rows: int, n_features: int) -> str:
         if self.solver != "auto":
@@ -232,17 +245,17 @@ class LogisticRegression(Shortcuts, LinearClassifier):
     def _cold_start(self, n_features: int, masses: Array) -> Array:
         theta = np.zeros((n_features + 1, 1 if len(masses) == 2 else len(masses)))
         # From its prior, a rare class has so little curvature that the first step overshoots.
-        if self.fit_intercept and len(masses) == 2:
+        if self._intercept().free and len(masses) == 2:
             theta[-1] = np.clip(np.log(masses[1]) - np.log(masses[0]), -2, 2)
         return theta
 
-    def _warm_start(self, origin: Array, classes: Array) -> Array | None:
+    def _warm_start(self, origin: Array, classes: Array, intercept: Intercept) -> Array | None:
         if not (self.warm_start and self.__sklearn_is_fitted__()):
             return None
-        if self.coef_.shape[1] != len(origin) or not np.array_equal(self.classes_, classes):
+        theta = intercept.from_model(self._parameters())
+        if len(theta) != len(origin) + 1 or not np.array_equal(self.classes_, classes):
             return None
-        theta = shift_intercepts(self._parameters(), origin)
-        theta[-1] *= self.fit_intercept
+        theta = shift_intercepts(theta, origin)
         if len(classes) > 2 and not self._penalty().l1:
             theta -= theta.mean(axis=1, keepdims=True)
         return theta
@@ -260,6 +273,8 @@ class LogisticRegression(Shortcuts, LinearClassifier):
         return standard_errors(loss.hessian(solution.theta, 1.0), origin, self.fit_intercept)
 
     def _predict_splits(self, fits: FitGroup) -> HeldOutPredictions | None:
+        if self._intercept().constant:
+            return None
         with limit_threads(self.n_jobs):
             return predict_splits(self, fits)
 

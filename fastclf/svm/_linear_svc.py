@@ -15,6 +15,7 @@ from fastclf._core.fitted_state import forget
 from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
 from fastclf._core.progress import progress_bar
 from fastclf._linear.classifier import LinearClassifier
+from fastclf._linear.intercept import Intercept, InterceptMixin
 from fastclf._linear.newton.design import shift_intercepts
 from fastclf._linear.newton.driver import Solution, explain, minimise
 from fastclf._linear.newton.problem import Loss, Penalty
@@ -22,7 +23,7 @@ from fastclf.svm._linear.solver import LinearSettings, make_design, solve
 from fastclf.svm._smo.rounding_error import dot_rounding
 
 
-class LinearSVC(LinearClassifier):
+class LinearSVC(InterceptMixin, LinearClassifier):
     """A linear support vector classifier, whose time grows linearly with the rows.
 
     It minimises ``|w|^2 / 2 + C * sum(weight * loss)``, or the same with ``|w|_1``, for each class
@@ -144,14 +145,15 @@ class LinearSVC(LinearClassifier):
         forget(self, "coef_")
         X, y = check_training(self, X, y)
         labels = weigh_labels(y, check_weights(sample_weight, len(y)), self.class_weight)
-        design = make_design(X, labels.weights, bool(self.fit_intercept), settings)
+        intercept = self._intercept()
+        design = make_design(intercept.extend(X), labels.weights, intercept.free, settings)
         models = [1] if len(labels.classes) == 2 else range(len(labels.classes))
         solutions = []
         with progress_bar(self.verbose, type(self).__name__, len(models)) as progress:
             for solution in solve(design, labels.codes, labels.class_weights, models, settings):
                 solutions.append(solution)
                 progress(len(solutions))
-        self._record(solutions, design.origin, labels.classes)
+        self._record(solutions, design.origin, labels.classes, intercept)
         return self
 
     def _weight_equals_copy(self) -> bool:
@@ -175,9 +177,11 @@ class LinearSVC(LinearClassifier):
         settings, shape = self._settings(), (len(origin) + 1, 1)
         limits = settings.tol, settings.max_iter
         solutions = [minimise(loss, settings.penalty, np.zeros(shape), *limits) for loss in losses]
-        self._record(solutions, origin, classes)
+        self._record(solutions, origin, classes, Intercept(self.fit_intercept))
 
-    def _record(self, solutions: Sequence[Solution], origin: Array, classes: Array) -> None:
+    def _record(
+        self, solutions: Sequence[Solution], origin: Array, classes: Array, intercept: Intercept
+    ) -> None:
         """Keep the solutions, one for each model, for the rows less `origin`."""
         theta = np.hstack([solution.theta for solution in solutions])
         causes = [explain(solution) for solution in solutions if solution.status != "converged"]
@@ -192,7 +196,7 @@ class LinearSVC(LinearClassifier):
             )
         self.classes_, self.converged_ = classes, not causes
         self.n_iter_ = max(solution.n_iter for solution in solutions)
-        self._set_parameters(shift_intercepts(theta, -origin))
+        self._set_parameters(intercept.to_model(shift_intercepts(theta, -origin)))
         if causes:
             message = f"{type(self).__name__} did not converge: {causes[0]}"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)

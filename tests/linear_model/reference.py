@@ -16,6 +16,13 @@ def noisy(n=200, d=6, k=2, seed=0, density=1.0):
     return X, y
 
 
+def like_liblinear(kind):
+    """Return a subclass that penalises the intercept, and keeps its shortcuts."""
+    return type(
+        kind.__name__, (kind,), {"_penalises_intercept": True, "__module__": kind.__module__}
+    )
+
+
 def _log_probabilities(model, X):
     scores = X @ model.coef_.T + model.intercept_
     if scores.shape[1] == 1:
