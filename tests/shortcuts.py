@@ -5,12 +5,12 @@ import warnings
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import model_selection as reference
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.utils import _safe_indexing, get_tags
 
 from fastclf.model_selection._engine.inputs import ValidationInputs, route
 from fastclf.model_selection._engine.results import predict_subsets
-from fastclf.model_selection._engine.run import RunOptions, run
+from fastclf.model_selection._engine.run import RunOptions, Validation
 
 
 class _Everything:
@@ -26,12 +26,12 @@ class _Everything:
 
     def of_outputs(self, inputs, held_out):
         outputs = dict(held_out.outputs)
-        if "predict" in outputs:
+        if "predict" in outputs and inputs.labels:
             outputs["predict"] = inputs.labels.classes[outputs["predict"]]
         return {name: np.split(values, held_out.starts[1:-1]) for name, values in outputs.items()}
 
     def of_model(self, inputs, model, parts):
-        return self.of_outputs(inputs, predict_subsets(inputs.labels, model, self.wanted, parts))
+        return self.of_outputs(inputs, predict_subsets(inputs, model, self.wanted, parts))
 
 
 def _refit(estimator, X, y, train, test, params):
@@ -65,23 +65,22 @@ def check_shortcut(
     """
     settings = list(reference.ParameterGrid(grid or {}))
     inputs = ValidationInputs(estimator, X, y, route(estimator, cv, {}, None, params))
-    inputs.cv_splits = inputs.read(cv, 10**6)
-    validated = run(inputs, _Everything(outputs), estimator, RunOptions(1, 0), settings)
+    with Validation(RunOptions(1, 0)) as validated:
+        cv_splits = inputs.read(cv, 10**6)
+        results = validated.run(inputs, _Everything(outputs), estimator, cv_splits, settings)
     assert validated.method == method
     assert max_refits is None or validated.n_refits <= max_refits
-    splits = list(reference.check_cv(cv, y, classifier=True).split(X, y))
-    covered = sorted(
-        (result.candidate, split) for result in validated.results for split in result.ids
-    )
+    splits = list(reference.check_cv(cv, y, classifier=is_classifier(estimator)).split(X, y))
+    covered = sorted((result.candidate, split) for result in results for split in result.ids)
     assert covered == list(np.ndindex(len(settings), len(splits)))
-    for result in validated.results:
+    for result in results:
         candidate = clone(estimator).set_params(**clone(settings[result.candidate], safe=False))
         for place, split in enumerate(result.ids):
             model, X_test = _refit(candidate, X, y, *splits[split], params)
             where = f"{settings[result.candidate]}, split {split}, by {result.method}"
             for name in outputs:
                 got, expected = result.value[name][place], getattr(model, name)(X_test)
-                if name != "predict":
+                if name != "predict" or not is_classifier(estimator):
                     assert got.shape == expected.shape, where
                     assert_allclose(got, expected, rtol=0, atol=atol, err_msg=f"{name}: {where}")
                     continue

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -264,19 +265,18 @@ class KernelDiscriminantAnalysis(Discriminant):
             del system
         raise ValueError("The kernel's values are too large for this ridge. Scale the features.")
 
-    def _predict_splits(self, fits: FitGroup[Self]) -> HeldOutPredictions | None:
+    def _predict_splits(self, fits: FitGroup[Self]) -> Iterator[HeldOutPredictions]:
         rescaled = self.gamma == "scale" and self.kernel in KINDS and self.kernel != "linear"
-        if (
-            self.n_landmarks
-            or not self._may_be_semidefinite()
-            or (rescaled and len(fits.splits) > 1)
-        ):
-            return None
-        X, model = fits.data.X, clone(self)
-        model._prepare(X, fits.data.codes)
-        if rescaled:
-            model._settle_kernel(X[fits.splits.train(0)])
-        return predict_splits(fits, model._basis)
+        if self.n_landmarks or not self._may_be_semidefinite():
+            return
+        if len(fits.candidates) == 1 and (rescaled or not fits.is_plain):  # Nothing is shared.
+            return
+        for group in fits.one_by_one() if rescaled else fits.plain_groups():
+            X, model = group.data.X, clone(self)
+            model._prepare(X, group.data.targets)
+            if rescaled:
+                model._settle_kernel(X[group.splits.train(0)])
+            yield from predict_splits(group, model._basis)
 
     def _project(self, X: Any) -> Array:
         check_fitted(self, "dual_coef_")

@@ -1,5 +1,6 @@
 """The linear discriminant estimator."""
 
+from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -284,9 +285,11 @@ class LinearDiscriminantAnalysis(Discriminant):
             coef, intercept = coef[1:] - coef[:1], intercept[1:] - intercept[:1]
         self.coef_, self.intercept_ = coef, intercept
 
-    def _predict_splits(self, fits: FitGroup[Self]) -> HeldOutPredictions | None:
-        with blas_for(fits.data.X.shape[1]):
-            return predict_splits(fits)
+    def _predict_splits(self, fits: FitGroup[Self]) -> Iterator[HeldOutPredictions]:
+        for group in fits.plain_groups():
+            with blas_for(fits.data.X.shape[1]):
+                predictions = predict_splits(group)
+            yield from predictions
 
     @property
     def within_scatter_(self) -> Array:

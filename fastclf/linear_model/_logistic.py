@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -272,11 +273,13 @@ class LogisticRegression(Shortcuts, InterceptMixin, LinearClassifier):
             return f"it takes up to {_MAX_SUMMARY_FEATURES} features, and X had {len(origin)}."
         return standard_errors(loss.hessian(solution.theta, 1.0), origin, self.fit_intercept)
 
-    def _predict_splits(self, fits: FitGroup) -> HeldOutPredictions | None:
+    def _predict_splits(self, fits: FitGroup) -> Iterator[HeldOutPredictions]:
         if self._intercept().constant:
-            return None
+            return
         with limit_threads(self.n_jobs):
-            return predict_splits(self, fits)
+            predictions = predict_splits(self, fits) if fits.is_plain else None
+        if predictions:
+            yield predictions
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class.

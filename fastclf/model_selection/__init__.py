@@ -26,8 +26,14 @@ from sklearn.model_selection import (
 from fastclf._core.public_paths import publish
 from fastclf.model_selection._evaluate import evaluate
 from fastclf.model_selection._evaluation import Evaluation
+from fastclf.model_selection._permutation_test import permutation_test_score
 from fastclf.model_selection._predict import cross_val_predict
-from fastclf.model_selection._search import GridSearchCV
+from fastclf.model_selection._search import (
+    GridSearchCV,
+    HalvingGridSearchCV,
+    HalvingRandomSearchCV,
+    RandomizedSearchCV,
+)
 from fastclf.model_selection._validate import cross_val_score, cross_validate
 
 __all__ = [
@@ -35,6 +41,8 @@ __all__ = [
     "GridSearchCV",
     "GroupKFold",
     "GroupShuffleSplit",
+    "HalvingGridSearchCV",
+    "HalvingRandomSearchCV",
     "KFold",
     "LeaveOneGroupOut",
     "LeaveOneOut",
@@ -42,6 +50,7 @@ __all__ = [
     "LeavePOut",
     "ParameterGrid",
     "PredefinedSplit",
+    "RandomizedSearchCV",
     "RepeatedKFold",
     "RepeatedStratifiedKFold",
     "ShuffleSplit",
@@ -53,6 +62,7 @@ __all__ = [
     "cross_val_score",
     "cross_validate",
     "evaluate",
+    "permutation_test_score",
     "train_test_split",
 ]
 

@@ -28,6 +28,7 @@ _ALLOWED = {
     "training_accuracy": ["boolean"],
     "max_splits": SPLIT_LIMIT,
     "n_samples": [Interval(Integral, 2, None, closed="left"), None],
+    "n_permutations": [Interval(Integral, 1, None, closed="left")],
     "random_state": ["random_state"],
 }
 

@@ -10,11 +10,11 @@ from sklearn.utils import check_random_state, column_or_1d
 
 from fastclf._core.threads.limits import limit_threads
 from fastclf.model_selection._arguments import checked
-from fastclf.model_selection._engine.candidates import make_candidate
-from fastclf.model_selection._engine.cv_splits import MAX_SPLITS, check_count, sample
+from fastclf.model_selection._engine.candidates import make_candidates
+from fastclf.model_selection._engine.cv_splits import MAX_SPLITS, CvSplits, check_count, sample
+from fastclf.model_selection._engine.groups import accepts
 from fastclf.model_selection._engine.inputs import ValidationInputs, route
-from fastclf.model_selection._engine.run import RunOptions, run
-from fastclf.model_selection._engine.shortcuts import whole_data
+from fastclf.model_selection._engine.run import RunOptions, Validation
 from fastclf.model_selection._evaluation import Evaluation
 from fastclf.model_selection._scoring.confusion_totals import (
     ConfusionTotals,
@@ -24,31 +24,41 @@ from fastclf.model_selection._scoring.confusion_totals import (
 )
 
 
-def _closed_form(inputs: ValidationInputs, estimator: Any, n_jobs: int | None) -> Evaluation | None:
-    candidate = make_candidate(0, estimator, {}, inputs.metadata.fit)
-    if (data := whole_data(inputs, candidate)) is None or data.weights is not None:
+def _closed_form(
+    inputs: ValidationInputs, estimator: Any, cv_splits: CvSplits, n_jobs: int | None
+) -> Evaluation | None:
+    (candidate,) = make_candidates(estimator, [{}], inputs.metadata.fit)
+    if candidate.transformers or candidate.grouped_from is None:
+        return None
+    model, data = candidate.last.estimator, inputs.checked(candidate.last)
+    if data is None or data.weights is not None or not accepts(model, data.X):
         return None
     with limit_threads(n_jobs):
-        confusion = candidate.last.estimator._leave_p_out_confusion(data, inputs.cv_splits.width)
+        confusion = model._leave_p_out_confusion(data, cv_splits.width)
     if confusion is None:
         return None
-    return Evaluation(data.classes, confusion, inputs.cv_splits.count, "closed form")
+    return Evaluation(data.classes, confusion, cv_splits.count, "closed form")
 
 
 def _split_by_split(
-    inputs: ValidationInputs, estimator: Any, options: RunOptions, sampled: bool
+    inputs: ValidationInputs,
+    estimator: Any,
+    cv_splits: CvSplits,
+    options: RunOptions,
+    sampled: bool,
 ) -> Evaluation:
     assert inputs.labels is not None
-    count, pooled = inputs.cv_splits.count, inputs.cv_splits.width == 1
-    validated = run(inputs, ConfusionTotals(pooled), estimator, options)
-    sums = [result.value for result in validated.results]
+    count, pooled = cv_splits.count, cv_splits.width == 1
+    with Validation(options) as validation:
+        results = validation.run(inputs, ConfusionTotals(pooled), estimator, cv_splits)
+    sums = [result.value for result in results]
     confusion, auc = total_confusion(sums, len(inputs.labels.classes)) / count, mean_auc(sums)
     return Evaluation(
         inputs.labels.classes,
         confusion,
         count,
-        "sampled" if sampled else validated.method,
-        validated.n_refits,
+        "sampled" if sampled else validation.method,
+        validation.n_refits,
         auc,
         auc_pooled=pooled and auc is not None,
         standard_error=standard_error(sums, confusion, count) if sampled else None,
@@ -120,17 +130,18 @@ def evaluate(
     inputs = ValidationInputs(estimator, X, y, route(estimator, cv, {}, groups, params))
     if inputs.labels is None:
         raise ValueError("Unknown label type: y must hold class labels, with none missing.")
-    inputs.cv_splits = cv_splits = inputs.read(cv, max_splits)
-    result = None
+    cv_splits = inputs.read(cv, max_splits)
+    result, options = None, RunOptions(n_jobs, verbose)
     if n_samples is not None:
         seed = int(check_random_state(random_state).randint(2**31))
-        inputs.cv_splits = sample(cv_splits, int(n_samples), seed)
-    elif type(cv) is not LeavePOut or (result := _closed_form(inputs, estimator, n_jobs)) is None:
-        check_count(cv_splits, max_splits)
-    if result is None:
         result = _split_by_split(
-            inputs, estimator, RunOptions(n_jobs, verbose), n_samples is not None
+            inputs, estimator, sample(cv_splits, int(n_samples), seed), options, True
         )
+    elif type(cv) is LeavePOut:
+        result = _closed_form(inputs, estimator, cv_splits, n_jobs)
+    if result is None:
+        check_count(cv_splits, max_splits)
+        result = _split_by_split(inputs, estimator, cv_splits, options, False)
     if training_accuracy:
         return dataclasses.replace(result, training_accuracy=_training_accuracy(inputs, estimator))
     return result

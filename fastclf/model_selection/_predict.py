@@ -13,7 +13,7 @@ from fastclf.model_selection._arguments import checked
 from fastclf.model_selection._engine.cv_splits import MAX_SPLITS, LeavePOutSplits, ListedSplits
 from fastclf.model_selection._engine.inputs import ValidationInputs, route
 from fastclf.model_selection._engine.results import RowSubset, SplitOutputs, widen
-from fastclf.model_selection._engine.run import RunOptions, run
+from fastclf.model_selection._engine.run import RunOptions, Validation
 
 
 def _all_columns(values: Array, known: Array, classes: Array, method: str) -> Array:
@@ -37,18 +37,21 @@ class _Predictions:
     raises: bool = True
 
     def outputs(self, inputs: ValidationInputs, estimator: Any) -> frozenset[str] | None:
-        usable = inputs.labels is not None and hasattr(estimator, self.method)
+        usable = inputs.reads_outputs_of(estimator) and hasattr(estimator, self.method)
         return frozenset([self.method]) if usable else None
 
     def of_outputs(self, inputs: ValidationInputs, held_out: SplitOutputs) -> tuple[Array, Any]:
-        assert inputs.labels is not None
         values = held_out.outputs[self.method]
-        return held_out.rows, inputs.labels.classes[values] if self.method == "predict" else values
+        if inputs.labels is None:
+            return held_out.rows, values
+        if self.method == "predict":
+            return held_out.rows, inputs.classes[values]
+        return held_out.rows, _all_columns(values, held_out.known, inputs.classes, self.method)
 
     def of_model(
         self, inputs: ValidationInputs, model: Any, parts: Sequence[RowSubset]
     ) -> tuple[Array, Any]:
-        X, rows = parts[0]
+        X, rows, _ = parts[0]
         values = getattr(model, self.method)(X)
         if self.method == "predict" or not inputs.classifies:
             return rows, values
@@ -111,10 +114,9 @@ def cross_val_predict(
         The result of `method`, in the order of the rows. Columns follow the sorted classes.
     """
     inputs = ValidationInputs(estimator, X, y, route(estimator, cv, {}, groups, params))
-    inputs.cv_splits = cv_splits = inputs.read(cv, max_splits=max(inputs.n_rows, MAX_SPLITS))
+    cv_splits = inputs.read(cv, max_splits=max(inputs.n_rows, MAX_SPLITS))
     _check_partition(cv_splits, inputs.n_rows)
-    validated = run(
-        inputs, _Predictions(method), estimator, RunOptions(n_jobs, verbose, pre_dispatch)
-    )
-    rows, blocks = zip(*(result.value for result in validated.results), strict=True)
+    with Validation(RunOptions(n_jobs, verbose, pre_dispatch)) as validation:
+        results = validation.run(inputs, _Predictions(method), estimator, cv_splits)
+    rows, blocks = zip(*(result.value for result in results), strict=True)
     return _join(blocks, np.argsort(np.concatenate(rows)))

@@ -7,9 +7,9 @@ from sklearn.base import clone
 
 from fastclf._core.arrays import Array
 from fastclf.model_selection._arguments import checked
-from fastclf.model_selection._engine.cv_splits import MAX_SPLITS, check_count
+from fastclf.model_selection._engine.cv_splits import MAX_SPLITS, CvSplits, check_count
 from fastclf.model_selection._engine.inputs import ValidationInputs, route
-from fastclf.model_selection._engine.run import RunOptions, run
+from fastclf.model_selection._engine.run import RunOptions, Validation
 from fastclf.model_selection._scoring.scores import Scores, is_multimetric
 
 
@@ -20,8 +20,8 @@ class Results(dict[str, Any]):
     n_refits: int
 
 
-def _indices(inputs: ValidationInputs) -> dict[str, tuple[Array, ...]]:
-    splits = inputs.cv_splits.take(np.arange(inputs.cv_splits.count))
+def _indices(cv_splits: CvSplits) -> dict[str, tuple[Array, ...]]:
+    splits = cv_splits.take(np.arange(cv_splits.count))
     return {
         "train": tuple(np.array(splits.train(s)) for s in range(len(splits))),
         "test": tuple(np.array(splits.held_out(s)) for s in range(len(splits))),
@@ -94,17 +94,18 @@ def cross_validate(
     """
     scores = Scores(estimator, scoring, error_score, return_train_score, keep=return_estimator)
     inputs = ValidationInputs(estimator, X, y, route(estimator, cv, scores.scorers, groups, params))
-    inputs.cv_splits = cv_splits = inputs.read(cv, max_splits)
+    cv_splits = inputs.read(cv, max_splits)
     check_count(cv_splits, max_splits)
-    validated = run(inputs, scores, estimator, RunOptions(n_jobs, verbose, pre_dispatch))
-    table = scores.tabulate(validated.results, (1, cv_splits.count))
+    with Validation(RunOptions(n_jobs, verbose, pre_dispatch)) as validation:
+        scored = validation.run(inputs, scores, estimator, cv_splits)
+    table = scores.tabulate(scored, (1, cv_splits.count))
     results = Results({key: values[0] for key, values in table.items()})
-    results.method, results.n_refits = validated.method, validated.n_refits
+    results.method, results.n_refits = validation.method, validation.n_refits
     if return_estimator:
-        by_split = sorted(validated.results, key=lambda result: result.ids[0])
+        by_split = sorted(scored, key=lambda result: result.ids[0])
         results["estimator"] = [clone(estimator) if p.error else p.value.model for p in by_split]
     if return_indices:
-        results["indices"] = _indices(inputs)
+        results["indices"] = _indices(cv_splits)
     return results
 
 

@@ -1,5 +1,6 @@
 """The k-nearest-neighbours classifier."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +12,8 @@ from sklearn.utils.validation import column_or_1d
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_training, encode_labels
 from fastclf._core.internals.sklearn import StrOptions
-from fastclf._core.protocols.validation import CheckedData, FitGroup, HeldOutPredictions, Shortcuts
+from fastclf._core.protocols.splits import CheckedData
+from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Shortcuts
 from fastclf._core.threads.limits import limit_threads
 from fastclf.neighbors._base import NeighborsBase
 from fastclf.neighbors._cv.leave_p_out import mean_confusion
@@ -188,17 +190,19 @@ class KNeighborsClassifier(ClassifierMixin, Shortcuts, NeighborsBase):
         """Say whether the neighbours in a subset of the rows follow from those in all of them."""
         return self.recall == 1 and not (self.metric == "precomputed" and sparse.issparse(X))
 
-    def _predict_splits(self, fits: FitGroup[Self]) -> HeldOutPredictions | None:
+    def _predict_splits(self, fits: FitGroup[Self]) -> Iterator[HeldOutPredictions]:
         if not self._has_tables(fits.data.X) or None in [c.n_neighbors for c in fits.candidates]:
-            return None
-        with limit_threads(self.n_jobs):
-            return predict_splits(fits, self._searcher_for)
+            return
+        for group in () if fits.rounded else fits.plain_groups():
+            with limit_threads(self.n_jobs):
+                predictions = list(predict_splits(group, self._searcher_for))
+            yield from predictions
 
     def _leave_p_out_confusion(self, data: CheckedData, p: int) -> Array | None:
         plain = self.weights in ("uniform", None) and self.tie_break == "lowest"
         if not plain or not self._has_tables(data.X):
             return None
-        k = self._check_count(self.n_neighbors, len(data.codes) - p, p)
+        k = self._check_count(self.n_neighbors, len(data.targets) - p, p)
         with limit_threads(self.n_jobs):
             return mean_confusion(data, self._searcher_for(data.X), k, p)
 

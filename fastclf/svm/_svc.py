@@ -1,7 +1,7 @@
 """The support vector classifier."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -236,8 +236,9 @@ class SVC(ClassifierMixin, Shortcuts, BaseKernelSVM):
         scores = one_against_rest(values) if self.break_ties else count_votes(values)[0]
         return np.asarray(scores.argmax(axis=1))
 
-    def _predict_splits(self, fits: FitGroup) -> HeldOutPredictions | None:
-        return predict_splits(fits)
+    def _predict_splits(self, fits: FitGroup) -> Iterator[HeldOutPredictions]:
+        for group in fits.plain_groups():
+            yield from predict_splits(group)
 
     def decision_function(self, X: Any) -> Array:
         """Evaluate the decision functions, in float64.

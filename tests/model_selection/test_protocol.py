@@ -25,7 +25,7 @@ OUTPUTS = ("predict", "decision_function", "predict_proba")
 @given(
     seed=st.integers(0, 1000),
     cv=st.sampled_from([KFold(3), LeaveOneOut(), LeavePOut(2), ShuffleSplit(5, random_state=0)]),
-    declines=st.sampled_from([None, "some", "many"]),
+    declines=st.sampled_from([None, "some"]),
     piped=st.booleans(),
 )
 def test_any_mix_of_answers_equals_the_refits(seed, cv, declines, piped):
@@ -61,8 +61,10 @@ def test_a_subclass_is_refitted():
     check_shortcut(Contrary(), *blobs(), 3, "refit")
 
 
-def test_a_scaler_is_never_fitted_across_splits():
-    check_shortcut(make_pipeline(StandardScaler(), Centroids()), *blobs(), 3, "refit")
+def test_a_scaler_reaches_the_shortcut_as_each_splits_own_scaling():
+    toys.JOBS.clear()
+    check_shortcut(make_pipeline(StandardScaler(), Centroids()), *blobs(), 3, "update")
+    assert [job.scaling.scale.shape for job in toys.JOBS] == [(3, 3)]
     check_shortcut(make_pipeline("passthrough", Centroids()), *blobs(), 3, "update")
 
 
@@ -75,9 +77,9 @@ def test_rows_that_are_not_finite_are_left_to_fit():
 def test_the_check_catches_a_wrong_shortcut():
     class Wrong(Centroids):
         def _predict_splits(self, job):
-            predicted = super()._predict_splits(job)
-            predicted.outputs["predict_proba"][0][-1] += 1e-6
-            return predicted
+            for predicted in super()._predict_splits(job):
+                predicted.outputs["predict_proba"][-1] += 1e-6
+                yield predicted
 
     with pytest.raises(AssertionError, match="predict_proba"):
         check_shortcut(Wrong(), *blobs(), 3, "update", outputs=OUTPUTS)

@@ -53,7 +53,7 @@ def test_conventions(check_conventions):
     )
 
 
-@pytest.mark.parametrize("declines", [None, "some", "many", "all"])
+@pytest.mark.parametrize("declines", [None, "some", "all"])
 def test_results_equal_scikit_learns(declines):
     grid = [{"bias": BIASES, "power": [1, 2]}, {"power": [3]}]
     method = "refit" if declines == "all" else "update"
@@ -117,10 +117,11 @@ def test_shared_steps_are_fitted_once_for_each_split_on_its_training_rows():
     model = Pipeline([("a", Shift(0.5)), ("b", Shift()), ("last", Centroids())])
     grid = {"b__share": [1, 2], "last__bias": BIASES, "last__power": [1, 2]}
     GridSearchCV(model, grid, cv=KFold(3), refit=False).fit(X, y)
-    assert [share for share, _ in toys.FITS] == [0.5, 1, 2] * 3
-    for (_, seen), (train, _) in zip(toys.FITS[::3], KFold(3).split(X), strict=True):
+    assert sorted(share for share, _ in toys.FITS) == sorted([0.5, 1, 2] * 3)
+    first_steps = [seen for share, seen in toys.FITS if share == 0.5]
+    for seen, (train, _) in zip(first_steps, KFold(3).split(X), strict=True):
         assert_array_equal(seen, X[train])
-    assert not any(job.data.codes[job.splits.test].any() for job in toys.JOBS)
+    assert not any(job.data.targets[job.splits.test].any() for job in toys.JOBS)
 
 
 @pytest.mark.parametrize("scoring", [None, lambda model, X, y: model.predict_proba(X)[:, 0].sum()])

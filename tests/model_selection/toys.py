@@ -8,7 +8,7 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from fastclf._core.protocols.validation import HeldOutPredictions, Shortcuts
+from fastclf._core.protocols.validation import Shortcuts
 from fastclf._core.threads.limits import thread_count
 
 JOBS, FITS = [], []
@@ -53,28 +53,20 @@ class Centroids(Shortcuts, ClassifierMixin, BaseEstimator):
 
     def _predict_splits(self, fits):
         JOBS.append(fits)
-        (X, classes, codes, weights), splits = fits.data, fits.splits
-        if self.declines == "all" or (self.declines == "many" and len(splits) > 1):
-            return None
-        outputs = {name: [] for name in fits.outputs}
-        for candidate in fits.candidates:
-            models = [
-                Centroids(candidate.bias, candidate.power).fit(
-                    X[train], codes[train], None if weights is None else weights[train]
-                )
-                for train in map(splits.train, range(len(splits)))
-            ]
-            assert all(len(model.classes_) == len(classes) for model in models)
-            for name, results in outputs.items():
-                held_out = [getattr(m, name)(X[splits.held_out(s)]) for s, m in enumerate(models)]
-                results.append(np.concatenate(held_out))
-        if self.declines != "some":
-            return HeldOutPredictions(outputs)
-        declined = np.add.outer(range(len(fits.candidates)), range(len(splits))) % 2 == 1
-        for results in outputs.values():
-            for result, spoiled in zip(results, declined, strict=True):
-                result[np.repeat(spoiled, np.diff(splits.starts))] = -7
-        return HeldOutPredictions(outputs, declined)
+        splits, (starts, rows, codes, weights) = fits.splits, fits.training_sets()
+        if self.declines == "all":
+            return
+        for c, candidate in enumerate(fits.candidates):
+            outputs = {name: [] for name in fits.outputs}
+            declined = (c + np.arange(len(splits))) % 2 == (1 if self.declines == "some" else 2)
+            for s, own in enumerate(map(slice, starts, starts[1:])):
+                model = Centroids(candidate.bias, candidate.power)
+                model.fit(fits.features(s, rows[own]), codes[own], weights[own])
+                assert len(model.classes_) == len(fits.data.classes)
+                for name, results in outputs.items():
+                    values = getattr(model, name)(fits.features(s, splits.held_out(s)))
+                    results.append(np.full_like(values, -7) if declined[s] else values)
+            yield fits.predictions(c, {k: np.concatenate(v) for k, v in outputs.items()}, declined)
 
 
 class Shift(TransformerMixin, BaseEstimator):

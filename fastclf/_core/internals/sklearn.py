@@ -5,10 +5,11 @@ scikit-learn also reads two private attributes that our estimators declare:
 """
 
 import inspect
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
+from sklearn.callback._callback_support import callback_management_context
 from sklearn.utils import _safe_indexing as safe_indexing
 from sklearn.utils._param_validation import (
     HasMethods,
@@ -19,6 +20,7 @@ from sklearn.utils._param_validation import (
     validate_params,
 )
 from sklearn.utils._sparse import _align_api_if_sparse as as_configured_sparse
+from sklearn.utils.validation import _num_samples
 
 __all__ = [
     "HasMethods",
@@ -27,6 +29,7 @@ __all__ = [
     "RealNotInt",
     "StrOptions",
     "as_configured_sparse",
+    "begin_search",
     "best_index",
     "check_parameters",
     "check_refit",
@@ -34,7 +37,9 @@ __all__ = [
     "constraints_of",
     "has_callbacks",
     "response_methods",
+    "run_search",
     "safe_indexing",
+    "search_classes",
     "takes_sample_weight",
     "validate_params",
 ]
@@ -75,6 +80,31 @@ def check_refit(search: Any, metrics: Collection[str]) -> None:
     search._check_refit_for_multimetric(metrics)
 
 
-def best_index(search: Any, metric: str) -> int:
+def best_index(search: Any, metric: str, results: dict[str, Any]) -> int:
     """Pick the winner from a search's `cv_results_`."""
-    return search._select_best_index(search.refit, metric, search.cv_results_)
+    return search._select_best_index(search.refit, metric, results)
+
+
+def begin_search(search: Any, cv: Any, X: Any, y: Any, split_params: dict[str, Any]) -> None:
+    """Set what `run_search` expects a search's `fit` to have set."""
+    search._checked_cv_orig = cv
+    search._n_samples_orig = _num_samples(X)
+    search._check_input_parameters(X=X, y=y, split_params=split_params)
+    search.n_splits_ = cv.get_n_splits(X, y, **split_params)
+
+
+def run_search(search: Any, evaluate: Callable[..., dict[str, Any]]) -> None:
+    """Let a search call `evaluate` with the candidates of each round."""
+    if "callback_ctx" not in inspect.signature(search._run_search).parameters:
+        search._run_search(evaluate)
+        return
+    with callback_management_context(search):
+        search._run_search(evaluate, callback_ctx=search._init_callback_context(max_subtasks=1))
+
+
+def search_classes() -> tuple[Any, Any, Any]:
+    """Return the base of the searches, and the two halving searches, which are experimental."""
+    from sklearn.model_selection import _search
+    from sklearn.model_selection import _search_successive_halving as halving
+
+    return _search.BaseSearchCV, halving.HalvingGridSearchCV, halving.HalvingRandomSearchCV

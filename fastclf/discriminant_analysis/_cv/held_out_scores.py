@@ -1,12 +1,11 @@
 """The scores that a shortcut collects for one candidate, and the predictions that they make."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from fastclf._core.arrays import Array, frozen
-from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
+from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Method
 from fastclf._linear.classifier import probabilities
 from fastclf.discriminant_analysis._cv.loops.held_out import SplitBatch, pick_winners
 
@@ -32,7 +31,7 @@ class HeldOutScores:
 
     def run(self, loop: Any, priors: tuple[Array, Array], model: Any, cost: float) -> None:
         """Run a compiled loop over the splits, each of which takes about `cost` nanoseconds."""
-        (_, _, codes, _), splits = self._fits.data, self._fits.splits
+        codes, splits = self._fits.data.targets, self._fits.splits
         per_task = 1 + int(_TASK_COST / cost)
         rows = codes, frozen(np.bincount(codes)), splits.test, splits.starts
         batch = SplitBatch(*rows, self.widest, per_task, self.scores, self.done, *priors)
@@ -44,8 +43,8 @@ class HeldOutScores:
         self.scores[starts[split] : starts[split + 1]] = scores
         self.done[split] = True
 
-    def read(self) -> dict[str, Array]:
-        """Return the outputs that the group asks for. A split with a near tie is no longer done."""
+    def predictions(self, candidate: int, method: Method = "update") -> HeldOutPredictions:
+        """Return the outputs that the group asks for. A split with a near tie is declined."""
         winners, outputs = np.empty(len(self.scores), np.intp), self._fits.outputs
         pick_winners(self.scores, self._fits.splits.starts, self.done, winners)
         found: dict[str, Array] = {"predict": winners}
@@ -54,13 +53,5 @@ class HeldOutScores:
             found["decision_function"] = np.diff(self.scores)[:, 0] if binary else self.scores
         if "predict_proba" in outputs:
             found["predict_proba"] = probabilities(found["decision_function"])
-        return {name: found[name] for name in outputs}
-
-
-def gather_predictions(
-    results: Sequence[HeldOutScores], method: Literal["update", "refit"] = "update"
-) -> HeldOutPredictions:
-    """Gather the candidates' scores."""
-    read = [result.read() for result in results]
-    outputs = {name: [each[name] for each in read] for name in read[0]}
-    return HeldOutPredictions(outputs, ~np.array([result.done for result in results]), method)
+        wanted = {name: found[name] for name in outputs}
+        return self._fits.predictions(candidate, wanted, ~self.done, method)

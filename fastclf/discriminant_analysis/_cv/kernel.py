@@ -4,6 +4,7 @@ Many small splits share its inverse too, through the hat matrix. A few large one
 factorise one by one.
 """
 
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,7 +16,6 @@ from fastclf.discriminant_analysis._base import class_scores, log_of, resolve_pr
 from fastclf.discriminant_analysis._cv.held_out_scores import (
     CLASS_SHARES,
     HeldOutScores,
-    gather_predictions,
 )
 from fastclf.discriminant_analysis._cv.loops.downdate import HatMatrix, downdate
 from fastclf.discriminant_analysis._kda.basis import Basis, CallableBasis, row_blocks
@@ -111,7 +111,6 @@ def _by_submatrices(
                 fit = fit._replace(weights=own.combine(held, fit.weights))
                 result.write(split, _scores(fit, indicators[train].sum(axis=0), candidate))
             del system  # Or two would be alive at once.
-        fits.progress((split + 1) / len(fits.splits))
 
 
 def _suits_hat(fits: _Fits) -> bool:
@@ -126,18 +125,16 @@ def _suits_hat(fits: _Fits) -> bool:
     return fits.splits.trains is None and room and by_hat < one_by_one + overhead
 
 
-def predict_splits(fits: _Fits, basis: Basis) -> HeldOutPredictions | None:
+def predict_splits(fits: _Fits, basis: Basis) -> Iterator[HeldOutPredictions]:
     """Predict for candidates that differ in `ridge` or `priors`. `basis` spans all the rows."""
-    indicators = np.equal.outer(fits.data.codes, np.arange(len(fits.data.classes)))
+    indicators = np.equal.outer(fits.data.targets, np.arange(len(fits.data.classes)))
     results = [HeldOutScores(fits) for _ in fits.candidates]
     longest = max((len(train) for train in fits.splits.trains or ()), default=0)
     if _suits_hat(fits):
-        for step, (candidate, result) in enumerate(zip(fits.candidates, results, strict=True)):
+        for c, (candidate, result) in enumerate(zip(fits.candidates, results, strict=True)):
             _by_hat(fits, basis, indicators, candidate, result)
-            fits.progress((step + 1) / len(results))
+            yield result.predictions(c)
     # The whole matrix, and a split's own beside it, take up to 8 bytes an entry each.
     elif 16 * max(basis.size, longest) ** 2 <= fits.candidates[0].max_memory:
         _by_submatrices(fits, basis, indicators, results)
-    else:
-        return None
-    return gather_predictions(results)
+        yield from (result.predictions(c) for c, result in enumerate(results))

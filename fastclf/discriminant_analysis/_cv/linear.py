@@ -18,7 +18,6 @@ from fastclf.discriminant_analysis._base import resolve_priors
 from fastclf.discriminant_analysis._cv.held_out_scores import (
     CLASS_SHARES,
     HeldOutScores,
-    gather_predictions,
 )
 from fastclf.discriminant_analysis._cv.loops.downdate import LEAST_PIVOT, HatMatrix, downdate
 from fastclf.discriminant_analysis._cv.loops.refactorise import LEAST_GAP, ScatterModel, refactorise
@@ -50,7 +49,7 @@ class _AllRows:
     """All the rows, and what the splits share of them."""
 
     def __init__(self, fits: FitGroup[LinearCandidate]) -> None:
-        self.fits, (self.X, self.classes, self.codes, _) = fits, fits.data
+        self.fits, (self.X, self.classes, self.codes) = fits, fits.data[:3]
         self.subtracted = False
 
     @functools.cached_property
@@ -193,7 +192,7 @@ def _rank_is_clear(model: LinearCandidate) -> bool:
 def _fit_the_rest(whole: _AllRows, pairs: list[tuple[LinearCandidate, HeldOutScores]]) -> None:
     """Fit each split that is still open from its statistics, which the candidates share."""
     left = np.flatnonzero(~np.logical_and.reduce([result.done for _, result in pairs]))
-    for step, split in enumerate(left.tolist()):
+    for split in left.tolist():
         statistics, rows = whole.of_split(split), whole.X[whole.fits.splits.held_out(split)]
         for model, result in pairs:
             if result.done[split] or statistics.counts.sum() == len(whole.classes):
@@ -202,10 +201,9 @@ def _fit_the_rest(whole: _AllRows, pairs: list[tuple[LinearCandidate, HeldOutSco
                 scores = rows @ model.coef_.T + model.intercept_
                 binary = len(whole.classes) == 2  # One score, whose rival is a column of zeros.
                 result.write(split, np.pad(scores, ((0, 0), (1, 0))) if binary else scores)
-        whole.fits.progress((step + 1) / len(left))
 
 
-def predict_splits(fits: FitGroup[LinearCandidate]) -> HeldOutPredictions | None:
+def predict_splits(fits: FitGroup[LinearCandidate]) -> list[HeldOutPredictions]:
     """Predict for every candidate that can be fitted from statistics."""
     whole, results = _AllRows(fits), [HeldOutScores(fits) for _ in fits.candidates]
     pairs = [
@@ -215,7 +213,7 @@ def predict_splits(fits: FitGroup[LinearCandidate]) -> HeldOutPredictions | None
     ]
     n, d = whole.X.shape
     if not pairs or (len(pairs) == 1 and n <= d):  # Wide rows have no scatter matrix to share.
-        return None
+        return []
     for candidate, result in pairs:
         candidate._check_settings(len(whole.classes), d)
         if fits.splits.trains is None and len(fits.splits) > 1:
@@ -223,4 +221,4 @@ def predict_splits(fits: FitGroup[LinearCandidate]) -> HeldOutPredictions | None
     compiled = any(result.done.any() for result in results)
     _fit_the_rest(whole, pairs)
     shared = compiled or whole.subtracted or len(pairs) > 1
-    return gather_predictions(results, "update" if shared else "refit")
+    return [r.predictions(c, "update" if shared else "refit") for c, r in enumerate(results)]

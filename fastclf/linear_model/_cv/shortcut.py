@@ -9,7 +9,8 @@ import numpy as np
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_weights, weigh_labels
-from fastclf._core.protocols.validation import CheckedData, FitGroup, HeldOutPredictions, Splits
+from fastclf._core.protocols.splits import CheckedData, Splits
+from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
 from fastclf._linalg.blas import serial_blas
 from fastclf._linear.classifier import choose_classes, probabilities
 from fastclf._linear.newton.design import Design
@@ -29,15 +30,15 @@ class _FullFit:
 
     def __init__(self, model: Any, data: CheckedData) -> None:
         self._model, self._data = model, data
-        self._labels = data.classes[data.codes]
-        self._own_weights = check_weights(data.weights, len(data.codes))
+        self._labels = data.classes[data.targets]
+        self._own_weights = check_weights(data.weights, len(data.targets))
         self._weights = self._weigh(1)
         self._design = Design.centred(data.X, self._weights, model.fit_intercept)
-        self._loss = logistic_loss(self._design, data.codes, len(data.classes))
-        self.theta = model._cold_start(data.X.shape[1], np.bincount(data.codes, self._weights))
+        self._loss = logistic_loss(self._design, data.targets, len(data.classes))
+        self.theta = model._cold_start(data.X.shape[1], np.bincount(data.targets, self._weights))
         # Leaving out a row changes the objective by about 1 / n of it. That must not pass for
         # converged, or the start would leak the row into its own prediction.
-        self._tol = model.tol / len(data.codes)
+        self._tol = model.tol / len(data.targets)
 
     def _weigh(self, copies: Array | int) -> Array:
         labels = weigh_labels(self._labels, self._own_weights * copies, self._model.class_weight)
@@ -65,7 +66,7 @@ class _FullFit:
             return None
         if (inverse := invert_hessian(self._loss, self.theta, penalty.l2)) is None:
             return None
-        codes = self._data.codes
+        codes = self._data.targets
         return HessianDowndate(self._loss, penalty.l2, self.theta, inverse, codes, self._weights)
 
     def refit(self, splits: Splits, split: int) -> Array | float:
@@ -73,7 +74,7 @@ class _FullFit:
         X, intercept = self._design.X, self._design.intercept
         weights = self._weigh(np.bincount(splits.train(split), minlength=splits.n_rows))
         design = Design(X, weights, np.zeros(X.shape[1]), intercept)
-        loss = logistic_loss(design, self._data.codes, len(self._data.classes))
+        loss = logistic_loss(design, self._data.targets, len(self._data.classes))
         theta, _, status = self._model._minimise(loss, self.theta, design.weights.min(), self._tol)
         return (
             X[splits.held_out(split)] @ theta[:-1] + theta[-1] if status == "converged" else np.nan
@@ -90,7 +91,6 @@ def _update_all(
     for first in range(0, len(test), batch):
         values, converged = downdate.solve(test[first : first + batch], goal)
         by_split[first : first + batch][converged] = values[converged]
-        fits.progress(0.9 * first / len(test))
 
 
 def _answer(fits: FitGroup, scores: Array, updated: bool) -> HeldOutPredictions:
@@ -106,8 +106,8 @@ def _answer(fits: FitGroup, scores: Array, updated: bool) -> HeldOutPredictions:
         "predict_proba": probabilities,
         "decision_function": lambda values: values,
     }
-    outputs = {name: [readers[name](scores)] for name in fits.outputs}
-    return HeldOutPredictions(outputs, declined, "update" if updated else "refit")
+    outputs = {name: readers[name](scores) for name in fits.outputs}
+    return fits.predictions(0, outputs, declined, "update" if updated else "refit")
 
 
 def predict_splits(model: Any, fits: FitGroup) -> HeldOutPredictions | None:
@@ -126,7 +126,6 @@ def predict_splits(model: Any, fits: FitGroup) -> HeldOutPredictions | None:
             _update_all(downdate, fits, goal, full.theta.size, scores)
         left = np.flatnonzero(np.isnan(scores[splits.starts[:-1], 0]))
         # Without an L2 penalty a minimum need not be unique, and the start could choose it.
-        for done, split in enumerate(left.tolist() if l2 else []):
+        for split in left.tolist() if l2 else []:
             scores[splits.starts[split] : splits.starts[split + 1]] = full.refit(splits, split)
-            fits.progress(1 - (len(left) - done) / len(left) * (0.1 if downdate else 1))
         return _answer(fits, scores, downdate is not None)

@@ -2,17 +2,26 @@
 
 import dataclasses
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from fastclf._core.internals.sklearn import check_steps, has_callbacks
+from fastclf._core.internals.sklearn import check_parameters, check_steps, has_callbacks
 from fastclf._core.protocols.trust import vouches_for
 from fastclf._core.protocols.validation import Shortcuts
 from fastclf.model_selection._engine.inputs import routing_enabled
+from fastclf.model_selection._steps.known import runner_for
+
+T = TypeVar("T")
+_LIGHT_MODULES = (
+    "sklearn.preprocessing",
+    "sklearn.compose",
+    "sklearn.pipeline",
+    "sklearn.impute._base",
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,12 +46,21 @@ class Candidate:
     transformers: tuple[PipelineStep, ...]
     last: PipelineStep
     pairwise: bool
+    #: The first of the steps that all run in groups of splits; None if not even the last can.
+    grouped_from: int | None
+
+    @property
+    def has_light_steps(self) -> bool:
+        """Whether each step before the last is known to take about one pass over the rows."""
+        steps = [step.estimator for step in self.transformers if not runner_for(step.estimator)]
+        parts = [*steps, *(part for step in steps for part in step.get_params().values())]
+        modules = [type(part).__module__ for part in parts if hasattr(part, "fit")]
+        return all(module.startswith(_LIGHT_MODULES) for module in modules)
 
     def unshared(self) -> "Candidate":
         """Return the same candidate as a single step."""
-        return dataclasses.replace(
-            self, transformers=(), last=PipelineStep(None, self.whole, self.number)
-        )
+        last = PipelineStep(None, self.whole, self.number)
+        return Candidate(self.number, self.whole, (), last, self.pairwise, None)
 
 
 def has_shortcuts(estimator: Any) -> bool:
@@ -60,10 +78,15 @@ def _token(value: Any) -> Any:
     return (type(value), value) if isinstance(value, str | int | float | np.number) else id(value)
 
 
+def setting_key(setting: dict[str, Any]) -> Hashable:
+    """Stand for a setting, while its values are alive."""
+    return frozenset((key, _token(value)) for key, value in setting.items())
+
+
 def _step(name: str | None, estimator: Any, setting: dict[str, Any], last: bool) -> PipelineStep:
     params = setting if name is None else _under(name, setting)
     shared = estimator._shared_parameters if last and has_shortcuts(estimator) else ()
-    tokens = frozenset((key, _token(value)) for key, value in params.items() if key not in shared)
+    tokens = setting_key({key: value for key, value in params.items() if key not in shared})
     replacement = id(setting.get(name)) if name else None
     return PipelineStep(name, estimator, (name, replacement, tokens))
 
@@ -91,27 +114,46 @@ def _in_steps(whole: Any, setting: dict[str, Any], fit_params: dict[str, Any]) -
     return addressed and not routed and hasattr(whole.steps[-1][1], "fit")
 
 
-def make_candidate(
+def _grouped_from(
+    steps: Sequence[PipelineStep], last: PipelineStep, fit_params: dict[str, Any]
+) -> int | None:
+    if not has_shortcuts(last.estimator) or (
+        steps and get_tags(last.estimator).input_tags.pairwise
+    ):
+        return None
+    try:
+        check_parameters(last.estimator)
+    except ValueError:
+        return None
+    others = [i for i, s in enumerate(steps) if s.own(fit_params) or not runner_for(s.estimator)]
+    return others[-1] + 1 if others else 0
+
+
+def _make_candidate(
     number: int, estimator: Any, setting: dict[str, Any], fit_params: dict[str, Any]
 ) -> Candidate:
-    """Apply one setting to a copy of the estimator."""
     whole = clone(estimator)
     if setting:
         whole = whole.set_params(**clone(setting, safe=False))
-    pairwise = get_tags(whole).input_tags.pairwise
-    if not _in_steps(whole, setting, fit_params):
-        return Candidate(number, whole, (), _step(None, whole, setting, last=True), pairwise)
-    *first, (name, last) = whole.steps
-    steps = tuple(_step(*pair, setting, False) for pair in first if hasattr(pair[1], "transform"))  # type: ignore[call-arg]
-    return Candidate(number, whole, steps, _step(name, last, setting, last=True), pairwise)
+    *first, (name, model) = (
+        whole.steps if _in_steps(whole, setting, fit_params) else [(None, whole)]
+    )
+    steps = tuple(_step(n, step, setting, False) for n, step in first if hasattr(step, "transform"))
+    last, pairwise = _step(name, model, setting, last=True), get_tags(whole).input_tags.pairwise
+    return Candidate(number, whole, steps, last, pairwise, _grouped_from(steps, last, fit_params))
 
 
-def group(
-    candidates: Iterable[Candidate], key: Callable[[Candidate], Hashable]
-) -> list[list[Candidate]]:
-    groups: dict[Hashable, list[Candidate]] = {}
-    for candidate in candidates:
-        groups.setdefault(key(candidate), []).append(candidate)
+def make_candidates(
+    estimator: Any, settings: Sequence[dict[str, Any]], fit_params: dict[str, Any]
+) -> list[Candidate]:
+    """Apply each setting to a copy of the estimator."""
+    return [_make_candidate(i, estimator, s, fit_params) for i, s in enumerate(settings)]
+
+
+def group(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups: dict[Hashable, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
     return list(groups.values())
 
 
@@ -120,6 +162,6 @@ def by_step(candidates: Sequence[Candidate], depth: int) -> list[list[Candidate]
 
     def key(candidate: Candidate) -> Hashable:
         step = (*candidate.transformers, candidate.last)[depth]
-        return step.key, candidate.pairwise
+        return step.key, candidate.pairwise, depth == len(candidate.transformers)
 
     return group(candidates, key)

@@ -1,7 +1,6 @@
 """A splitter's splits, numbered, in a form that is small to keep and to send."""
 
 import dataclasses
-import itertools
 import math
 import numbers
 from collections.abc import Iterable, Sequence
@@ -13,7 +12,7 @@ from sklearn.model_selection import LeaveOneOut, LeavePOut
 
 from fastclf._core.arrays import Array, frozen
 from fastclf._core.combinations import combinations
-from fastclf._core.protocols.validation import Splits
+from fastclf._core.protocols.splits import Splits
 
 MAX_SPLITS = 1_000_000
 MAX_DIGITS = 30
@@ -25,26 +24,20 @@ _SAMPLE = (
 _SHUFFLE = "a splitter that draws some at random, such as ShuffleSplit or GroupShuffleSplit"
 
 
-def pack(n_rows: int, tests: Sequence[Array], trains: Sequence[Array] | None = None) -> Splits:
-    """Join the held-out rows of several splits."""
-    starts = np.cumsum([0, *map(len, tests)])
-    return Splits(n_rows, frozen(np.concatenate(tests), np.intp), frozen(starts, np.intp), trains)
+def join_splits(parts: Sequence[Splits]) -> Splits:
+    """Lay batches of splits end to end. Either all of them have permutations, or none."""
+    trains = None
+    if any(part.trains is not None for part in parts):
+        trains = [part.train(s) for part in parts for s in range(len(part))]
+    test = frozen(np.concatenate([part.test for part in parts]), np.intp)
+    starts = frozen(np.concatenate([[0], *(part.sizes for part in parts)]).cumsum(), np.intp)
+    permutations = [order for part in parts for order in part.permutations or ()]
+    return Splits(parts[0].n_rows, test, starts, trains, permutations or None)
 
 
 def _pack_table(n_rows: int, table: Array) -> Splits:
     starts = np.arange(0, table.size + 1, table.shape[1])
     return Splits(n_rows, frozen(table.ravel(), np.intp), frozen(starts, np.intp))
-
-
-def select(splits: Splits, kept: Array) -> Splits:
-    """Return the splits that a mask keeps."""
-    if kept.all():
-        return splits
-    sizes = np.diff(splits.starts)
-    trains = splits.trains and list(itertools.compress(splits.trains, kept))
-    starts = frozen(np.append(0, np.cumsum(sizes[kept])), np.intp)
-    test = frozen(splits.test[np.repeat(kept, sizes)], np.intp)
-    return Splits(splits.n_rows, test, starts, trains)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,19 +53,11 @@ class ListedSplits:
     @property
     def width(self) -> int:
         """The most rows that a split holds out."""
-        return int(np.diff(self.splits.starts).max())
+        return int(self.splits.sizes.max())
 
     def take(self, ids: Array) -> Splits:
         """Return the splits with these ascending numbers."""
-        splits = self.splits
-        if len(ids) == len(splits):
-            return splits
-        return _reordered(splits, ids)
-
-
-def _reordered(splits: Splits, ids: Array) -> Splits:
-    trains = splits.trains and [splits.trains[i] for i in ids]
-    return pack(splits.n_rows, [splits.held_out(i) for i in ids], trains)
+        return self.splits.take(ids)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -123,7 +108,7 @@ def sample(
     if isinstance(cv_splits, LeavePOutSplits):
         return SampledSplits(cv_splits.n_rows, cv_splits.width, count, seed)
     ids = np.random.default_rng(seed).integers(cv_splits.count, size=count)
-    return ListedSplits(_reordered(cv_splits.splits, ids))
+    return ListedSplits(cv_splits.splits.take(ids))
 
 
 def count_text(count: int | Decimal) -> str:
@@ -186,9 +171,9 @@ def _list(pairs: Iterable[Any], n_rows: int, max_splits: int) -> ListedSplits:
     if not tests:
         raise ValueError("cv gave no splits. If it is a generator, it may have been used up.")
     if not unusual:
-        return ListedSplits(pack(n_rows, tests))
+        return ListedSplits(Splits.of(n_rows, tests))
     trains = [unusual[i] if i in unusual else _complement(t, rows) for i, t in enumerate(tests)]
-    return ListedSplits(pack(n_rows, tests, trains))
+    return ListedSplits(Splits.of(n_rows, tests, trains))
 
 
 def read_splitter(

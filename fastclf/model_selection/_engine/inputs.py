@@ -10,14 +10,17 @@ from scipy import sparse
 from sklearn import get_config
 from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
-from sklearn.utils import check_array, indexable
+from sklearn.utils import check_array, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.validation import has_fit_parameter
 
 from fastclf._core.arrays import Array, Matrix, frozen
-from fastclf._core.checks import encode_labels, normalise
+from fastclf._core.checks import check_weights, encode_labels, normalise
 from fastclf._core.internals.sklearn import safe_indexing
+from fastclf._core.protocols.splits import CheckedData
+from fastclf._core.protocols.trust import vouches_for
+from fastclf._core.protocols.validation import Shortcuts
 from fastclf.model_selection._engine.cv_splits import (
-    CvSplits,
     LeavePOutSplits,
     ListedSplits,
     read_splitter,
@@ -102,10 +105,33 @@ def take_rows(table: Any, rows: Array) -> Any:
     return table[rows] if type(table) is np.ndarray else safe_indexing(table, rows)
 
 
-class ValidationInputs:
-    """What is validated on. The caller sets `cv_splits`, the splits, before any work starts."""
+def epsilon_of(X: Any) -> float:
+    """Return the epsilon of the type in which scikit-learn's scalers would work on these rows."""
+    kinds = (
+        set(X.dtypes)
+        if hasattr(X, "columns") and hasattr(X, "dtypes")
+        else {getattr(X, "dtype", None)}
+    )
+    return float(
+        np.finfo(
+            np.float32 if all(kind == np.dtype("float32") for kind in kinds) else np.float64
+        ).eps
+    )
 
-    cv_splits: CvSplits
+
+def _read_values(y: Any, n_rows: int) -> Array | None:
+    """Check one column of numbers, or none. Any other target is for the estimator to judge."""
+    if y is None:
+        return frozen(np.zeros(n_rows))
+    try:
+        values = check_array(y, ensure_2d=False, dtype=np.float64)
+    except (ValueError, TypeError):
+        return None
+    return frozen(values) if values.ndim == 1 else None
+
+
+class ValidationInputs:
+    """What is validated on."""
 
     def __init__(self, estimator: Any, X: Any, y: Any, metadata: Metadata) -> None:
         n_rows = _length(X)
@@ -118,17 +144,78 @@ class ValidationInputs:
                 )
         self.X, self.y = indexable(X, y)
         self.n_rows, self.metadata = n_rows, metadata
-        self.classifies = is_classifier(estimator)
+        self.classifies, self.tags = is_classifier(estimator), get_tags(estimator)
         self.labels = _read_labels(self.y) if self.classifies else None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "table"}
 
+    def with_metadata(self, metadata: Metadata) -> "ValidationInputs":
+        other = ValidationInputs.__new__(ValidationInputs)
+        vars(other).update(vars(self), metadata=metadata)
+        return other
+
+    def subset(self, rows: Array, target_rows: Array) -> "ValidationInputs":
+        """Return as much of some rows as a splitter needs."""
+        other = self.with_metadata(Metadata({}, self.restrict(self.metadata.split, rows), {}))
+        other.X, other.n_rows, other.labels = self.rows(rows), len(rows), None
+        (other.y,) = self.targets(target_rows) or (None,)
+        vars(other).pop("table", None)
+        return other
+
+    def splitter(self, cv: Any) -> Any:
+        """Return a splitter, or else an iterable of splits, which is not read."""
+        if cv is None or isinstance(cv, numbers.Integral | str) or not isinstance(cv, Iterable):
+            return check_cv(cv, self.y, classifier=self.classifies)
+        return cv
+
     def read(self, cv: Any, max_splits: int) -> ListedSplits | LeavePOutSplits:
         """Read the splits that `cv` makes of these rows."""
-        if cv is None or isinstance(cv, numbers.Integral | str) or not isinstance(cv, Iterable):
-            cv = check_cv(cv, self.y, classifier=self.classifies)
-        return read_splitter(cv, self.X, self.y, self.n_rows, self.metadata.split, max_splits)
+        split_params = self.metadata.split
+        return read_splitter(
+            self.splitter(cv), self.X, self.y, self.n_rows, split_params, max_splits
+        )
+
+    @property
+    def classes(self) -> Array:
+        return self.labels.classes if self.labels else np.empty(0)
+
+    @property
+    def epsilon(self) -> float:
+        return epsilon_of(self.X)
+
+    def reads_outputs_of(self, estimator: Any) -> bool:
+        """Say whether a model's outputs have a known form: a classifier's, or a shortcut's."""
+        if self.classifies:
+            return self.labels is not None
+        return isinstance(estimator, Shortcuts) and vouches_for(estimator, "_predict_splits")
+
+    def checked(self, step: Any, with_rows: bool = True) -> CheckedData | None:
+        """Return what a last step's shortcut works on, or None if only `fit` can judge it."""
+        if self.classifies:
+            targets = self.labels.codes if self.labels and len(self.classes) > 1 else None
+        elif get_tags(step.estimator).target_tags.required:
+            targets = None if self.y is None else _read_values(self.y, self.n_rows)
+        else:
+            targets = _read_values(None, self.n_rows)
+        params, X = step.own(self.metadata.fit), self.table if with_rows else None
+        if targets is None or (with_rows and X is None):
+            return None
+        if not params:
+            return CheckedData(X, self.classes, targets, None)
+        if set(params) != {"sample_weight"} or not has_fit_parameter(
+            step.estimator, "sample_weight"
+        ):
+            return None
+        try:
+            weights = check_weights(params["sample_weight"], self.n_rows)
+        except (ValueError, TypeError):
+            return None
+        return CheckedData(X, self.classes, targets, weights)
+
+    @property
+    def n_columns(self) -> int:
+        return 0 if self.table is None else int(self.table.shape[1])
 
     @functools.cached_property
     def table(self) -> Matrix | None:

@@ -16,9 +16,10 @@ class SplitOutputs(NamedTuple):
     """
 
     rows: Array
+    target_rows: Array  #: The rows whose targets those have: others only in a permutation test.
     starts: Array
     known: Array  #: The classes that the models were fitted on, which name the columns.
-    outputs: dict[str, Array]  #: "predict" holds positions among the classes of all the rows.
+    outputs: dict[str, Array]  #: A classifier's "predict" holds positions among all the classes.
 
 
 class RowSubset(NamedTuple):
@@ -26,6 +27,7 @@ class RowSubset(NamedTuple):
 
     X: Any
     rows: Array
+    target_rows: Array
 
 
 class Reduction(Protocol):
@@ -65,16 +67,20 @@ def _positions(labels: EncodedLabels, predicted: Any) -> Array:
 
 
 def predict_subsets(
-    labels: EncodedLabels, model: Any, outputs: frozenset[str], parts: Sequence[RowSubset]
+    inputs: ValidationInputs, model: Any, outputs: frozenset[str], parts: Sequence[RowSubset]
 ) -> SplitOutputs:
-    """Call a fitted classifier's methods, once each for each part."""
-    held_out = {}
-    for name in outputs:
-        values = np.concatenate([getattr(model, name)(part.X) for part in parts])
-        held_out[name] = _positions(labels, values) if name == "predict" else values
-    rows = [part.rows for part in parts]
-    known = np.asarray(getattr(model, "classes_", labels.classes))
-    return SplitOutputs(np.concatenate(rows), np.cumsum([0, *map(len, rows)]), known, held_out)
+    """Call a fitted model's methods, once each for each part."""
+    found = {
+        name: np.concatenate([getattr(model, name)(part.X) for part in parts]) for name in outputs
+    }
+    if inputs.labels and "predict" in found:
+        found["predict"] = _positions(inputs.labels, found["predict"])
+    _, rows, target_rows = zip(*parts, strict=True)
+    starts, known = (
+        np.cumsum([0, *map(len, rows)]),
+        np.asarray(getattr(model, "classes_", inputs.classes)),
+    )
+    return SplitOutputs(np.concatenate(rows), np.concatenate(target_rows), starts, known, found)
 
 
 def widen(values: Array, known: Array, classes: Array, fill: float) -> Array:

@@ -1,6 +1,7 @@
-"""Validates candidates on every split: first through shortcuts, then by refitting what is left."""
+"""Validates candidates on every split: in groups where they share work, and the rest by refits."""
 
-import functools
+import contextlib
+import dataclasses
 import itertools
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -12,16 +13,23 @@ from fastclf._core.arrays import Array
 from fastclf._core.progress import progress_bar
 from fastclf._core.protocols.trust import is_ours
 from fastclf._core.threads.pool import Pool, configured_pool, local_pool, refit_pool
-from fastclf.model_selection._engine.candidates import Candidate, by_step, group, make_candidate
-from fastclf.model_selection._engine.cv_splits import LeavePOutSplits
+from fastclf.model_selection._engine.candidates import Candidate, by_step, group, make_candidates
+from fastclf.model_selection._engine.cv_splits import CvSplits, LeavePOutSplits
+from fastclf.model_selection._engine.groups import (
+    Advance,
+    groups_after_steps,
+    predict_groups,
+    wanted_outputs,
+)
 from fastclf.model_selection._engine.inputs import ValidationInputs
+from fastclf.model_selection._engine.nested import is_joinable, predict_nested
 from fastclf.model_selection._engine.refits import refit_splits
 from fastclf.model_selection._engine.results import Reduction, SplitResults
-from fastclf.model_selection._engine.shortcuts import is_eligible, shortcut_splits
 
-_BATCH_VALUES = 1 << 24  # Outputs in one answer of a shortcut.
-_MANY_SPLITS = 64  # Fewer are never cut up for workers: they share too much.
+_BATCH_VALUES = 1 << 23  # Of one candidate's outputs, or of the shifts of one group: 64 MB.
+_MANY_SPLITS = 64  # Fewer of one table are never cut up for workers: they share too much.
 _REFITS_PER_TASK = 256
+_WORTH_PROCESSES = 4.0  # Seconds of fitting light steps that repay starting other processes.
 
 
 class RunOptions(NamedTuple):
@@ -30,41 +38,8 @@ class RunOptions(NamedTuple):
     pre_dispatch: int | str | None = "2*n_jobs"
 
 
-class ValidationResults(NamedTuple):
-    """Results that cover every candidate on every split, once."""
-
-    results: list[SplitResults]
-    method: str
-    n_refits: int
-
-
-def _ranges(
-    inputs: ValidationInputs, reduction: Reduction, n_candidates: int, at_least: int
-) -> list[range]:
-    """Cut the splits into batches whose answers fit in memory."""
-    assert inputs.labels is not None
-    count = inputs.cv_splits.count
-    width = inputs.n_rows if reduction.with_train else inputs.cv_splits.width
-    # Each batch pays for the shortcut's preparation again, so plain folds always stay together.
-    rows = max(16 * inputs.n_rows, _BATCH_VALUES // (n_candidates * len(inputs.labels.classes)))
-    n_batches = max(-(-count * width // rows), min(at_least, count // _MANY_SPLITS), 1)
-    edges = [count * i // n_batches for i in range(n_batches + 1)]
-    return [range(*pair) for pair in itertools.pairwise(edges) if pair[0] < pair[1]]
-
-
-def _shortcut_tasks(
-    inputs: ValidationInputs, reduction: Reduction, candidates: Sequence[Candidate], workers: int
-) -> list[tuple[Reduction, list[Candidate], range]]:
-    """One task is all the candidates that share work, on all the splits or on a range of them."""
-    if inputs.labels is None:
-        return []
-    groups = by_step([c for c in candidates if not c.transformers and is_eligible(c)], 0)
-    return [
-        (reduction, members, ids)
-        for members in groups
-        if len(members) * inputs.cv_splits.count > 1
-        for ids in _ranges(inputs, reduction, len(members), -(-workers // len(groups)))
-    ]
+def _cut(ids: Array, n_batches: int) -> list[Array]:
+    return np.array_split(ids, max(1, min(n_batches, len(ids))))
 
 
 def _still_to_do(
@@ -82,79 +57,183 @@ def _still_to_do(
     ]
 
 
-def _refit_tasks(
-    reduction: Reduction, left: Sequence[tuple[list[Candidate], Array]], n_fits: int, workers: int
-) -> Iterator[tuple[Reduction, list[Candidate], Array]]:
-    # Several tasks for each worker even out their loads, and keep a progress bar moving.
-    fits_per_task = min(_REFITS_PER_TASK, n_fits // (16 * workers))
-    for members, ids in left:
-        step = max(1, fits_per_task // len(members))
-        yield from ((reduction, members, ids[at : at + step]) for at in range(0, len(ids), step))
-
-
+@dataclasses.dataclass
 class _Run:
-    """Collects results, and keeps the progress bar up to date."""
+    """One list of fits, and the results so far."""
 
-    def __init__(
-        self, inputs: ValidationInputs, options: RunOptions, show: Callable[[float], None]
+    inputs: ValidationInputs
+    reduction: Reduction
+    cv_splits: CvSplits
+    options: RunOptions
+    advance: Advance
+    configured: Pool | None
+    results: list[SplitResults] = dataclasses.field(default_factory=list)
+
+    def _collect(
+        self, pool: Pool, function: Callable[..., Any], work: Sequence[tuple[Any, ...]]
     ) -> None:
-        self.inputs, self.options, self.show = inputs, options, show
-        self.configured = configured_pool(options.n_jobs, inputs)
-        self.results: list[SplitResults] = []
-        self.done = 0
-
-    def _collect(self, pool: Pool, function: Callable[..., list[SplitResults]], tasks: Any) -> None:
-        for results in pool.run(function, self.inputs, tasks, self.options.pre_dispatch):
+        """Call ``function(inputs, reduction, *arguments, splits, ids)`` for each piece of work."""
+        here = (self.advance,) if pool.backend is None else ()
+        tasks = ((self.reduction, *w[:-1], self.cv_splits.take(w[-1]), w[-1], *here) for w in work)
+        for results in (
+            pool.run(function, self.inputs, tasks, self.options.pre_dispatch) if work else ()
+        ):
             self.results += results
-            self.done += sum(len(result.ids) for result in results)
-            self.show(self.done)
+            if not here:
+                self.advance(sum(len(result.ids) for result in results))
 
-    def _show_part(self, size: int, fraction: float) -> None:
-        self.show(self.done + size * fraction)
+    def _wants(self, candidate: Candidate) -> bool:
+        return wanted_outputs(self.inputs, self.reduction, candidate) is not None
 
-    def try_shortcuts(self, reduction: Reduction, candidates: Sequence[Candidate]) -> None:
-        pool = self.configured or local_pool(self.options.n_jobs)
-        tasks: list[Any] = _shortcut_tasks(self.inputs, reduction, candidates, pool.workers)
-        if pool.backend is None:
-            tasks = [(*t, functools.partial(self._show_part, len(t[1]) * len(t[2]))) for t in tasks]
-        if tasks:
-            self._collect(pool, shortcut_splits, tasks)
+    def _n_batches(self, has_steps: bool) -> int:
+        """Count the batches of splits whose outputs, row numbers and statistics fit in memory."""
+        inputs, count = self.inputs, self.cv_splits.count
+        width = inputs.n_rows if self.reduction.with_train else self.cv_splits.width
+        # Each batch pays for a shortcut's preparation again, so plain folds always stay together.
+        rows = max(16 * inputs.n_rows, _BATCH_VALUES // max(2, len(inputs.classes)))
+        columns = count * inputs.n_columns * has_steps
+        return max(-(-count * width // rows), -(-columns // _BATCH_VALUES))
 
-    def refit_the_rest(self, reduction: Reduction, candidates: Sequence[Candidate]) -> None:
-        if not (left := _still_to_do(candidates, self.results, self.inputs.cv_splits.count)):
+    def in_groups(self, candidates: Sequence[Candidate]) -> None:
+        """Run the candidates that need no step fitted in Python."""
+        pool, ids = (
+            self.configured or local_pool(self.options.n_jobs),
+            np.arange(self.cv_splits.count),
+        )
+        groups = by_step([c for c in candidates if c.grouped_from == 0 and self._wants(c)], 0)
+        groups = [alike for members in groups for alike in group(members, lambda c: c.last.name)]
+        work = []
+        for members in groups if len(candidates) * len(ids) > 1 else ():
+            has_steps = bool(members[0].transformers)
+            parts = len(ids) if has_steps and len(members) > 1 else len(ids) // _MANY_SPLITS
+            n_batches = max(self._n_batches(has_steps), min(-(-pool.workers // len(groups)), parts))
+            work += [(members, part) for part in _cut(ids, n_batches)]
+        self._collect(pool, predict_groups, work)
+
+    def nested(self, candidates: Sequence[Candidate]) -> None:
+        """Run the candidates that are searches themselves."""
+        pool, ids = (
+            self.configured or local_pool(self.options.n_jobs),
+            np.arange(self.cv_splits.count),
+        )
+        n_batches = max(pool.workers, 8 * len(ids) * self.inputs.n_rows // _BATCH_VALUES)
+        n_jobs = self.options.n_jobs if pool.backend is None else None
+        searches = [c for c in candidates if is_joinable(c)] if len(ids) > 1 else []
+        work = [(c, run_fits, n_jobs, part) for c in searches for part in _cut(ids, n_batches)]
+        self._collect(pool, predict_nested, work)
+
+    def refit_the_rest(self, candidates: Sequence[Candidate]) -> None:
+        if not (left := _still_to_do(candidates, self.results, self.cv_splits.count)):
             return
+        pool = self.configured or self._refit_pool(left)
+        # Several tasks for each worker even out their loads.
         n_fits = sum(len(members) * len(ids) for members, ids in left)
-        n_tasks = sum(len(ids) for _, ids in left)
-        ours = all(is_ours(c.last.estimator) for members, _ in left for c in members)
-        size = n_fits, n_tasks, self.inputs.n_cells
-        pool = self.configured or refit_pool(self.options.n_jobs, *size, ours)
-        self._collect(pool, refit_splits, _refit_tasks(reduction, left, n_fits, pool.workers))
+        per_task = max(1, min(_REFITS_PER_TASK, n_fits // (16 * pool.workers)))
+        work = []
+        for members, ids in left:
+            n_batches = -(-len(ids) * len(members) // per_task)
+            if any(groups_after_steps(self.inputs, self.reduction, c) for c in members):
+                n_batches = max(self._n_batches(False), 4 * (pool.workers - 1))
+            work += [(members, part) for part in _cut(ids, n_batches)]
+        self._collect(pool, refit_splits, work)
+
+    def _refit_pool(self, left: Sequence[tuple[list[Candidate], Array]]) -> Pool:
+        candidates = list(itertools.chain(*(members for members, _ in left)))
+        n_tasks, cells = sum(len(ids) for _, ids in left), self.inputs.n_cells
+        light = all(candidate.has_light_steps for candidate in candidates)
+        if light and all(groups_after_steps(self.inputs, self.reduction, c) for c in candidates):
+            # The last step brings its own threads. The others take some milliseconds, and a pass.
+            if n_tasks * (5e-3 + 2e-7 * cells) < _WORTH_PROCESSES:
+                return local_pool(self.options.n_jobs)
+            light = False
+        ours = light and all(is_ours(candidate.last.estimator) for candidate in candidates)
+        n_fits = sum(len(members) * len(ids) for members, ids in left)
+        return refit_pool(self.options.n_jobs, n_fits, n_tasks, cells, ours)
 
 
-def _name_method(inputs: ValidationInputs, results: Sequence[SplitResults]) -> str:
-    if all(result.method == "refit" for result in results):
-        return "refit"
-    enumerated = isinstance(inputs.cv_splits, LeavePOutSplits) and inputs.cv_splits.width > 1
-    return "enumeration" if enumerated else "update"
-
-
-def run(
+def run_fits(
     inputs: ValidationInputs,
     reduction: Reduction,
-    estimator: Any,
-    options: RunOptions,
-    settings: Sequence[dict[str, Any]] = ({},),
-) -> ValidationResults:
-    """Validate the estimator under each of the settings."""
-    fit_params = inputs.metadata.fit
-    candidates = [make_candidate(i, estimator, s, fit_params) for i, s in enumerate(settings)]
-    total = len(candidates) * inputs.cv_splits.count
-    with progress_bar(options.verbose, "Validating", total) as show:
-        work = _Run(inputs, options, show)
-        work.try_shortcuts(reduction, candidates)
-        work.refit_the_rest(reduction, candidates)
-    method = _name_method(inputs, work.results)
-    n_refits = sum(len(result.ids) for result in work.results if result.method == "refit")
-    if options.verbose:
-        sys.stderr.write(f"Method: {method} ({n_refits:,} of {total:,} models were refitted)\n")
-    return ValidationResults(work.results, method, n_refits)
+    candidates: Sequence[Candidate],
+    cv_splits: CvSplits,
+    n_jobs: int | None,
+    advance: Advance,
+    pre_dispatch: int | str | None = "2*n_jobs",
+) -> list[SplitResults]:
+    """Return results that cover every candidate on every split, once."""
+    options = RunOptions(n_jobs, 0, pre_dispatch)
+    work = _Run(inputs, reduction, cv_splits, options, advance, configured_pool(n_jobs, inputs))
+    work.in_groups(candidates)
+    work.nested(candidates)
+    work.refit_the_rest(candidates)
+    return work.results
+
+
+class LabelledTuple(tuple[Any, ...]):
+    """scikit-learn's tuple of results, which also says how they were computed."""
+
+    method: str
+    n_refits: int
+
+
+class Validation:
+    """Runs lists of fits, and says how. Use it as a context: at its end, `verbose` reports.
+
+    If `total`, the number of fits to come, is not known, each list has a progress bar of its own.
+    """
+
+    def __init__(self, options: RunOptions, total: int | None = None) -> None:
+        self._options, self._total, self._bar = options, total, contextlib.ExitStack()
+        self.method, self.n_fits, self.n_refits = "refit", 0, 0
+
+    def __enter__(self) -> "Validation":
+        self._advance = self._total and self._bar.enter_context(self._progress(self._total))
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        self._bar.close()
+        if self._options.verbose and failure is None:
+            refitted = f"{self.n_refits:,} of {self.n_fits:,} models were refitted"
+            sys.stderr.write(f"Method: {self.method} ({refitted})\n")
+
+    @contextlib.contextmanager
+    def _progress(self, total: int) -> Iterator[Advance]:
+        done = [0.0]
+        with progress_bar(self._options.verbose, "Validating", total) as show:
+
+            def advance(count: float) -> None:
+                done[0] += count
+                show(done[0])
+
+            yield advance
+            show(total)
+
+    def label(self, values: tuple[Any, ...]) -> Any:
+        """Give a function's results the attributes `method` and `n_refits`."""
+        labelled = LabelledTuple(values)
+        labelled.method, labelled.n_refits = self.method, self.n_refits
+        return labelled
+
+    def run(
+        self,
+        inputs: ValidationInputs,
+        reduction: Reduction,
+        estimator: Any,
+        cv_splits: CvSplits,
+        settings: Sequence[dict[str, Any]] = ({},),
+    ) -> list[SplitResults]:
+        """Validate the estimator under each of the settings."""
+        candidates = make_candidates(estimator, settings, inputs.metadata.fit)
+        n_jobs, _, pre_dispatch = self._options
+        with contextlib.ExitStack() as stack:
+            total = len(candidates) * cv_splits.count
+            advance = self._advance or stack.enter_context(self._progress(total))
+            results = run_fits(
+                inputs, reduction, candidates, cv_splits, n_jobs, advance, pre_dispatch
+            )
+        n_refits = sum(len(result.ids) for result in results if result.method == "refit")
+        self.n_fits, self.n_refits = self.n_fits + total, self.n_refits + n_refits
+        if n_refits < total:
+            enumerated = isinstance(cv_splits, LeavePOutSplits) and cv_splits.width > 1
+            self.method = "enumeration" if enumerated else "update"
+        return results

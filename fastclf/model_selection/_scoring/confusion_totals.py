@@ -64,7 +64,7 @@ class ConfusionTotals:
 
     def of_outputs(self, inputs: ValidationInputs, held_out: SplitOutputs) -> Sums:
         assert inputs.labels is not None
-        true, n_classes = inputs.labels.codes[held_out.rows], len(inputs.labels.classes)
+        true, n_classes = inputs.labels.codes[held_out.target_rows], len(inputs.labels.classes)
         cells = np.unique(true * n_classes + held_out.outputs["predict"], return_counts=True)
         counts = np.array([hits(true, held_out), np.diff(held_out.starts)], np.float64)
         totals = cells, counts @ counts.T
@@ -77,7 +77,7 @@ class ConfusionTotals:
     def of_model(self, inputs: ValidationInputs, model: Any, parts: Sequence[RowSubset]) -> Sums:
         assert inputs.labels is not None
         return self.of_outputs(
-            inputs, predict_subsets(inputs.labels, model, self.outputs(inputs, model), parts)
+            inputs, predict_subsets(inputs, model, self.outputs(inputs, model), parts)
         )
 
 

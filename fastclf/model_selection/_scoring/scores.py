@@ -1,6 +1,7 @@
 """Scores each split, from a fitted model or from its outputs alone."""
 
 import collections
+import copy
 import functools
 import itertools
 import numbers
@@ -10,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring, get_scorer
 from sklearn.pipeline import Pipeline
@@ -32,24 +33,35 @@ def is_multimetric(scoring: Any) -> bool:
     return isinstance(scoring, list | tuple | set | dict)
 
 
-class _Replay(ClassifierMixin, BaseEstimator):
-    """Shows a scorer the outputs for one segment, as if a fitted classifier made them."""
+class _Replay(BaseEstimator):
+    """Shows a scorer the outputs for one segment, as if the fitted model made them."""
 
-    def load(self, held_out: SplitOutputs, classes: Array, segment: slice) -> "_Replay":
-        self.classes_ = held_out.known
+    def load(self, inputs: ValidationInputs, held_out: SplitOutputs, segment: slice) -> "_Replay":
+        self._tags = inputs.tags
+        if inputs.labels:
+            self.classes_ = held_out.known
         for name, values in held_out.outputs.items():
-            output = classes[values[segment]] if name == "predict" else values[segment]
+            coded = inputs.labels and name == "predict"
+            output = inputs.classes[values[segment]] if coded else values[segment]
             method: Any = functools.partial(lambda output, _: output, output)
             method.__name__ = name
             setattr(self, name, method)
         return self
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        kind = ClassifierMixin if is_classifier(self) else RegressorMixin
+        return kind.score(self, X, y, sample_weight)
 
-def _scores_by_accuracy(estimator: Any) -> bool:
+    def __sklearn_tags__(self) -> Any:
+        return self._tags
+
+
+def _has_usual_score(estimator: Any) -> bool:
+    """Say whether `score` is the accuracy or R^2 of `predict`."""
     if type(estimator) is Pipeline:
-        return _scores_by_accuracy(estimator[-1])
+        return _has_usual_score(estimator[-1])
     plain = getattr(type(estimator), "score", None) is ClassifierMixin.score
-    return plain or has_shortcuts(estimator)
+    return plain or (has_shortcuts(estimator) and hasattr(estimator, "score"))
 
 
 def _number(score: Any) -> Any:
@@ -81,7 +93,7 @@ class Scores:
     def _output(self, name: Any, estimator: Any) -> str | None:
         """Name the one method that a scorer calls, if it is known to do no more."""
         if self._asked[name] is None:
-            return "predict" if _scores_by_accuracy(estimator) else None
+            return "predict" if _has_usual_score(estimator) else None
         if type(self.scorers[name]) is not _standard_scorer():
             return None
         methods = response_methods(self.scorers[name])
@@ -89,7 +101,28 @@ class Scores:
 
     def outputs(self, inputs: ValidationInputs, estimator: Any) -> frozenset[str] | None:
         wanted: set[Any] = {self._output(name, estimator) for name in self.scorers}
-        return None if self._keep or inputs.labels is None or None in wanted else frozenset(wanted)
+        readable = inputs.reads_outputs_of(estimator) and not self._keep
+        return frozenset(wanted) if readable and None not in wanted else None
+
+    def of_winner(self, inputs: ValidationInputs, search: Any) -> "Scores | None":
+        """Return what scores a search's best estimator as this would score the search, if any."""
+        own = search.scoring
+        if is_multimetric(own):
+            own = own.get(search.refit, ()) if isinstance(own, dict) else search.refit
+        if (
+            self._keep
+            or inputs.metadata.score
+            or (is_multimetric(search.scoring) and callable(search.refit))
+        ):
+            return None
+        other = copy.copy(self)
+        other._asked, other.scorers = dict(self._asked), dict(self.scorers)
+        for name, asked in self._asked.items():
+            if asked is None:  # A search's `score` is its own `scoring`.
+                other._asked[name], other.scorers[name] = own, check_scoring(search.estimator, own)
+            if (asked or callable(own)) and other._output(name, search) is None:
+                return None
+        return other
 
     def _guard(self, call: Callable[[], Any]) -> Any:
         """Return the result of a call, or None with a warning if it fails and may."""
@@ -109,7 +142,7 @@ class Scores:
         self, inputs: ValidationInputs, name: Any, model: Any, part: RowSubset
     ) -> dict[Any, Any]:
         params = inputs.restrict(inputs.metadata.score.get(name, {}), part.rows)
-        scorer, y = self.scorers[name], inputs.targets(part.rows)
+        scorer, y = self.scorers[name], inputs.targets(part.target_rows)
         if (result := self._guard(lambda: [scorer(model, part.X, *y, **params)])) is None:
             return {} if name is None else {name: self.error_score}
         if name is None and isinstance(result[0], dict):
@@ -123,21 +156,19 @@ class Scores:
     def _replay(
         self, inputs: ValidationInputs, name: Any, held_out: SplitOutputs
     ) -> dict[Any, Any]:
-        assert inputs.labels is not None
         segments = []
         for segment in itertools.starmap(slice, itertools.pairwise(held_out.starts)):
-            model = _Replay().load(held_out, inputs.labels.classes, segment)
+            part = RowSubset(None, held_out.rows[segment], held_out.target_rows[segment])
             segments.append(
-                self._score(inputs, name, model, RowSubset(None, held_out.rows[segment]))
+                self._score(inputs, name, _Replay().load(inputs, held_out, segment), part)
             )
         return self._gather(segments)
 
     def of_outputs(self, inputs: ValidationInputs, held_out: SplitOutputs) -> SplitScores:
-        assert inputs.labels is not None
         scores: dict[Any, Any] = {}
         for name, asked in self._asked.items():
             values = None
-            if not callable(asked) and not inputs.metadata.score.get(name):
+            if inputs.labels and not callable(asked) and not inputs.metadata.score.get(name):
                 values = score_segments(asked or "accuracy", inputs.labels, held_out)
             scores |= self._replay(inputs, name, held_out) if values is None else {name: values}
         return SplitScores(scores)
@@ -146,9 +177,8 @@ class Scores:
         self, inputs: ValidationInputs, model: Any, parts: Sequence[RowSubset]
     ) -> SplitScores:
         if (outputs := self.outputs(inputs, model)) is not None:
-            assert inputs.labels is not None
             try:
-                held_out = predict_subsets(inputs.labels, model, outputs, parts)
+                held_out = predict_subsets(inputs, model, outputs, parts)
             except Exception:  # noqa: BLE001 (Each scorer now succeeds or fails by itself.)
                 pass
             else:

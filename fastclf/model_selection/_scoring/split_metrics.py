@@ -93,7 +93,7 @@ def _binary_auc(true: Array, labels: EncodedLabels, held_out: SplitOutputs) -> A
 
 def score_segments(name: str, labels: EncodedLabels, held_out: SplitOutputs) -> Array | None:
     """Score every segment by a scorer's name. None leaves the case to the scorer itself."""
-    true = labels.codes[held_out.rows]
+    true = labels.codes[held_out.target_rows]
     if name in ("accuracy", "precision_micro", "recall_micro", "f1_micro"):
         return np.asarray(hits(true, held_out) / np.diff(held_out.starts))
     if name == "balanced_accuracy":

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from fastclf._core.arrays import Array
-from fastclf._core.protocols.validation import CheckedData
+from fastclf._core.protocols.splits import CheckedData
 from fastclf.neighbors._cv.leave_p_out_loops import KthRanks, win_chances
 from fastclf.neighbors._search.exact import Searcher, without_self
 
@@ -30,7 +30,7 @@ def _ranks(n: int, k: int, p: int) -> KthRanks:
 
 def mean_confusion(data: CheckedData, searcher: Searcher, k: int, p: int) -> Array:
     """Return the mean confusion matrix of k-NN with uniform votes, where ``k <= n - p``."""
-    n, n_classes = len(data.codes), len(data.classes)
+    n, n_classes = len(data.targets), len(data.classes)
     ranks, confusion = _ranks(n, k, p), np.zeros((n_classes, n_classes))
     width = len(ranks.chances)
     step = 1 + _BATCH // (width + n_classes)
@@ -40,6 +40,6 @@ def mean_confusion(data: CheckedData, searcher: Searcher, k: int, p: int) -> Arr
         chances = np.zeros((len(rows), n_classes))
         per_rank = min(n_classes, width) * (20.0 * k + (n_classes > 2) * k**3 / 4)
         cost = len(rows) * np.count_nonzero(ranks.chances) * per_rank
-        win_chances(len(rows), ranks, data.codes[others], chances, cost=cost)
-        np.add.at(confusion, data.codes[rows], chances)
+        win_chances(len(rows), ranks, data.targets[others], chances, cost=cost)
+        np.add.at(confusion, data.targets[rows], chances)
     return confusion * (p / n)

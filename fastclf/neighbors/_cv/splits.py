@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from fastclf._core.arrays import Array, Matrix
-from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Splits
+from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
 from fastclf.neighbors._cv.splits_loops import CHUNK, SharedTable, drop_held_out, keep_listed
 from fastclf.neighbors._search.exact import PrecomputedSearcher, Searcher
 from fastclf.neighbors._search.loops.heap import NeighborTable
@@ -30,12 +30,6 @@ def table_width(k: int, survival: float, risk: float, most: int) -> int:
     return min(width, most)
 
 
-def _training_sizes(splits: Splits) -> Array:
-    if splits.trains is None:
-        return np.asarray(splits.n_rows - np.diff(splits.starts))
-    return np.array([len(train) for train in splits.trains])
-
-
 class _SplitNeighbors:
     """The k nearest training rows of the rows that each split holds out."""
 
@@ -47,7 +41,7 @@ class _SplitNeighbors:
     def _tabulate(self, alone: bool) -> SharedTable | None:
         """Search all the rows once, unless a search for each split would cost much less."""
         splits, k, n = self._splits, self._k, self._splits.n_rows
-        smallest, n_entries = min(int(_training_sizes(splits).min()), n), len(splits.test)
+        smallest, n_entries = min(int(splits.train_sizes.min()), n), len(splits.test)
         # A row with too few survivors is searched again, so about one in 1,000 rows may be.
         risk, asked = 1e-3 * min(1, n / n_entries), np.bincount(splits.test, minlength=n) > 0
         if splits.trains is None:
@@ -126,15 +120,15 @@ def _weighted(candidate: VoteSettings, table: NeighborTable, starts: Array) -> N
     return NeighborTable(weights, table.rows[:, :k].copy())
 
 
-def predict_splits(fits: _Fits, make_searcher: MakeSearcher) -> HeldOutPredictions | None:
+def predict_splits(fits: _Fits, make_searcher: MakeSearcher) -> Iterator[HeldOutPredictions]:
     """Predict for exact kNN classifiers that have the same metric."""
     splits, ks = fits.splits, np.array([candidate.n_neighbors for candidate in fits.candidates])
-    declined = ks > _training_sizes(splits).min()
+    declined = ks > splits.train_sizes.min()
     if splits.trains is not None or len(splits) == 1:
         # Such a split may join rows that a refit would show a weight function in separate calls.
         declined |= [callable(candidate.weights) for candidate in fits.candidates]
     if declined.all():
-        return None
+        return
     k, with_shares = int(ks[~declined].max()), "predict_proba" in fits.outputs
     neighbors = _SplitNeighbors(fits, make_searcher, k)
     groups = _group_by_rule(fits, ks, np.flatnonzero(~declined))
@@ -147,9 +141,9 @@ def predict_splits(fits: _Fits, make_searcher: MakeSearcher) -> HeldOutPredictio
             voters = _weighted(fits.candidates[members[0]], table, starts) if given else table
             at = members, slice(starts[0], starts[-1])
             winners[at], shares[at] = count_votes(
-                rule, voters, fits.data.codes, ks[members], with_shares
+                rule, voters, fits.data.targets, ks[members], with_shares
             )
-        fits.progress(stop / len(splits))
-    outputs = {name: winners if name == "predict" else shares for name in fits.outputs}
     shared = neighbors.source is not None or len(ks) > 1
-    return HeldOutPredictions(outputs, declined[:, None], "update" if shared else "refit")
+    for c in np.flatnonzero(~declined).tolist():
+        outputs = {name: winners[c] if name == "predict" else shares[c] for name in fits.outputs}
+        yield fits.predictions(c, outputs, method="update" if shared else "refit")

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -35,9 +36,11 @@ class _SplitSolver:
         self.fits, self.model = fits, clone(fits.candidates[0])
         self.settings = self.model._begin_fit()
         data = fits.data
-        self.weights = check_weights(data.weights, len(data.codes))
-        self.labels = weigh_labels(data.classes[data.codes], self.weights, self.model.class_weight)
-        self.pairs = OneVsOne(class_rows(data.codes, self.labels.weights, len(data.classes)))
+        self.weights = check_weights(data.weights, len(data.targets))
+        self.labels = weigh_labels(
+            data.classes[data.targets], self.weights, self.model.class_weight
+        )
+        self.pairs = OneVsOne(class_rows(data.targets, self.labels.weights, len(data.classes)))
         self.order = sorted(range(len(fits.candidates)), key=lambda c: fits.candidates[c].C)
         self.outputs: dict[str, list[list[Array]]] = {
             name: [[] for _ in fits.candidates] for name in fits.outputs
@@ -75,7 +78,6 @@ class _SplitSolver:
                     held_out[i : i + step], votes_only
                 )
                 self.record(c, values)
-                fits.progress((c + min(1, (i + step) / len(held_out))) / len(fits.candidates))
 
     def folds(self) -> None:
         """Solve some splits side by side, each C starting from the answer for the one below."""
@@ -95,11 +97,10 @@ class _SplitSolver:
                 for s, own in zip(splits, solutions.split(len(pairs)), strict=True):
                     self.declined[c, s] = own.gaps.max() > self.settings.tol
                     self.record(c, pairs.values(solver.space, own, fits.splits.held_out(s)))
-            fits.progress(splits.stop / len(fits.splits))
 
     def _with_class_weights(self, counts: Array) -> Array:
         if self.balanced:
-            return weigh_labels(self.fits.data.codes, counts * self.weights, "balanced").weights
+            return weigh_labels(self.fits.data.targets, counts * self.weights, "balanced").weights
         return np.asarray(counts * self.labels.weights)
 
     def _solve_all_rows(self) -> Array:
@@ -128,18 +129,19 @@ class _SplitSolver:
         return [DualSolutions.join(parts) for parts in zip(*paths, strict=True)]
 
 
-def predict_splits(fits: FitGroup) -> HeldOutPredictions | None:
+def predict_splits(fits: FitGroup) -> Iterator[HeldOutPredictions]:
     """Predict every split's held-out rows, or decline where a restart might end elsewhere."""
     if "predict_proba" in fits.outputs or not all(map(_is_open_to_shortcuts, fits.candidates)):
-        return None
+        return
     work = _SplitSolver(fits)
     if len(work.labels.classes) < len(fits.data.classes) or not is_semidefinite(work.solver.space):
-        return None
+        return
     p = fits.splits.p
     if p and len(fits.splits) > _MANY_SPLITS and work.same_kernel and not work.balanced:
         work.leave_out(p)
     else:
         work.folds()
-    outputs = {name: list(map(np.concatenate, parts)) for name, parts in work.outputs.items()}
     shared = work.same_kernel or len(fits.candidates) > 1
-    return HeldOutPredictions(outputs, work.declined, "update" if shared else "refit")
+    for c, declined in enumerate(work.declined):
+        outputs = {name: np.concatenate(parts[c]) for name, parts in work.outputs.items()}
+        yield fits.predictions(c, outputs, declined, "update" if shared else "refit")
