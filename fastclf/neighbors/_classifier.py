@@ -5,26 +5,23 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import column_or_1d
 
 from fastclf._core.arrays import Array, Matrix
-from fastclf._core.checks import check_training, encode_labels
 from fastclf._core.internals.sklearn import StrOptions
 from fastclf._core.protocols.splits import CheckedData
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Shortcuts
 from fastclf._core.threads.limits import limit_threads
-from fastclf.neighbors._base import NeighborsBase
 from fastclf.neighbors._cv.leave_p_out import mean_confusion
 from fastclf.neighbors._cv.splits import predict_splits
+from fastclf.neighbors._mixins import KNeighborsMixin
 from fastclf.neighbors._search.loops.heap import NeighborTable
+from fastclf.neighbors._supervised import WEIGHTS, NeighborsClassifier
 from fastclf.neighbors._vote.bagging import SearchableRows, bagged_shares
 from fastclf.neighbors._vote.loops import Bags
 from fastclf.neighbors._vote.predict import call_weights, count_votes, make_rule
 
 
-class KNeighborsClassifier(ClassifierMixin, Shortcuts, NeighborsBase):
+class KNeighborsClassifier(NeighborsClassifier, Shortcuts, KNeighborsMixin):
     """Classify by a vote of the nearest training rows.
 
     The neighbours are those of a stable sort of the float64 distances, unless `recall` is below 1.
@@ -44,8 +41,8 @@ class KNeighborsClassifier(ClassifierMixin, Shortcuts, NeighborsBase):
         The power of the Minkowski metric: any positive number, or infinity.
     metric : str or callable, default="minkowski"
         "minkowski", "euclidean", "manhattan", "chebyshev", "cosine", "hamming", "mahalanobis",
-        "seuclidean" or "precomputed". A function of two rows, "braycurtis", "canberra",
-        "correlation", "jaccard" and "sqeuclidean" are evaluated by SciPy, without an index.
+        "seuclidean", "sqeuclidean" or "precomputed". A function of two rows, "braycurtis",
+        "canberra", "correlation" and "jaccard" are evaluated by SciPy, without an index.
     metric_params : dict, default=None
         `w` for "minkowski", `V` or `VI` for "mahalanobis", and `V` for "seuclidean".
     n_jobs : int, default=None
@@ -81,8 +78,8 @@ class KNeighborsClassifier(ClassifierMixin, Shortcuts, NeighborsBase):
     """
 
     _parameter_constraints: ClassVar[dict] = {
-        **NeighborsBase._parameter_constraints,
-        "weights": [StrOptions({"uniform", "distance"}), callable, None],
+        **KNeighborsMixin._parameter_constraints,
+        "weights": WEIGHTS,
         "tie_break": [StrOptions({"lowest", "nearest"})],
     }
     _shared_parameters = frozenset(
@@ -116,53 +113,18 @@ class KNeighborsClassifier(ClassifierMixin, Shortcuts, NeighborsBase):
         self.recall = recall
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = tags.classifier_tags.multi_label = True
-        return tags
-
-    def fit(self, X: Any, y: Any) -> Self:
-        """Keep the training rows and their labels.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows, or their square matrix of distances if the metric is "precomputed".
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            The labels.
-
-        Returns
-        -------
-        self : KNeighborsClassifier
-            The fitted estimator.
-        """
-        self._start_fit()
-        X, y = check_training(self, X, y, multi_output=True)
-        y = y.toarray() if sparse.issparse(y) else y
-        self.outputs_2d_ = y.ndim == 2 and y.shape[1] > 1
-        if y.ndim == 2 and not self.outputs_2d_:
-            y = column_or_1d(y, warn=True)
-        classes, codes = zip(*map(encode_labels, y.reshape(len(y), -1).T), strict=True)
-        self.classes_: Any = list(classes) if self.outputs_2d_ else classes[0]
-        self._codes = np.array(codes)
-        self._store(X)
-        return self
-
     def _vote(self, table: tuple[Array, Array], codes: Array, with_shares: bool) -> Any:
         """Return labels or probabilities. `codes` has the training rows' classes in each output."""
-        (distances, rows), several = table, isinstance(self.classes_, list)
+        distances, rows = table
         if callable(self.weights):
             distances = call_weights(self.weights, distances)
         voters, results = NeighborTable(distances, rows), []
-        outputs = self.classes_ if several else [self.classes_]
         with limit_threads(self.n_jobs):
-            for classes, own in zip(outputs, codes, strict=True):
+            for classes, own in zip(self._classes_by_output, codes, strict=True):
                 rule = make_rule(self, len(classes))
                 winners, shares = count_votes(rule, voters, own, [rows.shape[1]], with_shares)
                 results.append(shares[0] if with_shares else classes[winners[0]])
-        if not several:
-            return results[0]
-        return results if with_shares else np.column_stack(results)
+        return self._join_outputs(results, with_shares)
 
     def predict(self, X: Any) -> Array:
         """Return the class that each query's neighbours vote for.

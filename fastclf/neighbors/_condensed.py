@@ -12,8 +12,8 @@ from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.checks import check_training, encode_labels
 from fastclf._core.internals.sklearn import StrOptions, safe_indexing
 from fastclf._core.threads.limits import limit_threads
-from fastclf.neighbors._base import NeighborsBase
 from fastclf.neighbors._condense.hart import condense
+from fastclf.neighbors._mixins import KNeighborsMixin
 from fastclf.neighbors._search.metrics import COMPILED, compile_metric, effective_metric
 
 _MAX_DENSE_CELLS = 1 << 28
@@ -30,7 +30,7 @@ def _densify(X: Matrix) -> Array:
     return frozen(X.toarray())
 
 
-class CondensedNearestNeighbor(ClassifierMixin, NeighborsBase):
+class CondensedNearestNeighbor(ClassifierMixin, KNeighborsMixin):
     """Keep a subset of the rows on which 1-NN classifies every training row correctly.
 
     This is the rule of P. E. Hart (1968), for any number of classes. If equal rows carry different
@@ -60,10 +60,10 @@ class CondensedNearestNeighbor(ClassifierMixin, NeighborsBase):
     2
     """
 
-    n_neighbors, recall = 1, 1.0
+    n_neighbors = 1
     _parameter_constraints: ClassVar[dict] = {
         **{
-            name: NeighborsBase._parameter_constraints[name]
+            name: KNeighborsMixin._parameter_constraints[name]
             for name in ("p", "metric_params", "n_jobs", "random_state")
         },
         "metric": [StrOptions(COMPILED)],

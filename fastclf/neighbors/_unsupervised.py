@@ -1,22 +1,12 @@
 """The estimator that only searches."""
 
-from numbers import Real
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
-from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_rows
-from fastclf._core.internals.sklearn import Interval
-from fastclf._core.threads.limits import limit_threads
-from fastclf.neighbors._base import NeighborsBase, wants_distances
+from fastclf.neighbors._mixins import KNeighborsMixin, RadiusNeighborsMixin
 
 
-def _ragged(values: Array, pointers: Array) -> Array:
-    return np.fromiter(np.split(values, pointers[1:-1]), object, len(pointers) - 1)
-
-
-class NearestNeighbors(NeighborsBase):
+class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin):
     """Search for the nearest training rows, or for all those within a radius.
 
     Parameters
@@ -41,8 +31,8 @@ class NearestNeighbors(NeighborsBase):
     """
 
     _parameter_constraints: ClassVar[dict] = {
-        **NeighborsBase._parameter_constraints,
-        "radius": [Interval(Real, 0, None, closed="both"), None],
+        **KNeighborsMixin._parameter_constraints,
+        **RadiusNeighborsMixin._parameter_constraints,
     }
 
     def __init__(
@@ -88,60 +78,3 @@ class NearestNeighbors(NeighborsBase):
         self._start_fit()
         self._store(check_rows(self, X, reset=True))
         return self
-
-    def _within(self, X: Any, radius: Any) -> tuple[Array, Array, Array]:
-        Q = self._check_queries(X)
-        n, radius = Q.shape[0], self.radius if radius is None else radius
-        radii = np.asarray(radius, dtype=np.float64)
-        if radii.shape not in ((), (n,)) or not (radii >= 0).all():
-            raise ValueError(
-                f"radius must be a number >= 0, or one for each of {n} queries, but is {radius}."
-            )
-        with limit_threads(self.n_jobs):
-            distances, rows, pointers = self._searcher.within(Q, np.broadcast_to(radii, n))
-        if X is not None:
-            return distances, rows, pointers
-        others = rows != np.repeat(np.arange(n), np.diff(pointers))
-        return distances[others], rows[others], np.append(0, others.cumsum())[pointers]
-
-    def radius_neighbors(
-        self,
-        X: Any = None,
-        radius: Any = None,
-        return_distance: bool = True,
-        sort_results: bool = False,
-    ) -> Any:
-        """Find the training rows within a radius of each query, the boundary included.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_queries, n_features), default=None
-            The queries. None stands for the training rows, each without itself.
-        radius : float or array-like of shape (n_queries,), default=None
-            The radius, if not the estimator's.
-        return_distance : bool, default=True
-            Whether to return the distances too.
-        sort_results : bool, default=False
-            Without effect: the results are always nearest first.
-
-        Returns
-        -------
-        distances : object ndarray of shape (n_queries,)
-            One array for each query. Only if `return_distance`.
-        indices : object ndarray of shape (n_queries,)
-            The numbers of the training rows.
-        """
-        distances, rows, pointers = self._within(X, radius)
-        indices = _ragged(rows, pointers)
-        return (_ragged(distances, pointers), indices) if return_distance else indices
-
-    def radius_neighbors_graph(
-        self,
-        X: Any = None,
-        radius: Any = None,
-        mode: str = "connectivity",
-        sort_results: bool = False,
-    ) -> Matrix:
-        """Return the result of `radius_neighbors` as a graph like that of `kneighbors_graph`."""
-        weighted = wants_distances(mode)
-        return self._graph(*self._within(X, radius), weighted)

@@ -18,7 +18,12 @@ from fastclf.ensemble import BaggingClassifier
 from fastclf.io._format.stored_tree import StoredTree
 from fastclf.linear_model import LogisticRegression, Perceptron
 from fastclf.model_selection import GridSearchCV, LeavePOut, ShuffleSplit, cross_validate, evaluate
-from fastclf.neighbors import CondensedNearestNeighbor, KNeighborsClassifier, NearestNeighbors
+from fastclf.neighbors import (
+    CondensedNearestNeighbor,
+    KNeighborsClassifier,
+    LocalOutlierFactor,
+    NearestNeighbors,
+)
 from fastclf.svm import SVC, SVR, LinearSVC
 from fastclf.workflow._notices import log
 
@@ -74,8 +79,10 @@ def _neighbours() -> None:
     X, y = _rows(30_000, 16)
     KNeighborsClassifier(recall=0.9).fit(X, y).predict(X[:1000])
     NearestNeighbors(radius=0.1).fit(X[:2000]).radius_neighbors()
+    LocalOutlierFactor().fit(X[:2000])
     given = np.abs(X[:16])
-    KNeighborsClassifier(metric="precomputed").fit(given, y[:16]).predict(given)
+    for rows in (given, sparse.csr_matrix(given)):
+        KNeighborsClassifier(metric="precomputed").fit(rows, y[:16]).predict(rows)
 
 
 def _linear_models() -> None:

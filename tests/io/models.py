@@ -23,7 +23,17 @@ from fastclf.decomposition import PCA
 from fastclf.discriminant_analysis import KernelDiscriminantAnalysis, LinearDiscriminantAnalysis
 from fastclf.ensemble import BaggingClassifier
 from fastclf.linear_model import LogisticRegression, Perceptron
-from fastclf.neighbors import CondensedNearestNeighbor, KNeighborsClassifier, NearestNeighbors
+from fastclf.neighbors import (
+    CondensedNearestNeighbor,
+    KNeighborsClassifier,
+    KNeighborsRegressor,
+    KNeighborsTransformer,
+    LocalOutlierFactor,
+    NearestNeighbors,
+    RadiusNeighborsClassifier,
+    RadiusNeighborsRegressor,
+    RadiusNeighborsTransformer,
+)
 from fastclf.svm import SVC, SVR, LinearSVC
 
 SAVED = Path(__file__).parent / "saved"
@@ -63,6 +73,12 @@ RECIPES = {
     "knn_outputs": (KNeighborsClassifier(3), "dense", np.column_stack([Y, np.sort(Y)])),
     "knn_precomputed": (KNeighborsClassifier(3, metric="precomputed"), "distances", Y),
     "nearest": (NearestNeighbors(p=3, metric_params={"w": np.arange(4.0)}), "dense", None),
+    "knn_regressor": (KNeighborsRegressor(3, weights="distance"), "dense", X[:, :2]),
+    "radius": (RadiusNeighborsClassifier(0.9, outlier_label="most_frequent"), "frame", WORDS),
+    "radius_regressor": (RadiusNeighborsRegressor(2), "sparse", X[:, 0]),
+    "knn_graph": (KNeighborsTransformer(n_neighbors=2), "dense", None),
+    "radius_graph": (RadiusNeighborsTransformer(radius=1.5), "dense", None),
+    "outlier_factor": (LocalOutlierFactor(4, contamination=0.2, novelty=True), "dense", None),
     "condensed": (CondensedNearestNeighbor(random_state=0), "dense", Y),
     "lda": (LinearDiscriminantAnalysis(priors=[0.2, 0.3, 0.5], solver="eigen"), "dense", WORDS),
     "kda": (KernelDiscriminantAnalysis(n_landmarks=8, random_state=0), "dense", Y),
@@ -102,7 +118,11 @@ def queries(name):
 def answers(model, rows):
     """Call every method that the model has, and return the results as lists."""
     called = [method for method in METHODS if hasattr(model, method)]
-    return {method: np.asarray(getattr(model, method)(rows)).tolist() for method in called}
+    found = {method: getattr(model, method)(rows) for method in called}
+    return {
+        method: np.asarray(values.toarray() if sparse.issparse(values) else values).tolist()
+        for method, values in found.items()
+    }
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The public behaviour of `KNeighborsClassifier` and `NearestNeighbors`."""
+"""The conventions of every estimator; `KNeighborsClassifier` and `NearestNeighbors`."""
 
 import pickle
 import tracemalloc
@@ -12,16 +12,9 @@ from scipy.spatial.distance import cdist
 from sklearn import neighbors as reference
 from sklearn.exceptions import NotFittedError
 
+from fastclf import neighbors
 from fastclf.neighbors import CondensedNearestNeighbor, KNeighborsClassifier, NearestNeighbors
 from tests.neighbors import naive
-
-
-@pytest.fixture(scope="module")
-def data():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(1600, 5))
-    y = np.array(["a", "b", "c"])[(X[:, :3] + rng.normal(size=(1600, 3))).argmax(axis=1)]
-    return X[:1500], y[:1500], X[1500:]
 
 
 @pytest.mark.parametrize(
@@ -31,9 +24,17 @@ def data():
         KNeighborsClassifier(metric="precomputed"),
         NearestNeighbors(),
         CondensedNearestNeighbor(),
+        neighbors.KNeighborsRegressor(),
+        neighbors.KNeighborsRegressor(metric="precomputed"),
+        neighbors.RadiusNeighborsClassifier(),
+        neighbors.RadiusNeighborsRegressor(),
+        neighbors.KNeighborsTransformer(),
+        neighbors.RadiusNeighborsTransformer(),
+        neighbors.LocalOutlierFactor(5),
+        neighbors.LocalOutlierFactor(5, novelty=True),
     ],
 )
-@pytest.mark.filterwarnings("ignore:Equal rows")
+@pytest.mark.filterwarnings("ignore:Equal rows", "ignore:Duplicate values")
 def test_estimator_checks(estimator, check_conventions):
     check_conventions(estimator)
 
@@ -50,6 +51,7 @@ def test_estimator_checks(estimator, check_conventions):
         {"p": 3},
         {"metric": "cosine"},
         {"metric": "canberra"},
+        {"metric": "sqeuclidean"},
         {"metric": "mahalanobis", "metric_params": {"V": np.eye(5) + 0.5}},
         {"metric_params": {"w": np.arange(1.0, 6)}},
     ],

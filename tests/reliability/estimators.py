@@ -5,13 +5,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.base import clone, is_regressor
 
 from fastclf.decomposition import PCA
 from fastclf.discriminant_analysis import KernelDiscriminantAnalysis, LinearDiscriminantAnalysis
 from fastclf.ensemble import BaggingClassifier
 from fastclf.linear_model import LogisticRegression, Perceptron
-from fastclf.neighbors import CondensedNearestNeighbor, KNeighborsClassifier, NearestNeighbors
+from fastclf.neighbors import (
+    CondensedNearestNeighbor,
+    KNeighborsClassifier,
+    KNeighborsRegressor,
+    KNeighborsTransformer,
+    LocalOutlierFactor,
+    NearestNeighbors,
+    RadiusNeighborsClassifier,
+    RadiusNeighborsRegressor,
+    RadiusNeighborsTransformer,
+)
 from fastclf.svm import SVC, SVR, LinearSVC
 
 N_QUERIES = 601
@@ -57,6 +68,16 @@ CASES = {
     "LinearSVC": Case(LinearSVC(tol=1e-8), 1e-5),
     "KNeighborsClassifier": Case(KNeighborsClassifier(weights="distance")),
     "NearestNeighbors": Case(NearestNeighbors(), shape=(4201, 203)),
+    "KNeighborsRegressor": Case(KNeighborsRegressor(), shape=(1501, 21)),
+    "KNeighborsTransformer": Case(KNeighborsTransformer(mode="connectivity"), shape=(1501, 21)),
+    "RadiusNeighborsClassifier": Case(
+        RadiusNeighborsClassifier(16, weights="distance", outlier_label=0), shape=(1501, 21)
+    ),
+    "RadiusNeighborsRegressor": Case(RadiusNeighborsRegressor(30), shape=(1501, 21)),
+    "RadiusNeighborsTransformer": Case(
+        RadiusNeighborsTransformer(mode="connectivity", radius=16), shape=(1501, 21)
+    ),
+    "LocalOutlierFactor": Case(LocalOutlierFactor(novelty=True), shape=(1501, 21)),
     "CondensedNearestNeighbor": Case(CondensedNearestNeighbor(random_state=0)),
     "Perceptron": Case(Perceptron(max_iter=5, tol=None)),
     "LogisticRegression": Case(LogisticRegression(tol=1e-8), 1e-5),
@@ -73,6 +94,8 @@ CASES = {
 def answers(model, queries):
     """Return all that a model has to say about some rows, by method."""
     found = {name: getattr(model, name)(queries) for name in METHODS if hasattr(model, name)}
+    if sparse.issparse(found.get("transform")):
+        found["transform"] = found["transform"].toarray()
     if hasattr(model, "kneighbors"):
         found["distances"], found["neighbours"] = model.kneighbors(queries)
     return found

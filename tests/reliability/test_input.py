@@ -80,6 +80,10 @@ def test_data_beyond_float32_gives_the_answer_of_the_same_problem_within_it(name
     X, y, queries = case.data()
     # A linear model's penalty is in the data's units.
     same_problem = {"C": scale**-2} if name in ("LinearSVC", "LogisticRegression") else {}
+    if name.startswith("Radius"):
+        same_problem = {"radius": case.estimator.radius * scale}
+    if name == "LocalOutlierFactor" and move == "tiny":
+        pytest.skip("scikit-learn's definition adds 1e-10 to every mean distance")
     found = answers(case.fit(X * scale + shift, y, **same_problem), queries * scale + shift)
     for length in {"distances", "transform" if name == "PCA" else None} & found.keys():
         found[length] /= scale
@@ -113,7 +117,8 @@ def test_two_groups_too_far_apart_for_any_centring(name):
     assert_agree(split_by(2.0**31), split_by(64.0), case.slack)
 
 
-@pytest.mark.parametrize("name", CASES)
+# Far from every row, a mean over the radius is NaN, with a warning.
+@pytest.mark.parametrize("name", [name for name in CASES if name != "RadiusNeighborsRegressor"])
 def test_a_query_beyond_float32_leaves_the_others_alone(name):
     case = CASES[name]
     X, y, queries = case.data()

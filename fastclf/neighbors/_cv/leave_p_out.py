@@ -11,7 +11,8 @@ from scipy import special
 from fastclf._core.arrays import Array
 from fastclf._core.protocols.splits import CheckedData
 from fastclf.neighbors._cv.leave_p_out_loops import KthRanks, win_chances
-from fastclf.neighbors._search.exact import Searcher, without_self
+from fastclf.neighbors._search.exact import Searcher
+from fastclf.neighbors._search.loops.neighborhoods import without_self
 
 _TAIL = 1e-16
 _BATCH = 1 << 21  # Neighbours in one table.

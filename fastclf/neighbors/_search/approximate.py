@@ -18,7 +18,6 @@ from fastclf.neighbors._search.exact import (
     Searcher,
     dense_batches,
     search_again,
-    without_self,
 )
 from fastclf.neighbors._search.index import (
     build_tree,
@@ -37,6 +36,7 @@ from fastclf.neighbors._search.loops.heap import (
     new_heaps,
     sorted_table,
 )
+from fastclf.neighbors._search.loops.neighborhoods import without_self
 from fastclf.neighbors._search.loops.traversal import probe
 
 _MIN_ROWS, _MIN_FEATURES = 2000, 8  # Below either, the exact search is as fast.
@@ -80,7 +80,7 @@ class ApproximateSearcher(Searcher):
     """Finds a given share of the nearest rows. A search by radius stays exact."""
 
     def __init__(self, exact: DenseSearcher, recall: float, seed: int) -> None:
-        self._exact, self._recall = exact, recall
+        self._exact, self._recall, self.n_rows = exact, recall, exact.n_rows
         self._embedding = choose_embedding(exact.metric, exact.X)
         self._screen = self._embedding.screen(VACANT)._replace(exact=False)
         self._plans: dict[int, ProbePlan] = {}

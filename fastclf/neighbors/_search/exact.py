@@ -1,6 +1,7 @@
 """Exact searches, one class for each way in which rows or distances are given."""
 
 import abc
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -14,20 +15,29 @@ from fastclf._core.simd.instruction import VECTOR_BYTES
 from fastclf._pairwise.panels import Sparse
 from fastclf.neighbors._search.embedding import Embedding, choose_embedding
 from fastclf.neighbors._search.index import KdIndex, choose_leaf_size
-from fastclf.neighbors._search.loops.brute_force import compare_listed, select
-from fastclf.neighbors._search.loops.distance import COSINE, EUCLIDEAN, MANHATTAN, MINKOWSKI, Metric
+from fastclf.neighbors._search.loops.brute_force import compare_listed, select, select_stored
+from fastclf.neighbors._search.loops.distance import (
+    COSINE,
+    MANHATTAN,
+    MINKOWSKI,
+    SQEUCLIDEAN,
+    Metric,
+)
 from fastclf.neighbors._search.loops.heap import (
     VACANT,
     Heaps,
+    Neighborhoods,
     NeighborTable,
     new_heaps,
-    sort_heaps,
+    new_lists,
     sorted_table,
 )
+from fastclf.neighbors._search.loops.neighborhoods import join_lists, range_edges
 from fastclf.neighbors._search.loops.sparse_scan import ScreenedCsr, scan_sparse
 from fastclf.neighbors._search.metrics import unit_rows
 
 _BATCH = 1 << 23  # Numbers in a batch of queries, or of their distances.
+_LISTED, _LEAST_ROOM = 1 << 20, 64  # Neighbours in a batch of lists, and in one list.
 _NO_LISTS = np.empty((0, 0), np.int64)
 # An index is built once the queries so far have cost as much as building it, which at worst doubles
 # the best time. The figures are estimates. The benchmark `neighbors.generated.Paths` times them.
@@ -41,6 +51,8 @@ _PATIENCE = 256  # False alarms after which a sharper screen is likely to be che
 class Searcher(abc.ABC):
     """Finds training rows in the order of a stable sort of their distances."""
 
+    n_rows: int
+
     @abc.abstractmethod
     def fill(self, Q: Matrix, heaps: Heaps) -> None:
         """Offer each query's heap every row that belongs in it."""
@@ -51,23 +63,25 @@ class Searcher(abc.ABC):
         self.fill(Q, heaps)
         return sorted_table(heaps, k)
 
-    def within(self, Q: Matrix, radii: Array) -> tuple[Array, Array, Array]:
-        """Return the distances, rows and row pointers of all rows within each query's radius."""
-        # Count first, so that no more memory is taken than the result needs.
-        counted = new_heaps(np.ones(Q.shape[0], np.int64), radii, counting=True)
-        self.fill(Q, counted)
-        heaps = new_heaps(np.maximum(counted.counts, 1), radii)
-        self.fill(Q, heaps)
-        sort_heaps(heaps)
-        real = heaps.rows != VACANT
-        return heaps.distances[real], heaps.rows[real], np.append(0, counted.counts.cumsum())
+    def within(self, Q: Matrix, radii: Array, ordered: bool = True) -> Iterator[Neighborhoods]:
+        """Yield the rows within each query's radius, for one range of queries after another.
 
-
-def without_self(table: NeighborTable, queries: Array) -> NeighborTable:
-    """Drop each training row from its own neighbours, or the last if its copies crowded it out."""
-    others = table.rows != queries[:, None]
-    others[others.all(axis=1), -1] = False
-    return NeighborTable(*(field[others].reshape(len(queries), -1) for field in table))
+        They come nearest first, or else in an order that may depend on the search path.
+        """
+        # A full list only counts on, and its query is searched again with the room that it needs.
+        # So sparse neighbourhoods cost one search, and dense ones are measured once.
+        for first in range(0, Q.shape[0], _LISTED // _LEAST_ROOM):
+            own = slice(first, first + _LISTED // _LEAST_ROOM)
+            room = min(_LISTED // len(radii[own]), _LEAST_ROOM + self.n_rows // 32)
+            lists = new_lists(np.full(len(radii[own]), room), radii[own])
+            self.fill(Q[own], lists)
+            for start, stop in itertools.pairwise(range_edges(lists.counts, _LISTED)):
+                queries = np.arange(start, stop)
+                full = queries[lists.counts[queries] >= room]
+                longer = new_lists(lists.counts[full] + 1, radii[first + full])
+                if len(full):
+                    self.fill(Q[first + full], longer)
+                yield join_lists(lists, queries, longer, ordered)
 
 
 def dense_batches(Q: Matrix, heaps: Heaps, row_size: int) -> Iterator[tuple[Array, Heaps]]:
@@ -89,7 +103,7 @@ def search_again(
         return
     starts, counting = heaps.starts[queries], len(heaps.counts) > 0
     sizes = heaps.starts[queries + 1] - starts
-    fresh = new_heaps(sizes, heaps.distances[starts], counting)
+    fresh = (new_lists if counting else new_heaps)(sizes, heaps.distances[starts])
     fill(frozen(Q[queries]), fresh)
     places = np.repeat(starts - fresh.starts[:-1], sizes) + np.arange(len(fresh.rows))
     heaps.distances[places], heaps.rows[places] = fresh.distances, fresh.rows
@@ -106,7 +120,7 @@ class DenseSearcher(Searcher):
 
     def __init__(self, metric: Metric, X: Array) -> None:
         self.metric, self.X = metric, frozen(X)
-        self._served = 0
+        self.n_rows, self._served = len(X), 0
 
     def _index(self, embedding: Embedding, patience: int) -> KdIndex:
         return KdIndex(embedding, self.X, choose_leaf_size(len(self.X), embedding.depth), patience)
@@ -137,7 +151,7 @@ class DenseSearcher(Searcher):
         # feature counts 4 times, 100 times with a power, and once more for each row of `factor`.
         # Calling an index that is already built costs about a sixteenth of the set-up.
         (n, d), (kind, _, factor) = self.X.shape, self.metric
-        if kind == EUCLIDEAN and not len(factor):
+        if kind <= SQEUCLIDEAN and not len(factor):
             free, cost = _FREE_QUERIES, n * (d + 16)
         else:
             free, cost = 0, n * (d * (max(len(factor), 1) + (100 if kind == MINKOWSKI else 4)) + 16)
@@ -147,7 +161,7 @@ class DenseSearcher(Searcher):
         compare_listed(self.metric, self.X, Q, np.arange(len(Q)), _NO_LISTS, heaps)
 
     def _fill_indexed(self, Q: Array, heaps: Heaps) -> None:
-        (n, d), k = self.X.shape, len(heaps.rows) // len(Q)
+        (n, d), k = self.X.shape, heaps.wanted()
         # In random order, row i enters a heap with chance k / i: k ln(n / k) enter only to leave.
         # Measuring one costs 60 scanned rows, and a shortlist adds about a third of a scan.
         # A projection's false alarms grow with k, so it is kept for the nearest 1% of the rows.
@@ -170,7 +184,7 @@ class SparseSearcher(Searcher):
     """Searches CSR rows."""
 
     def __init__(self, metric: Metric, X: Matrix) -> None:
-        self._metric = metric
+        self._metric, self.n_rows = metric, X.shape[0]
         # Each panel has a table over the features. Hashed features would make it huge.
         self._used = np.unique(X.indices) if X.shape[1] > X.nnz else None
         self._rows = self._prepare(X)
@@ -198,18 +212,14 @@ class SparseSearcher(Searcher):
 class PrecomputedSearcher(Searcher):
     """Searches rows of distances. In a sparse row, only the stored entries are candidates."""
 
+    def __init__(self, n_rows: int) -> None:
+        self.n_rows = n_rows
+
     def fill(self, Q: Matrix, heaps: Heaps) -> None:
-        if not sparse.issparse(Q):
+        if sparse.issparse(Q):
+            select_stored(Q.shape[0], as_csr(Q), heaps, cost=10.0 * Q.nnz)
+        else:
             select(len(Q), frozen(Q), heaps, cost=Q.size)
-            return
-        lengths = np.diff(Q.indptr)
-        stored = np.arange(max(lengths.max(), 1)) < lengths[:, None]
-        distances, columns = np.full(stored.shape, np.nan), np.zeros(stored.shape, np.int64)
-        distances[stored], columns[stored] = Q.data, Q.indices
-        self.fill(distances, heaps)
-        real = heaps.rows != VACANT
-        queries = np.repeat(np.arange(len(lengths)), np.diff(heaps.starts))
-        heaps.rows[real] = columns[queries[real], heaps.rows[real]]
 
     def nearest(self, Q: Matrix, k: int) -> NeighborTable:
         if sparse.issparse(Q) and (fewest := np.diff(Q.indptr).min()) < k:
@@ -224,7 +234,7 @@ class ScipySearcher(Searcher):
     """Searches by a function of the user's, or by a metric that only SciPy has."""
 
     def __init__(self, metric: Any, params: dict, X: Array) -> None:
-        self._metric, self._params, self._X = metric, params, X
+        self._metric, self._params, self._X, self.n_rows = metric, params, X, len(X)
 
     def fill(self, Q: Matrix, heaps: Heaps) -> None:
         from scipy.spatial.distance import cdist  # Few need it, and it is slow to import.

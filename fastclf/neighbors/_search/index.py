@@ -106,7 +106,7 @@ def query_block_size(n_queries: int, most: int, cost: float) -> int:
 def search_tree(search: ScanState, tree: KdTree) -> None:
     """Fill the heaps of a search."""
     n_queries = len(search.alarms)
-    homes = find_homes(tree, search.queries.embedded, len(search.heaps.rows) // n_queries)
+    homes = find_homes(tree, search.queries.embedded, search.heaps.wanted())
     cost = scan_cost(search, tree.sizes[0])
     order, size = np.argsort(tree.starts[homes]), query_block_size(n_queries, QUERY_BLOCK, cost)
     walk(-(-n_queries // size), search, tree, homes, order, size, cost=cost)

@@ -14,6 +14,7 @@ from fastclf.neighbors._search.loops.distance import (
     HAMMING,
     MANHATTAN,
     MINKOWSKI,
+    SQEUCLIDEAN,
     Metric,
 )
 
@@ -26,12 +27,13 @@ _ALIASES = {
 }
 _POWERS = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": math.inf}
 _KINDS = {2.0: EUCLIDEAN, 1.0: MANHATTAN, math.inf: CHEBYSHEV}
+_NAMED_KINDS = {"cosine": COSINE, "hamming": HAMMING, "sqeuclidean": SQEUCLIDEAN}
 _PARAMETERS = {"minkowski": {"p", "w"}, "mahalanobis": {"V", "VI"}, "seuclidean": {"V"}}
 _NO_FACTOR = frozen(np.empty((0, 0)))
 
 #: Metrics with compiled loops.
-COMPILED = {*_ALIASES, *_POWERS, *_PARAMETERS, "cosine", "hamming"}
-#: Metrics whose distances SciPy computes.
+COMPILED = {*_ALIASES, *_POWERS, *_PARAMETERS, *_NAMED_KINDS}
+#: Metrics whose distances SciPy computes, unless they are compiled and have no parameters.
 FROM_SCIPY = {"braycurtis", "canberra", "correlation", "jaccard", "sqeuclidean"}
 
 
@@ -89,19 +91,24 @@ def _factor(name: str, p: float, params: dict, d: int) -> Array:
     return np.where(weights > 0, weights ** (1 / p), 0.0)[None]
 
 
+def is_compiled(name: Any, params: dict) -> bool:
+    """Say whether `compile_metric` is to translate an effective metric."""
+    return isinstance(name, str) and name in COMPILED and not (params and name in FROM_SCIPY)
+
+
 def compile_metric(name: str, params: dict, n_features: int) -> Metric:
     """Translate an effective metric from `COMPILED`, and check its parameters."""
     name = _ALIASES.get(name, name)
     if unknown := sorted(set(params) - _PARAMETERS.get(name, set())):
         raise ValueError(f"metric_params has {unknown}, which the {name} metric does not take.")
     p = float(params.get("p", _POWERS.get(name, 2.0)))
-    kind = {"cosine": COSINE, "hamming": HAMMING}.get(name, _KINDS.get(p, MINKOWSKI))
+    kind = _NAMED_KINDS.get(name, _KINDS.get(p, MINKOWSKI))
     return Metric(kind, p, frozen(_factor(name, p, params, n_features)))
 
 
 def takes_sparse(metric: Metric) -> bool:
     """Say whether the scan of CSR rows knows a metric."""
-    return metric.kind in (EUCLIDEAN, COSINE, MANHATTAN) and not len(metric.factor)
+    return metric.kind <= MANHATTAN and not len(metric.factor)
 
 
 def unit_rows(X: Matrix) -> Matrix:

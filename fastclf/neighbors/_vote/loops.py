@@ -1,4 +1,4 @@
-"""Compiled loops that turn neighbours into classes and probabilities."""
+"""Compiled loops that turn neighbours into classes, probabilities and means."""
 
 import math
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from fastclf._core import simd
 from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline, subroutine
 from fastclf._core.threads.parallel import parallel
-from fastclf.neighbors._search.loops.heap import NeighborTable
+from fastclf.neighbors._search.loops.heap import Neighborhoods, NeighborTable
 
 #: A vote counts 1, or the inverse of its distance, or whatever stands in place of the distance.
 UNIFORM, INVERSE, GIVEN = range(3)
@@ -44,7 +44,7 @@ def _weight(rule: VoteRule, distance: float, nearest: float) -> float:
 def vote(
     task: int,
     rule: VoteRule,
-    table: NeighborTable,
+    voters: Neighborhoods,
     codes: Array,
     ks: Array,
     winners: Array,
@@ -54,15 +54,16 @@ def vote(
 
     The winner is -1 if no voter has weight. `shares` starts at zero, and is filled unless empty.
     """
+    (distances, rows, starts), n_queries = voters, winners.shape[1]
     sums, seniority = _zeros(rule.n_classes), _zeros(rule.n_classes)
-    width, labels = table.rows.shape[1], np.empty(ks[-1], np.int64)
-    for query in range(task * CHUNK, min(len(table.rows), (task + 1) * CHUNK)):
-        at, voter, total, best, most, senior = query * width, 0, 0.0, -1, 0.0, math.inf
+    labels = np.empty(ks[-1], np.int64)
+    for query in range(task * CHUNK, min(n_queries, (task + 1) * CHUNK)):
+        at, voter, total, best, most, senior = starts[query], 0, 0.0, -1, 0.0, math.inf
+        width = starts[query + 1] - at
         for step in range(len(ks)):
-            while voter < ks[step]:
-                label = labels[voter] = simd.item(codes, simd.item(table.rows, at + voter))
-                distance = simd.item(table.distances, at + voter)
-                amount = _weight(rule, distance, simd.item(table.distances, at))
+            while voter < min(simd.item(ks, step), width):
+                label = labels[voter] = simd.item(codes, simd.item(rows, at + voter))
+                amount = _weight(rule, simd.item(distances, at + voter), simd.item(distances, at))
                 votes = sums[label] = simd.item(sums, label) + amount
                 rank = max(seniority[label], 1.0 * (width - voter)) if rule.nearest_wins else -label
                 better = (votes > most) | ((votes == most) & (rank > senior))
@@ -72,8 +73,47 @@ def vote(
             winners[step, query] = best
             for i in range(voter if shares.size else 0):
                 shares[step, query, labels[i]] = sums[labels[i]] / total
-        for label in labels:
+        for label in labels[:voter]:
             sums[label] = seniority[label] = 0.0
+
+
+@parallel
+def average(
+    task: int, weighting: int, voters: Neighborhoods, targets: Array, ks: Array, means: Array
+) -> None:
+    """Note the weighted mean of each query's targets after each of the ascending counts `ks`.
+
+    It is NaN if no voter has weight.
+    """
+    (distances, rows, starts), (_, n_queries, n_outputs) = voters, means.shape
+    rule, sums = VoteRule(n_outputs, weighting, False), np.empty(n_outputs)
+    for query in range(task * CHUNK, min(n_queries, (task + 1) * CHUNK)):
+        first = at = starts[query]
+        total = 0.0
+        for output in range(n_outputs):
+            sums[output] = 0.0
+        for step in range(len(ks)):
+            while at < min(first + ks[step], starts[query + 1]):
+                amount = _weight(rule, distances[at], distances[first])
+                if weighting == INVERSE and 1 / distances[first] < math.inf:
+                    amount = distances[first] / distances[at]  # So no product overflows.
+                for output in range(n_outputs):
+                    sums[output] += amount * simd.item(targets, rows[at] * n_outputs + output)
+                total, at = total + amount, at + 1
+            for output in range(n_outputs):
+                means[step, query, output] = sums[output] / total
+
+
+@parallel
+def average_reach(task: int, table: NeighborTable, floors: Array, means: Array) -> None:
+    """Average each query's distances, where none counts as less than its row's floor."""
+    n, k = table.rows.shape
+    for query in range(task * CHUNK, min(n, (task + 1) * CHUNK)):
+        total = 0.0
+        for at in range(query * k, (query + 1) * k):
+            floor = simd.item(floors, simd.item(table.rows, at))
+            total += max(simd.item(table.distances, at), floor)
+        means[query] = total / k
 
 
 class Bags(NamedTuple):

@@ -14,6 +14,7 @@ from fastclf.neighbors._search.embedding import Embedding, choose_embedding
 from fastclf.neighbors._search.exact import DenseSearcher, SparseSearcher, search_again
 from fastclf.neighbors._search.index import KdIndex
 from fastclf.neighbors._search.loops.heap import VACANT
+from fastclf.neighbors._search.loops.neighborhoods import concatenate
 from fastclf.neighbors._search.metrics import compile_metric, effective_metric
 from tests.neighbors import naive
 
@@ -36,8 +37,10 @@ def searcher(path, X, name="euclidean", **params):
     index = KdIndex(embedding, forced.X, len(X) if path == "scan" else 7, VACANT)
 
     def by_shortlist(Q, heaps):
+        if len(heaps.counts):
+            return index.fill(Q, heaps)
         doubtful = index.fill_by_shortlist(Q, heaps, len(heaps.rows) // len(Q))
-        search_again(index.fill, Q, heaps, doubtful)
+        return search_again(index.fill, Q, heaps, doubtful)
 
     forced.fill = by_shortlist if path == "shortlist" else index.fill
     return forced
@@ -79,7 +82,7 @@ def test_euclidean_neighbours_are_a_stable_sort(path, problem):
 
 
 @pytest.mark.parametrize("path", [path for path in PATHS if path != "projection"])
-@pytest.mark.parametrize("name", ["cityblock", "chebyshev", "hamming"])
+@pytest.mark.parametrize("name", ["cityblock", "chebyshev", "hamming", "sqeuclidean"])
 @given(problem=problems())
 def test_other_metrics_are_a_stable_sort(path, name, problem):
     X, Q, k = problem
@@ -111,7 +114,7 @@ def test_rounded_metrics_match_scipy_and_agree_on_every_path(name, problem, seed
         assert_same(searcher(path, X, name, **params).nearest(Q, k), (distances, rows))
 
 
-@pytest.mark.parametrize("name", ["euclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize("name", ["euclidean", "manhattan", "cosine", "sqeuclidean"])
 @given(problem=problems(), seed=seeds, stride=st.sampled_from([1, 10**7]))
 def test_sparse_rows_give_the_bits_of_dense_rows(name, problem, seed, stride):
     X, Q, k = problem
@@ -134,7 +137,7 @@ def test_radius_search_includes_the_boundary(path, problem):
     distances, rows = naive.nearest(X, Q, len(X))
     radii = distances[:, k - 1] * np.resize([1, 1, 0.5], len(Q))
     inside = distances <= radii[:, None]
-    *found, pointers = searcher(path, X).within(Q, radii)
+    *found, pointers = concatenate(searcher(path, X).within(Q, radii))
     assert_same(found, (distances[inside], rows[inside]))
     assert_array_equal(np.diff(pointers), inside.sum(axis=1))
 

@@ -17,15 +17,32 @@ _SEARCH = {
     "_seed": fields.count(),
     "estimated_recall_": fields.number(least=0),
 }
+_CLASSIFIER = {
+    **_SEARCH,
+    "classes_": fields.either(
+        list, fields.each(fields.labels(None, least=1)), fields.labels(least=1)
+    ),
+    "_codes": fields.integers("outputs", "rows"),
+}
+
+
+def _targets(value: Any, sizes: Sizes) -> Any:
+    sides = ("rows", "outputs") if getattr(value, "ndim", 1) == 2 else ("rows",)
+    targets = fields.floats(*sides)(value, sizes)
+    require(targets.size, "is empty")
+    return targets
+
+
+_REGRESSOR = {**_SEARCH, "_y": _targets}
 
 
 def _finish(model: Any, sizes: Sizes) -> None:
-    from fastclf.neighbors._search.metrics import COMPILED, compile_metric, effective_metric
+    from fastclf.neighbors._search.metrics import compile_metric, effective_metric, is_compiled
 
     require(sizes["rows"] > 0, "there are no training rows")
     require(0 < model._recall <= 1, "the recall is out of range")
     name, parameters = effective_metric(model.metric, model.p, model.metric_params)
-    if name in COMPILED:
+    if is_compiled(name, parameters):
         compile_metric(name, parameters, sizes["features"])
     if name == "precomputed":
         require(sizes["rows"] == sizes["features"], "the precomputed distances are not square")
@@ -42,18 +59,30 @@ def _finish_classifier(model: Any, sizes: Sizes) -> None:
     require(known.all(), "a row's label is none of the classes")
 
 
+def _finish_radius_classifier(model: Any, sizes: Sizes) -> None:
+    _finish_classifier(model, sizes)
+    model.outlier_label_ = model._outlier_labels()
+
+
 KINDS = [
     Kind("fastclf.neighbors.NearestNeighbors", _SEARCH, _finish),
+    Kind("fastclf.neighbors.KNeighborsClassifier", _CLASSIFIER, _finish_classifier),
+    Kind("fastclf.neighbors.RadiusNeighborsClassifier", _CLASSIFIER, _finish_radius_classifier),
+    Kind("fastclf.neighbors.KNeighborsRegressor", _REGRESSOR, _finish),
+    Kind("fastclf.neighbors.RadiusNeighborsRegressor", _REGRESSOR, _finish),
+    Kind("fastclf.neighbors.KNeighborsTransformer", _SEARCH, _finish),
+    Kind("fastclf.neighbors.RadiusNeighborsTransformer", _SEARCH, _finish),
     Kind(
-        "fastclf.neighbors.KNeighborsClassifier",
+        "fastclf.neighbors.LocalOutlierFactor",
         {
             **_SEARCH,
-            "classes_": fields.either(
-                list, fields.each(fields.labels(None, least=1)), fields.labels(least=1)
-            ),
-            "_codes": fields.integers("outputs", "rows"),
+            "n_neighbors_": fields.count(least=1),
+            "_k_distances": fields.floats("rows"),
+            "_lrd": fields.floats("rows"),
+            "negative_outlier_factor_": fields.floats("rows", finite=False),
+            "offset_": fields.number(),
         },
-        _finish_classifier,
+        _finish,
     ),
     Kind(
         "fastclf.neighbors.CondensedNearestNeighbor",

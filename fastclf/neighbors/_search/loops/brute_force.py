@@ -1,7 +1,9 @@
 """Searches that need no index: over all rows, over a shortlist, or along rows of distances."""
 
+import numpy as np
+
 from fastclf._core import simd
-from fastclf._core.arrays import Array
+from fastclf._core.arrays import Array, Csr
 from fastclf._core.threads.parallel import parallel
 from fastclf.neighbors._search.loops.distance import Metric, RowPair, distance
 from fastclf.neighbors._search.loops.heap import VACANT, Heaps, bound, offer
@@ -42,3 +44,10 @@ def select(query: int, distances: Array, heaps: Heaps) -> None:
             row = first + simd.lowest_bit(hits)
             hits &= hits - 1
             offer(heaps, query, distances[query, row], row)
+
+
+@parallel
+def select_stored(query: int, distances: Csr, heaps: Heaps) -> None:
+    """Offer one query the entries that its row of a graph stores."""
+    for at in range(distances.indptr[query], distances.indptr[query + 1]):
+        offer(heaps, query, distances.data[at], int(np.int64(distances.indices[at])))

@@ -21,6 +21,7 @@ from fastclf.neighbors._search.loops.distance import (
     COSINE,
     HAMMING,
     MANHATTAN,
+    SQEUCLIDEAN,
     Metric,
     RowPair,
     distance,
@@ -93,6 +94,8 @@ def limit(search: ScanState, query: int) -> float:
         return reach * n_features + 0.5
     if kind == COSINE:  # The chord between unit rows. The second term is the cosine's rounding.
         reach = math.sqrt(2 * reach + 1e-15 * (n_features + 4))
+    if kind == SQEUCLIDEAN:  # A square below the range of float64 is 0.
+        reach = math.sqrt(reach + 1e-300)
     reach *= screen.scale
     slack = screen.slack * math.sqrt(simd.item(search.queries.norms, query) + screen.floor)
     if kind <= COSINE:
@@ -134,25 +137,34 @@ def _admit(search: ScanState, block: QueryBlock, member: int, slot: int, at: int
     metric, screen, panels, queries, heaps, alarms = search
     query, d = simd.item(block.queries, member), panels.X.shape[1]
     values, twins = simd.load(block.spill, at), simd.load(panels.twins, slot)
-    waiting = (values <= simd.item(block.limits, member)) & (twins >= 0.0)
-    # Taking the most promising row first spares a small heap the others. A large one takes all.
-    choosy = simd.item(heaps.starts, query + 1) - simd.item(heaps.starts, query) < 16
-    while simd.bits(waiting):
-        lanes = simd.bits(waiting)
-        if choosy and simd.count_bits(lanes) > 1:
-            least = simd.smallest(simd.where(waiting, values, math.inf))
-            lanes = simd.bits(waiting & (values == least))
+    waiting = simd.bits((values <= simd.item(block.limits, member)) & (twins >= 0.0))
+    size = simd.item(heaps.starts, query + 1) - simd.item(heaps.starts, query)
+    listing = len(heaps.counts) > 0
+    if listing and simd.item(heaps.counts, query) >= size:
+        heaps.counts[query] += simd.count_bits(waiting)
+        return
+    while waiting:
+        lanes = waiting
+        # Taking the most promising row first spares a small heap the others. A large one takes all.
+        if size < 16 and simd.count_bits(lanes) > 1:
+            lanes &= simd.bits(values == simd.smallest(values))
+            lanes = lanes if lanes else waiting
         lane = simd.lowest_bit(lanes)
         row, reach = simd.item(panels.rows, slot + lane), bound(heaps, query)
         found = simd.item(block.spill, at + lane)
         if screen.exact:
             found = distance(metric, RowPair(queries.X, query * d, panels.X, row * d, d), reach)
         if offer(heaps, query, found, row):
-            block.limits[member] = limit(search, query)
-            waiting &= ~(simd.lane_numbers(values) == lane)
-            waiting &= values <= simd.item(block.limits, member)
+            waiting ^= 1 << lane
+            if listing:
+                alarms[query] -= 1  # A long list may cost as much again in false alarms.
+            else:
+                block.limits[member] = limit(search, query)
+                waiting &= simd.bits(values <= simd.item(block.limits, member))
+                values = simd.where(simd.lane_numbers(values) == lane, math.inf, values)
             continue
-        waiting &= ~(twins == simd.item(panels.twins, slot + lane))
+        refused = twins == simd.item(panels.twins, slot + lane)
+        waiting, values = waiting & ~simd.bits(refused), simd.where(refused, math.inf, values)
         alarms[query] += found > reach * (1 + 1e-9)  # No screen could have rejected a tie.
         if alarms[query] > screen.patience:
             block.limits[member] = -math.inf

@@ -11,7 +11,8 @@ from fastclf._core import simd
 from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline
 
-EUCLIDEAN, COSINE, MANHATTAN, CHEBYSHEV, HAMMING, MINKOWSKI = range(6)
+#: Those up to `COSINE` rank rows as the Euclidean distance of their embeddings does.
+EUCLIDEAN, SQEUCLIDEAN, COSINE, MANHATTAN, CHEBYSHEV, HAMMING, MINKOWSKI = range(7)
 
 _TINY, _HUGE = 1e-140, 1e140  # Between these, a sum has lost nothing to underflow or overflow.
 _CLOSE = 1e-6  # Under this, one minus a cosine has lost too many digits.
@@ -111,16 +112,17 @@ def _cosine(pair: RowPair) -> float:
 
 
 @inline
-def _surely_beyond(pair: RowPair, bound: float) -> bool:
+def _surely_beyond(pair: RowPair, square: float) -> bool:
     a, i, b, j, length = pair
     sums, width = simd.full(a, 0.0), simd.width(a)
     whole = length - length % width
     for f in range(0, whole, width):
-        difference = simd.load(a, i + f) - simd.load(b, j + f)
+        difference = simd.load(a, i + f) - simd.load_like(sums, b, j + f)
         sums = simd.fma(difference, difference, sums)
-    rest = simd.load(a, i + whole, length - whole) - simd.load(b, j + whole, length - whole)
+    left = length - whole
+    rest = simd.load(a, i + whole, left) - simd.load_like(sums, b, j + whole, left)
     total = simd.total(simd.fma(rest, rest, sums))
-    return bool(bound * bound * (1 + 1e-8) + _TINY < total < _HUGE)
+    return bool(square * (1 + 1e-8) + _TINY < total < _HUGE)
 
 
 @inline
@@ -128,13 +130,16 @@ def distance(metric: Metric, pair: RowPair, bound: float) -> float:
     """Return the distance of two rows. If it is clearly above `bound`, the result may be inf."""
     if metric.kind == COSINE:
         return _cosine(pair)
-    if metric.kind == EUCLIDEAN and len(metric.factor) == 0:
-        if pair.length >= _LONG and _surely_beyond(pair, bound):
+    if metric.kind <= SQEUCLIDEAN and len(metric.factor) == 0:
+        squared = metric.kind == SQEUCLIDEAN
+        if pair.length >= _LONG and _surely_beyond(pair, bound if squared else bound * bound):
             return math.inf
         total = 0.0
         for f in range(pair.length):
             difference = simd.item(pair.a, pair.i + f) - simd.item(pair.b, pair.j + f)
             total += difference * difference
+        if squared:
+            return total
         if _TINY < total < _HUGE:
             return math.sqrt(total)
     return _norm(metric, pair)

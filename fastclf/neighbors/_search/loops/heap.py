@@ -1,7 +1,7 @@
 """The best rows so far for each query: a heap whose top is the worst of them.
 
 Entries are ordered by distance, and then by row, so the result does not depend on the order in
-which rows are offered.
+which rows are offered. A search by radius keeps plain lists in the same arrays.
 """
 
 from typing import NamedTuple
@@ -24,8 +24,21 @@ class Heaps(NamedTuple):
     starts: Array
     distances: Array
     rows: Array
-    #: If this is not empty, rows that would get in are only counted here.
+    #: If this is not empty, each heap is a list: the radius, and then the rows within it as they
+    #: were met. A count that is more than the list can hold is an upper bound.
     counts: Array
+
+    def wanted(self) -> int:
+        """Return how many rows a query must meet before its bound is of any use."""
+        return 1 if len(self.counts) else len(self.rows) // (len(self.starts) - 1)
+
+
+class Neighborhoods(NamedTuple):
+    """Query i's neighbours, at ``starts[i]:starts[i + 1]``."""
+
+    distances: Array
+    rows: Array
+    starts: Array
 
 
 class NeighborTable(NamedTuple):
@@ -34,14 +47,32 @@ class NeighborTable(NamedTuple):
     distances: Array
     rows: Array
 
+    def flat(self) -> Neighborhoods:
+        """Lay the lines end to end."""
+        n, k = self.rows.shape
+        return Neighborhoods(self.distances.ravel(), self.rows.ravel(), np.arange(0, n * k + 1, k))
 
-def new_heaps(sizes: Array, radii: Array | None = None, counting: bool = False) -> Heaps:
-    """Make heaps of the given sizes, which admit no row beyond their radii."""
+
+def starts_of(sizes: Array) -> Array:
+    """Return where each of some ranges starts, and last where they end."""
     starts = np.zeros(len(sizes) + 1, np.int64)
     sizes.cumsum(out=starts[1:])
+    return starts
+
+
+def new_heaps(sizes: Array, radii: Array | None = None) -> Heaps:
+    """Make heaps of the given sizes, which admit no row beyond their radii."""
+    starts = starts_of(sizes)
     distances = np.full(starts[-1], np.inf) if radii is None else np.repeat(radii, sizes)
-    counts = np.zeros(len(sizes) if counting else 0, np.int64)
-    return Heaps(starts, distances, np.full(starts[-1], VACANT), counts)
+    return Heaps(starts, distances, np.full(starts[-1], VACANT), np.zeros(0, np.int64))
+
+
+def new_lists(sizes: Array, radii: Array) -> Heaps:
+    """Make lists of the given sizes, which include the place of the radius."""
+    starts = starts_of(sizes)
+    distances, rows = np.empty(starts[-1]), np.empty(starts[-1], np.int64)
+    distances[starts[:-1]], rows[starts[:-1]] = radii, VACANT
+    return Heaps(starts, distances, rows, np.zeros(len(sizes), np.int64))
 
 
 @inline
@@ -51,7 +82,8 @@ def bound(heaps: Heaps, query: int) -> float:
 
 
 @inline
-def _after(distance: float, row: int, other_distance: float, other_row: int) -> bool:
+def is_after(distance: float, row: int, other_distance: float, other_row: int) -> bool:
+    """Say whether one neighbour ranks behind another."""
     return (distance > other_distance) | ((distance == other_distance) & (row > other_row))
 
 
@@ -62,8 +94,8 @@ def _replace_top(heaps: Heaps, start: int, stop: int, distance: float, row: int)
     while child < stop:
         other = min(child + 1, stop - 1)
         left, right = simd.item(distances, child), simd.item(distances, other)
-        child += _after(right, simd.item(rows, other), left, simd.item(rows, child))
-        if not _after(max(left, right), simd.item(rows, child), distance, row):
+        child += is_after(right, simd.item(rows, other), left, simd.item(rows, child))
+        if not is_after(max(left, right), simd.item(rows, child), distance, row):
             break
         distances[np.uint64(at)], rows[np.uint64(at)] = max(left, right), simd.item(rows, child)
         at, child = child, 2 * child - start + 1
@@ -74,12 +106,16 @@ def _replace_top(heaps: Heaps, start: int, stop: int, distance: float, row: int)
 def offer(heaps: Heaps, query: int, distance: float, row: int) -> bool:
     """Let a row in if it beats the worst so far, and say whether it did."""
     start = simd.item(heaps.starts, query)
-    if not _after(simd.item(heaps.distances, start), simd.item(heaps.rows, start), distance, row):
+    if not is_after(simd.item(heaps.distances, start), simd.item(heaps.rows, start), distance, row):
         return False
+    stop = simd.item(heaps.starts, query + 1)
     if len(heaps.counts):
-        heaps.counts[query] += 1
+        heaps.counts[np.uint64(query)] += 1
+        at = start + simd.item(heaps.counts, query)
+        if at < stop:
+            heaps.distances[np.uint64(at)], heaps.rows[np.uint64(at)] = distance, row
     else:
-        _replace_top(heaps, start, simd.item(heaps.starts, query + 1), distance, row)
+        _replace_top(heaps, start, stop, distance, row)
     return True
 
 

@@ -10,7 +10,14 @@ from fastclf._core.arrays import Array, Csr
 from fastclf._core.compile.jit import inline
 from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.panels import Panel, Sparse, fill_panel, new_panel
-from fastclf.neighbors._search.loops.distance import COSINE, MANHATTAN, Metric, RowPair, distance
+from fastclf.neighbors._search.loops.distance import (
+    COSINE,
+    EUCLIDEAN,
+    MANHATTAN,
+    Metric,
+    RowPair,
+    distance,
+)
 from fastclf.neighbors._search.loops.heap import Heaps, bound, offer
 
 
@@ -59,7 +66,7 @@ def _overlap(kind: int, csr: Csr, row: int, panel: Panel) -> Any:
 
 @inline
 def _limit(kind: int, reach: float) -> float:
-    return 1e-280 + (reach if kind == MANHATTAN else 2 * reach if kind == COSINE else reach * reach)
+    return 1e-280 + reach * (reach if kind == EUCLIDEAN else 2.0 if kind == COSINE else 1.0)
 
 
 @parallel
