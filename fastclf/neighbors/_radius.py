@@ -1,5 +1,6 @@
 """The classifier and the regressor that consult all the rows within a radius."""
 
+import contextlib
 import warnings
 from numbers import Integral
 from typing import Any, ClassVar
@@ -19,11 +20,13 @@ def _check_outlier_label(label: Any, classes: Array) -> Any:
         raise TypeError(
             f"The outlier_label of classes {classes} is supposed to be a scalar, got {label}."
         )
-    if np.append(classes, label).dtype != classes.dtype:
-        raise TypeError(
-            f"The dtype of outlier_label {label!r} is inconsistent with classes {classes} in y."
-        )
-    return label
+    with contextlib.suppress(ValueError, TypeError):
+        if np.array(label).astype(classes.dtype).item() == label:
+            return label
+    raise TypeError(
+        f"The dtype of outlier_label {label!r} is inconsistent with classes {classes} in y: an "
+        f"array of {classes.dtype} cannot hold it."
+    )
 
 
 class RadiusNeighborsClassifier(NeighborsClassifier, RadiusNeighborsMixin):
