@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastclf._core.arrays import frozen
-from fastclf._linalg.scatter import _scatter_about
+from fastclf._linalg.scatter import grouped_rows, scatter_about
 
 
 class Scatter:
@@ -19,7 +19,7 @@ class Scatter:
         self.time_tile(shape)
 
     def time_tile(self, shape: tuple[int, int]) -> None:
-        _scatter_about(self.X, self.codes, self.means)
+        scatter_about(grouped_rows(self.X, self.codes), self.means, np.empty((shape[1], shape[1])))
 
     def time_blas(self, shape: tuple[int, int]) -> None:
         n, d = shape

@@ -18,14 +18,15 @@ from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._linalg.blas import serial_blas
 from fastclf._linalg.centred import CentredCsr, centred_products
 from fastclf._linalg.scatter_loops import (
-    HEIGHT,
     SLAB,
     STRIP,
+    GroupedRows,
     add_products,
     gather_triangles,
     pack,
     sum_offsets,
 )
+from fastclf._linalg.tile import HEIGHT
 
 _MAX_PARTS, _PART_ITEMS = 64, 1 << 16  # Of the sums for the means: 30 microseconds or more each.
 _BLOCK_ITEMS = 1 << 19  # Centred values that wait in the last-level cache.
@@ -64,20 +65,26 @@ def check_squares(squares: Array) -> None:
         raise ValueError("The variance of X overflows float64. Scale the features.")
 
 
-def summarise(X: Array, codes: Array, n_groups: int) -> Scatter:
-    """Return the statistics of dense rows, of which there may be none.
+def grouped_rows(X: Array, codes: Array, rows: Array | None = None) -> GroupedRows:
+    """Expose some dense rows, or all, to compiled code. float32 is read as it is."""
+    X = frozen(X, np.float32 if X.dtype == np.float32 else np.float64)
+    return GroupedRows(X, frozen([] if rows is None else rows, np.intp), frozen(codes, np.intp))
 
-    `codes` gives each row's group, from 0 to `n_groups` - 1.
+
+def summarise(X: Array, codes: Array, n_groups: int, rows: Array | None = None) -> Scatter:
+    """Return the statistics of dense rows, or of the chosen `rows`, of which there may be none.
+
+    `codes` gives each of those rows' group, from 0 to `n_groups` - 1.
     """
-    X, codes = frozen(X), frozen(codes, np.int64)
-    counts = np.bincount(codes, minlength=n_groups).astype(np.float64)
-    if len(X) == 0:
-        return Scatter(counts, np.zeros((n_groups, X.shape[1])), np.empty(X.shape))
-    means = _group_means(X, codes, counts)
-    if len(X) < X.shape[1]:
-        rows = means[codes]
-        return Scatter(counts, means, np.subtract(X, rows, out=rows))
-    return Scatter(counts, means, _scatter_about(X, codes, frozen(means)))
+    chosen, n, d = grouped_rows(X, codes, rows), len(codes), X.shape[1]
+    counts = np.bincount(chosen.codes, minlength=n_groups).astype(np.float64)
+    if n == 0:
+        return Scatter(counts, np.zeros((n_groups, d)), np.empty((0, d)))
+    means = group_means(chosen, counts)
+    if n < d:
+        centres = means[chosen.codes]
+        return Scatter(counts, means, np.subtract(X if rows is None else X[rows], centres, centres))
+    return Scatter(counts, means, scatter_about(chosen, means, np.empty((d, d))))
 
 
 def summarise_ungrouped(X: Matrix) -> Scatter:
@@ -100,20 +107,22 @@ def summarise_along(X: Matrix, origin: Array, axes: Array) -> Scatter:
         return functools.reduce(merge, map(summarise_ungrouped, centred_products(X, origin, axes)))
 
 
-def _group_means(X: Array, codes: Array, counts: Array) -> Array:
-    n, d = X.shape
+def group_means(chosen: GroupedRows, counts: Array) -> Array:
+    """Return the mean of each group, given how many of the rows it has."""
+    (X, rows, codes), n, d = chosen, len(chosen.codes), chosen.X.shape[1]
     # Measured from one of the group's own rows, a constant column has a scatter of exactly zero.
-    members = np.zeros(len(counts), np.int64)
-    members[codes] = np.arange(n)
-    origins = X[members] * (counts > 0)[:, None]
-    n_parts = min(_MAX_PARTS, 1 + X.size // _PART_ITEMS, 1 + n // (64 * len(counts)))
-    sums = np.zeros((n_parts, len(counts), d + simd.MAX_WIDTH))
-    sum_offsets(n_parts, X, codes, frozen(origins), sums, cost=0.5 * X.size)
+    members = np.zeros(len(counts), np.intp)
+    members[codes] = rows if len(rows) else np.arange(n)
+    origins = frozen(X[members] * (counts > 0)[:, None])
+    n_parts = min(_MAX_PARTS, 1 + n * d // _PART_ITEMS, 1 + n // (64 * len(counts)))
+    sums = np.zeros((n_parts, len(counts), -(-d // simd.MAX_WIDTH) * simd.MAX_WIDTH))
+    sum_offsets(n_parts, chosen, origins, sums, cost=0.5 * n * d)
     return origins + sums.sum(axis=0)[:, :d] / np.maximum(counts, 1)[:, None]
 
 
-def _scatter_about(X: Array, codes: Array, means: Array) -> Array:
-    n, d = X.shape
+def scatter_about(chosen: GroupedRows, means: Array, out: Array) -> Array:
+    """Write the scatter of the rows about their groups' means to `out`, and return it."""
+    n, d, means = len(chosen.codes), chosen.X.shape[1], frozen(means)
     n_strips = -(-d // STRIP)
     stride = n_strips * STRIP
     n_slabs = min(-(-n // SLAB), max(2, _BLOCK_ITEMS // (SLAB * stride)))
@@ -121,11 +130,11 @@ def _scatter_about(X: Array, codes: Array, means: Array) -> Array:
     slabs = aligned(n_slabs * SLAB * stride).reshape(n_slabs, -1)
     sums = aligned(n_parts * (d + HEIGHT) * stride).reshape(n_parts, -1, stride)
     for first in range(0, n, n_slabs * SLAB):
-        rows = X[first : first + n_slabs * SLAB]
-        pack(-(-len(rows) // SLAB), rows, codes[first:], means, slabs, cost=rows.size)
-        add_products(n_parts * n_strips, slabs, len(rows), d, sums, cost=rows.size * stride / 60)
-    gather_triangles(sums, scatter := np.empty((d, d)))
-    return scatter
+        count = min(n - first, n_slabs * SLAB)
+        pack(-(-count // SLAB), chosen, first, means, slabs, cost=count * d)
+        add_products(n_parts * n_strips, slabs, count, d, sums, cost=count * d * stride / 60)
+    gather_triangles(sums, out)
+    return out
 
 
 def add_spreads(*spreads: Array) -> Array:

@@ -4,43 +4,68 @@ The products are not left to BLAS's `syrk`, which is slower on the same centred 
 threads work: see `benchmarks.linalg.Scatter`.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.compile.jit import inline, jit
+from fastclf._core.compile.jit import inline, jit, subroutine
 from fastclf._core.threads.parallel import parallel
+from fastclf._linalg.tile import HEIGHT, add_tile, products
 
 #: The rows in one slab. A panel of it, one vector wide, stays in the first-level cache.
 SLAB = 192
 #: The columns that one task of `add_products` fills.
 STRIP = simd.MAX_WIDTH
-#: The rows of the scatter matrix in one register tile.
-HEIGHT = 6
 
 
-@parallel
-def sum_offsets(part: int, X: Array, codes: Array, origins: Array, sums: Array) -> None:
-    """Add each row's offset from its group's origin to ``sums[part, group]``, which is padded."""
-    n, d = X.shape
-    n_parts, n_groups, stride = sums.shape
-    for i in range(part * n // n_parts, (part + 1) * n // n_parts):
-        group = simd.item(codes, i)
-        at = (part * n_groups + group) * stride
-        for j in range(0, d, simd.width(X)):
-            offset = simd.load(X, i * d + j, d - j) - simd.load(origins, group * d + j, d - j)
+class GroupedRows(NamedTuple):
+    """Some rows of a table of float32 or float64, and the group of each."""
+
+    X: Array
+    rows: Array  #: If it is empty, the rows are all of them.
+    codes: Array  #: One for each of the chosen rows.
+
+
+@inline
+def _start(chosen: GroupedRows, i: int) -> int:
+    return (simd.item(chosen.rows, i) if len(chosen.rows) else i) * chosen.X.shape[1]
+
+
+@inline
+def add_offsets(chosen: GroupedRows, first: int, stop: int, origins: Array, sums: Array) -> None:
+    """Add some rows' offsets from their groups' origins to the groups' padded `sums`."""
+    X, d = chosen.X, chosen.X.shape[1]
+    for i in range(first, stop):
+        group, row = simd.item(chosen.codes, i), _start(chosen, i)
+        origin, at = group * origins.shape[1], group * sums.shape[1]
+        for j in range(0, d, simd.width(sums)):
+            offset = simd.load_like(sums, X, row + j, d - j) - simd.load(origins, origin + j, d - j)
             simd.store(sums, at + j, simd.load(sums, at + j) + offset)
 
 
 @parallel
-def pack(slab: int, X: Array, codes: Array, means: Array, slabs: Array) -> None:
-    """Write a slab of rows minus their groups' means, as one panel for each vector of columns."""
-    (n, d), width = X.shape, simd.width(X)
-    for i in range(slab * SLAB, min(n, (slab + 1) * SLAB)):
-        mean, at = simd.item(codes, i) * d, slab * slabs.shape[1] + (i - slab * SLAB) * width
+def sum_offsets(part: int, chosen: GroupedRows, origins: Array, sums: Array) -> None:
+    """Add up one part of the rows' offsets in ``sums[part]``."""
+    n, n_parts = len(chosen.codes), len(sums)
+    add_offsets(chosen, part * n // n_parts, (part + 1) * n // n_parts, origins, sums[part])
+
+
+@inline
+def _pack_slab(chosen: GroupedRows, first: int, stop: int, means: Array, slab: Array) -> None:
+    """Write rows minus their groups' means, as one panel for each vector of columns."""
+    X, d, width = chosen.X, chosen.X.shape[1], simd.width(slab)
+    for i in range(first, stop):
+        mean, row = simd.item(chosen.codes, i) * means.shape[1], _start(chosen, i)
         for j in range(0, d, width):
-            offset = simd.load(X, i * d + j, d - j) - simd.load(means, mean + j, d - j)
-            simd.store(slabs, at + j * SLAB, offset)
+            offset = simd.load_like(slab, X, row + j, d - j) - simd.load(means, mean + j, d - j)
+            simd.store(slab, (i - first) * width + j * SLAB, offset)
+
+
+@parallel
+def pack(slab: int, chosen: GroupedRows, skipped: int, means: Array, slabs: Array) -> None:
+    """Fill one of the slabs with the rows that follow those `skipped`."""
+    first = skipped + slab * SLAB
+    _pack_slab(chosen, first, min(len(chosen.codes), first + SLAB), means, slabs[slab])
 
 
 @inline
@@ -52,50 +77,65 @@ def _top(slab: Array, column: int, d: int) -> int:
 
 
 @inline
-def _add(sums: Array, i: int, j: int, products: Any) -> None:
-    at = i * sums.shape[1] + j
-    simd.store(sums, at, simd.load(sums, at) + products)
-
-
-@inline
-def _add_tile(slab: Array, n: int, d: int, i: int, j: int, sums: Array) -> None:
-    a0, a1, a2 = _top(slab, i, d), _top(slab, i + 1, d), _top(slab, i + 2, d)
-    a3, a4, a5 = _top(slab, i + 3, d), _top(slab, i + 4, d), _top(slab, i + 5, d)
-    s0 = s1 = s2 = s3 = s4 = s5 = simd.full(slab, 0.0)
-    for row in range(n):
-        at = row * simd.width(slab)
-        columns = simd.load(slab, j * SLAB + at)
-        s0 = simd.fma(simd.item(slab, a0 + at), columns, s0)
-        s1 = simd.fma(simd.item(slab, a1 + at), columns, s1)
-        s2 = simd.fma(simd.item(slab, a2 + at), columns, s2)
-        s3 = simd.fma(simd.item(slab, a3 + at), columns, s3)
-        s4 = simd.fma(simd.item(slab, a4 + at), columns, s4)
-        s5 = simd.fma(simd.item(slab, a5 + at), columns, s5)
-    _add(sums, i, j, s0)
-    _add(sums, i + 1, j, s1)
-    _add(sums, i + 2, j, s2)
-    _add(sums, i + 3, j, s3)
-    _add(sums, i + 4, j, s4)
-    _add(sums, i + 5, j, s5)
+def _add_panel(slab: Array, n: int, d: int, j: int, factor: float, sums: Array) -> None:
+    """Add the products of one panel with the columns up to its own."""
+    width = simd.width(slab)
+    for i in range(0, min(j + width, d), HEIGHT):
+        a0, a1, a2 = _top(slab, i, d), _top(slab, i + 1, d), _top(slab, i + 2, d)
+        a3, a4, a5 = _top(slab, i + 3, d), _top(slab, i + 4, d), _top(slab, i + 5, d)
+        tile = products(slab, (a0, a1, a2, a3, a4, a5), width, slab, j * SLAB, width, n)
+        add_tile(sums, i, j, factor, tile)
 
 
 @parallel
 def add_products(task: int, slabs: Array, n: int, d: int, sums: Array) -> None:
     """Add some slabs' products to one strip of the upper triangle of one part of `sums`."""
-    part, width = task % len(sums), simd.width(slabs)
+    part = task % len(sums)
     first = sums.shape[2] - (task // len(sums) + 1) * STRIP  # The tallest strips go first.
     for slab in range(part, (n + SLAB - 1) // SLAB, len(sums)):
-        for j in range(first, min(first + STRIP, d), width):
-            for i in range(0, min(j + width, d), HEIGHT):
-                _add_tile(slabs[slab], min(SLAB, n - slab * SLAB), d, i, j, sums[part])
+        for j in range(first, min(first + STRIP, d), simd.width(slabs)):
+            _add_panel(slabs[slab], min(SLAB, n - slab * SLAB), d, j, 1.0, sums[part])
 
 
 @jit
 def gather_triangles(sums: Array, out: Array) -> None:
     """Add up the parts' upper triangles, in order, into a symmetric matrix."""
-    for i in range(len(out)):
-        for j in range(i, len(out)):
-            total = 0.0
-            for part in range(len(sums)):
-                total += sums[part, i, j]
-            out[i, j] = out[j, i] = total
+    for left in range(0, len(out), STRIP):  # A strip's mirror image stays in the cache.
+        right = min(left + STRIP, len(out))
+        for i in range(right):
+            for j in range(max(i, left), right):
+                total = 0.0
+                for part in range(len(sums)):
+                    total += sums[part, i, j]
+                out[i, j] = out[j, i] = total
+
+
+@subroutine
+def find_means(chosen: GroupedRows, counts: Array, means: Array, sums: Array) -> None:
+    """Count each group's rows and find their mean, on one thread. `sums` is padded scratch."""
+    d = chosen.X.shape[1]
+    for group in range(len(counts)):
+        counts[group] = 0
+    for i in range(len(chosen.codes)):
+        group = chosen.codes[i]
+        counts[group] += 1
+        if counts[group] == 1:  # Measured from this row, a constant column's mean is exact.
+            for j in range(d):
+                means[group, j], sums[group, j] = simd.item(chosen.X, _start(chosen, i) + j), 0.0
+    add_offsets(chosen, 0, len(chosen.codes), means, sums)
+    for group in range(len(counts)):
+        for j in range(d):
+            means[group, j] += sums[group, j] / counts[group]
+
+
+@subroutine
+def add_scatter(chosen: GroupedRows, means: Array, factor: float, slab: Array, sums: Array) -> None:
+    """Add a multiple of the rows' scatter about `means` to a padded upper triangle, on one thread.
+
+    `slab` is scratch for `SLAB` padded rows.
+    """
+    n, d = len(chosen.codes), chosen.X.shape[1]
+    for first in range(0, n, SLAB):
+        _pack_slab(chosen, first, min(n, first + SLAB), means, slab)
+        for j in range(0, d, simd.width(slab)):
+            _add_panel(slab, min(SLAB, n - first), d, j, factor, sums)

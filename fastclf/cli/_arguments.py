@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from fastclf import __version__
 from fastclf.cli._output import notify
 
-_MODELS = "knn, perceptron, logistic, linear-svm, lda, kda, svm"
+_MODELS = "knn, perceptron, logistic, linear-svm, lda, qda, kda, svm"
 _EXAMPLES = {
     "compare": [
         "fastclf compare",

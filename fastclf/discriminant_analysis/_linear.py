@@ -26,8 +26,8 @@ from fastclf.discriminant_analysis._base import (
     log_of,
     resolve_priors,
 )
+from fastclf.discriminant_analysis._covariance import Covariance, class_by_class, pooled
 from fastclf.discriminant_analysis._cv.linear import predict_splits
-from fastclf.discriminant_analysis._lda.covariance import Covariance, class_by_class, pooled
 from fastclf.discriminant_analysis._lda.directions import discriminate
 
 _RANK_FOLDS = 5

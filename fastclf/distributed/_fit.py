@@ -10,9 +10,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fastclf._core.internals.sklearn import check_parameters
 from fastclf.decomposition import PCA
-from fastclf.discriminant_analysis import LinearDiscriminantAnalysis
+from fastclf.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from fastclf.distributed._algorithms.kernel_svm import fit_kernel_svm
-from fastclf.distributed._algorithms.scatter import fit_components, fit_discriminant
+from fastclf.distributed._algorithms.scatter import fit_components, fit_discriminant, fit_quadratic
 from fastclf.distributed._algorithms.sharded_neighbors import fit_neighbors
 from fastclf.distributed._algorithms.summed_loss import fit_linear_svc, fit_logistic
 from fastclf.distributed._cluster.chunks import ChunkedRows
@@ -35,6 +35,7 @@ _ALGORITHMS = {
     **_by(fit_linear_svc, LinearSVC),
     **_by(fit_logistic, LogisticRegression),
     **_by(fit_components, PCA),
+    **_by(fit_quadratic, QuadraticDiscriminantAnalysis),
     **_by(fit_kernel_svm, SVC),
     **_by(fit_kernel_svm, SVR),
 }
@@ -49,7 +50,8 @@ def fit(estimator: BaseEstimator, X: Any, y: Any = None, *, sample_weight: Any =
     ----------
     estimator : estimator
         fastclf's `KNeighborsClassifier`, `LinearDiscriminantAnalysis`, `LinearSVC`,
-        `LogisticRegression`, `PCA`, `SVC` or `SVR`. It is not changed.
+        `LogisticRegression`, `PCA`, `QuadraticDiscriminantAnalysis`, `SVC` or `SVR`. It is not
+        changed.
     X : Dask array or DataFrame of shape (n_rows, n_features)
         The rows. A chunk may have any size, and may lack some classes.
     y : Dask array, Dask Series or array-like of shape (n_rows,)

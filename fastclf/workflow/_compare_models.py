@@ -84,7 +84,7 @@ def compare(
     data : Dataset, str or path-like, optional
         What `read_data` returned, or a file for it to read. By default, the digits set.
     models : list of str, optional
-        Some of "knn", "perceptron", "logistic", "linear-svm", "lda", "kda" and "svm".
+        Some of "knn", "perceptron", "logistic", "linear-svm", "lda", "qda", "kda" and "svm".
     cv : int or str, default=5
         A number of stratified folds, "loo", or such as "leave-30-out".
     splits : int, optional

@@ -13,7 +13,11 @@ from sklearn.base import clone
 from fastclf import metrics
 from fastclf._core.arrays import Array
 from fastclf.decomposition import PCA
-from fastclf.discriminant_analysis import KernelDiscriminantAnalysis, LinearDiscriminantAnalysis
+from fastclf.discriminant_analysis import (
+    KernelDiscriminantAnalysis,
+    LinearDiscriminantAnalysis,
+    QuadraticDiscriminantAnalysis,
+)
 from fastclf.ensemble import BaggingClassifier
 from fastclf.io._format.stored_tree import StoredTree
 from fastclf.linear_model import LogisticRegression, Perceptron
@@ -96,7 +100,7 @@ def _linear_models() -> None:
 def _discriminants() -> None:
     models = [PCA(2), LinearDiscriminantAnalysis(), LinearDiscriminantAnalysis("eigen", "auto")]
     models += [KernelDiscriminantAnalysis(), KernelDiscriminantAnalysis(n_landmarks=20)]
-    _use(models, [(300, 4, 3), (60, 200, 2)])
+    _use([*models, QuadraticDiscriminantAnalysis(reg_param=0.1)], [(300, 4, 3), (60, 200, 2)])
 
 
 def _validation() -> None:

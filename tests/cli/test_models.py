@@ -16,7 +16,7 @@ from fastclf import workflow
 from fastclf.cli._main import main
 from fastclf.io import load
 
-MODELS = ["knn", "perceptron", "logistic", "linear-svm", "lda", "kda", "svm"]
+MODELS = ["knn", "perceptron", "logistic", "linear-svm", "lda", "qda", "kda", "svm"]
 
 
 @pytest.fixture

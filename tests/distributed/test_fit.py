@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastclf import io
 from fastclf.decomposition import PCA
-from fastclf.discriminant_analysis import LinearDiscriminantAnalysis
+from fastclf.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from fastclf.distributed import fit, predict
 from fastclf.distributed._algorithms import cascade
 from fastclf.distributed._cluster import chunks
@@ -53,6 +53,27 @@ def test_discriminant(where, options):
     assert_array_equal(model.classes_, expected.classes_)
     for name in ("coef_", "intercept_", "means_", "eigenvalues_", "within_scatter_"):
         assert_allclose(getattr(model, name), getattr(expected, name), rtol=1e-8)
+
+
+@cases("n_features, options", (4, {}), (4, {"shrinkage": 0.3}), (600, {"reg_param": 0.1}))
+def test_quadratic_discriminant(where, n_features, options):
+    X, y = make_rows(n_features=n_features)
+    labels = np.array(list("cab"))[y]
+    model, expected = both(QuadraticDiscriminantAnalysis(**options), X + 1e3, labels)
+    assert_array_equal(model.classes_, expected.classes_)
+    assert_allclose(
+        model.decision_function(X + 999), expected.decision_function(X + 999), rtol=1e-8
+    )
+
+
+@pytest.mark.parametrize("where", ["local"], indirect=True)
+def test_quadratic_discriminant_measures_hidden_directions_again(where):
+    X, y = make_rows()
+    X = np.column_stack([1e8 * X[:, :3], 1e8 * X[:, 0] + X[:, 3]])
+    model, expected = both(QuadraticDiscriminantAnalysis(), X, y)
+    assert_allclose(model.decision_function(X), expected.decision_function(X), rtol=1e-6)
+    with pytest.raises(ValueError, match="needs all rows at once"):
+        fit(QuadraticDiscriminantAnalysis(shrinkage="auto"), chunk(X), chunk(y))
 
 
 @cases("n_features", 4, 200)

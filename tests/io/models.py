@@ -20,7 +20,11 @@ from fastclf import io
 from fastclf._tables.classifier import TableClassifier
 from fastclf._tables.encoders import SparseEncoder, TableEncoder
 from fastclf.decomposition import PCA
-from fastclf.discriminant_analysis import KernelDiscriminantAnalysis, LinearDiscriminantAnalysis
+from fastclf.discriminant_analysis import (
+    KernelDiscriminantAnalysis,
+    LinearDiscriminantAnalysis,
+    QuadraticDiscriminantAnalysis,
+)
 from fastclf.ensemble import BaggingClassifier
 from fastclf.linear_model import LogisticRegression, Perceptron
 from fastclf.neighbors import (
@@ -81,6 +85,7 @@ RECIPES = {
     "outlier_factor": (LocalOutlierFactor(4, contamination=0.2, novelty=True), "dense", None),
     "condensed": (CondensedNearestNeighbor(random_state=0), "dense", Y),
     "lda": (LinearDiscriminantAnalysis(priors=[0.2, 0.3, 0.5], solver="eigen"), "dense", WORDS),
+    "qda": (QuadraticDiscriminantAnalysis(reg_param=0.1, store_covariance=True), "dense", WORDS),
     "kda": (KernelDiscriminantAnalysis(n_landmarks=8, random_state=0), "dense", Y),
     "kda_sparse": (KernelDiscriminantAnalysis(), "sparse", Y == 0),
     "kda_precomputed": (KernelDiscriminantAnalysis(kernel="precomputed"), "kernel", Y),

@@ -9,7 +9,11 @@ from scipy import sparse
 from sklearn.base import clone, is_regressor
 
 from fastclf.decomposition import PCA
-from fastclf.discriminant_analysis import KernelDiscriminantAnalysis, LinearDiscriminantAnalysis
+from fastclf.discriminant_analysis import (
+    KernelDiscriminantAnalysis,
+    LinearDiscriminantAnalysis,
+    QuadraticDiscriminantAnalysis,
+)
 from fastclf.ensemble import BaggingClassifier
 from fastclf.linear_model import LogisticRegression, Perceptron
 from fastclf.neighbors import (
@@ -83,6 +87,7 @@ CASES = {
     "LogisticRegression": Case(LogisticRegression(tol=1e-8), 1e-5),
     "PCA": Case(PCA(5)),
     "LinearDiscriminantAnalysis": Case(LinearDiscriminantAnalysis()),
+    "QuadraticDiscriminantAnalysis": Case(QuadraticDiscriminantAnalysis(tol=0), shape=(5003, 67)),
     "KernelDiscriminantAnalysis": Case(KernelDiscriminantAnalysis(), shape=(701, 21)),
     "BaggingClassifier": Case(
         BaggingClassifier(LinearDiscriminantAnalysis(), 20, max_features=0.8, random_state=0)

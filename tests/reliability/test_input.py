@@ -87,6 +87,8 @@ def test_data_beyond_float32_gives_the_answer_of_the_same_problem_within_it(name
     found = answers(case.fit(X * scale + shift, y, **same_problem), queries * scale + shift)
     for length in {"distances", "transform" if name == "PCA" else None} & found.keys():
         found[length] /= scale
+    if name == "QuadraticDiscriminantAnalysis":  # Its scores are logarithms of densities.
+        found["decision_function"] += X.shape[1] * np.log(scale)
     # A mean near 2**31 is rounded by 2e-7, even in float64.
     assert_agree(found, case.run(), max(case.slack, 1e-6 if shift else 0))
 

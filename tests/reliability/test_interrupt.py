@@ -22,6 +22,7 @@ LONG_JOBS = {
     "LogisticRegression": ((8000, 4000), {"C": 1e4, "tol": 1e-14}),
     "PCA": ((6400, 5000), {}),
     "LinearDiscriminantAnalysis": ((6400, 5000), {}),
+    "QuadraticDiscriminantAnalysis": ((10_000, 3200), {}),
     "KernelDiscriminantAnalysis": ((6400, 5000), {}),
     "BaggingClassifier": ((50_000, 100), {"n_estimators": 1000}),
     "BaggingClassifier-table": ((400_000, 40), {}),

@@ -161,7 +161,7 @@ def test_every_model_runs_with_every_metric_and_a_class_of_one_row(frame, write,
     frame.loc[0, "y"] = n_classes - 1
     result = compare(write(frame), metric=metric, balanced=True, cv=2)
     scores = [getattr(model, metric) for model in result.models]
-    assert (len(scores), result.models[-1].name) == (8, "majority")
+    assert (len(scores), result.models[-1].name) == (9, "majority")
     assert scores == sorted(scores, reverse=True)
 
 

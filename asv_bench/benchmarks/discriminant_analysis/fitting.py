@@ -4,7 +4,11 @@ from sklearn.datasets import make_classification
 
 from benchmarks._racing.data import Dataset
 from benchmarks._racing.measure import peak_bytes
-from fastclf.discriminant_analysis import KernelDiscriminantAnalysis, LinearDiscriminantAnalysis
+from fastclf.discriminant_analysis import (
+    KernelDiscriminantAnalysis,
+    LinearDiscriminantAnalysis,
+    QuadraticDiscriminantAnalysis,
+)
 
 SHAPES = {"tiny": (150, 12), "tall": (200_000, 50), "square": (3000, 1000), "wide": (200, 20_000)}
 
@@ -40,6 +44,18 @@ class Linear(_Fitted):
     def setup(self, shape: str, shrinkage: str | None) -> None:
         self.X, self.y = _classes(*SHAPES[shape])
         self.model = LinearDiscriminantAnalysis(shrinkage=shrinkage).fit(self.X, self.y)
+
+
+class Quadratic(_Fitted):
+    """QDA on the same shapes."""
+
+    params = (list(SHAPES),)
+    param_names = ("shape",)
+
+    def setup(self, shape: str) -> None:
+        self.X, self.y = _classes(*SHAPES[shape])
+        self.model = QuadraticDiscriminantAnalysis(reg_param=0.1).fit(self.X, self.y)
+        self.model.predict(self.X[:1])
 
 
 class Kernel(_Fitted):

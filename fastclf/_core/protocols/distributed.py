@@ -5,7 +5,7 @@ sets its own fitted attributes from that. It is a clone with checked parameters 
 `n_features_in_`. The types of statistics and losses belong to higher layers, so they are variables.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol, Self, TypeVar
 
 from fastclf._core.arrays import Array
@@ -36,6 +36,21 @@ class FitsFromClassStatistics(Protocol[Statistics_contra]):
         """Refuse too few classes, or too few rows for them."""
 
     def _fit_statistics(self, classes: Array, statistics: Statistics_contra) -> Self: ...
+
+
+class FitsFromEachClass(Protocol[Statistics_contra]):
+    """A classifier that needs only each class's count, mean and scatter."""
+
+    def _check_mergeable(self) -> None:
+        """Refuse a setting that needs the rows themselves."""
+
+    def _fit_statistics(
+        self,
+        classes: Array,
+        scatters: Sequence[Statistics_contra],
+        measure: Callable[[int, Array], Array],
+    ) -> Self:
+        """Fit. `measure` makes another pass, for one class's scatter matrix along some axes."""
 
 
 class PenalisedLinear(Protocol):

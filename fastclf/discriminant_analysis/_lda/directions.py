@@ -14,7 +14,7 @@ from scipy.linalg.lapack import dpotrf, dtrtrs
 from fastclf._core.arrays import Array
 from fastclf._linalg.scatter import Scatter, diagonal, is_rows
 from fastclf.discriminant_analysis._base import Projection
-from fastclf.discriminant_analysis._lda.covariance import Covariance
+from fastclf.discriminant_analysis._covariance import Covariance
 
 _EPS = np.finfo(np.float64).eps
 

@@ -14,7 +14,11 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 from fastclf._core.arrays import Array
 from fastclf._core.internals.sklearn import check_parameters
 from fastclf._tables.messages import quote
-from fastclf.discriminant_analysis import KernelDiscriminantAnalysis, LinearDiscriminantAnalysis
+from fastclf.discriminant_analysis import (
+    KernelDiscriminantAnalysis,
+    LinearDiscriminantAnalysis,
+    QuadraticDiscriminantAnalysis,
+)
 from fastclf.linear_model import LogisticRegression, Perceptron
 from fastclf.neighbors import KNeighborsClassifier
 from fastclf.svm import SVC, LinearSVC
@@ -70,6 +74,12 @@ FAMILIES = {
             LinearDiscriminantAnalysis,
             lambda _: {"shrinkage": [0.5, 0.1, 0.01, 0.0]},
             {"solver": "eigen"},
+            needs_dense=True,
+        ),
+        ModelFamily(
+            "qda",
+            QuadraticDiscriminantAnalysis,
+            lambda _: {"reg_param": [0.5, 0.1, 0.01, 0.001]},
             needs_dense=True,
         ),
         ModelFamily(

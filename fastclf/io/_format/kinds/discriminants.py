@@ -1,4 +1,4 @@
-"""Linear and kernel discriminants, and principal components."""
+"""Linear, quadratic and kernel discriminants, and principal components."""
 
 from typing import Any
 
@@ -37,6 +37,20 @@ def _finish_kernel(model: Any, sizes: Sizes) -> None:
     require({"_kind", "_gamma", "_coef0", "_degree"} <= set(vars(model)), "the kernel is missing")
 
 
+def _finish_quadratic(model: Any, sizes: Sizes) -> None:
+    require(model.priors_.min() >= 0 and model.priors_.any(), "the priors are no probabilities")
+    held = {"_whiteners", "_ridges", "_axes", "_excesses"} & set(vars(model))
+    if held == {"_whiteners"}:
+        K, d = model.means_.shape
+        require(sizes["whitener rows"] == K * d, "the whiteners have the wrong shape")
+        require(model._whiteners.reshape(K, -1)[:, :: d + 1].min() > 0, "a class is singular")
+        return
+    require(held == {"_ridges", "_axes", "_excesses"}, "the covariances are missing")
+    require([*map(len, model._axes)] == [*map(len, model._excesses)], "an axis has no variance")
+    positive = model._ridges.min() > 0 and all((each >= 0).all() for each in model._excesses)
+    require(positive, "a class is singular")
+
+
 KINDS = [
     Kind(
         "fastclf.discriminant_analysis.LinearDiscriminantAnalysis",
@@ -55,6 +69,23 @@ KINDS = [
             "_spread": fields.floats("spread rows", "features"),
         },
         _finish_linear,
+    ),
+    Kind(
+        "fastclf.discriminant_analysis.QuadraticDiscriminantAnalysis",
+        {
+            **fields.FEATURES,
+            "classes_": fields.labels(),
+            "priors_": fields.floats("classes"),
+            "means_": fields.floats("classes", "features"),
+            "covariance_": fields.optional(
+                fields.each(fields.floats("features", "features"), "classes")
+            ),
+            "_whiteners": fields.optional(fields.floats("whitener rows", "features")),
+            "_ridges": fields.optional(fields.floats("classes", "features")),
+            "_axes": fields.optional(fields.each(fields.floats(None, "features"), "classes")),
+            "_excesses": fields.optional(fields.each(fields.floats(None), "classes")),
+        },
+        _finish_quadratic,
     ),
     Kind(
         "fastclf.discriminant_analysis.KernelDiscriminantAnalysis",

@@ -1,4 +1,4 @@
-"""Estimates of the covariance that the classes share."""
+"""Estimates of one class's covariance, and of the one that all the classes share."""
 
 from typing import Any, NamedTuple
 
@@ -43,10 +43,9 @@ def pooled(statistics: Scatter, shrinkage: float) -> Covariance:
     return Covariance(statistics.spread, (1 - shrinkage) / n, ridge)
 
 
-def _ledoit_wolf(rows: Array) -> Covariance:
+def ledoit_wolf(rows: Array, mean: Array, spread: Array) -> Covariance:
     """Shrink one class's covariance by Ledoit and Wolf's rule, on standardised columns."""
     n, d = rows.shape
-    _, (mean,), spread = summarise_ungrouped(rows)
     check_squares(variances := diagonal(spread) / n)
     varies = variances > (n * _EPS * mean) ** 2
     variances = np.where(varies, variances, 1.0)
@@ -61,7 +60,8 @@ def _ledoit_wolf(rows: Array) -> Covariance:
     return Covariance(spread, (1 - amount) / n, amount * level * variances)
 
 
-def _estimated(rows: Array, estimator: Any) -> Covariance:
+def estimated(rows: Array, estimator: Any) -> Covariance:
+    """Fit a copy of a covariance estimator to one class's rows."""
     estimator = clone(estimator, safe=False)
     estimator.fit(rows)
     if not hasattr(estimator, "covariance_"):
@@ -74,7 +74,11 @@ def class_by_class(X: Array, codes: Array, estimator: Any) -> Covariance:
     spread, ridge = np.empty((0, X.shape[1])), np.zeros(X.shape[1])
     for code in np.unique(codes):
         rows = X[codes == code]
-        own = _ledoit_wolf(rows) if estimator is None else _estimated(rows, estimator)
+        if estimator is None:
+            _, (mean,), scatter = summarise_ungrouped(rows)
+            own = ledoit_wolf(rows, mean, scatter)
+        else:
+            own = estimated(rows, estimator)
         spread = add_spreads(spread, _times(own.spread, own.weight * len(rows) / len(X)))
         ridge += own.ridge * (len(rows) / len(X))
     return Covariance(spread, 1.0, ridge)

@@ -1,0 +1,52 @@
+"""The register tile behind every product in this package."""
+
+from typing import Any
+
+from fastclf._core import simd
+from fastclf._core.arrays import Array
+from fastclf._core.compile.jit import inline
+
+#: The vectors in a tile. Their 12 accumulators and 3 operands fit the 16 registers of AVX2.
+HEIGHT = 6
+
+
+@inline
+def spaced(first: int, gap: int) -> Any:
+    """Return 6 evenly spaced offsets."""
+    return first, first + gap, first + 2 * gap, first + 3 * gap, first + 4 * gap, first + 5 * gap
+
+
+@inline
+def products(a: Array, starts: Any, a_step: int, b: Array, at: int, b_step: int, depth: int) -> Any:
+    """Return 6 vectors: sums of `depth` items of `a` times as many vectors of `b`.
+
+    The items begin at the 6 flat offsets `starts`, and the vectors at `at`.
+    """
+    a0, a1, a2, a3, a4, a5 = starts
+    s0 = s1 = s2 = s3 = s4 = s5 = simd.full(b, 0.0)
+    for k in range(depth):
+        vector, i = simd.load(b, at + k * b_step), k * a_step
+        s0 = simd.fma(simd.item(a, a0 + i), vector, s0)
+        s1 = simd.fma(simd.item(a, a1 + i), vector, s1)
+        s2 = simd.fma(simd.item(a, a2 + i), vector, s2)
+        s3 = simd.fma(simd.item(a, a3 + i), vector, s3)
+        s4 = simd.fma(simd.item(a, a4 + i), vector, s4)
+        s5 = simd.fma(simd.item(a, a5 + i), vector, s5)
+    return s0, s1, s2, s3, s4, s5
+
+
+@inline
+def _add_vector(sums: Array, at: int, factor: float, vector: Any) -> None:
+    simd.store(sums, at, simd.fma(factor, vector, simd.load(sums, at)))
+
+
+@inline
+def add_tile(sums: Array, i: int, j: int, factor: float, tile: Any) -> None:
+    """Add a multiple of a tile to ``sums[i:i + 6, j:]``, which must have room for all of it."""
+    at = spaced(i * sums.shape[1] + j, sums.shape[1])
+    _add_vector(sums, at[0], factor, tile[0])
+    _add_vector(sums, at[1], factor, tile[1])
+    _add_vector(sums, at[2], factor, tile[2])
+    _add_vector(sums, at[3], factor, tile[3])
+    _add_vector(sums, at[4], factor, tile[4])
+    _add_vector(sums, at[5], factor, tile[5])

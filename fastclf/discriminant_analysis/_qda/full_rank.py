@@ -1,0 +1,120 @@
+"""Class covariances held as their whiteners."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from fastclf._core.aligned import aligned
+from fastclf._core.arrays import Array, frozen
+from fastclf._core.simd.instruction import VECTOR_BYTES
+from fastclf._linalg.blas import blas_for
+from fastclf.discriminant_analysis._covariance import Covariance
+from fastclf.discriminant_analysis._qda.loops import (
+    MOST_INFLATION,
+    PackedClasses,
+    classify_rows,
+    pack_whiteners,
+    score_rows,
+    whiten_classes,
+)
+from fastclf.discriminant_analysis._qda.statistics import ClassCovariances, SingularClassError
+
+#: Takes a class and axes as rows, and passes over the class's rows for their scatter along those.
+Measure = Callable[[int, Array], Array]
+
+_MOST_COMPILED = 1024  # With more features a factor leaves the cache, and LAPACK's blocks win.
+_SHIFT = 1e-10  # Of the variances: far above the rounding in a scatter matrix.
+_MOST_MEASURED_INFLATION = 1e14  # With the shift, that is a deviation of 1e-12 of the columns'.
+
+
+def _whitener(covariance: Array, most_inflation: float, variances: Any) -> Array | None:
+    lower, failed = dpotrf(covariance, lower=True)
+    if failed:
+        return None
+    whitener = dtrtri(lower, lower=True, overwrite_c=True)[0]
+    inflation = (np.einsum("ij,ij->j", whitener, whitener) * variances).sum()
+    return np.asarray(whitener) if inflation < most_inflation else None
+
+
+def _careful_whitener(own: Covariance, k: int, measure: Measure | None) -> Array | None:
+    """Whiten a covariance. If rounding hides some directions, measure the rows along them again.
+
+    This is the shifted Cholesky QR: a rough whitener brings all the variances near enough to each
+    other for a second scatter matrix to resolve them.
+    """
+    matrix = own.matrix()
+    if measure is None:
+        return _whitener(matrix, 1 / np.finfo(np.float64).eps, matrix.diagonal())
+    if (whitener := _whitener(matrix, MOST_INFLATION, matrix.diagonal())) is not None:
+        return whitener
+    matrix[np.diag_indices_from(matrix)] *= 1 + _SHIFT
+    if (rough := _whitener(matrix, np.inf, 1.0)) is None:
+        return None
+    along = own.weight * measure(k, rough) + rough * own.ridge @ rough.T
+    fine = _whitener(along, _MOST_MEASURED_INFLATION, 1.0)
+    return None if fine is None else fine @ rough
+
+
+def _check_least_variances(whiteners: Array, unsure: Array, variances: Array, tol: float) -> None:
+    """Refuse a least eigenvalue of `tol` or under. The trace of the inverse clears most classes."""
+    unsure = unsure & (tol * np.einsum("kij,kij->k", whiteners, whiteners) >= 1)
+    for k in np.flatnonzero(unsure):
+        if dpotrf(np.eye(len(whiteners[k])) - tol * whiteners[k] @ whiteners[k].T)[1]:
+            raise SingularClassError(int(k), variances[k])
+
+
+def find_whiteners(covariances: ClassCovariances, tol: float, measure: Measure | None) -> Array:
+    """Turn the scatter matrices into whiteners, in place. Without `measure` they are exact."""
+    matrices, weights, ridges = covariances
+    (K, d), done = ridges.shape, np.zeros(len(ridges), bool)
+    variances = weights[:, None] * np.diagonal(matrices, axis1=1, axis2=2) + ridges
+    if d <= _MOST_COMPILED:
+        cost = K * (d + 20) ** 3 / 30
+        whiten_classes(K, matrices, frozen(weights), frozen(ridges), done, cost=cost)
+    with blas_for(d):
+        for k in np.flatnonzero(~done).tolist():
+            if (whitener := _careful_whitener(covariances.of_class(k), k, measure)) is None:
+                raise SingularClassError(k, variances[k])
+            matrices[k] = whitener
+        if (unsure := ridges.min(axis=1) <= tol).any():
+            _check_least_variances(matrices, unsure, variances, tol)
+    return np.asarray(matrices)
+
+
+class FullRankClasses:
+    """Gaussians, given by their means and whiteners."""
+
+    def __init__(self, means: Array, whiteners: Array) -> None:
+        K, d = means.shape
+        self._means, self._whiteners = frozen(means), frozen(whiteners).reshape(K, d, d)
+        diagonals = np.diagonal(self._whiteners, axis1=1, axis2=2)
+        self._log_determinants = -2 * np.log(diagonals).sum(axis=1)
+        width = VECTOR_BYTES // 8
+        side = -(-d // width) * width
+        panels = aligned(K * side * (side + width) // 2).reshape(K, -1)
+        pack_whiteners(K, self._whiteners, panels, cost=panels.size)
+        self._panels = frozen(panels)
+
+    def _run(self, loop: Any, X: Array, log_priors: Array, out: Array) -> Array:
+        (K, d), offsets = self._means.shape, frozen(self._log_determinants - 2 * log_priors)
+        per_row = K * (d + 12) ** 2 / 40
+        # A block reads every whitener once, so it should be tall, but leave work for all threads.
+        size = 6 * int(max(1, min(64, 1e7 / per_row, max(len(X) / 48, 2e3 / per_row))))
+        classes = PackedClasses(self._means, self._panels, offsets)
+        loop(-(-len(X) // size), X, size, classes, out, cost=per_row * len(X))
+        return out
+
+    def scores(self, X: Array, log_priors: Array) -> Array:
+        """Return each class's log-probability, up to a constant for each row."""
+        return self._run(score_rows, X, log_priors, np.empty((len(X), len(log_priors))))
+
+    def winners(self, X: Array, log_priors: Array) -> Array:
+        """Return each row's class of highest score, or -1 if no score is finite."""
+        return self._run(classify_rows, X, log_priors, np.empty(len(X), np.intp))
+
+    def principal_axes(self, k: int) -> tuple[Array, Array]:
+        """Return a class's variances along its principal axes, largest first, and the axes."""
+        _, singular, axes = np.linalg.svd(self._whiteners[k])
+        return singular[::-1] ** -2, axes[::-1].T
