@@ -24,6 +24,7 @@ from sklearn.model_selection import (
 )
 
 from fastclf._core.public_paths import publish
+from fastclf.model_selection._curves import learning_curve, validation_curve
 from fastclf.model_selection._evaluate import evaluate
 from fastclf.model_selection._evaluation import Evaluation
 from fastclf.model_selection._permutation_test import permutation_test_score
@@ -62,8 +63,10 @@ __all__ = [
     "cross_val_score",
     "cross_validate",
     "evaluate",
+    "learning_curve",
     "permutation_test_score",
     "train_test_split",
+    "validation_curve",
 ]
 
 publish(__name__)

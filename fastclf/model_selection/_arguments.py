@@ -29,6 +29,12 @@ _ALLOWED = {
     "max_splits": SPLIT_LIMIT,
     "n_samples": [Interval(Integral, 2, None, closed="left"), None],
     "n_permutations": [Interval(Integral, 1, None, closed="left")],
+    "train_sizes": ["array-like"],
+    "exploit_incremental_learning": ["boolean"],
+    "shuffle": ["boolean"],
+    "return_times": ["boolean"],
+    "param_name": [str],
+    "param_range": ["array-like"],
     "random_state": ["random_state"],
 }
 

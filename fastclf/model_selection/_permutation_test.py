@@ -1,6 +1,7 @@
 """Whether a cross-validated score is better than chance."""
 
 import dataclasses
+import warnings
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,14 @@ from fastclf._core.arrays import Array, frozen
 from fastclf._core.protocols.splits import Splits
 from fastclf.model_selection._arguments import checked
 from fastclf.model_selection._engine.cv_splits import (
+    INDICES_AT_ONCE,
     MAX_SPLITS,
     ListedSplits,
-    check_count,
     join_splits,
 )
 from fastclf.model_selection._engine.inputs import ValidationInputs, route
 from fastclf.model_selection._engine.run import RunOptions, Validation
-from fastclf.model_selection._scoring.scores import Scores, is_multimetric
-
-_INDICES_AT_ONCE = 1 << 22
+from fastclf.model_selection._scoring.scores import Scores, single_metric
 
 
 def _permutation(n_rows: int, groups: Any, random: np.random.RandomState) -> Array:
@@ -33,12 +32,23 @@ def _permutation(n_rows: int, groups: Any, random: np.random.RandomState) -> Arr
     return order
 
 
+def _warn_if_nothing_moves(y: Any, groups: Any) -> None:
+    _, firsts, codes = np.unique(groups, return_index=True, return_inverse=True)
+    if np.array_equal(y, np.asarray(y)[firsts[codes.ravel()]]):
+        warnings.warn(
+            "Each group has a single value of `y`, and targets are shuffled only within groups, so "
+            "the test is not meaningful. To keep groups together in the splits alone, pass "
+            "cv=list(splitter.split(X, y, groups)) and no groups.",
+            stacklevel=4,
+        )
+
+
 def _splits_under(inputs: ValidationInputs, cv: Any, order: Array | None) -> Splits:
     """Split the rows by their shuffled targets: stratified folds follow those."""
     shuffled = inputs.with_metadata(inputs.metadata)
     if order is not None and inputs.y is not None:
         (shuffled.y,) = inputs.targets(order)
-    check_count(cv_splits := shuffled.read(cv, MAX_SPLITS), MAX_SPLITS)
+    cv_splits = shuffled.read_all(cv, MAX_SPLITS)
     splits = cv_splits.take(np.arange(cv_splits.count))
     return (
         splits
@@ -86,13 +96,13 @@ def permutation_test_score(
         The share of the scores, the true one included, that are at least as high as it.
         The tuple also has the attributes `method` and `n_refits`, as in `cross_validate`.
     """
-    if is_multimetric(scoring):
-        raise ValueError("The 'scoring' of permutation_test_score is one metric.")
-    scores = Scores(estimator, {"score": scoring}, "raise", with_train=False)
+    scores = Scores(estimator, single_metric(scoring, "permutation_test_score"), "raise", False)
     inputs = ValidationInputs(estimator, X, y, route(estimator, cv, scores.scorers, groups, params))
     cv, random = inputs.splitter(cv), check_random_state(random_state)
     cv = cv if hasattr(cv, "split") else list(cv)
     true = _splits_under(inputs, cv, None)
+    if groups is not None and y is not None:
+        _warn_if_nothing_moves(inputs.y, groups)
 
     def mean_scores(parts: list[Splits]) -> list[float]:
         cv_splits = ListedSplits(join_splits(parts))
@@ -107,7 +117,7 @@ def permutation_test_score(
     with Validation(RunOptions(n_jobs, verbose), len(true) * (1 + n_permutations)) as validation:
         means = mean_scores([true])
         step = max(
-            1, _INDICES_AT_ONCE // (inputs.n_rows * (2 if true.trains is None else len(true)))
+            1, INDICES_AT_ONCE // (inputs.n_rows * (2 if true.trains is None else len(true)))
         )
         for first in range(0, n_permutations, step):
             orders = (

@@ -7,10 +7,10 @@ from sklearn.base import clone
 
 from fastclf._core.arrays import Array
 from fastclf.model_selection._arguments import checked
-from fastclf.model_selection._engine.cv_splits import MAX_SPLITS, CvSplits, check_count
+from fastclf.model_selection._engine.cv_splits import MAX_SPLITS, CvSplits
 from fastclf.model_selection._engine.inputs import ValidationInputs, route
 from fastclf.model_selection._engine.run import RunOptions, Validation
-from fastclf.model_selection._scoring.scores import Scores, is_multimetric
+from fastclf.model_selection._scoring.scores import Scores, single_metric
 
 
 class Results(dict[str, Any]):
@@ -94,8 +94,7 @@ def cross_validate(
     """
     scores = Scores(estimator, scoring, error_score, return_train_score, keep=return_estimator)
     inputs = ValidationInputs(estimator, X, y, route(estimator, cv, scores.scorers, groups, params))
-    cv_splits = inputs.read(cv, max_splits)
-    check_count(cv_splits, max_splits)
+    cv_splits = inputs.read_all(cv, max_splits)
     with Validation(RunOptions(n_jobs, verbose, pre_dispatch)) as validation:
         scored = validation.run(inputs, scores, estimator, cv_splits)
     table = scores.tabulate(scored, (1, cv_splits.count))
@@ -134,14 +133,12 @@ def cross_val_score(
     ndarray of shape (n_splits,)
         The score of each split.
     """
-    if is_multimetric(scoring):
-        raise ValueError("The 'scoring' of cross_val_score is one metric. Use cross_validate.")
     results = cross_validate(
         estimator,
         X,
         y,
         groups=groups,
-        scoring={"score": scoring},
+        scoring=single_metric(scoring, "cross_val_score"),
         cv=cv,
         n_jobs=n_jobs,
         verbose=verbose,

@@ -48,3 +48,9 @@ def test_another_librarys_regressor_is_refitted():
 def test_several_metrics_are_refused():
     with pytest.raises(ValueError, match="one metric"):
         permutation_test_score(Centroids(), *blobs(), scoring=["f1_macro", "accuracy"])
+
+
+def test_groups_of_one_class_each_bring_a_warning():
+    X, y = blobs()
+    with pytest.warns(UserWarning, match="not meaningful"):
+        permutation_test_score(Centroids(), X, y, groups=y + 3 * (X[:, 0] > 0), n_permutations=2)

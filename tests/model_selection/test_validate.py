@@ -50,7 +50,11 @@ def assert_same(estimator, X, y, method, **options):
 
 
 @pytest.mark.parametrize(
-    "name", ["cross_val_score", "cross_val_predict", "cross_validate", "GridSearchCV"]
+    "name",
+    [
+        *("cross_val_score", "cross_val_predict", "cross_validate", "GridSearchCV"),
+        *("learning_curve", "validation_curve", "permutation_test_score"),
+    ],
 )
 def test_signatures_are_scikit_learns(name):
     ours, theirs = (inspect.signature(getattr(m, name)) for m in (model_selection, reference))

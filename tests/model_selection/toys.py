@@ -4,6 +4,7 @@ import os
 import warnings
 
 import numpy as np
+from scipy import sparse
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
@@ -20,6 +21,10 @@ def blobs(n=30, n_classes=3, seed=0):
     return rng.normal(size=(n, 3)) + 0.8 * np.eye(3)[y % 3], y
 
 
+def _dense(X):
+    return X.toarray() if sparse.issparse(X) else np.asarray(X)
+
+
 class Centroids(Shortcuts, ClassifierMixin, BaseEstimator):
     """The nearest class mean. `bias` favours the first class, and its values share a job."""
 
@@ -31,14 +36,14 @@ class Centroids(Shortcuts, ClassifierMixin, BaseEstimator):
     def fit(self, X, y, sample_weight=None):
         if self.bias < 0:
             raise ValueError("bias is negative")
-        X, y = np.asarray(X), np.asarray(y)
+        X, y = _dense(X), np.asarray(y)
         weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
         self.classes_ = np.unique(y[weights > 0])
         self.means_ = np.array([np.average(X, 0, weights * (y == k)) for k in self.classes_])
         return self
 
     def _closeness(self, X):
-        distances = (abs(np.asarray(X)[:, None] - self.means_) ** self.power).sum(axis=2)
+        distances = (abs(_dense(X)[:, None] - self.means_) ** self.power).sum(axis=2)
         return self.bias * (self.classes_ == self.classes_[0]) - distances
 
     def decision_function(self, X):
@@ -50,6 +55,11 @@ class Centroids(Shortcuts, ClassifierMixin, BaseEstimator):
 
     def predict(self, X):
         return self.classes_[self._closeness(X).argmax(axis=1)]
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def _predict_splits(self, fits):
         JOBS.append(fits)

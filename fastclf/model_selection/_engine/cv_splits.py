@@ -16,6 +16,8 @@ from fastclf._core.protocols.splits import Splits
 
 MAX_SPLITS = 1_000_000
 MAX_DIGITS = 30
+#: How many row numbers one list of fits may hold, where each split needs its own: 64 MB.
+INDICES_AT_ONCE = 1 << 23
 _DRAWS_PER_SEED = 64
 _SAMPLE = (
     "fastclf.model_selection.evaluate with n_samples=1000, say, to draw that many splits at random"

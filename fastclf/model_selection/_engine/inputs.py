@@ -23,6 +23,7 @@ from fastclf._core.protocols.validation import Shortcuts
 from fastclf.model_selection._engine.cv_splits import (
     LeavePOutSplits,
     ListedSplits,
+    check_count,
     read_splitter,
 )
 
@@ -44,7 +45,9 @@ def routing_enabled() -> bool:
     return bool(get_config()["enable_metadata_routing"])
 
 
-def route(estimator: Any, cv: Any, scorers: dict[Any, Any], groups: Any, params: Any) -> Metadata:
+def route(
+    estimator: Any, cv: Any, scorers: dict[Any, Any], groups: Any, params: Any, fitter: str = "fit"
+) -> Metadata:
     """Share out the metadata, by scikit-learn's routing if that is switched on."""
     if not routing_enabled():
         return Metadata(dict(params or {}), {"groups": groups}, {})
@@ -53,14 +56,14 @@ def route(estimator: Any, cv: Any, scorers: dict[Any, Any], groups: Any, params:
     if not params:
         return Metadata({}, {}, {})
     router = MetadataRouter(owner="cross-validation")
-    consumers = {"estimator": (estimator, "fit"), "splitter": (cv, "split")}
+    consumers = {"estimator": (estimator, fitter), "splitter": (cv, "split")}
     consumers |= {f"scorer_{name}": (scorer, "score") for name, scorer in scorers.items()}
     for name, (consumer, callee) in consumers.items():
         mapping = MethodMapping().add(caller="fit", callee=callee)
         router.add(method_mapping=mapping, **{name: consumer})
     routed = process_routing(router, "fit", **params)
     score = {name: dict(routed[f"scorer_{name}"]["score"]) for name in scorers}
-    return Metadata(dict(routed["estimator"]["fit"]), dict(routed["splitter"]["split"]), score)
+    return Metadata(dict(routed["estimator"][fitter]), dict(routed["splitter"]["split"]), score)
 
 
 def _length(value: Any) -> int | None:
@@ -175,6 +178,11 @@ class ValidationInputs:
         return read_splitter(
             self.splitter(cv), self.X, self.y, self.n_rows, split_params, max_splits
         )
+
+    def read_all(self, cv: Any, max_splits: int) -> ListedSplits | LeavePOutSplits:
+        """Read splits that will all be visited, and so must not be too many."""
+        check_count(cv_splits := self.read(cv, max_splits), max_splits)
+        return cv_splits
 
     @property
     def classes(self) -> Array:

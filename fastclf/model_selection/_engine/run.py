@@ -102,10 +102,12 @@ class _Run:
         )
         groups = by_step([c for c in candidates if c.grouped_from == 0 and self._wants(c)], 0)
         groups = [alike for members in groups for alike in group(members, lambda c: c.last.name)]
+        listed = self.cv_splits.take(ids[:1]).trains is not None
         work = []
         for members in groups if len(candidates) * len(ids) > 1 else ():
             has_steps = bool(members[0].transformers)
-            parts = len(ids) if has_steps and len(members) > 1 else len(ids) // _MANY_SPLITS
+            share_little = (has_steps and len(members) > 1) or listed
+            parts = len(ids) if share_little else len(ids) // _MANY_SPLITS
             n_batches = max(self._n_batches(has_steps), min(-(-pool.workers // len(groups)), parts))
             work += [(members, part) for part in _cut(ids, n_batches)]
         self._collect(pool, predict_groups, work)
@@ -183,7 +185,7 @@ class Validation:
     """
 
     def __init__(self, options: RunOptions, total: int | None = None) -> None:
-        self._options, self._total, self._bar = options, total, contextlib.ExitStack()
+        self.options, self._total, self._bar = options, total, contextlib.ExitStack()
         self.method, self.n_fits, self.n_refits = "refit", 0, 0
 
     def __enter__(self) -> "Validation":
@@ -192,14 +194,14 @@ class Validation:
 
     def __exit__(self, failure: object, *_: object) -> None:
         self._bar.close()
-        if self._options.verbose and failure is None:
+        if self.options.verbose and failure is None:
             refitted = f"{self.n_refits:,} of {self.n_fits:,} models were refitted"
             sys.stderr.write(f"Method: {self.method} ({refitted})\n")
 
     @contextlib.contextmanager
     def _progress(self, total: int) -> Iterator[Advance]:
         done = [0.0]
-        with progress_bar(self._options.verbose, "Validating", total) as show:
+        with progress_bar(self.options.verbose, "Validating", total) as show:
 
             def advance(count: float) -> None:
                 done[0] += count
@@ -207,6 +209,12 @@ class Validation:
 
             yield advance
             show(total)
+
+    def add_refits(self, count: int) -> None:
+        """Count models that the caller has fitted one by one."""
+        self.n_fits, self.n_refits = self.n_fits + count, self.n_refits + count
+        if self._advance:
+            self._advance(count)
 
     def label(self, values: tuple[Any, ...]) -> Any:
         """Give a function's results the attributes `method` and `n_refits`."""
@@ -224,7 +232,7 @@ class Validation:
     ) -> list[SplitResults]:
         """Validate the estimator under each of the settings."""
         candidates = make_candidates(estimator, settings, inputs.metadata.fit)
-        n_jobs, _, pre_dispatch = self._options
+        n_jobs, _, pre_dispatch = self.options
         with contextlib.ExitStack() as stack:
             total = len(candidates) * cv_splits.count
             advance = self._advance or stack.enter_context(self._progress(total))

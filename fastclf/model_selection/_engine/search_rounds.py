@@ -16,7 +16,7 @@ from fastclf._core.internals.sklearn import (
     run_search,
     takes_sample_weight,
 )
-from fastclf.model_selection._engine.cv_splits import LeavePOutSplits, ListedSplits, check_count
+from fastclf.model_selection._engine.cv_splits import LeavePOutSplits, ListedSplits
 from fastclf.model_selection._engine.inputs import (
     Metadata,
     ValidationInputs,
@@ -98,9 +98,7 @@ class SearchRounds:
     def _read(self, cv: Any) -> ListedSplits | LeavePOutSplits:
         if isinstance(cv, _ReadSplits):
             return cv.cv_splits
-        cv_splits = self._inputs.read(cv, self._search.max_splits)
-        check_count(cv_splits, self._search.max_splits)
-        return cv_splits
+        return self._inputs.read_all(cv, self._search.max_splits)
 
     @property
     def seconds(self) -> float:

@@ -33,6 +33,16 @@ def is_multimetric(scoring: Any) -> bool:
     return isinstance(scoring, list | tuple | set | dict)
 
 
+def single_metric(scoring: Any, function: str) -> dict[str, Any]:
+    """Name the one metric that a function takes "score"."""
+    if is_multimetric(scoring):
+        raise ValueError(
+            f"The 'scoring' of {function} is one metric. Only cross_validate and the searches take "
+            "several."
+        )
+    return {"score": scoring}
+
+
 class _Replay(BaseEstimator):
     """Shows a scorer the outputs for one segment, as if the fitted model made them."""
 
@@ -188,9 +198,11 @@ class Scores:
             scores |= self._gather([self._score(inputs, name, model, part) for part in parts])
         return SplitScores(scores, model if self._keep else None)
 
-    def tabulate(self, results: Sequence[SplitResults], shape: tuple[int, int]) -> dict[str, Array]:
+    def tabulate(
+        self, results: Sequence[SplitResults], shape: tuple[int, int], all_may_fail: bool = False
+    ) -> dict[str, Array]:
         """Arrange times and scores by candidate and split, under `cross_validate`'s keys."""
-        _report_failures(results, shape[0] * shape[1], self.error_score)
+        _report_failures(results, shape[0] * shape[1], self.error_score, all_may_fail)
         read = [result for result in results if result.error is None]
         names = list(self.scorers)
         if names == [None]:  # A callable may have returned several metrics.
@@ -219,11 +231,13 @@ def _standard_scorer() -> type:
     return type(get_scorer("accuracy"))
 
 
-def _report_failures(results: Sequence[SplitResults], n_fits: int, error_score: Any) -> None:
+def _report_failures(
+    results: Sequence[SplitResults], n_fits: int, error_score: Any, all_may_fail: bool
+) -> None:
     errors = collections.Counter(result.error for result in results if result.error is not None)
     details = "\n".join(f"{count} of them with:\n{error}" for error, count in errors.items())
     advice = "Set error_score='raise' to stop at the first."
-    if errors.total() == n_fits:
+    if errors.total() == n_fits and not all_may_fail:
         raise ValueError(f"All the {n_fits} fits failed. {advice}\n\n{details}")
     if errors:
         warnings.warn(
