@@ -10,6 +10,8 @@ import sys
 import types
 from typing import Any
 
+from fastclf._core.forwarding import from_sklearn_package
+
 #: Modules of a release that are gone. The public names that they held are found in their package.
 _GONE = [
     "io._libsvm_model",
@@ -34,8 +36,9 @@ _MOVED: dict[str, str] = {
 
 
 def publish(package: str) -> None:
-    """Make the names that a package exports pickle under the package's own path."""
+    """Make a package's names pickle under its own path, and forward those that it lacks."""
     module = sys.modules[package]
+    vars(module)["__getattr__"] = functools.partial(from_sklearn_package, package)
     for exported in (getattr(module, name) for name in module.__all__):
         if exported.__module__.startswith(f"{package}."):
             exported.__module__ = package

@@ -11,6 +11,7 @@ from fastclf.cli._output import notify
 
 _MODELS = "knn, perceptron, logistic, linear-svm, lda, qda, kda, svm"
 _EXAMPLES = {
+    "run": ["fastclf run train.py --folds 10", "fastclf run --report -m package.module"],
     "compare": [
         "fastclf compare",
         "fastclf compare loans.csv --target repaid --report loans.html --save loans.model",
@@ -101,6 +102,14 @@ def _add_tuning(parser: Any) -> None:
     add("--seed", type=int, default=0, metavar="N", help="for splits and samples (default: 0)")
 
 
+def _run(parser: Any) -> None:
+    add = parser.add_argument
+    add("--report", action="store_true", help="end with a table of what ran where, and why")
+    add("-m", dest="is_module", action="store_true", help="SCRIPT is the name of a module")
+    add("script", metavar="SCRIPT", help="as for python")
+    add("arguments", nargs="*", default=[], metavar="ARGS", help="passed on untouched")
+
+
 def _compare(parser: Any) -> None:
     add = parser.add_argument
     summary = "CSV, TSV, xlsx, Parquet or LIBSVM format, perhaps .gz (default: the digits set)"
@@ -170,9 +179,20 @@ def make_parser() -> argparse.ArgumentParser:
             name, help=summary, description=summary, **_examples(_EXAMPLES[name])
         )
 
+    _run(command("run", "run a scikit-learn script on fastclf, unchanged"))
     _compare(command("compare", "tune every model, and rank them on held-out rows"))
     _train(command("train", "tune one model, fit it on all rows, and save it"))
     _predict(command("predict", "classify the rows of a file, and write CSV"))
     _evaluate(command("evaluate", "score a saved model, and find its cheapest threshold"))
     command("warmup", "compile everything now, as for a container image")
     return parser
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    """Read a command line. What follows the script of `run` is the script's, whatever it is."""
+    if argv[:1] != ["run"]:
+        return make_parser().parse_args(argv)
+    end = next((i + 1 for i, word in enumerate(argv) if i and word[:1] != "-"), len(argv))
+    args = make_parser().parse_args(argv[:end])
+    args.arguments = argv[end:]
+    return args

@@ -1,8 +1,11 @@
 """Parse the arguments, run the command, and turn any problem into one line."""
 
+import sys
+from argparse import Namespace
 from collections.abc import Sequence
+from pathlib import Path
 
-from fastclf.cli._arguments import make_parser
+from fastclf.cli._arguments import parse
 from fastclf.cli._output import notices_shown, notify
 
 _EXTRAS = {"pandas": "cli", "pyarrow": "cli", "python_calamine": "cli", "distributed": "dask"}
@@ -18,9 +21,22 @@ def _explain(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
+def _run_script(args: Namespace) -> int:
+    """Leave the script's warnings, errors and exit status to Python."""
+    from fastclf._interop.patch.script import run
+
+    if not (args.is_module or Path(args.script).exists()):
+        notify(f"error: {args.script}: No such file or directory")
+        return 2
+    run(args.script, args.arguments, is_module=args.is_module, with_report=args.report)
+    return 0
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
-    args = make_parser().parse_args(argv)
+    args = parse(list(sys.argv[1:] if argv is None else argv))
+    if args.command == "run":
+        return _run_script(args)
     try:
         # Imported late: --help must not wait for Numba and scikit-learn.
         from fastclf.cli._commands import run

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from fastclf._core.arrays import Array
+from fastclf._interop.convert import behind_patch
 from fastclf.io._format.container import LONGEST_SIDE, FileContents, can_store, require
 from fastclf.io._format.kind import unknown_to_this_release
 from fastclf.io._format.kinds import KINDS
@@ -20,9 +21,9 @@ _SPARSE = {"csr_array": sparse.csr_array, "csr_matrix": sparse.csr_matrix}
 
 
 def chosen_model(model: Any) -> Any:
-    """Return the model that a fitted search chose, or else the model itself."""
+    """Return the model that a fitted search chose, or else the model itself, as one of ours."""
     if not hasattr(model, "cv_results_"):
-        return model
+        return behind_patch(model)
     name = type(model).__name__
     require(hasattr(model, "best_estimator_"), f"{name} has no model, because refit=False")
     return chosen_model(model.best_estimator_)

@@ -15,6 +15,7 @@ from sklearn.utils.extmath import row_norms
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_fitted
+from fastclf._interop.counterparts.svm import hyperplane_vectors
 from fastclf.io._atomic import FilePath, replacing
 from fastclf.io._format.container import FileError, require
 from fastclf.io._format.kinds import svm
@@ -71,21 +72,6 @@ def _needs_hyperplanes(model: BaseEstimator) -> bool:
     return model._hyperplanes is not None or rounding > _ROUNDING_SHARE * model.tol
 
 
-def _hyperplanes(model: BaseEstimator, n_classes: int) -> tuple[Array, Any, Array]:
-    """Return coefficients, vectors and each class's count of them, with one vector for a pair.
-
-    A pair's weights count 1 in its first class, and the origin counts -1 in its second, so that
-    the coefficients sum to zero as in any other model.
-    """
-    first, second = np.triu_indices(n_classes, 1)
-    weights = sparse.csr_array(model._sign * model.coef_)
-    vectors = sparse.vstack([weights, sparse.csr_array((n_classes - 1, weights.shape[1]))], "csr")
-    rivals = np.eye(n_classes - 1, dtype=np.int8)
-    coefficients = np.vstack([rivals[second - 1], -rivals.cumsum(axis=0, dtype=np.int8)])
-    order = np.argsort(owners := np.append(first, np.arange(1, n_classes)), kind="stable")
-    return coefficients[order], vectors[order], np.bincount(owners)
-
-
 def _vectors(
     model: BaseEstimator, n_classes: int, first_index: int
 ) -> tuple[SupportVectors, Array]:
@@ -95,7 +81,7 @@ def _vectors(
         return SupportVectors(coefficients, sparse.csr_array(model.support_[:, None] + 1)), counts
     rows = sparse.csr_array(model.support_vectors_)
     if _needs_hyperplanes(model):
-        coefficients, rows, counts = _hyperplanes(model, n_classes)
+        coefficients, rows, counts = hyperplane_vectors(model, n_classes)
     shape = rows.shape[0], rows.shape[1] + first_index
     entries = sparse.csr_array((rows.data, rows.indices + first_index, rows.indptr), shape)
     return SupportVectors(coefficients, entries.sorted_indices()), counts

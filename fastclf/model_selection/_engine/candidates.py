@@ -10,8 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from fastclf._core.internals.sklearn import check_parameters, check_steps, has_callbacks
-from fastclf._core.protocols.trust import vouches_for
-from fastclf._core.protocols.validation import Shortcuts
+from fastclf._core.protocols.trust import has_shortcuts
 from fastclf.model_selection._engine.inputs import routing_enabled
 from fastclf.model_selection._steps.known import runner_for
 
@@ -61,11 +60,6 @@ class Candidate:
         """Return the same candidate as a single step."""
         last = PipelineStep(None, self.whole, self.number)
         return Candidate(self.number, self.whole, (), last, self.pairwise, None)
-
-
-def has_shortcuts(estimator: Any) -> bool:
-    """Say whether the shortcuts of an estimator describe it: a subclass may override anything."""
-    return isinstance(estimator, Shortcuts) and vouches_for(estimator, "_predict_splits")
 
 
 def _under(name: str, params: dict[str, Any]) -> dict[str, Any]:

@@ -18,8 +18,7 @@ from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.checks import check_weights, encode_labels, normalise
 from fastclf._core.internals.sklearn import safe_indexing
 from fastclf._core.protocols.splits import CheckedData
-from fastclf._core.protocols.trust import vouches_for
-from fastclf._core.protocols.validation import Shortcuts
+from fastclf._core.protocols.trust import has_shortcuts
 from fastclf.model_selection._engine.cv_splits import (
     LeavePOutSplits,
     ListedSplits,
@@ -196,7 +195,7 @@ class ValidationInputs:
         """Say whether a model's outputs have a known form: a classifier's, or a shortcut's."""
         if self.classifies:
             return self.labels is not None
-        return isinstance(estimator, Shortcuts) and vouches_for(estimator, "_predict_splits")
+        return has_shortcuts(estimator)
 
     def checked(self, step: Any, with_rows: bool = True) -> CheckedData | None:
         """Return what a last step's shortcut works on, or None if only `fit` can judge it."""

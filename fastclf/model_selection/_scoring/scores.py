@@ -18,7 +18,7 @@ from sklearn.pipeline import Pipeline
 
 from fastclf._core.arrays import Array
 from fastclf._core.internals.sklearn import response_methods
-from fastclf.model_selection._engine.candidates import has_shortcuts
+from fastclf._core.protocols.trust import has_shortcuts
 from fastclf.model_selection._engine.inputs import ValidationInputs
 from fastclf.model_selection._engine.results import (
     RowSubset,

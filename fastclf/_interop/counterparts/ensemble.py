@@ -1,0 +1,130 @@
+"""Bagging. Our members know the labels, and scikit-learn's only their positions in `classes_`."""
+
+import copy
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+
+from fastclf._core.arrays import Array
+from fastclf._core.protocols.trust import is_ours
+from fastclf._interop.counterparts.base import Counterpart, State, refuse
+
+
+def _relabelled(member: Any, classes: Array) -> Any:
+    """Return a shallow copy of a classifier that has other names for its classes."""
+    if np.array_equal(member.classes_, classes) and member.classes_.dtype == classes.dtype:
+        return member
+    member = copy.copy(member)
+    if hasattr(member, "steps"):
+        *first, (name, last) = member.steps
+        member.steps = [*first, (name, _relabelled(last, classes))]
+    elif hasattr(member, "best_estimator_"):
+        member.best_estimator_ = _relabelled(member.best_estimator_, classes)
+    else:
+        refuse("classes_" not in vars(member), f"a {type(member).__name__} cannot be relabelled")
+        member.classes_ = classes
+    return member
+
+
+def _tree(stored: Any) -> Any:
+    """Rebuild a tree from a saved file, which keeps only what it predicts with."""
+    from sklearn.tree import DecisionTreeClassifier
+    from sklearn.tree._tree import NODE_DTYPE, TREE_UNDEFINED, Tree
+
+    leaves, n_classes = stored.left < 0, len(stored.classes_)
+    nodes, values = np.zeros(len(leaves), NODE_DTYPE), np.zeros((len(leaves), 1, n_classes))
+    nodes["left_child"], nodes["right_child"] = stored.left, stored.right
+    nodes["feature"] = np.where(leaves, TREE_UNDEFINED, stored.feature)
+    nodes["threshold"], nodes["missing_go_to_left"] = stored.threshold, stored.missing_left
+    nodes["n_node_samples"] = nodes["weighted_n_node_samples"] = 1
+    values[leaves, 0], depth, level = stored.probabilities, 0, np.zeros(1, int)
+    while len(level := level[~leaves[level]]):
+        depth, level = depth + 1, np.unique([stored.left[level], stored.right[level]])
+    model = DecisionTreeClassifier()
+    model.classes_, model.n_classes_, model.n_outputs_ = stored.classes_, n_classes, 1
+    model.n_features_in_ = model.max_features_ = stored.n_features_in_
+    model.tree_ = Tree(stored.n_features_in_, np.array([n_classes], np.intp), 1)
+    state = {"max_depth": depth, "node_count": len(nodes), "nodes": nodes, "values": values}
+    model.tree_.__setstate__(state)
+    return model
+
+
+def _their_member(member: Any, classes: Array) -> Any:
+    from sklearn.dummy import DummyClassifier
+
+    from fastclf._interop.convert import with_sklearn_models
+
+    positions = classes.searchsorted(member.classes_)
+    if len(positions) == 1:
+        return DummyClassifier().fit([[0]], positions)
+    if type(member).__name__ == "StoredTree":
+        member = _tree(member)
+    return _relabelled(with_sklearn_models(member), positions)
+
+
+class Bagging(Counterpart):
+    shared = ("classes_", "n_classes_", "oob_score_", "oob_decision_function_")
+    deferred = ("estimator_", "estimators_", "estimators_features_")
+    methods = ("predict_proba",)
+
+    def parameters(self, ours: Any, theirs: Any) -> State:
+        return {"n_estimators": len(ours)} if ours.__sklearn_is_fitted__() else {}
+
+    def state(self, ours: Any) -> State:
+        state, samplers = super().state(ours), {id(s): s for s, _ in ours._draws}
+        if len(ours._draws) < len(ours) or len(samplers) > 1 or ours.balanced:
+            return state
+        (sampler,) = samplers.values()
+        if (stratum := sampler.strata[0]).chances is not None:
+            return state
+        # With these, scikit-learn draws the same `estimators_samples_` again.
+        sizes = {"_max_samples": sampler.n_draws, "_max_features": sampler.n_chosen}
+        seeds = np.array([seed for _, seed in ours._draws])
+        return (
+            state
+            | sizes
+            | {"_n_samples": len(stratum.rows), "_seeds": seeds, "_sample_weight": None}
+        )
+
+    def deferred_state(self, ours: Any, theirs: Any, float32: bool) -> State:
+        from fastclf._interop.convert import with_sklearn_models
+
+        return {
+            "estimator_": with_sklearn_models(ours.estimator_),
+            "estimators_": [_their_member(member, ours.classes_) for member in ours.estimators_],
+            "estimators_features_": list(ours.estimators_features_),
+        }
+
+    def restore(self, theirs: Any, ours: Any) -> None:
+        from fastclf.ensemble._bags.members import Committee
+
+        super().restore(theirs, ours)
+        classes, members = theirs.classes_, theirs.estimators_
+        members = [_relabelled(m, classes[np.asarray(m.classes_, np.intp)]) for m in members]
+        ours._ensemble = Committee(members, list(theirs.estimators_features_), classes)
+        ours.estimator_, ours._draws = theirs.estimator_, []
+
+    def prepare(self, theirs: Any, ours: Any) -> None:
+        """Take the members that we fit as scikit-learn does, and gain by: trees, and neighbours."""
+        from fastclf._core.protocols.bagging import shares_bags
+        from fastclf.ensemble._bags.members import _takes_counts, is_tree
+
+        refuse(get_config()["enable_metadata_routing"], "metadata routing is enabled")
+        refuse(theirs.warm_start, "warm_start")
+        member = ours._template()
+        if is_tree(member):
+            refuse(
+                not _takes_counts(member) or member.class_weight, "its trees weigh rows otherwise"
+            )
+            return
+        if is_ours(member) and hasattr(member, "_replaced"):
+            ours.estimator = member._replaced.unfitted(member)
+        refuse(not shares_bags(ours.estimator), "its members are fitted one by one")
+
+    def fit(self, ours: Any, method: str, /, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        refuse(sample_weight is not None, "sample_weight")
+        return ours.fit(X, y)
+
+
+COUNTERPARTS = {"BaggingClassifier": Bagging()}

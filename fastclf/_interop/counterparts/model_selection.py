@@ -1,0 +1,83 @@
+"""Searches and validation. Their estimators stay as the script made them, and fall back singly."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import is_regressor
+
+from fastclf._core.protocols.trust import is_ours
+from fastclf._interop.counterparts.base import (
+    Counterpart,
+    FunctionCounterpart,
+    State,
+    as_float32,
+    refuse,
+)
+
+_ONLY_OURS = ("method_", "n_refits_", "_checked_cv_orig")  # Only `fit` reads the last.
+
+
+def _within(value: Any) -> Iterator[Any]:
+    """Yield the estimators in an estimator, or in a grid, at any depth."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    elif hasattr(value, "get_params") and not isinstance(value, type):
+        yield value
+        value = list(value.get_params(deep=False).values())
+    for item in value if isinstance(value, list | tuple) else ():
+        yield from _within(item)
+
+
+def check_worthwhile(estimator: Any, grid: Any = None) -> None:
+    """Refuse unless a model of ours is fitted, or candidates can share a pipeline's first steps."""
+    refuse(get_config()["enable_metadata_routing"], "metadata routing is enabled")
+    parts = list(_within([estimator, grid]))
+    refuse(any(hasattr(part, "_skl_callbacks") for part in parts), "an estimator has callbacks")
+    shares_steps = grid is not None and len(getattr(estimator, "steps", ())) > 1
+    refuse(not (shares_steps or any(map(is_ours, parts))), "none of its estimators runs on fastclf")
+
+
+class MetaEstimator(Counterpart):
+    """Ours inherit from scikit-learn's, so they have the same state and the same predictions."""
+
+    methods = ()
+
+    def state(self, ours: Any) -> State:
+        return {name: v for name, v in super().state(ours).items() if name not in _ONLY_OURS}
+
+    def prepare(self, theirs: Any, ours: Any) -> None:
+        grid = getattr(theirs, "param_grid", getattr(theirs, "param_distributions", None))
+        check_worthwhile(theirs.estimator, grid)
+
+
+class Validation(FunctionCounterpart):
+    def call(self, load: Any, arguments: State) -> Any:
+        check_worthwhile(arguments["estimator"], arguments.get("param_range"))
+        return super().call(load, arguments)
+
+
+class Prediction(Validation):
+    """Shortcuts predict in float64, whatever the rows were."""
+
+    def call(self, load: Any, arguments: State) -> Any:
+        predictions = super().call(load, arguments)
+        model, X = arguments["estimator"], arguments["X"]
+        last = model.steps[-1][1] if hasattr(model, "steps") else model
+        if not (hasattr(last, "_replaced") and isinstance(predictions, np.ndarray)):
+            return predictions
+        counterpart, method = last._replaced.counterpart, arguments.get("method", "predict")
+        narrow = counterpart.float32_state(last, X, arguments.get("y"))
+        narrow = narrow and (method != "predict" or is_regressor(last))
+        return as_float32(predictions) if narrow else predictions
+
+
+COUNTERPARTS = {
+    "GridSearchCV": MetaEstimator(),
+    "RandomizedSearchCV": MetaEstimator(),
+    "HalvingGridSearchCV": MetaEstimator(),
+    "HalvingRandomSearchCV": MetaEstimator(),
+    "cross_val_predict": Prediction(),
+    "*": Validation(),
+}
