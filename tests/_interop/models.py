@@ -35,6 +35,10 @@ SETTINGS = {
     "neighbors.LocalOutlierFactor": [{"novelty": True, "contamination": 0.1}],
     "decomposition.PCA": [{"n_components": 3}, {"n_components": 2, "whiten": True}],
     "discriminant_analysis.LinearDiscriminantAnalysis": [{}, {"solver": "lsqr", "shrinkage": 0.3}],
+    "discriminant_analysis.QuadraticDiscriminantAnalysis": [
+        {},
+        {"reg_param": 0.2, "store_covariance": True},
+    ],
     "ensemble.BaggingClassifier": [{"random_state": 0}, {"random_state": 0, "max_features": 3}],
 }
 CASES = [

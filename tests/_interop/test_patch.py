@@ -109,6 +109,9 @@ def test_a_model_runs_on_fastclf_and_has_scikit_learns_results(
             abs(found["transform", 0]),
             abs(wanted["transform", 0]),
         )
+    if parameters.get("solver") == "lsqr" and n_classes > 2:  # So is a constant for each row.
+        for values in (found, wanted):
+            values["decision_function", 0] -= values["decision_function", 0][:, :1]
     if (path, form) != ("linear_model.Perceptron", "sparse"):  # See the page of differences.
         assert_same_answers(found, wanted, atol=2e-3)
 

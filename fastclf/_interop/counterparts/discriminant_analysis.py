@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastclf._interop.counterparts.base import Counterpart, State, is_float32, refuse
+from fastclf._interop.counterparts.base import Counterpart, State, as_float32, is_float32, refuse
 
 _LINEAR_ARRAYS = (
     *("priors_", "means_", "xbar_", "scalings_", "explained_variance_ratio_"),
@@ -68,4 +68,43 @@ class Linear(Counterpart):
         return (("priors_", "means_") if widened else _LINEAR_ARRAYS) * is_float32(X)
 
 
-COUNTERPARTS = {"LinearDiscriminantAnalysis": Linear()}
+def _whitener(variances: Any, axes: Any) -> Any:
+    """Return the lower triangular W, with a positive diagonal, whose W'W is the precision."""
+    upper: Any = np.linalg.qr((axes / np.sqrt(variances, dtype=float)).T[:, ::-1], mode="r")
+    return (upper * np.sign(upper.diagonal())[:, None])[::-1, ::-1]
+
+
+class Quadratic(Counterpart):
+    shared = ("classes_", "priors_", "means_", "covariance_")
+    deferred = ("scalings_", "rotations_")
+    methods = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+
+    def deferred_state(self, ours: Any, theirs: Any, float32: bool) -> State:
+        state = {"scalings_": ours.scalings_, "rotations_": ours.rotations_}
+        return as_float32(state) if float32 else state
+
+    def restore(self, theirs: Any, ours: Any) -> None:
+        super().restore(theirs, ours)
+        ours.means_, ours.priors_ = np.array(theirs.means_, float), np.array(theirs.priors_, float)
+        (n_classes, d), variances = ours.means_.shape, theirs.scalings_
+        refuse(any(len(v) < d or v.min() <= 0 for v in variances), "a covariance is singular")
+        refuse(
+            not n_classes == len(variances) == len(ours.priors_),
+            "its attributes do not fit together",
+        )
+        ours._whiteners = np.vstack([*map(_whitener, variances, theirs.rotations_)])
+
+    def prepare(self, theirs: Any, ours: Any) -> None:
+        _check_solver(theirs)
+
+    def float32_state(self, theirs: Any, X: Any, y: Any) -> tuple[str, ...]:
+        return ("means_", "covariance_") * is_float32(X)
+
+    def float32_output(self, theirs: Any, method: str, X: Any, trained: bool) -> bool:
+        return False
+
+
+COUNTERPARTS = {
+    "LinearDiscriminantAnalysis": Linear(),
+    "QuadraticDiscriminantAnalysis": Quadratic(),
+}

@@ -13,6 +13,7 @@ from fastclf._interop.counterparts.base import (
     FunctionCounterpart,
     State,
     as_float32,
+    is_float32,
     refuse,
 )
 
@@ -68,8 +69,10 @@ class Prediction(Validation):
         if not (hasattr(last, "_replaced") and isinstance(predictions, np.ndarray)):
             return predictions
         counterpart, method = last._replaced.counterpart, arguments.get("method", "predict")
-        narrow = counterpart.float32_state(last, X, arguments.get("y"))
-        narrow = narrow and (method != "predict" or is_regressor(last))
+        if is_regressor(last):
+            narrow = bool(counterpart.float32_state(last, X, arguments.get("y")))
+        else:
+            narrow = counterpart.float32_output(last, method, X, is_float32(X))
         return as_float32(predictions) if narrow else predictions
 
 
