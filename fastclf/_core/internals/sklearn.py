@@ -6,7 +6,7 @@ scikit-learn also reads two private attributes that our estimators declare:
 
 import inspect
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.callback._callback_support import callback_management_context
@@ -27,6 +27,7 @@ __all__ = [
     "Hidden",
     "Interval",
     "RealNotInt",
+    "ScorerParts",
     "StrOptions",
     "as_configured_sparse",
     "begin_search",
@@ -67,6 +68,19 @@ def check_steps(pipeline: Any) -> None:
 def response_methods(scorer: Any) -> list[str]:
     """Name the methods that one of scikit-learn's scorers may call, in its order of preference."""
     return np.atleast_1d(scorer._response_method).tolist()
+
+
+class ScorerParts(NamedTuple):
+    """What `make_scorer` was given."""
+
+    function: Callable[..., Any]
+    sign: int
+    options: dict[str, Any]
+    pos_label: Any  #: From the options, or else the function's default.
+
+    @classmethod
+    def of(cls, scorer: Any) -> "ScorerParts":
+        return cls(scorer._score_func, scorer._sign, scorer._kwargs, scorer._get_pos_label())
 
 
 def takes_sample_weight(scorer: Any) -> bool:

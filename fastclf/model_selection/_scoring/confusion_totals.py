@@ -9,7 +9,7 @@ import numpy as np
 from fastclf._core.arrays import Array
 from fastclf.model_selection._engine.inputs import ValidationInputs
 from fastclf.model_selection._engine.results import RowSubset, SplitOutputs, predict_subsets, widen
-from fastclf.model_selection._scoring.split_metrics import aucs, hits
+from fastclf.model_selection._scoring.ranking_metrics import aucs
 
 
 class Sums(NamedTuple):
@@ -66,7 +66,8 @@ class ConfusionTotals:
         assert inputs.labels is not None
         true, n_classes = inputs.labels.codes[held_out.target_rows], len(inputs.labels.classes)
         cells = np.unique(true * n_classes + held_out.outputs["predict"], return_counts=True)
-        counts = np.array([hits(true, held_out), np.diff(held_out.starts)], np.float64)
+        hits = np.add.reduceat(true == held_out.outputs["predict"], held_out.starts[:-1], dtype=int)
+        counts = np.array([hits, np.diff(held_out.starts)], np.float64)
         totals = cells, counts @ counts.T
         if (scores := _class_scores(inputs.labels.classes, held_out)) is None:
             return Sums(*totals, None, None)

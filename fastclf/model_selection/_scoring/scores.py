@@ -17,7 +17,7 @@ from sklearn.metrics import check_scoring, get_scorer
 from sklearn.pipeline import Pipeline
 
 from fastclf._core.arrays import Array
-from fastclf._core.internals.sklearn import response_methods
+from fastclf._core.internals.sklearn import ScorerParts, response_methods
 from fastclf._core.protocols.trust import has_shortcuts
 from fastclf.model_selection._engine.inputs import ValidationInputs
 from fastclf.model_selection._engine.results import (
@@ -26,7 +26,8 @@ from fastclf.model_selection._engine.results import (
     SplitResults,
     predict_subsets,
 )
-from fastclf.model_selection._scoring.split_metrics import score_segments
+from fastclf.model_selection._scoring.segments import Segments
+from fastclf.model_selection._scoring.split_metrics import SplitMetric
 
 
 def is_multimetric(scoring: Any) -> bool:
@@ -81,6 +82,31 @@ def _number(score: Any) -> Any:
     return score
 
 
+def _column(values: Any, n_rows: int, rows: Array) -> Array | None:
+    """Take some rows of what may be a column of finite numbers."""
+    column = np.asarray(values)
+    if column.shape != (n_rows,) or column.dtype.kind not in "iufb":
+        return None
+    taken = column[rows].astype(np.float64, copy=False)
+    return taken if np.isfinite(taken).all() else None
+
+
+def _segments(
+    inputs: ValidationInputs, held_out: SplitOutputs, params: dict[str, Any]
+) -> Segments | None:
+    """Gather the truth and the weights, or return None if only the scorer can judge them."""
+    rows, weights = held_out.target_rows, params.get("sample_weight")
+    true = inputs.labels.codes[rows] if inputs.labels else _column(inputs.y, inputs.n_rows, rows)
+    if true is None or params.keys() - {"sample_weight"}:
+        return None
+    if weights is not None:
+        weights = _column(weights, inputs.n_rows, held_out.rows)
+        if weights is None or (weights < 0).any():
+            return None
+    segments = Segments(held_out.starts, true, weights, inputs.classes)
+    return segments if segments.sizes.all() else None
+
+
 class SplitScores(NamedTuple):
     scores: dict[Any, Any]  #: For each metric, one value for each segment. A lone metric is None.
     model: Any = None
@@ -99,12 +125,21 @@ class Scores:
             check_scoring(estimator, scoring)
             self._asked = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
         self.scorers = {name: check_scoring(estimator, s) for name, s in self._asked.items()}
+        self._recognise()
+
+    def _recognise(self) -> None:
+        self._metrics = {
+            name: SplitMetric.of(ScorerParts.of(scorer))
+            for name, scorer in self.scorers.items()
+            if is_made_scorer(scorer)
+        }
+        self._verdicts: dict[Any, dict[int, str]] = {name: {} for name in self.scorers}
 
     def _output(self, name: Any, estimator: Any) -> str | None:
         """Name the one method that a scorer calls, if it is known to do no more."""
         if self._asked[name] is None:
             return "predict" if _has_usual_score(estimator) else None
-        if type(self.scorers[name]) is not _standard_scorer():
+        if name not in self._metrics:
             return None
         methods = response_methods(self.scorers[name])
         return next((method for method in methods if hasattr(estimator, method)), None)
@@ -130,6 +165,8 @@ class Scores:
         for name, asked in self._asked.items():
             if asked is None:  # A search's `score` is its own `scoring`.
                 other._asked[name], other.scorers[name] = own, check_scoring(search.estimator, own)
+        other._recognise()
+        for name, asked in self._asked.items():
             if (asked or callable(own)) and other._output(name, search) is None:
                 return None
         return other
@@ -151,10 +188,11 @@ class Scores:
     def _score(
         self, inputs: ValidationInputs, name: Any, model: Any, part: RowSubset
     ) -> dict[Any, Any]:
+        """Return the scores that a scorer gives, by name: none if it fails."""
         params = inputs.restrict(inputs.metadata.score.get(name, {}), part.rows)
         scorer, y = self.scorers[name], inputs.targets(part.target_rows)
         if (result := self._guard(lambda: [scorer(model, part.X, *y, **params)])) is None:
-            return {} if name is None else {name: self.error_score}
+            return {}
         if name is None and isinstance(result[0], dict):
             return {key: _number(score) for key, score in result[0].items()}
         return {name: _number(result[0])}
@@ -164,23 +202,38 @@ class Scores:
         return {name: [s.get(name, self.error_score) for s in segments] for name in names}
 
     def _replay(
-        self, inputs: ValidationInputs, name: Any, held_out: SplitOutputs
+        self, inputs: ValidationInputs, name: Any, held_out: SplitOutputs, position: int
     ) -> dict[Any, Any]:
-        segments = []
-        for segment in itertools.starmap(slice, itertools.pairwise(held_out.starts)):
-            part = RowSubset(None, held_out.rows[segment], held_out.target_rows[segment])
-            segments.append(
-                self._score(inputs, name, _Replay().load(inputs, held_out, segment), part)
-            )
-        return self._gather(segments)
+        segment = slice(*held_out.starts[position : position + 2])
+        part = RowSubset(None, held_out.rows[segment], held_out.target_rows[segment])
+        return self._score(inputs, name, _Replay().load(inputs, held_out, segment), part)
+
+    def _at_once(self, inputs: ValidationInputs, name: Any, held_out: SplitOutputs) -> Array | None:
+        """Score all the segments together, if the metric is one of those that we know."""
+        metric, methods = self._metrics.get(name), ["predict"]
+        if self._asked[name] is None:
+            metric = SplitMetric.usual(inputs.classifies)
+        elif metric:
+            methods = response_methods(self.scorers[name])
+        segments = metric and _segments(inputs, held_out, inputs.metadata.score.get(name, {}))
+        if not (metric and segments):
+            return None
+        method = next(method for method in methods if method in held_out.outputs)
+        scores = metric.of_segments(segments, held_out.known, method, held_out.outputs[method])
+        return scores and scores.confirmed(
+            lambda position: self._replay(inputs, name, held_out, position).get(name),
+            self.error_score,
+            self._verdicts[name],
+        )
 
     def of_outputs(self, inputs: ValidationInputs, held_out: SplitOutputs) -> SplitScores:
         scores: dict[Any, Any] = {}
-        for name, asked in self._asked.items():
-            values = None
-            if inputs.labels and not callable(asked) and not inputs.metadata.score.get(name):
-                values = score_segments(asked or "accuracy", inputs.labels, held_out)
-            scores |= self._replay(inputs, name, held_out) if values is None else {name: values}
+        for name in self.scorers:
+            if (values := self._at_once(inputs, name, held_out)) is not None:
+                scores[name] = values
+            else:
+                positions = range(len(held_out.starts) - 1)
+                scores |= self._gather([self._replay(inputs, name, held_out, p) for p in positions])
         return SplitScores(scores)
 
     def of_model(
@@ -229,6 +282,11 @@ class Scores:
 def _standard_scorer() -> type:
     """Return the class of what `make_scorer` makes."""
     return type(get_scorer("accuracy"))
+
+
+def is_made_scorer(scorer: Any) -> bool:
+    """Say whether this is a named scorer, or a result of `make_scorer`."""
+    return type(scorer) is _standard_scorer()
 
 
 def _report_failures(
