@@ -160,7 +160,7 @@ class BaseKernelSVM(BaseEstimator):
             if any(weights is not None for weights in hyperplanes):
                 self._keep_hyperplanes(hyperplanes)
             shift = centre(X, present.nonzero()[0])[1]
-            self.intercept_ -= self._sign * self._linear_decision(0 * gaps).values(shift)[0]
+            self.intercept_ -= self._sign * self._linear_decision(np.zeros(len(gaps))).values(shift)[0]
         self.support_ = support.astype(np.int32)
 
     def _keep_hyperplanes(self, found: Array) -> None:

@@ -102,7 +102,9 @@ class RoundingError:
         if sparse.issparse(X):
             X, origin = select_columns(X, origin.indices), origin.data
         size = abs(origin.ravel()) @ abs(beta @ X)
-        return np.asarray(2 * abs(math.fsum(beta)) * self._magnitudes[rows] + self._unit * size)
+        lengths = np.sqrt(space.exact.rows.norms)  # A prediction's origin is among the vectors.
+        moved = 2 * abs(math.fsum(beta)) * lengths[vectors].max(initial=0) * lengths[rows]
+        return np.asarray(moved + self._unit * size)
 
     def _of_intercepts(self, batch: DualBatch, totals: Array) -> Array:
         """Return the error from adding the target and the intercept to a sum."""
