@@ -1,6 +1,5 @@
-"""What `SVC` and `SVR` share: the kernel, the solver's settings and the fitted model."""
+"""What the kernel SVMs share: the kernel, the solver's settings and the fitted model."""
 
-import math
 import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -13,7 +12,6 @@ from sklearn.utils.validation import check_array, check_consistent_length, colum
 
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.checks import check_fitted, check_rows, check_training
-from fastclf._core.compile import clock
 from fastclf._core.fitted_state import derived, forget
 from fastclf._core.internals.sklearn import (
     Interval,
@@ -21,20 +19,29 @@ from fastclf._core.internals.sklearn import (
     as_configured_sparse,
     check_parameters,
 )
+from fastclf._core.progress import progress_bar
 from fastclf._pairwise.kernels import KINDS, Kernel
 from fastclf._pairwise.linear_kernel import LinearSpace, centre
 from fastclf._pairwise.space import OVERFLOW, KernelSpace, make_kernel
 from fastclf.svm._predict.decision_function import DecisionFunction, KernelDecision, by_pair
 from fastclf.svm._predict.linear_decision_function import LinearDecision
 from fastclf.svm._smo.decomposition import UNLIMITED, SmoSettings
-from fastclf.svm._smo.dual_problem import DualSolutions
+from fastclf.svm._smo.dual_problem import DualBatch, DualSolutions
+from fastclf.svm._smo.solver import SmoSolver
+from fastclf.svm._smo.time_budget import TimeBudget
+
+NU = [Interval(Real, 0.0, 1.0, closed="right")]
+
+
+def count_rows(X: Any) -> int:
+    """Count the rows of a table, or of anything else that a callable kernel takes."""
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
 class BaseKernelSVM(BaseEstimator):
-    """The base of `SVC` and `SVR`."""
+    """The base of every SVM with a kernel."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "C": [Interval(Real, 0.0, None, closed="right")],
         "kernel": [StrOptions({*KINDS, "precomputed"}), callable],
         "degree": [Interval(Integral, 0, None, closed="left")],
         "gamma": [StrOptions({"scale", "auto"}), Interval(Real, 0.0, None, closed="left")],
@@ -49,6 +56,10 @@ class BaseKernelSVM(BaseEstimator):
 
     #: The linear kernel's `coef_`, where `dual_coef_` has too few digits to give it.
     _hyperplanes: Matrix = None
+    #: Whether the coefficients sum to zero, so that the linear kernel's origin may be moved.
+    _balanced = True
+    #: What a user can do about a problem that is too hard.
+    _advice = "Scale the features, for example with StandardScaler, or lower C."
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -84,17 +95,14 @@ class BaseKernelSVM(BaseEstimator):
             shrinking=bool(self.shrinking),
             cache_bytes=self.cache_size * 2.0**20,
             max_iter=UNLIMITED if self.max_iter == -1 else min(int(self.max_iter), UNLIMITED),
-            deadline=math.inf if self.max_time is None else clock.now() + self.max_time,
+            budget=TimeBudget(self.max_time),
         )
 
     def _check_training(self, X: Any, y: Any, **options: Any) -> tuple[Any, Array]:
         if callable(self.kernel):  # It alone knows what a row is: a string, say, or an index.
             check_consistent_length(X, y)
             return X, column_or_1d(check_array(y, ensure_2d=False, dtype=None), warn=True)
-        X, y = check_training(self, X, y, csr=self.kernel != "precomputed", **options)
-        if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
-            raise ValueError(f"A precomputed kernel must be a square matrix, but is {X.shape}.")
-        return X, y
+        return check_training(self, X, y, csr=self.kernel != "precomputed", **options)
 
     def _check_queries(self, X: Any) -> Matrix:
         """Return checked rows, or their kernel values with the training rows."""
@@ -107,7 +115,7 @@ class BaseKernelSVM(BaseEstimator):
         gram = self.kernel(A, B)
         gram = gram.toarray() if sparse.issparse(gram) else gram
         gram = check_array(gram, dtype=np.float64, order="C", input_name="the kernel's result")
-        expected = tuple(M.shape[0] if hasattr(M, "shape") else len(M) for M in (A, B))
+        expected = count_rows(A), count_rows(B)
         if gram.shape != expected:
             raise ValueError(f"The kernel returned shape {gram.shape}; expected {expected}.")
         return frozen(gram)
@@ -116,17 +124,35 @@ class BaseKernelSVM(BaseEstimator):
         """Anchor the kernel on the training rows. `present` is 1 for each row that counts."""
         self._gamma = 0.0
         if self.kernel == "precomputed":
+            if X.shape[0] != X.shape[1]:
+                raise ValueError(f"A precomputed kernel must be a square matrix, but is {X.shape}.")
             return KernelSpace.precomputed(X)
         if callable(self.kernel):
             self._training_rows = X.copy() if hasattr(X, "copy") else X
             return KernelSpace.precomputed(self._call_kernel(X, X))
         kernel = make_kernel(self.kernel, self.gamma, self.coef0, self.degree, X, weights)
         self._gamma = kernel.gamma
-        return (
-            LinearSpace(X, present.nonzero()[0])
-            if self.kernel == "linear"
-            else KernelSpace(kernel, X)
-        )
+        if self.kernel == "linear" and self._balanced:
+            return LinearSpace(X, present.nonzero()[0])
+        return KernelSpace(kernel, X)
+
+    def _fit_one_problem(
+        self, X: Any, weights: Array, batch: DualBatch, settings: SmoSettings, level: float = 0.0
+    ) -> None:
+        """Solve and store a model with no classes. `level` has been taken off the targets."""
+        present = (weights > 0).astype(np.float64)
+        space = self._make_space(X, weights, present)
+        solver = SmoSolver(space, [weights.nonzero()[0]], settings, level=level)
+        with progress_bar(self.verbose, type(self).__name__, 1) as report:
+            solutions = solver.solve([batch], report if self.verbose else None)
+        converged = solver.converged
+        del solver, space  # Its cache should not be alive while the support vectors are copied.
+        solutions.intercepts[:] += level
+        support, coefficients = solutions.by_row()
+        self.n_support_ = np.array([len(support)], np.int32)
+        self._store(X, present, support, coefficients[None], solutions, converged)
+        self._warn_unless_converged(settings.out_of_time, stacklevel=4)
+        self.n_iter_ = solutions.iterations.item()
 
     def _store(
         self,
@@ -156,11 +182,13 @@ class BaseKernelSVM(BaseEstimator):
         self.n_iter_ = np.minimum(iterations, 2**31 - 1).astype(np.int32)
         self.converged_ = solver_converged
         self.fit_status_ = int(not self.converged_)
-        if self.kernel == "linear":
+        if self.kernel == "linear" and self._balanced:
             if any(weights is not None for weights in hyperplanes):
                 self._keep_hyperplanes(hyperplanes)
             shift = centre(X, present.nonzero()[0])[1]
-            self.intercept_ -= self._sign * self._linear_decision(np.zeros(len(gaps))).values(shift)[0]
+            self.intercept_ -= (
+                self._sign * self._linear_decision(np.zeros(len(gaps))).values(shift)[0]
+            )
         self.support_ = support.astype(np.int32)
 
     def _keep_hyperplanes(self, found: Array) -> None:
@@ -189,21 +217,22 @@ class BaseKernelSVM(BaseEstimator):
         self.fit_status_ = int(not self.converged_)
         self._warn_unless_converged(late, stacklevel=5)
 
+    def _explain_stop(self) -> tuple[str, str]:
+        """Give the cause, and advice, for a fit that did not converge within its limits."""
+        advice = f"{self._advice} Or raise tol."
+        if self.kernel == "precomputed" or callable(self.kernel):
+            advice += " If the kernel matrix is not exactly symmetric, pass (K + K.T) / 2."
+        return "float64 cannot resolve this tolerance, as its rounding errors are larger", advice
+
     def _warn_unless_converged(self, out_of_time: bool, stacklevel: int = 3) -> None:
         if self.converged_:
             return
-        advice = "Scale the features, for example with StandardScaler, or lower C."
         if out_of_time:
-            cause = f"max_time={self.max_time} s has passed"
+            cause, advice = f"it ran out of its max_time={self.max_time} s", self._advice
         elif 0 <= self.max_iter <= np.max(self.n_iter_):
-            cause = f"it reached max_iter={self.max_iter}"
-        elif math.inf == self.C:
-            cause, advice = "the margin is too thin to resolve", "Use a finite C."
+            cause, advice = f"it reached max_iter={self.max_iter}", self._advice
         else:
-            cause = "float64 cannot resolve this tolerance, as its rounding errors are larger"
-            advice += " Or raise tol."
-            if self.kernel == "precomputed" or callable(self.kernel):
-                advice += " If the kernel matrix is not exactly symmetric, pass (K + K.T) / 2."
+            cause, advice = self._explain_stop()
         warnings.warn(
             f"The solver stopped before it converged: {cause}. The KKT violation is up to "
             f"{self.kkt_violation_.max():.3g}, against tol={self.tol}. {advice}",
@@ -219,7 +248,7 @@ class BaseKernelSVM(BaseEstimator):
         if self._hyperplanes is not None:
             return LinearDecision.of_hyperplanes(self._sign * self._hyperplanes, intercepts)
         pairs = by_pair(self._sign * self._coefficients(), self.n_support_)
-        return LinearDecision.of_vectors(self.support_vectors_, pairs, intercepts)
+        return LinearDecision.of_vectors(self.support_vectors_, pairs, intercepts, self._balanced)
 
     @property
     def coef_(self) -> Matrix:

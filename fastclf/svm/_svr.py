@@ -2,28 +2,17 @@
 
 from collections.abc import Callable
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import RegressorMixin
-from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
 from fastclf._core.arrays import Array
-from fastclf._core.checks import check_weights
 from fastclf._core.internals.sklearn import Interval
-from fastclf._core.progress import progress_bar
-from fastclf.svm._base import BaseKernelSVM
+from fastclf.svm._base_regressor import BaseSVR
 from fastclf.svm._smo.dual_problem import DualBatch
-from fastclf.svm._smo.solver import SmoSolver
 
 
-def _check_targets(y: Any) -> Array:
-    return np.asarray(
-        column_or_1d(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"))
-    )
-
-
-class SVR(RegressorMixin, BaseKernelSVM):
+class SVR(BaseSVR):
     """Kernel support vector regression, with the epsilon-insensitive loss.
 
     Parameters
@@ -56,8 +45,7 @@ class SVR(RegressorMixin, BaseKernelSVM):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **BaseKernelSVM._parameter_constraints,
-        "C": [Interval(Real, 0.0, None, closed="neither")],
+        **BaseSVR._parameter_constraints,
         "epsilon": [Interval(Real, 0.0, None, closed="left")],
     }
 
@@ -90,74 +78,10 @@ class SVR(RegressorMixin, BaseKernelSVM):
         self.max_iter = max_iter
         self.max_time = max_time
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the flattest function that keeps the targets near its tube.
+    @property
+    def _tube_radius(self) -> float:
+        return float(self.epsilon)
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The training rows, or their square kernel matrix if `kernel` is "precomputed".
-        y : array-like of shape (n_samples,)
-            The targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A factor on `C` for each row. A row of weight 0 is as if absent.
-
-        Returns
-        -------
-        SVR
-            This estimator.
-        """
-        settings = self._begin_fit()
-        X, y = self._check_training(X, y, y_numeric=True)
-        y, weights = _check_targets(y), check_weights(sample_weight, len(y))
-        present, rows = (weights > 0).astype(np.float64), weights.nonzero()[0]
-        level, bounds = float(np.median(y[rows])), self.C * weights[rows]
-        batch = DualBatch.at_zero(
-            np.array([0, len(rows)]), rows, y[rows] - level, -bounds, bounds, float(self.epsilon)
-        )
-        solver = SmoSolver(self._make_space(X, weights, present), [rows], settings, level=level)
-        with progress_bar(self.verbose, "SVR", 1) as report:
-            solutions = solver.solve([batch], report if self.verbose else None)
-        converged = solver.converged
-        del solver  # Its cache should not be alive while the support vectors are copied.
-        solutions.intercepts[:] += level
-        self.n_support_ = solutions.counts.astype(np.int32)
-        self._store(X, present, solutions.rows, solutions.beta[None], solutions, converged)
-        self._warn_unless_converged(settings.out_of_time)
-        self.n_iter_ = solutions.iterations.item()
-        return self
-
-    def predict(self, X: Any) -> Array:
-        """Evaluate the fitted function, in float64.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows, or their kernel with the training rows if `kernel` is "precomputed".
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The predictions.
-        """
-        X = self._check_queries(X)
-        return self._decision.values(X).ravel()
-
-    def slack(self, X: Any, y: Any) -> Array:
-        """Measure how far each target lies outside the tube.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows, or their kernel with the training rows if `kernel` is "precomputed".
-        y : array-like of shape (n_samples,)
-            Their targets.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            ``max(0, |y - f(x)| - epsilon)``.
-        """
-        fitted, y = self.predict(X), _check_targets(y)
-        check_consistent_length(fitted, y)
-        return np.asarray(np.maximum(0, abs(y - fitted) - self.epsilon))
+    def _dual_problem(self, rows: Array, targets: Array, weights: Array) -> DualBatch:
+        starts, bounds = np.array([0, len(rows)]), self.C * weights
+        return DualBatch.at_zero(starts, rows, targets, -bounds, bounds, float(self.epsilon))

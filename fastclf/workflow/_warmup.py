@@ -28,7 +28,7 @@ from fastclf.neighbors import (
     LocalOutlierFactor,
     NearestNeighbors,
 )
-from fastclf.svm import SVC, SVR, LinearSVC
+from fastclf.svm import SVC, SVR, LinearSVC, NuSVC
 from fastclf.workflow._notices import log
 
 _OUTPUTS = ("predict", "predict_proba", "decision_function", "transform")
@@ -65,6 +65,7 @@ def _svms() -> None:
         SVC(probability=True, max_iter=2000),
         SVC(tol=1e-9, max_iter=2000),
         SVR(max_iter=2000),
+        NuSVC(max_iter=2000),
     ]
     _use([*models, SVC(kernel="poly", max_iter=2000)], [(60, 4, 3), (1200, 200, 2)])
     _use([SVC(max_iter=2000)], [(1200, 4, 2)])  # In float32, with no cache.

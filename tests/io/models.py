@@ -38,7 +38,7 @@ from fastclf.neighbors import (
     RadiusNeighborsRegressor,
     RadiusNeighborsTransformer,
 )
-from fastclf.svm import SVC, SVR, LinearSVC
+from fastclf.svm import SVC, SVR, LinearSVC, NuSVC, NuSVR, OneClassSVM
 
 SAVED = Path(__file__).parent / "saved"
 METHODS = ("predict", "predict_proba", "decision_function", "transform", "kneighbors")
@@ -72,6 +72,10 @@ RECIPES = {
     "svc_precomputed": (SVC(kernel="precomputed"), "kernel", Y),
     "linear_svc": (LinearSVC(), "dense", WORDS),
     "svr": (SVR(), "dense", X[:, 0]),
+    "nu_svc": (NuSVC(nu=0.4, probability=True, random_state=0), "dense", WORDS),
+    "nu_svr": (NuSVR(), "sparse", X[:, 0]),
+    "one_class": (OneClassSVM(nu=0.3), "frame", None),
+    "one_class_linear": (OneClassSVM(kernel="linear"), "dense", None),
     "knn": (KNeighborsClassifier(3, weights="distance"), "frame", WORDS.astype(object)),
     "knn_sparse": (KNeighborsClassifier(3, metric="manhattan"), "sparse", Y),
     "knn_outputs": (KNeighborsClassifier(3), "dense", np.column_stack([Y, np.sort(Y)])),

@@ -27,7 +27,7 @@ from fastclf.neighbors import (
     RadiusNeighborsRegressor,
     RadiusNeighborsTransformer,
 )
-from fastclf.svm import SVC, SVR, LinearSVC
+from fastclf.svm import SVC, SVR, LinearSVC, NuSVC, NuSVR, OneClassSVM
 
 N_QUERIES = 601
 METHODS = ["predict", "decision_function", "predict_proba", "transform"]
@@ -69,6 +69,9 @@ CASES = {
     "SVC": Case(SVC(), 5e-3, (3001, 21)),
     "SVC-wide": Case(SVC(), 5e-3, (1501, 203)),
     "SVR": Case(SVR(), 5e-3, (1501, 21)),
+    "NuSVC": Case(NuSVC(), 5e-3, (1501, 21)),
+    "NuSVR": Case(NuSVR(), 5e-3, (1501, 21)),
+    "OneClassSVM": Case(OneClassSVM(), 5e-3, (1501, 21)),
     "LinearSVC": Case(LinearSVC(tol=1e-8), 1e-5),
     "KNeighborsClassifier": Case(KNeighborsClassifier(weights="distance")),
     "NearestNeighbors": Case(NearestNeighbors(), shape=(4201, 203)),

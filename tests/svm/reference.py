@@ -166,7 +166,7 @@ def solutions(model, n):
 def pair_values(model, X):
     """The model's own outputs, as a column per problem in LIBSVM's sign."""
     if not is_classifier(model):
-        return model.predict(X)[:, None]
+        return getattr(model, "decision_function", model.predict)(X)[:, None]
     shape, model.decision_function_shape = model.decision_function_shape, "ovo"
     values = model.decision_function(X)
     model.decision_function_shape = shape

@@ -1,4 +1,4 @@
-"""Converts between `SVC` or `SVR` and the model files of LIBSVM.
+"""Converts between the kernel SVMs and the model files of LIBSVM.
 
 Both keep the same one-against-one layout. LIBSVM orders the classes as it met them, subtracts `rho`
 where we add an intercept, and lets a positive value favour the first class even if there are two.
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.extmath import row_norms
 
 from fastclf._core.arrays import Array
@@ -37,14 +37,29 @@ _KERNELS = {
     "sigmoid": ("sigmoid", ("gamma", "coef0")),
     "precomputed": ("precomputed", ()),
 }
-_TYPES = {"c_svc": svm.SVC, "nu_svc": svm.SVC, "epsilon_svr": svm.SVR, "nu_svr": svm.SVR}
+_TYPES = {
+    "c_svc": svm.SVC,
+    "nu_svc": svm.NU_SVC,
+    "one_class": svm.ONE_CLASS,
+    "epsilon_svr": svm.SVR,
+    "nu_svr": svm.NU_SVR,
+}
+# A file does not hold nu, and without it such a model is an ordinary SVC or SVR.
+_READ_AS = _TYPES | {"nu_svc": svm.SVC, "nu_svr": svm.SVR}
 _ROUNDING_SHARE = 1e-3  # Of a model's tol: what LIBSVM's arithmetic may add to its error.
 
 
+def _svm_type(model: BaseEstimator) -> str:
+    for svm_type, kind in _TYPES.items():
+        if isinstance(model, kind.cls):
+            return svm_type
+    raise ValueError(
+        "A LIBSVM model file holds fastclf's SVC or SVR alone, or a NuSVC, NuSVR or OneClassSVM, "
+        f"not a {type(model).__module__}.{type(model).__name__}."
+    )
+
+
 def _check_writable(model: BaseEstimator) -> None:
-    name = f"{type(model).__module__}.{type(model).__name__}"
-    if not isinstance(model, svm.SVC.cls | svm.SVR.cls):
-        raise ValueError(f"A LIBSVM model file holds fastclf's SVC or SVR alone, not a {name}.")
     check_fitted(model, "support_")
     if callable(model.kernel):
         raise ValueError("A LIBSVM model file cannot hold a callable kernel.")
@@ -92,20 +107,21 @@ def write_libsvm_model(model: BaseEstimator, path: FilePath, *, zero_based: bool
 
     Parameters
     ----------
-    model : fitted SVC or SVR, or a search that chose one
+    model : fitted SVC, NuSVC, SVR, NuSVR or OneClassSVM, or a search that chose one
         Its labels must be integers, and its kernel must not be a callable.
     path : str or path-like
         The file. If the write fails, an earlier file of that name stays as it was.
     zero_based : bool, default=False
         Number the features from 0, for data files that do. LIBSVM's custom is to start at 1.
     """
-    _check_writable(model := chosen_model(model))
-    classifier, (kernel, used) = isinstance(model, svm.SVC.cls), _KERNELS[model.kernel]
+    svm_type = _svm_type(model := chosen_model(model))
+    _check_writable(model)
+    classifier, (kernel, used) = is_classifier(model), _KERNELS[model.kernel]
     settings = {"degree": model.degree, "gamma": model._gamma, "coef0": model.coef0}
     n_classes = len(model.classes_) if classifier else 2
     vectors, counts = _vectors(model, n_classes, int(not zero_based))
     header = {
-        "svm_type": "c_svc" if classifier else "epsilon_svr",
+        "svm_type": svm_type,
         "kernel_type": kernel,
         **{name: settings[name] for name in used},
         "nr_class": n_classes,
@@ -200,7 +216,7 @@ def _class_state(
     return state, vectors.entries[order]
 
 
-def _regression_state(rho: Array, vectors: SupportVectors) -> tuple[dict[str, Any], Any]:
+def _classless_state(rho: Array, vectors: SupportVectors) -> tuple[dict[str, Any], Any]:
     counts, coefficients = np.array([len(vectors.coefficients)]), vectors.coefficients.T.copy()
     state = {"n_support": counts, "dual_coef": coefficients, "intercept": -rho, "n_iter": 0}
     return state, vectors.entries
@@ -209,7 +225,7 @@ def _regression_state(rho: Array, vectors: SupportVectors) -> tuple[dict[str, An
 def _read_model(file: Any, n_features: int | None, first_index: int) -> BaseEstimator:
     header = read_header(file)
     (svm_type,) = header.words("svm_type", 1)
-    if (kind := _TYPES.get(svm_type)) is None:
+    if (kind := _READ_AS.get(svm_type)) is None:
         raise FileError(f"has the svm_type {svm_type!r:.40}, for which fastclf has no estimator.")
     if (n_classes := header.count("nr_class")) < 2:
         raise FileError("has fewer than two classes.")
@@ -219,7 +235,7 @@ def _read_model(file: Any, n_features: int | None, first_index: int) -> BaseEsti
         state, entries = _class_state(header, rho, vectors)
         parameters["probability"] = len(state["probA"]) > 0
     else:
-        state, entries = _regression_state(rho, vectors)
+        state, entries = _classless_state(rho, vectors)
     if parameters["kernel"] == "precomputed":
         state |= _precomputed_state(entries, n_features)
     else:
@@ -239,7 +255,7 @@ def read_libsvm_model(
     Parameters
     ----------
     path : str or path-like
-        A model of type c_svc, nu_svc, epsilon_svr or nu_svr.
+        A model of type c_svc, nu_svc, one_class, epsilon_svr or nu_svr.
     n_features : int, optional
         The columns of the rows to predict, which the file does not record. By default, up to the
         last one that a support vector uses. For a precomputed kernel, the training rows.
@@ -248,7 +264,7 @@ def read_libsvm_model(
 
     Returns
     -------
-    SVC or SVR
+    SVC, SVR or OneClassSVM
         Fitted, with its classes sorted. Settings that the file lacks, such as `C`, have defaults.
 
     Raises

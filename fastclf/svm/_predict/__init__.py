@@ -1,4 +1,4 @@
-"""From a fitted `SVC` or `SVR` to predictions.
+"""From a fitted kernel SVM to predictions.
 
 `decision_function` gives a value for each pair of classes through the tile, and
 `linear_decision_function` through a matrix product. `voting` and `probability` turn those values

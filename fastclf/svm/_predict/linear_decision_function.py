@@ -21,10 +21,15 @@ class LinearDecision(DecisionFunction):
         self.width = factors[0].shape[1]
 
     @classmethod
-    def of_vectors(cls, vectors: Matrix, pairs: Matrix, intercepts: Array) -> "LinearDecision":
-        """Build the linear kernel's model, from the coefficients of the vectors in each pair."""
+    def of_vectors(
+        cls, vectors: Matrix, pairs: Matrix, intercepts: Array, balanced: bool
+    ) -> "LinearDecision":
+        """Build the linear kernel's model, from the coefficients of the vectors in each pair.
+
+        If those are `balanced`, summing to zero, the vectors are centred, so that less cancels.
+        """
         columns = None
-        if vectors.shape[0]:
+        if balanced and vectors.shape[0]:
             vectors = centre(vectors, np.arange(vectors.shape[0]))[0]
         if sparse.issparse(vectors) and vectors.shape[1] > vectors.nnz:
             columns = np.unique(vectors.indices)

@@ -5,16 +5,18 @@ import numpy as np
 from fastclf._core.arrays import Array
 from fastclf._pairwise.space import KernelSpace
 from fastclf.svm._smo.dual_problem import DualBatch
-from fastclf.svm._smo.residuals import recompute
+from fastclf.svm._smo.residuals import recompute, recompute_cost
+from fastclf.svm._smo.time_budget import TimeBudget
 from fastclf.svm._smo.working_set import survey
 
 _SAMPLE = 32  # Rows whose drift is measured in float64.
 _SAFETY = 8.0  # How far a row's drift may exceed the worst that the sample showed.
+_OBJECTIVE = 1e-4  # An error under this share of the objective's mean term does not matter to it.
 
 
 def summarise(batch: DualBatch) -> tuple[Array, Array]:
     """Return each variable's distance from defining the gap, and the totals of `survey`."""
-    slack, totals = np.empty(len(batch.rows)), np.empty((4, len(batch.starts) - 1))
+    slack, totals = np.empty(len(batch.rows)), np.empty((5, len(batch.starts) - 1))
     survey(totals.shape[1], batch, slack, totals, cost=5 * len(slack))
     return slack, totals
 
@@ -31,22 +33,31 @@ class Certifier:
         self._turn = turn
         self._drift = np.zeros(len(batch.starts) - 1)
 
-    def certify(self) -> tuple[Array, Array]:
-        """Recompute in float64 every residual that could set a gap, and `summarise`."""
+    def certify(self, units: Array, budget: TimeBudget) -> tuple[Array, Array]:
+        """Recompute in float64 every residual that could set a gap, and `summarise`.
+
+        If there is no time for that, each gap grows by what those residuals could hide.
+        """
         batch, space = self._batch, self._space
         exact = self._measure_drift()
         error = batch.spread(_SAFETY * self._drift) * self._magnitudes
+        slack, totals = summarise(batch)
         # Large errors matter too in support vectors, which set the intercept and the objective,
         # and in held-out rows, whose decision values are read from their residuals.
-        doubtful = ((batch.beta != 0) | (batch.lower == batch.upper)) & (error > self._tol) & ~exact
-        while True:
-            slack, totals = summarise(batch)
-            doubtful |= (slack <= error) & ~exact
-            if not doubtful.any():
-                return slack, totals
+        limits = self._tol * units
+        if batch.nu:  # Its decision values can be thousands of times `tol`.
+            limits = np.maximum(limits, _OBJECTIVE * abs(totals[2]) / batch.sums(abs(batch.beta)))
+        doubtful = (batch.beta != 0) & (error > batch.spread(limits))
+        doubtful |= (batch.lower == batch.upper) & (error > batch.spread(self._tol * units))
+        while (doubtful := (doubtful | (slack <= error)) & ~exact).any():
+            if budget.is_limited and not budget.allows(recompute_cost(space, batch, doubtful)):
+                hidden = np.where(exact, 0.0, error - slack).clip(0)
+                totals[1] += 2 * np.maximum.reduceat(hidden, batch.starts[:-1])
+                break
             recompute(space, space.exact, batch, doubtful)
             exact |= doubtful
-            doubtful[:] = False
+            slack, totals = summarise(batch)
+        return slack, totals
 
     def _measure_drift(self) -> Array:
         batch = self._batch

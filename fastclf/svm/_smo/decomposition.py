@@ -7,20 +7,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf._core.compile import clock
 from fastclf._pairwise.linear_kernel import LinearSpace
 from fastclf._pairwise.space import KernelSpace, Operand
 from fastclf.svm._smo import hard_margin
-from fastclf.svm._smo.dual_problem import SHRUNK, DualBatch, SmoState
+from fastclf.svm._smo.dual_problem import SHRUNK, DualBatch, IndexLists, SmoState
 from fastclf.svm._smo.iteration import IterationLimits, advance
 from fastclf.svm._smo.kernel_cache import KernelCache
-from fastclf.svm._smo.residuals import subtract
+from fastclf.svm._smo.residuals import pass_cost, subtract
 from fastclf.svm._smo.rounding_error import RoundingError
+from fastclf.svm._smo.time_budget import TimeBudget
 
 UNLIMITED = 2**62
 # The search is given up only for rounding past this share of the targets, however small `tol` is.
 _COARSE = 1e-3
 _FIRST_REVIEW, _PATIENCE = 4, 256  # Rounds: with the primal to turn to, and without.
+# A margin can be too thin to find, or absent. Unless the user set a limit, the search for it has
+# so many steps, and so many more for each variable. It then settles for LIBSVM's tolerance.
+_MARGIN_STEPS, _MARGIN_STEPS_EACH = 100_000, 100
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,12 @@ class SmoSettings:
     shrinking: bool
     cache_bytes: float
     max_iter: int
-    deadline: float  #: A reading of `clock.now`.
+    budget: TimeBudget
 
     @property
     def out_of_time(self) -> bool:
-        """Whether the deadline has passed."""
-        return clock.now() >= self.deadline
+        """Whether the deadline has passed, or is too near to go on."""
+        return self.budget.is_spent
 
 
 class Decomposition:
@@ -60,13 +63,14 @@ class Decomposition:
         self.share = 0.003 if nearly_solved and one_block else 0.1
         self.hard = bool(batch.upper.max() == math.inf)
         self.max_iter, self.max_rounds = self.settings.max_iter, UNLIMITED
+        self._unlimited = self.max_iter == UNLIMITED and not settings.budget.is_limited
         if self.hard:
             hard_margin.refuse_indefinite(self.space)
             self.radius_squared = hard_margin.squared_radius(self.space, batch)
-            if self.max_iter == UNLIMITED and self.settings.deadline == math.inf:
+            if self._unlimited:
                 self.max_iter, self.max_rounds = hard_margin.MAX_ITER, hard_margin.MAX_ROUNDS
         #: Whether the problems can be solved in the primal instead.
-        self.has_primal = isinstance(space, LinearSpace) and not self.hard
+        self.has_primal = isinstance(space, LinearSpace) and not self.hard and not batch.nu
         #: The gap to search for, which leaves room for rounding.
         self.goal = settings.tol
         self.rounds, self.given_up = 0, False
@@ -79,7 +83,7 @@ class Decomposition:
         limits = IterationLimits(tol, self.max_iter, shrinking, self.share)
         while True:
             beta, residual = batch.beta.copy(), batch.residual.copy()
-            self._run_active(operand, cache, limits)
+            self._run_active(operand, cache, limits, beta)
             if not (shrunk := state.marks == SHRUNK).any():
                 return
             self._unshrink(operand, shrunk, batch.beta - beta, residual)
@@ -87,7 +91,7 @@ class Decomposition:
                 return
 
     def _run_active(
-        self, operand: Operand, cache: KernelCache | None, limits: IterationLimits
+        self, operand: Operand, cache: KernelCache | None, limits: IterationLimits, start: Array
     ) -> None:
         batch, state = self.batch, self.state
         runs = cache and cache.runs(batch)
@@ -103,22 +107,47 @@ class Decomposition:
             if not (moved := state.moved.end > state.moved.begin).any():
                 return
             if not (cache and runs and cache.subtract(batch, runs, state.moved, state.steps)):
-                subtract(self.space, operand, batch, state.moved, state.steps, state.active)
+                self.subtract(operand, state.moved, state.steps, state.active)
             if self.hard:
                 hard_margin.rescale(batch, moved, self.radius_squared)
+            if batch.unit_margin and self._unlimited:
+                self._limit_margin_search()
             self.rounds += 1
             if self.rounds >= _FIRST_REVIEW and self.rounds.bit_count() == 1:
                 self.given_up = self._is_hopeless()
             if self.report:
                 self.report(self.done + self._progress())
-            if self._spent():
+            if self._spent() or not self._has_time_to_go_on(operand, start):
                 return
+
+    def subtract(
+        self, operand: Operand, sources: IndexLists, steps: Array, targets: IndexLists
+    ) -> None:
+        """Take some steps off some residuals, and learn from it how long such a pass takes."""
+        cost = pass_cost(self.space, operand, sources.sizes, targets.sizes)
+        with self.settings.budget.timing(cost):
+            subtract(self.space, operand, self.batch, sources, steps, targets)
+
+    def _has_time_to_go_on(self, operand: Operand, start: Array) -> bool:
+        """Say whether another round leaves the time to catch up on all the steps since `start`."""
+        batch, state, budget = self.batch, self.state, self.settings.budget
+        if not budget.is_limited:
+            return True
+        changed, shrunk = batch.sums(batch.beta != start), batch.sizes - state.active.sizes
+        closing = pass_cost(self.space, operand, changed, shrunk)
+        next_round = pass_cost(self.space, operand, state.moved.sizes, batch.sizes)
+        return budget.allows(closing + next_round * bool(shrunk.any()))
+
+    def _limit_margin_search(self) -> None:
+        batch, state = self.batch, self.state
+        if (late := state.iterations > _MARGIN_STEPS + _MARGIN_STEPS_EACH * batch.sizes).any():
+            state.least_units[late] = (batch.sums(batch.upper - batch.lower) / batch.sizes)[late]
 
     def _unshrink(self, operand: Operand, shrunk: Array, steps: Array, residual: Array) -> None:
         """Catch up the shrunk variables, from their `residual` before `steps` were taken."""
         batch, active = self.batch, self.state.active
         np.copyto(batch.residual, residual, where=shrunk)
-        subtract(self.space, operand, batch, batch.lists(steps != 0), steps, batch.lists(shrunk))
+        self.subtract(operand, batch.lists(steps != 0), steps, batch.lists(shrunk))
         self.state.marks[:] = 0
         active.items[:], active.end[:] = np.arange(len(shrunk)), batch.starts[1:]
 
@@ -129,21 +158,27 @@ class Decomposition:
         """Say whether rounding has outgrown the tolerance. SMO could then crawl without end."""
         if not self.has_primal and (self.hard or 2 * self.rounds < _PATIENCE):
             return False
-        batch, gaps = self.batch, self.state.gaps
-        limit = max(self.settings.tol, _COARSE * abs(batch.target).max())
-        coarse, unsolved = self.rounding.of_sums(batch) > limit, gaps > self.goal
+        batch, gaps, units = self.batch, self.state.gaps, self.state.units
+        limits = max(self.settings.tol, _COARSE * batch.target_size) * self._scales()
+        coarse, unsolved = self.rounding.of_sums(batch) > limits, gaps > self.goal * units
         if self.has_primal:
             return bool(coarse[unsolved].any())
         stalled, self._reviewed_gaps = gaps > self._reviewed_gaps / 2, gaps.copy()
         return bool((coarse & stalled)[unsolved].all()) and all(
-            self.rounding.of_free_rows(batch.problem(p)) > limit
+            self.rounding.of_free_rows(batch.problem(p)) > limits[p]
             for p in np.flatnonzero(unsolved).tolist()
         )
+
+    def _scales(self) -> Array:
+        """Return the units of `tol`. A margin that is not yet found is as large as the gap."""
+        state = self.state
+        return np.maximum(state.units, state.gaps) if self.batch.unit_margin else state.units
 
     def _progress(self) -> float:
         """Count the problems done. One in hand counts by the digits of its gap that are gone."""
         tol = self.settings.tol
-        left = np.log(np.maximum(self.state.gaps, tol) / tol) / math.log(2 + 2 / tol)
+        gaps = self.state.gaps / np.maximum(self.state.units, 1e-100)
+        left = np.log(np.maximum(gaps, tol) / tol) / math.log(2 + 2 / tol)
         return float(np.clip(1 - left, 0, 1).sum())
 
     def finished(self, gaps: Array, allowances: Array) -> bool:

@@ -10,6 +10,10 @@ per unit; lowering it loses that much. The *gap*, the best gain less the least l
 violation. A variable with ``lower == upper == 0`` is a held-out row: the solver only keeps its
 residual, which gives the row's decision value.
 
+With `nu`, each box lies on one *side* of zero, and ``sum(|beta|)`` is held at that share of the
+boxes' total length. The one-class problem has only the upper side. The others hold half of it on
+each, so a pair of variables can move only within a side, and each side has its own gap.
+
 Problems over the same rows are solved in batches, laid end to end in flat arrays, so that Python
 pays once a round for hundreds of class pairs or folds.
 """
@@ -39,6 +43,11 @@ class IndexLists(NamedTuple):
     begin: Array
     end: Array
 
+    @property
+    def sizes(self) -> Array:
+        """How many each problem has."""
+        return np.asarray(self.end - self.begin)
+
 
 class DualBatch(NamedTuple):
     """Problems end to end: p owns the variables from ``starts[p]`` up to ``starts[p + 1]``."""
@@ -51,6 +60,10 @@ class DualBatch(NamedTuple):
     beta: Array
     residual: Array
     epsilon: float
+    nu: float = 0.0
+    two_sided: bool = False
+    #: Whether the solution is to be scaled so that its margin is 1. `tol` holds on that scale.
+    unit_margin: bool = False
 
     @classmethod
     def at_zero(
@@ -65,6 +78,17 @@ class DualBatch(NamedTuple):
         """Start each problem at ``beta = 0``."""
         return cls(starts, rows, target, lower, upper, np.zeros(len(rows)), target.copy(), epsilon)
 
+    def like(self, other: "DualBatch") -> "DualBatch":
+        """Return another batch's variables, in this one's form of problem."""
+        return other._replace(
+            epsilon=self.epsilon, nu=self.nu, two_sided=self.two_sided, unit_margin=self.unit_margin
+        )
+
+    @property
+    def target_size(self) -> float:
+        """The largest target, or 1, the margin, in a problem with `nu` that has none."""
+        return float(max(self.target.max(), -self.target.min())) or float(self.nu > 0)
+
     def values(self, intercepts: Array) -> Array:
         """Return the decision value of each variable's row."""
         return np.asarray(self.target - self.residual + self.spread(intercepts))
@@ -75,6 +99,15 @@ class DualBatch(NamedTuple):
         self.beta[:] *= factors
         self.residual[:] = self.target - (self.target - self.residual) * factors
 
+    @property
+    def sizes(self) -> Array:
+        """How many variables each problem has."""
+        return np.asarray(self.starts[1:] - self.starts[:-1])
+
+    def every(self) -> IndexLists:
+        """List all the variables."""
+        return IndexLists(np.arange(len(self.rows)), self.starts[:-1], self.starts[1:].copy())
+
     def lists(self, chosen: Array) -> IndexLists:
         """List, for each problem, the variables where `chosen` is true."""
         items = chosen.nonzero()[0]
@@ -84,8 +117,8 @@ class DualBatch(NamedTuple):
     def problem(self, p: int) -> "DualBatch":
         """Return one problem as a batch of its own, which shares this one's memory."""
         first, stop = self.starts[p : p + 2]
-        arrays = (array[first:stop] for array in self[1:-1])
-        return DualBatch._make((np.array([0, stop - first]), *arrays, self.epsilon))
+        arrays = (array[first:stop] for array in self[1:7])
+        return DualBatch._make((np.array([0, stop - first]), *arrays, *self[7:]))
 
     def sums(self, values: Array) -> Array:
         """Add up a value of each variable, problem by problem."""
@@ -93,7 +126,7 @@ class DualBatch(NamedTuple):
 
     def spread(self, values: Array) -> Array:
         """Give each variable the value of its problem."""
-        return values.repeat(self.starts[1:] - self.starts[:-1])
+        return values.repeat(self.sizes)
 
 
 class DualSolutions(NamedTuple):
@@ -118,13 +151,20 @@ class DualSolutions(NamedTuple):
         planes = np.full(len(end), None)
         for p, weights in hyperplanes.items():
             planes[p] = weights
-        figures = end - begin, *totals, iterations, planes
+        figures = end - begin, *totals[:4], iterations, planes
         return cls._make((batch.rows[items], batch.beta[items], *figures))
 
     @classmethod
     def join(cls, parts: Iterable["DualSolutions"]) -> "DualSolutions":
         """Lay the solutions of several batches end to end."""
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    def by_row(self) -> tuple[Array, Array]:
+        """Return one problem's support vectors and their coefficients, each row's added up."""
+        firsts = np.flatnonzero(np.diff(self.rows, prepend=-1))
+        beta = np.add.reduceat(self.beta, firsts)
+        kept = abs(beta) > ROUNDING * abs(self.beta[firsts])
+        return self.rows[firsts[kept]], beta[kept]
 
     def split(self, count: int) -> Iterator["DualSolutions"]:
         """Cut into parts of `count` problems each."""
@@ -148,15 +188,17 @@ class SmoState(NamedTuple):
     rounds: Array
     iterations: Array
     gaps: Array
+    units: Array  #: What `tol` is a share of: 1, or with `unit_margin` the margin so far.
+    least_units: Array
 
     @classmethod
     def of(cls, batch: DualBatch) -> "SmoState":
         """Start with every variable active."""
         n, count = len(batch.rows), len(batch.starts) - 1
-        block_size = min(MAX_BLOCK, int((batch.starts[1:] - batch.starts[:-1]).max()))
+        block_size = min(MAX_BLOCK, int(batch.sizes.max()))
         begin = np.arange(count) * block_size
         return cls(
-            active=IndexLists(np.arange(n), batch.starts[:-1], batch.starts[1:].copy()),
+            active=batch.every(),
             moved=IndexLists(np.zeros(count * block_size, np.int64), begin, begin.copy()),
             steps=np.empty(n),
             marks=np.zeros(n, np.int64),
@@ -164,6 +206,8 @@ class SmoState(NamedTuple):
             rounds=np.zeros(count, np.int64),
             iterations=np.zeros(count, np.int64),
             gaps=np.full(count, np.inf),
+            units=np.ones(count),
+            least_units=np.zeros(count),
         )
 
     def resume(self, batch: DualBatch) -> bool:

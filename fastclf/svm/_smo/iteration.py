@@ -18,6 +18,7 @@ from fastclf.svm._smo.working_set import (
     keep_previous,
     measure,
     shrink,
+    side_of,
     slopes,
 )
 
@@ -37,19 +38,36 @@ class IterationLimits(NamedTuple):
 
 
 @subroutine
+def _lay_out(batch: DualBatch, variables: Array) -> tuple[Array, int]:
+    """Put each side in whole vectors of its own, with -1 between. Say where the last starts."""
+    laid_out, size, split = np.empty(len(variables) + simd.MAX_WIDTH, np.int64), 0, 0
+    for side in range(1 + batch.two_sided):
+        split = simd.padded(size)
+        for t in range(size, split):
+            laid_out[t] = -1
+        size = split
+        for v in variables:
+            if side_of(batch, v) == side:
+                laid_out[size], size = v, size + 1
+    return laid_out[:size], split
+
+
+@subroutine
 def _gather(
-    kernel: Kernel, rows: Rows, batch: DualBatch, variables: Array, middle: float
+    kernel: Kernel, rows: Rows, batch: DualBatch, variables: Array, middles: tuple[float, float]
 ) -> Subproblem:
     n, size, like = len(variables), simd.padded(len(variables)), rows.norms
     gram, diagonal = simd.scratch(n * size, like), simd.scratch(n, like)
     gains, losses = simd.scratch(n, like), simd.scratch(n, like)
     members, starts = np.empty(size, np.int64), np.empty(size, np.int64)
     for t in range(size):
-        members[t], starts[t] = batch.rows[variables[min(t, n - 1)]], t * size
+        v = variables[t] if t < n else -1
+        members[t], starts[t] = batch.rows[v] if v >= 0 else members[t - 1], t * size
+        gain, loss = slopes(batch, v) if v >= 0 else (-np.inf, np.inf)
+        middle = middles[side_of(batch, max(v, 0))]
+        gains[t], losses[t] = gain - middle, loss - middle
     kernel_block(kernel, rows, members[:n], rows, members, gram, starts[:n])
     for t in range(size):
-        gain, loss = slopes(batch, variables[t]) if t < n else (-np.inf, np.inf)
-        gains[t], losses[t] = gain - middle, loss - middle
         diagonal[t] = gram[t * size + t] if t < n else 0.0
     return Subproblem(variables, gram, diagonal, gains, losses)
 
@@ -62,31 +80,51 @@ def _block_size(batch: DualBatch, state: SmoState, p: int) -> int:
 
 
 @subroutine
+def _choose(p: int, state: SmoState, gains: Array, losses: Array, ends: Array, block: Array) -> int:
+    """Start a working set with each side's worst violators, and return its size."""
+    active, size = state.active.items[state.active.begin[p] :], 0
+    scores, worst = np.empty(gains.shape[1], np.float32), np.empty(len(block), np.int64)
+    wanted = len(block) // (2 if state.rounds[p] == 1 else 4) // len(ends)
+    for side in range(len(ends)):
+        top, bottom = ends[side, 0], ends[side, 1]
+        # A side that is solved still sends those nearest to it: the other's steps will unsettle it.
+        widening = (state.gaps[p] - (top - bottom)) / 2
+        top, bottom, scale = top + widening, bottom - widening, 1 / state.gaps[p]
+        for values, origin, factor in ((gains[side], bottom, scale), (losses[side], top, -scale)):
+            for t in range(0, len(values), simd.width(values)):
+                simd.store(scores, t, (simd.load(values, t) - origin) * factor)
+            for t in range(choose_worst(scores, wanted, worst)):
+                size = enlist(state, p, active[worst[t]], block, size)
+    return size
+
+
+@subroutine
 def _select(
     p: int, batch: DualBatch, state: SmoState, limits: IterationLimits
-) -> tuple[Array, float]:
-    """Record the gap. Return the next working set, empty if there is no need, and mid-gap."""
+) -> tuple[Array, tuple[float, float]]:
+    """Record the gap. Return the next working set, empty if there is no need, and each mid-gap."""
     active = state.active.items[state.active.begin[p] : state.active.end[p]]
-    block, size = np.empty(_block_size(batch, state, p), np.int64), 0
-    gains, losses = simd.scratch(len(active), batch.beta), simd.scratch(len(active), batch.beta)
-    top, bottom = measure(batch, active, gains, losses)
-    state.gaps[p] = gap = top - bottom
-    if not limits.tol < gap < np.inf or state.iterations[p] >= limits.max_iter:
-        return block[:0], 0.0
+    block, ends = np.empty(_block_size(batch, state, p), np.int64), np.empty((2, 2))
+    shape, gap = (1 + batch.two_sided, simd.padded(len(active))), -np.inf
+    gains, losses = np.empty(shape), np.empty(shape)
+    for side in range(len(gains)):
+        top, bottom = measure(batch, active, side, gains[side], losses[side])
+        ends[side, 0] = ends[1, 0] = top
+        ends[side, 1] = ends[1, 1] = bottom
+        gap = max(top - bottom, gap)
+    middles = (ends[0, 0] + ends[0, 1]) / 2, (ends[1, 0] + ends[1, 1]) / 2
+    state.gaps[p] = gap
+    if batch.unit_margin:  # The gap says by how much the margin could be overstated.
+        state.units[p] = max((middles[1] - middles[0]) / 2 - gap, state.least_units[p])
+    if not limits.tol * state.units[p] < gap < np.inf or state.iterations[p] >= limits.max_iter:
+        return block[:0], middles
     state.rounds[p] += 1
     if len(active) <= len(block):
-        return active, (top + bottom) / 2
-    scores, worst = np.empty(len(gains), np.float32), np.empty(len(block), np.int64)
-    for side, origin, scale in ((gains, bottom, 1 / gap), (losses, top, -1 / gap)):
-        for t in range(0, len(side), simd.width(side)):
-            simd.store(scores, t, (simd.load(side, t) - origin) * scale)
-        wanted = len(block) // (2 if state.rounds[p] == 1 else 4)
-        for t in range(choose_worst(scores, wanted, worst)):
-            size = enlist(state, p, active[worst[t]], block, size)
+        return active, middles
+    size = _choose(p, state, gains, losses, ends[: len(gains)], block)
     if limits.shrinking and state.iterations[p] >= _SHRINK_AFTER:
-        margin = _SHRINK_MARGIN * gap
-        shrink(state, p, gains, losses, bottom - margin, top + margin)
-    return block[: keep_previous(batch, state, p, block, size)], (top + bottom) / 2
+        shrink(state, p, gains, losses, ends, _SHRINK_MARGIN * gap)
+    return block[: keep_previous(batch, state, p, block, size)], middles
 
 
 @parallel
@@ -96,14 +134,16 @@ def advance(
     """Improve problem p on one working set, and list what moved. Residuals are left behind."""
     moved, steps = state.moved, state.steps
     moved.end[p] = moved.begin[p]
-    variables, middle = _select(p, batch, state, limits)
+    variables, middles = _select(p, batch, state, limits)
     if len(variables) == 0:
         return
-    block = _gather(kernel, rows, batch, variables, middle)
-    noise = abs(middle)
-    for t, v in enumerate(variables):
-        steps[v] = -batch.beta[v]
-        noise += abs(batch.beta[v] * block.diagonal[t])
+    laid_out, split = _lay_out(batch, variables)
+    block = _gather(kernel, rows, batch, laid_out, middles)
+    noise = max(abs(middles[0]), abs(middles[1]))
+    for t, v in enumerate(laid_out):
+        if v >= 0:
+            steps[v] = -batch.beta[v]
+            noise += abs(batch.beta[v] * block.diagonal[t])
     if state.gaps[p] < 2 * _EPSILON * noise:  # Float64 cannot resolve a smaller gap.
         return
     allowed = min(
@@ -111,8 +151,9 @@ def advance(
     )
     # A block that holds the whole problem has no other variables to wait for.
     whole = len(variables) == batch.starts[p + 1] - batch.starts[p]
-    tol = max(0.9 * limits.tol, (1e-4 if whole else limits.share) * state.gaps[p])
-    state.iterations[p] += solve_subproblem(batch, block, tol, allowed)
+    goal = 0.9 * limits.tol * state.units[p]
+    tol = max(goal, (1e-4 if whole else limits.share) * state.gaps[p])
+    state.iterations[p] += solve_subproblem(batch, block, tol, allowed, split)
     for v in variables:
         steps[v] += batch.beta[v]
         moved.items[moved.end[p]] = v

@@ -23,9 +23,13 @@ def class_rows(codes: Array, weights: Array, n_classes: int) -> list[Array]:
 
 
 class OneVsOne:
-    """The pairs of some classes, in LIBSVM's order. A pair's first class is its positive one."""
+    """The pairs of some classes, in LIBSVM's order. A pair's first class is its positive one.
 
-    def __init__(self, groups: list[Array]) -> None:
+    With `nu`, the problems are those of `NuSVC`, and the bounds are the rows' weights.
+    """
+
+    def __init__(self, groups: list[Array], nu: float = 0.0) -> None:
+        self.nu = nu
         self.groups, self._members = groups, np.concatenate(groups)
         self._counts = np.array(list(map(len, groups)))
         self._ends, codes = self._counts.cumsum(), np.arange(len(groups))
@@ -48,7 +52,11 @@ class OneVsOne:
             rows if len(bounds) == 1 else rows + (sets * bounds.shape[1]).repeat(np.diff(starts))
         )
         signed = target * bounds.take(places)
-        return DualBatch.at_zero(starts, rows, target, np.minimum(signed, 0), np.maximum(signed, 0))
+        boxes = np.minimum(signed, 0), np.maximum(signed, 0)
+        if not self.nu:
+            return DualBatch.at_zero(starts, rows, target, *boxes)
+        batch = DualBatch.at_zero(starts, rows, np.zeros(len(rows)), *boxes)
+        return batch._replace(nu=self.nu, two_sided=True, unit_margin=True)
 
     def batches(self, bounds: Array, room: float) -> Iterator[DualBatch]:
         """Set up every pair for each line of `bounds`, in batches of about `room` variables."""
@@ -98,8 +106,9 @@ def platt_sigmoids(
             by_fold, (chosen + len(pairs) * np.arange(_PLATT_FOLDS)[:, None]).ravel()
         )
         values = batch.values(solver.optimise(batch).intercepts).reshape(_PLATT_FOLDS, -1)
-        for start, stop in itertools.pairwise(batch.starts[: len(chosen) + 1]):
-            rows, positive = batch.rows[start:stop], batch.target[start:stop] > 0
+        for pair, start, stop in zip(chosen, batch.starts, batch.starts[1:], strict=False):
+            rows = batch.rows[start:stop]
+            positive = np.arange(len(rows)) < len(pairs.groups[pairs.classes[pair, 0]])
             held_out = values[np.maximum(folds[rows], 0), np.arange(start, stop)]
             sigmoids.append(fit_sigmoid(held_out, positive, weights[rows]))
     return np.array(sigmoids).T.copy()

@@ -32,16 +32,25 @@ def _subtract(
     if len(variables) == 0 or len(moved) == 0:
         return
     members, columns = np.empty(len(moved), np.int64), np.empty(len(variables), np.int64)
+    places = np.empty(len(variables), np.int64)
     weights = np.empty(len(moved) + HEIGHT, rows.norms.dtype)
     for i in range(len(weights)):
         weights[i] = steps[moved[i]] if i < len(moved) else 0.0
     for i, v in enumerate(moved):
         members[i] = batch.rows[v]
+    last = -1
+    for j, v in enumerate(variables):  # A row's two variables, side by side, share a column.
+        row = batch.rows[np.uint64(v)]
+        last += j == 0 or row != columns[last]
+        columns[last], places[j] = row, last
+    sums = kernel_sums(kernel, rows, members, weights, rows, columns[: last + 1], 1)
     for j, v in enumerate(variables):
-        columns[j] = batch.rows[np.uint64(v)]
-    sums = kernel_sums(kernel, rows, members, weights, rows, columns, 1)
-    for j, v in enumerate(variables):
-        batch.residual[np.uint64(v)] -= sums[j]
+        batch.residual[np.uint64(v)] -= sums[places[j]]
+
+
+def pass_cost(space: KernelSpace, operand: Operand, heights: Array, widths: Array) -> float:
+    """Guess the nanoseconds of kernel blocks of these sizes, one in each problem."""
+    return float(space.cost(operand.rows.norms.itemsize) * (heights @ widths))
 
 
 def subtract(
@@ -53,14 +62,18 @@ def subtract(
     targets: IndexLists,
 ) -> None:
     """In each problem, take ``K[targets, sources] @ steps[sources]`` off the residuals."""
-    heights, widths = sources.end - sources.begin, targets.end - targets.begin
+    heights, widths = sources.sizes, targets.sizes
     each = space.cost(operand.rows.norms.itemsize)
     # Packing a column into its panel counts as 10 more rows.
     share = _MIN_COLUMNS * int(1 + _TASK_NANOSECONDS / (_MIN_COLUMNS * each * (10 + heights.max())))
     tasks = len(widths) * -(-widths.max() // share)
-    _subtract(
-        tasks, *operand, batch, sources, steps, targets, share, cost=each * (heights @ widths)
-    )
+    cost = pass_cost(space, operand, heights, widths)
+    _subtract(tasks, *operand, batch, sources, steps, targets, share, cost=cost)
+
+
+def recompute_cost(space: KernelSpace, batch: DualBatch, chosen: Array) -> float:
+    """Guess the nanoseconds that `recompute` takes in float64."""
+    return pass_cost(space, space.exact, batch.sums(batch.beta != 0), batch.sums(chosen))
 
 
 def recompute(space: KernelSpace, operand: Operand, batch: DualBatch, chosen: Array) -> None:

@@ -43,10 +43,7 @@ class RoundingError:
         """
         terms = self._magnitudes.take(batch.rows)
         terms *= batch.beta
-        sizes, fixed = (
-            batch.starts[1:] - batch.starts[:-1],
-            self._unit / EPSILON + math.sqrt(rounds),
-        )
+        sizes, fixed = batch.sizes, self._unit / EPSILON + math.sqrt(rounds)
         return np.asarray(
             2 * EPSILON * (4 * fixed + np.sqrt(sizes)) * batch.sums(np.abs(terms, out=terms))
         )
@@ -109,4 +106,4 @@ class RoundingError:
     def _of_intercepts(self, batch: DualBatch, totals: Array) -> Array:
         """Return the error from adding the target and the intercept to a sum."""
         largest = self._level + max(batch.target.max(), -batch.target.min())
-        return np.asarray(EPSILON * (largest + abs(totals[0])))
+        return np.asarray(EPSILON * (largest + abs(totals[0]) + abs(totals[4])))

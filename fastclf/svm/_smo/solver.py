@@ -1,5 +1,6 @@
 """The driver of block SMO: it picks the precision and the cache, and certifies the result."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Iterable
 
@@ -8,12 +9,13 @@ import numpy as np
 from fastclf._core.arrays import Array, Matrix
 from fastclf._pairwise.linear_kernel import LinearSpace
 from fastclf._pairwise.space import KernelSpace, Operand
+from fastclf.svm._smo import nu_start, unit_margin
 from fastclf.svm._smo.certificate import Certifier, summarise
 from fastclf.svm._smo.decomposition import Decomposition, SmoSettings
-from fastclf.svm._smo.dual_problem import DualBatch, DualSolutions
+from fastclf.svm._smo.dual_problem import MAX_BLOCK, DualBatch, DualSolutions
 from fastclf.svm._smo.kernel_cache import KernelCache
 from fastclf.svm._smo.primal_fallback import solve_primal
-from fastclf.svm._smo.residuals import recompute, subtract
+from fastclf.svm._smo.residuals import pass_cost, recompute, recompute_cost
 from fastclf.svm._smo.rounding_error import NEGLIGIBLE, RoundingError
 from fastclf.svm._smo.warm_start import make_feasible
 
@@ -23,6 +25,9 @@ _BATCH_VARIABLES = 1 << 16  # Their state stays in the processor's cache from ro
 # times the cache and float32, on and off, just past each limit.
 _READING = 2.0  # A cached value, with its share of filling pages: 180 features or 45 stored values.
 _WORTH_FLOAT32 = 2e5  # All the kernel values of a batch. Fewer do not repay a copy and certificate.
+_FLOAT32_RANGE = 4e5  # One term of a residual, rounded by 1.2e-7, is then off by 5% of the targets.
+_SAMPLE_FROM = MAX_BLOCK  # Variables in a problem with `nu`, from which it starts on a sample.
+_SAMPLE_TOL = 0.03
 
 
 class SmoSolver:
@@ -86,57 +91,110 @@ class SmoSolver:
         """Solve a batch in place, from its beta.
 
         If that beta is not feasible, or its residuals are behind, `known` is the beta that they
-        stand for.
+        stand for. A problem with `nu` whose beta is zero finds its own start.
         """
-        warm = known is not None
+        warm, unstarted = known is not None, batch.nu > 0 and not batch.beta.any()
         smo = Decomposition(self.space, self._rounding, batch, self.settings, report, done, warm)
         if self._batches and self.settings.out_of_time:
-            self.converged = False
-            return DualSolutions.of(batch, summarise(batch)[1], smo.state.iterations, {})
+            return self._conclude(smo, summarise(batch)[1], unknown_gaps=unstarted)
         magnitudes = self._float32_magnitudes(batch)
+        operand = self.space.exact if magnitudes is None else self.space.fast
         self._batches += 1
-        if known is not None:
+        if unstarted:
+            if (totals := self._start(smo, operand)) is not None:
+                return self._conclude(smo, totals, unknown_gaps=True)
+        elif known is not None:
             make_feasible(batch)
-            operand = self.space.exact if magnitudes is None else self.space.fast
             steps = batch.beta - known
-            subtract(self.space, operand, batch, batch.lists(steps != 0), steps, smo.state.active)
+            smo.subtract(operand, batch.lists(steps != 0), steps, smo.state.active)
         elif magnitudes is None and batch.beta.any():  # The last solve may have been in float32.
             recompute(self.space, self.space.exact, batch, np.ones(len(batch.rows), bool))
-        totals = self._descend(smo, magnitudes)
+        return self._conclude(smo, self._descend(smo, magnitudes))
+
+    def _conclude(
+        self, smo: Decomposition, totals: Array, unknown_gaps: bool = False
+    ) -> DualSolutions:
         hyperplanes = self._solve_primal(smo, totals)
-        solutions = DualSolutions.of(batch, totals, smo.state.iterations, hyperplanes)
-        self.converged &= bool(solutions.gaps.max() <= self.settings.tol)
-        return solutions
+        if smo.batch.unit_margin:
+            unit_margin.normalise(smo.batch, totals)
+        if unknown_gaps:
+            totals[1] = math.inf
+        self.converged &= bool(totals[1].max() <= self.settings.tol)
+        return DualSolutions.of(smo.batch, totals, smo.state.iterations, hyperplanes)
+
+    def _start(self, smo: Decomposition, operand: Operand, level: int = 1) -> Array | None:
+        """Give problems with `nu` a feasible beta, by way of a solution on a sample.
+
+        If there is no time to go on from that, keep it as the answer, and return its totals.
+        """
+        batch, budget = smo.batch, self.settings.budget
+        if batch.sizes.max() > _SAMPLE_FROM:
+            small, kept = nu_start.sample(batch, level)
+            steps = min(self.settings.max_iter, 10 * int(small.sizes.max()))
+            tol = max(self.settings.tol, _SAMPLE_TOL * batch.target_size)
+            rough = dataclasses.replace(self.settings, tol=tol, max_iter=steps)
+            rounds = Decomposition(self.space, self._rounding, small, rough, None, 0, False)
+            if (totals := self._start(rounds, operand, level + 1)) is None:
+                rounds.run(operand, None)
+                totals = summarise(small)[1]
+            batch.beta[kept] = small.beta
+            vectors = batch.lists(batch.beta != 0)
+            cost = pass_cost(self.space, operand, vectors.sizes, batch.sizes)
+            if budget.is_spent or not budget.allows((1 + nu_start.THINNING) * cost):
+                return totals
+            smo.subtract(operand, vectors, batch.beta, smo.state.active)
+            batch.beta[:] = 0.0
+        nu_start.fill_by_rank(batch)
+        batch.residual[:] = batch.target
+        smo.subtract(operand, batch.lists(batch.beta != 0), batch.beta, smo.state.active)
+        return None
 
     def _descend(self, smo: Decomposition, magnitudes: Array | None) -> Array:
         """Search in float32 where it is enough, then in float64 where it was not."""
-        batch, tol = smo.batch, self.settings.tol
-        everything = np.ones(len(batch.rows), bool)
         if magnitudes is not None:
-            certifier = Certifier(self.space, batch, magnitudes, tol, self._batches)
-            for _ in range(_ATTEMPTS):
-                smo.run(self.space.fast, self._cache_for(self.space.fast))
-                slack, totals = certifier.certify()
-                quick = self._rounding.quick(batch, totals, 0)
-                if self._settle(smo, slack, totals, quick):
-                    return totals
-            recompute(self.space, self.space.exact, batch, everything)
+            totals, finished = self._search_in_float32(smo, magnitudes)
+            if finished or not self._refresh(smo.batch):
+                return totals
+        batch, tol = smo.batch, self.settings.tol
         for _ in range(_ATTEMPTS):
             smo.run(self.space.exact, self._cache_for(self.space.exact))
             slack, totals = summarise(batch)
             quick = self._rounding.quick(batch, totals, smo.rounds)
-            if smo.hard or quick.max() > NEGLIGIBLE * tol:
-                recompute(self.space, self.space.exact, batch, everything)
+            drifted = (quick > NEGLIGIBLE * tol * unit_margin.units(batch, totals)).any()
+            if (smo.hard or drifted) and self._refresh(batch):
                 slack, totals = summarise(batch)
             if self._settle(smo, slack, totals, quick):
                 break
         return totals
 
+    def _search_in_float32(self, smo: Decomposition, magnitudes: Array) -> tuple[Array, bool]:
+        """Return the certified totals, and whether the search is over."""
+        batch, least = smo.batch, self._largest_term(smo.batch, magnitudes) / _FLOAT32_RANGE
+        certifier = Certifier(self.space, batch, magnitudes, self.settings.tol, self._batches)
+        smo.state.least_units[:] = least  # A thinner margin is left to float64.
+        for _ in range(_ATTEMPTS):
+            smo.run(self.space.fast, self._cache_for(self.space.fast))
+            slack, totals = certifier.certify(smo.state.units, self.settings.budget)
+            finished = self._settle(smo, slack, totals, self._rounding.quick(batch, totals, 0))
+            if finished or (batch.unit_margin and smo.state.units.min() <= least):
+                break
+        smo.state.least_units[smo.state.least_units == least] = 0.0
+        return totals, finished
+
+    def _refresh(self, batch: DualBatch) -> bool:
+        """Compute every residual afresh in float64, if there is the time."""
+        everything = np.ones(len(batch.rows), bool)
+        if allowed := self.settings.budget.allows(recompute_cost(self.space, batch, everything)):
+            recompute(self.space, self.space.exact, batch, everything)
+        return allowed
+
     def _settle(self, smo: Decomposition, slack: Array, totals: Array, allowances: Array) -> bool:
         """Add to the gaps what rounding could hide, and say whether the search is over."""
-        for p in (allowances > NEGLIGIBLE * self.settings.tol).nonzero()[0].tolist():
-            allowances[p] = self._rounding.careful(smo.batch, totals, slack, p, allowances[p])
-        finished = smo.finished(totals[1], allowances)
+        units = unit_margin.units(smo.batch, totals)
+        for p in (allowances > NEGLIGIBLE * self.settings.tol * units).nonzero()[0].tolist():
+            if not self.settings.out_of_time:
+                allowances[p] = self._rounding.careful(smo.batch, totals, slack, p, allowances[p])
+        finished = smo.finished(totals[1] / units, allowances / units)
         totals[1] += allowances
         return finished
 
@@ -158,18 +216,21 @@ class SmoSolver:
 
     def _float32_magnitudes(self, batch: DualBatch) -> Array | None:
         """Return the scale of each row's rounding in float32, or None if float64 is the choice."""
-        space, sizes = self.space, batch.starts[1:] - batch.starts[:-1]
-        small = space.cost(4) * (sizes @ sizes) < _WORTH_FLOAT32
-        if small or space.is_precomputed or self.settings.tol < 1e-6 * abs(batch.target).max():
+        space, tol, size = self.space, self.settings.tol, batch.target_size
+        small = space.cost(4) * (batch.sizes @ batch.sizes) < _WORTH_FLOAT32
+        if small or space.is_precomputed or tol < 1e-6 * size:
             return None
         if self._magnitudes is None:
             self._magnitudes = space.magnitudes(space.fast, space.fast.rows)
-        largest = max(float(self._magnitudes[group].max()) for group in self._groups)
         C = float(max(batch.upper.max(), -batch.lower.min()))
-        in_range = 1e-10 < largest < 1e10 and 1e-10 < C < 1e10 and self.settings.tol > 1e-10
-        # One term of a residual, rounded by 1.2e-7, must be off by under 5% of the targets.
-        resolved = largest * C < 4e5 * abs(batch.target).max() < 1e15
-        return self._magnitudes if in_range and resolved else None
+        term = self._largest_term(batch, self._magnitudes)
+        in_range = 1e-10 < C < 1e10 and 1e-10 < term / C < 1e10 and tol > 1e-10
+        return self._magnitudes if in_range and term < _FLOAT32_RANGE * size < 1e15 else None
+
+    def _largest_term(self, batch: DualBatch, magnitudes: Array) -> float:
+        """Bound what rounding acts on in one term of a residual."""
+        largest = max(float(magnitudes[group].max()) for group in self._groups)
+        return largest * float(max(batch.upper.max(), -batch.lower.min()))
 
     def _cache_for(self, operand: Operand) -> KernelCache | None:
         """Return the kernel cache in this precision, if the data's shape calls for one."""

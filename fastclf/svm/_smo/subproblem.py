@@ -13,7 +13,7 @@ from fastclf._core import simd
 from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline, subroutine
 from fastclf.svm._smo.dual_problem import ROUNDING, DualBatch
-from fastclf.svm._smo.subproblem_inverse import add_multiple, dot, drop, invert_on_hyperplane
+from fastclf.svm._smo.subproblem_inverse import add_multiple, dot, drop, hold_sum, invert
 
 # The least curvature, relative to the rows' own kernel values: an outlier must not damp other rows.
 _FLAT, _TINY = 1e-14, 1e-30
@@ -37,13 +37,15 @@ def _position_of_best(values: Any, positions: Any) -> tuple[float, int]:
 
 
 @inline
-def _apply_pair(block: Subproblem, i: int, j: int, step: float) -> tuple[float, int, float]:
-    """Update the slopes for a step from j to i. Return the best gain, its place, the least loss."""
+def _apply_pair(
+    block: Subproblem, i: int, j: int, step: float, begin: int, end: int
+) -> tuple[float, int, float]:
+    """Update some slopes for a step from j to i. Return the best gain, where, the least loss."""
     _, gram, _, gains, losses = block
     size = len(gains)
     top, bottom = simd.full(gains, -np.inf), simd.full(gains, np.inf)
-    where = here = simd.lane_numbers(gains)
-    for t in range(0, size, simd.width(gains)):
+    where = here = simd.lane_numbers(gains) + begin
+    for t in range(begin, end, simd.width(gains)):
         change = simd.load(gram, j * size + t) - simd.load(gram, i * size + t)
         gain = simd.fma(change, step, simd.load(gains, t))
         loss = simd.fma(change, step, simd.load(losses, t))
@@ -57,13 +59,13 @@ def _apply_pair(block: Subproblem, i: int, j: int, step: float) -> tuple[float, 
 
 
 @inline
-def _partner(block: Subproblem, i: int, gain: float) -> int:
+def _partner(block: Subproblem, i: int, gain: float, begin: int, end: int) -> int:
     """Find the variable whose pair with i lowers the objective most."""
     _, gram, diagonal, _, losses = block
     size = len(losses)
     best = simd.full(losses, -1.0)
-    where = here = simd.lane_numbers(losses)
-    for t in range(0, size, simd.width(losses)):
+    where = here = simd.lane_numbers(losses) + begin
+    for t in range(begin, end, simd.width(losses)):
         slope = gain - simd.load(losses, t)
         both = simd.load(diagonal, t) + diagonal[i]
         curvature = simd.fma(simd.load(gram, i * size + t), -2.0, both)
@@ -146,9 +148,22 @@ def _line_step(
     return blocker if step == room else -1
 
 
+@inline
+def _balance(direction: Array, begin: int, end: int) -> None:
+    """Bring a sum back to zero, which the ill-conditioned inverse does not quite keep."""
+    total, count = 0.0, 0
+    for k in range(begin, end):
+        total, count = total + direction[k], count + (direction[k] != 0)
+    for k in range(begin, end):
+        direction[k] -= total / count if direction[k] != 0 else 0.0
+
+
 @subroutine
-def _newton(batch: DualBatch, block: Subproblem, free: Array) -> None:
-    """Minimise over the free variables, fixing each one that meets its bound on the way."""
+def _newton(batch: DualBatch, block: Subproblem, free: Array, split: int) -> None:
+    """Minimise over the free variables, fixing each one that meets its bound on the way.
+
+    The first `split` of them are on one side, and the rest on the other.
+    """
     _, gram, diagonal, gains, losses = block
     n, size = len(free), simd.padded(len(free))
     inverse, change = simd.scratch(n * size, batch.beta), simd.scratch(len(gains), batch.beta)
@@ -160,43 +175,56 @@ def _newton(batch: DualBatch, block: Subproblem, free: Array) -> None:
         for j in range(size):
             inverse[i * size + j] = gram[free[i] * len(gains) + free[j]] if j < n else 0.0
         inverse[i * size + i] += ridge * max(diagonal[free[i]], least)
-    if not invert_on_hyperplane(inverse, n, slopes):
+    if not invert(inverse, n, size):
         return
+    sides = (0, split), (split, n)
+    for begin, end in sides:
+        if begin < end:
+            hold_sum(inverse, n, begin, end, slopes)
     for _ in range(n - 1):
-        total, count = 0.0, 0
         for k in range(n):
             slopes[k] = gains[free[k]] if gains[free[k]] == losses[free[k]] else 0.0
         for k in range(n):
             moves = gains[free[k]] == losses[free[k]]
             direction[k] = dot(inverse, k * size, slopes) if moves else 0.0
-            total, count = total + direction[k], count + (direction[k] != 0)
-        for k in range(n):  # The inverse is ill conditioned, but the sum must stay at zero.
-            direction[k] -= total / count if direction[k] != 0 else 0.0
-        blocker = _line_step(batch, block, free, direction, change) if count > 1 else -1
+        for begin, end in sides:
+            _balance(direction, begin, end)
+        blocker = _line_step(batch, block, free, direction, change)
         if blocker < 0:
             return
         drop(inverse, n, size, blocker)
 
 
 @subroutine
-def solve_subproblem(batch: DualBatch, block: Subproblem, tol: float, max_iter: int) -> int:
-    """Lower a block's gap to `tol`, and return the number of pairs that it took."""
+def solve_subproblem(
+    batch: DualBatch, block: Subproblem, tol: float, max_iter: int, split: int = 0
+) -> int:
+    """Lower a block's gap to `tol`, and return the number of pairs that it took.
+
+    In a two-sided problem, the second side starts at `split`, a whole number of vectors.
+    """
     size, free = len(block.gains), np.empty(len(block.gains), np.int64)
     i, j, step, last_newton = 0, 0, 0.0, len(block.variables)
     for iteration in range(max_iter):
-        gain, i, loss = _apply_pair(block, i, j, step)
+        begin, end = split, size
+        gain, best, loss = _apply_pair(block, i, j, step, begin, end)
+        if split:
+            other = _apply_pair(block, i, j, step, 0, begin)
+            if other[0] - other[2] > gain - loss:
+                (gain, best, loss), begin, end = other, 0, begin
         if not tol < gain - loss < np.inf:
             return iteration
         if iteration % _NEWTON_EVERY == 0 and iteration > last_newton:
-            n = 0
+            n = n_first = 0
             for t in range(size):
                 free[n] = t
                 n += block.gains[t] == block.losses[t]
+                n_first = n if t < split else n_first
             # Wait until the pairs have cost as much as the Newton step will.
             if n > 2 and n * n * (n + 32) < 2 * (size + 200) * (iteration - last_newton):
-                _newton(batch, block, free[:n])
+                _newton(batch, block, free[:n], n_first)
                 last_newton, step = iteration, 0.0
                 continue
-        j = _partner(block, i, gain)
+        i, j = best, _partner(block, best, gain, begin, end)
         step = _pair_step(batch, block, i, j)
     return max_iter

@@ -1,4 +1,4 @@
-"""The inverse of a small kernel matrix on the plane ``sum(x) = 0``, as variables drop out.
+"""The inverse of a small kernel matrix on planes such as ``sum(x) = 0``, as variables drop out.
 
 A matrix is flat and float64, with rows of `size` items, a whole number of vectors.
 """
@@ -30,9 +30,8 @@ def dot(matrix: Array, at: int, vector: Array) -> float:
 
 
 @inline
-def invert_on_hyperplane(matrix: Array, n: int, work: Array) -> bool:
-    """Invert in place and project. Return False if the matrix is not positive definite."""
-    size = len(work)
+def invert(matrix: Array, n: int, size: int) -> bool:
+    """Invert in place. Return False if the matrix is not positive definite."""
     for k in range(n):
         pivot = matrix[k * size + k]
         if not 0 < pivot < math.inf:
@@ -44,16 +43,22 @@ def invert_on_hyperplane(matrix: Array, n: int, work: Array) -> bool:
             if i != k:
                 factor, matrix[i * size + k] = matrix[i * size + k], 0.0
                 add_multiple(matrix, i * size, -factor, matrix, k * size, size)
+    return True
+
+
+@inline
+def hold_sum(matrix: Array, n: int, begin: int, end: int, work: Array) -> None:
+    """Hold the sum of the variables from `begin` up to `end` fixed from now on."""
+    size = len(work)
     for t in range(size):
         work[t] = 0.0
-    for i in range(n):
+    for i in range(begin, end):
         add_multiple(work, 0, 1.0, matrix, i * size, size)
     total = 0.0
-    for i in range(n):
+    for i in range(begin, end):
         total += work[i]
     for i in range(n):
         add_multiple(matrix, i * size, -work[i] / total, work, 0, size)
-    return True
 
 
 @inline

@@ -5,29 +5,45 @@ import math
 import numpy as np
 
 from fastclf._core.arrays import Array
+from fastclf._core.compile.jit import inline
 from fastclf._core.threads.parallel import parallel
 from fastclf.svm._smo.dual_problem import ROUNDING, DualBatch, DualSolutions
+from fastclf.svm._smo.nu_start import side_mass
+from fastclf.svm._smo.working_set import side_of
 
 
-@parallel
-def _make_feasible(p: int, batch: DualBatch) -> None:
+@inline
+def _restore_sum(p: int, batch: DualBatch, side: int, wanted: float) -> None:
     beta, lower, upper = batch.beta, batch.lower, batch.upper
-    excess = mass = 0.0
+    excess, mass = -wanted, abs(wanted)
     for v in range(batch.starts[p], batch.starts[p + 1]):
-        beta[v] = min(max(beta[v], lower[v]), upper[v])
-        excess, mass = excess + beta[v], max(mass, abs(beta[v]))
+        if side_of(batch, v) == side:
+            beta[v] = min(max(beta[v], lower[v]), upper[v])
+            excess, mass = excess + beta[v], max(mass, abs(beta[v]))
+    grows = excess * wanted < 0
     # Free variables absorb the excess first: those at a bound are likely to stay there.
     for only_free in (True, False):
         for v in range(batch.starts[p], batch.starts[p + 1]):
             if abs(excess) <= ROUNDING * mass:
                 return
-            if beta[v] * excess > 0 and (lower[v] < beta[v] < upper[v] or not only_free):
-                step = beta[v] if abs(beta[v]) <= abs(excess) + ROUNDING * mass else excess
-                beta[v], excess = beta[v] - step, excess - step
+            stop = upper[v] + lower[v] if grows else 0.0
+            room, eligible = beta[v] - stop, lower[v] < beta[v] < upper[v] or not only_free
+            if eligible and room * excess > 0 and side_of(batch, v) == side:
+                if abs(room) <= abs(excess) + ROUNDING * mass:
+                    beta[v], excess = stop, excess - room
+                else:
+                    beta[v], excess = beta[v] - excess, 0.0
+
+
+@parallel
+def _make_feasible(p: int, batch: DualBatch) -> None:
+    mass = side_mass(batch, p) if batch.nu else 0.0
+    for side in range(1 + batch.two_sided):
+        _restore_sum(p, batch, side, -mass if side else mass)
 
 
 def make_feasible(batch: DualBatch) -> None:
-    """Clip each classification problem's beta to its bounds, and bring its sum back to zero."""
+    """Clip each problem's beta to its bounds, and restore its sum, or that of each side."""
     _make_feasible(len(batch.starts) - 1, batch, cost=2 * len(batch.beta))
 
 
@@ -56,7 +72,7 @@ def without_rows(full: DualBatch, places: Array, held_out: Array, fitted: Array)
     )
     removed = (batch.starts[:-1, None] + places)[places >= 0]
     batch.lower[removed] = batch.upper[removed] = 0.0
-    return batch
+    return full.like(batch)
 
 
 def raise_bounds(batch: DualBatch, solutions: DualSolutions, growth: float) -> None:

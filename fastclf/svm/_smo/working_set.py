@@ -26,17 +26,33 @@ def slopes(batch: DualBatch, v: int) -> tuple[float, float]:
 
 
 @inline
-def measure(batch: DualBatch, variables: Array, gains: Array, losses: Array) -> tuple[float, float]:
-    """Fill in the slopes of some variables, and return the best gain and the least loss."""
+def side_of(batch: DualBatch, v: int) -> int:
+    """Return 1 for a variable on the lower side of a two-sided problem, and 0 for any other."""
+    return np.int64(batch.two_sided & (simd.item(batch.lower, v) < 0))  # type: ignore[return-value]
+
+
+@inline
+def _finite(top: float, bottom: float) -> tuple[float, float]:
+    """Close the range of a side's intercept. It is open if all its variables are at one bound."""
+    return top if top > -np.inf else bottom, bottom if bottom < np.inf else top
+
+
+@inline
+def measure(
+    batch: DualBatch, variables: Array, side: int, gains: Array, losses: Array
+) -> tuple[float, float]:
+    """Fill in the slopes of those variables on a side. Return the best gain and the least loss."""
     for t in range(len(variables)):
-        gains[t], losses[t] = slopes(batch, variables[t])
+        gain, loss = slopes(batch, variables[t])
+        own = side_of(batch, variables[t]) == side
+        gains[t], losses[t] = gain if own else -np.inf, loss if own else np.inf
     for t in range(len(variables), len(gains)):
         gains[t], losses[t] = -np.inf, np.inf
     top, bottom = simd.full(gains, -np.inf), simd.full(gains, np.inf)
     for t in range(0, len(gains), simd.width(gains)):
         top = simd.maximum(simd.load(gains, t), top)
         bottom = simd.minimum(simd.load(losses, t), bottom)
-    return simd.largest(top), simd.smallest(bottom)
+    return _finite(simd.largest(top), simd.smallest(bottom))
 
 
 @inline
@@ -86,14 +102,21 @@ def choose_worst(scores: Array, wanted: int, chosen: Array) -> int:
 
 @inline
 def shrink(
-    state: SmoState, p: int, gains: Array, losses: Array, floor: float, ceiling: float
+    state: SmoState, p: int, gains: Array, losses: Array, ends: Array, margin: float
 ) -> None:
-    """Set aside the variables whose gain is under `floor` and whose loss is over `ceiling`."""
-    items, begin = state.active.items, state.active.begin[p]
+    """Set aside the variables whose slopes lie over `margin` outside the `ends` of their side.
+
+    Each array has a line for each side, where the other side's slopes are infinite.
+    """
+    items, begin, last = state.active.items, state.active.begin[p], len(gains) - 1
+    low, high = min(ends[0, 0], ends[0, 1]) - margin, max(ends[0, 0], ends[0, 1]) + margin
+    floor = min(ends[last, 0], ends[last, 1]) - margin
+    ceiling = max(ends[last, 0], ends[last, 1]) + margin
     kept = begin
     for t in range(state.active.end[p] - begin):
         v = items[begin + t]
-        idle = (gains[t] < floor) & (losses[t] > ceiling)
+        idle = (gains[0, t] < low) & (losses[0, t] > high)
+        idle &= (gains[last, t] < floor) & (losses[last, t] > ceiling)
         state.marks[v] = SHRUNK if idle else state.marks[v]
         items[kept] = v
         kept += not idle
@@ -129,26 +152,41 @@ def keep_previous(batch: DualBatch, state: SmoState, p: int, block: Array, size:
     return size
 
 
+@inline
+def _survey_side(p: int, batch: DualBatch, side: int, slack: Array) -> tuple[float, float]:
+    """Return a side's intercept and gap. Fill in its variables' `slack`."""
+    top, bottom, free_sum, free_count = -np.inf, np.inf, 0.0, 0
+    for v in range(batch.starts[p], batch.starts[p + 1]):
+        if side_of(batch, v) == side:
+            gain, loss = slopes(batch, v)
+            top, bottom = max(top, gain), min(bottom, loss)
+            if gain == loss and batch.beta[v] != 0:
+                free_sum, free_count = free_sum + gain, free_count + 1
+    top, bottom = _finite(top, bottom)
+    for v in range(batch.starts[p], batch.starts[p + 1]):
+        if side_of(batch, v) == side:
+            gain, loss = slopes(batch, v)
+            slack[v] = min(top - gain, loss - bottom)
+    return free_sum / free_count if free_count else (top + bottom) / 2, top - bottom
+
+
 @parallel
 def survey(p: int, batch: DualBatch, slack: Array, totals: Array) -> None:
     """Sum up a problem over all its variables, shrunk or not.
 
-    `totals[:, p]` gets the intercept, the gap, the objective and ``|w|^2``. `slack` gets how far
-    each variable is from being one of the two that define the gap.
+    `totals[:, p]` gets the intercept, the gap, the objective, ``|w|^2``, and how far the sides'
+    own intercepts lie from that one: the margin that `nu` leads to, or minus the tube's radius.
+    `slack` gets how far each variable is from being one of the two that define its side's gap.
     """
-    top, bottom, free_sum, free_count, objective, norm = -np.inf, np.inf, 0.0, 0, 0.0, 0.0
+    upper = lower = gap = objective = norm = 0.0
+    for side in range(1 + batch.two_sided):
+        lower, own_gap = _survey_side(p, batch, side, slack)
+        upper, gap = upper if side else lower, max(own_gap, gap)
     for v in range(batch.starts[p], batch.starts[p + 1]):
-        gain, loss = slopes(batch, v)
-        top, bottom = max(top, gain), min(bottom, loss)
         beta = batch.beta[v]
         if beta != 0:
             fitted = batch.target[v] - batch.residual[v]
             norm += beta * fitted
             objective += beta * (fitted / 2 - batch.target[v]) + batch.epsilon * abs(beta)
-            if gain == loss:
-                free_sum, free_count = free_sum + gain, free_count + 1
-    for v in range(batch.starts[p], batch.starts[p + 1]):
-        gain, loss = slopes(batch, v)
-        slack[v] = min(top - gain, loss - bottom)
-    totals[0, p] = free_sum / free_count if free_count else (top + bottom) / 2
-    totals[1, p], totals[2, p], totals[3, p] = max(top - bottom, 0.0), objective, norm
+    totals[0, p], totals[4, p] = (upper + lower) / 2, (lower - upper) / 2
+    totals[1, p], totals[2, p], totals[3, p] = gap, objective, norm

@@ -9,7 +9,7 @@ from sklearn.datasets import make_classification
 from sklearn.pipeline import make_pipeline
 
 from fastclf.io import load, read_libsvm_model, save, write_libsvm_model
-from fastclf.svm import SVC, SVR
+from fastclf.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
 KERNELS = ["linear", "poly", "rbf", "sigmoid", "precomputed"]  # In the order of LIBSVM's -t.
 # nu-SVC (type 1) gets two classes: with more, svm_predict of LIBSVM 3.37 overruns its own buffer.
@@ -100,9 +100,38 @@ def test_we_read_libsvms_classifier(path, kernel, n_classes, svm_type):
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_regression_in_both_directions(path, kernel):
+def test_libsvm_reads_our_nu_classifier(path, kernel):
+    X, y, queries = problem(kernel, 2)
+    model = NuSVC(nu=0.8, kernel=kernel, gamma=0.05, probability=True, random_state=0).fit(X, y)
+    write_libsvm_model(model, path)
+    assert path.read_text().startswith("svm_type nu_svc\n")
+    assert_classifiers_agree(model, path, queries, kernel)
+
+
+@pytest.mark.parametrize(("kernel", "offset"), [*((name, 0) for name in KERNELS), ("linear", 1e4)])
+def test_one_class_in_both_directions(path, kernel, offset):
+    def assert_agree(model):
+        labels, values, _ = ask_libsvm(path, queries, kernel)
+        assert_allclose(model.decision_function(queries), values[:, 0], atol=1e-10 + 1e-8 * offset)
+        assert_array_equal(model.predict(queries), labels)
+        assert_array_equal(model.offset_, -model.intercept_)
+
+    X, _, queries = problem(kernel, 2)
+    X, queries = X + offset, queries + offset
+    write_libsvm_model(model := OneClassSVM(kernel=kernel, nu=0.3, tol=0.01).fit(X), path)
+    assert_agree(model)
+    assert_agree(read_libsvm_model(path, n_features=X.shape[1]))
+    if not offset:
+        train_libsvm(path, X, np.ones(len(X)), kernel, "-s 2 -n 0.3 -b 1")
+        assert_agree(read_libsvm_model(path, n_features=X.shape[1]))
+
+
+@pytest.mark.parametrize(("machine", "svm_type"), [(SVR, "epsilon_svr"), (NuSVR, "nu_svr")])
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_regression_in_both_directions(path, kernel, machine, svm_type):
     X, y, queries = problem(kernel, 4)
-    write_libsvm_model(model := SVR(kernel=kernel).fit(X, y), path)
+    write_libsvm_model(model := machine(kernel=kernel).fit(X, y), path)
+    assert path.read_text().startswith(f"svm_type {svm_type}\n")
     assert_allclose(ask_libsvm(path, queries, kernel)[0], model.predict(queries), atol=1e-10)
     for options in ("-s 3", "-s 4 -b 1"):
         train_libsvm(path, X, y, kernel, options)
@@ -171,7 +200,7 @@ def test_every_cut_is_reported_as_truncated(path):
     ("old", "new", "message"),
     [
         (b"svm_type", b"solver_type", "not a LIBSVM model"),
-        (b"c_svc", b"one_class", "one_class"),
+        (b"c_svc", b"svdd", "svdd"),
         (b"linear", b"rbf", "no gamma line"),
         (b"nr_class 2", b"nr_class 2000000000", "rho line has 1 values"),
         (b"rho 0.5", b"rho nan", "NaN"),

@@ -59,24 +59,29 @@ def _finish_svc(model: Any, sizes: Sizes) -> None:
 
 
 def _finish_svr(model: Any, sizes: Sizes) -> None:
-    require(sizes["groups"] == 1, "a regression has classes")
+    require(sizes["groups"] == 1, "a model without classes has some")
     _finish(model, sizes, 2)
 
 
-SVC = Kind(
-    "fastclf.svm.SVC",
-    {
-        **_MACHINE,
-        "classes_": fields.labels("groups"),
-        "class_weight_": fields.floats("groups"),
-        "probA_": fields.floats("sigmoids"),
-        "probB_": fields.floats("sigmoids"),
-        "n_iter_": fields.integers("pairs", dtype=np.int32),
-    },
-    _finish_svc,
-    _export,
-)
-SVR = Kind(
-    "fastclf.svm.SVR", {**_MACHINE, "n_iter_": fields.count(most=2**62)}, _finish_svr, _export
-)
-KINDS = [SVC, SVR]
+def _finish_one_class(model: Any, sizes: Sizes) -> None:
+    _finish_svr(model, sizes)
+    model.offset_ = -model.intercept_
+
+
+_CLASSIFIER = {
+    **_MACHINE,
+    "classes_": fields.labels("groups"),
+    "class_weight_": fields.floats("groups"),
+    "probA_": fields.floats("sigmoids"),
+    "probB_": fields.floats("sigmoids"),
+    "n_iter_": fields.integers("pairs", dtype=np.int32),
+}
+_ONE_PROBLEM = {**_MACHINE, "n_iter_": fields.count(most=2**62)}
+_TUBE = {"epsilon_": fields.optional(fields.number(least=0))}
+
+SVC = Kind("fastclf.svm.SVC", _CLASSIFIER, _finish_svc, _export)
+NU_SVC = Kind("fastclf.svm.NuSVC", _CLASSIFIER, _finish_svc, _export)
+SVR = Kind("fastclf.svm.SVR", _ONE_PROBLEM, _finish_svr, _export)
+NU_SVR = Kind("fastclf.svm.NuSVR", _ONE_PROBLEM | _TUBE, _finish_svr, _export)
+ONE_CLASS = Kind("fastclf.svm.OneClassSVM", _ONE_PROBLEM, _finish_one_class, _export)
+KINDS = [SVC, NU_SVC, SVR, NU_SVR, ONE_CLASS]

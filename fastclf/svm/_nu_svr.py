@@ -1,0 +1,94 @@
+"""Support vector regression that finds the width of its own tube."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastclf._core.arrays import Array
+from fastclf.svm._base import NU
+from fastclf.svm._base_regressor import BaseSVR
+from fastclf.svm._smo.certificate import summarise
+from fastclf.svm._smo.dual_problem import DualBatch
+
+
+class NuSVR(BaseSVR):
+    """Kernel support vector regression, with `nu` in place of `epsilon`.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        At most this share of the weight lies outside the tube. Unless the tube has shrunk to
+        nothing, at least this share is in support vectors.
+    C, kernel, degree, gamma, coef0, shrinking, tol, cache_size, verbose, max_iter, max_time
+        As for `SVR`.
+
+    Attributes
+    ----------
+    epsilon_ : float
+        Half the width of the tube. `SVR` with this `epsilon` gives the same model.
+    dual_objective_ : ndarray of shape (1,)
+        The minimum of ``|w|^2 / 2 - y' dual_coef_``, as LIBSVM prints it.
+    support_, support_vectors_, n_support_, dual_coef_, intercept_, n_iter_
+        As for `SVR`.
+    margin_, kkt_violation_, converged_
+        As for `SVR`.
+
+    Examples
+    --------
+    >>> from fastclf.svm import NuSVR
+    >>> model = NuSVR(kernel="linear", C=10).fit([[0], [0], [2], [2]], [0, 2, 4, 6])
+    >>> model.predict([[4]]).round(6), round(model.epsilon_, 6)
+    (array([9.]), 1.0)
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **BaseSVR._parameter_constraints,
+        "nu": NU,
+    }
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        verbose: bool = False,
+        max_iter: int = -1,
+        max_time: float | None = None,
+    ) -> None:
+        self.nu = nu
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.tol = tol
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.max_time = max_time
+
+    @property
+    def _tube_radius(self) -> float:
+        if "epsilon_" not in vars(self):
+            raise ValueError("This model came from scikit-learn, which keeps no tube. Refit it.")
+        return self.epsilon_
+
+    def _dual_problem(self, rows: Array, targets: Array, weights: Array) -> DualBatch:
+        # Each row has a variable for each side of the tube, so the boxes are twice as long.
+        lower, upper = np.zeros((2, 2 * len(rows)))
+        upper[::2], lower[1::2] = self.C * weights, -self.C * weights
+        starts = np.array([0, 2 * len(rows)])
+        batch = DualBatch.at_zero(starts, rows.repeat(2), targets.repeat(2), lower, upper)
+        return batch._replace(nu=float(self.nu) / 2, two_sided=True)
+
+    def _read_tube(self, solved: DualBatch) -> None:
+        self.epsilon_ = max(0.0, -float(summarise(solved)[1][4, 0]))

@@ -1,0 +1,39 @@
+"""`max_time`: a deadline, and a forecast of whether a pass over the kernel will end before it."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+
+from fastclf._core.compile import clock
+
+_SAFETY = 1.2  # A pass may be this much slower than those that were timed.
+
+
+class TimeBudget:
+    """The time that is left. A pass's `cost` is in the nanoseconds of `KernelSpace.cost`."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self.is_limited = seconds is not None and seconds < math.inf
+        self._deadline = math.inf if seconds is None else clock.now() + seconds
+        self._refused = False
+        # The sums of a line through the origin, which long passes decide: short ones are overhead.
+        self._products, self._squares = 0.0, 1.0
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether the deadline has passed, or has come too near for some work."""
+        return self._refused or clock.now() >= self._deadline
+
+    @contextlib.contextmanager
+    def timing(self, cost: float) -> Iterator[None]:
+        """Learn this machine's speed from one pass."""
+        began = clock.now()
+        yield
+        self._products += cost * (clock.now() - began)
+        self._squares += cost * cost
+
+    def allows(self, cost: float) -> bool:
+        """Say whether a pass would end in time. After a refusal, the budget is spent."""
+        fits = clock.now() + _SAFETY * cost * self._products / self._squares < self._deadline
+        self._refused |= not fits
+        return bool(fits)
