@@ -12,6 +12,28 @@ nox.options.reuse_venv = "yes"
 
 PROJECT = nox.project.load_toml("pyproject.toml")
 PYTHONS = nox.project.python_versions(PROJECT)
+SKLEARN_TESTS = [
+    "decomposition.tests.test_pca",
+    "ensemble.tests.test_bagging",
+    "linear_model.tests.test_logistic",
+    "linear_model.tests.test_perceptron",
+    "metrics.tests.test_classification",
+    "metrics.tests.test_common",
+    "metrics.tests.test_ranking",
+    "metrics.tests.test_score_objects",
+    "model_selection.tests.test_classification_threshold",
+    "model_selection.tests.test_search",
+    "model_selection.tests.test_successive_halving",
+    "model_selection.tests.test_validation",
+    "neighbors.tests.test_graph",
+    "neighbors.tests.test_lof",
+    "neighbors.tests.test_neighbors",
+    "neighbors.tests.test_neighbors_pipeline",
+    "svm.tests",
+    "tests.test_calibration",
+    "tests.test_discriminant_analysis",
+    "tests.test_multiclass",
+]
 
 
 def install(session: nox.Session, *groups: str) -> None:
@@ -99,6 +121,33 @@ def published(session: nox.Session) -> None:
     if not os.environ.get("FASTCLF_DATA"):
         session.error("Set FASTCLF_DATA to the folder of data sets: see docs/development.md.")
     pytest(session, "-m", "published")
+
+
+@nox.session(default=False)
+def sklearn_tests(session: nox.Session) -> None:
+    """Run scikit-learn's tests under the patch. Arguments name other modules, or go to pytest."""
+    install(session, "compatibility")
+    env = {"PYTHONPATH": str(Path("compatibility").resolve()), "SCIPY_ARRAY_API": "1"}
+    named = any(argument.startswith("sklearn") for argument in session.posargs)
+    modules = [] if named else [f"sklearn.{module}" for module in SKLEARN_TESTS]
+    session.chdir(session.create_tmp())
+    # This folder as the root and no file of settings: the project's own do not apply.
+    options = ["-q", "-c", os.devnull, "--rootdir=.", "-p", "sort_failures", "--pyargs"]
+    session.run("fastclf", "run", "-m", "pytest", *options, *modules, *session.posargs, env=env)
+
+
+@nox.session(default=False)
+def sklearn_gallery(session: nox.Session) -> None:
+    """Run scikit-learn's examples under the patch. Arguments pick some by a part of their path."""
+    install(session, "compatibility")
+    show = "import sklearn; print(sklearn.__version__)"
+    version = str(session.run("python", "-c", show, silent=True)).strip()
+    archive = Path(session.create_tmp(), f"scikit_learn-{version}.tar.gz")
+    if not archive.exists():  # pip would compile all of it, only to read its metadata.
+        session.run(
+            "unearth", "--no-binary", "--download", archive.parent, f"scikit-learn=={version}"
+        )
+    session.run("python", "compatibility/gallery.py", archive, *session.posargs)
 
 
 def enter_asv(session: nox.Session) -> None:

@@ -5,7 +5,9 @@ import copy
 import importlib
 import inspect
 import pickle
+import re
 import typing
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -72,6 +74,13 @@ def test_every_shared_name_is_replaced_and_put_back():
         assert stand_in is not original is restored
         assert str(inspect.signature(stand_in)) == str(inspect.signature(original))
         assert (stand_in.__name__, stand_in.__doc__) == (original.__name__, original.__doc__)
+
+
+def test_the_manual_lists_the_names_that_are_replaced():
+    page = (Path(__file__).parents[2] / "docs/run.md").read_text(encoding="utf-8")
+    lines = [re.findall(r"`(\w+)`", line) for line in page.splitlines() if line.startswith("| `")]
+    listed = {(line[0], name) for line in lines for name in line[1:]}
+    assert listed == {(p, name) for p, name, _ in shared_names() if table(p).get(name, True)}
 
 
 def tight(model):
@@ -329,6 +338,7 @@ def test_validation_takes_the_shortcuts_that_it_takes_for_our_own_classes(patche
         own, X[:40].astype(dtype), y[:40], cv=model_selection.LeaveOneOut()
     )
     assert (found.method, found.n_refits) == (direct.method, direct.n_refits)
+    assert b"fastclf" not in pickle.dumps(found)
     assert found.method == "update" or name == "svm"
     assert not reasons(patched)
     assert_array_equal(found["test_score"], unpatched(run)["test_score"])

@@ -10,6 +10,7 @@ from scipy import sparse
 
 State = dict[str, Any]
 _FEATURES = ("n_features_in_", "feature_names_in_")
+_FEW_ITERATIONS = 20
 
 
 class UnsupportedError(ValueError):
@@ -19,6 +20,11 @@ class UnsupportedError(ValueError):
 def refuse(condition: Any, reason: str) -> None:
     if condition:
         raise UnsupportedError(reason)
+
+
+def check_iterations(theirs: Any) -> None:
+    """Refuse a fit that is cut so short that its result is the solver's, and not the problem's."""
+    refuse(0 <= theirs.max_iter < _FEW_ITERATIONS, f"max_iter is under {_FEW_ITERATIONS}")
 
 
 def _defaults(cls: Any) -> State:

@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastclf._interop.counterparts.base import Counterpart, State, defaults, is_float32, refuse
+from fastclf._interop.counterparts.base import (
+    Counterpart,
+    State,
+    check_iterations,
+    defaults,
+    is_float32,
+    refuse,
+)
 
 
 @functools.cache
@@ -36,6 +43,7 @@ class Liblinear(Linear):
         return super().state(ours) | ({} if ours.fit_intercept else {"intercept_": 0.0})
 
     def prepare(self, theirs: Any, ours: Any) -> None:
+        check_iterations(theirs)
         ours.__class__ = _penalising(ours.__class__)
 
     def draws_seed(self, theirs: Any) -> bool:
@@ -69,6 +77,7 @@ class Logistic(Linear):
         vars(ours).setdefault("solver_", theirs.solver)
 
     def prepare(self, theirs: Any, ours: Any) -> None:
+        check_iterations(theirs)
         ours.__class__ = _penalising(ours.__class__)
         solves = _solves(theirs.solver, ours._penalty(), theirs.dual is True)
         refuse(not solves, f"the solver {theirs.solver!r} does not take these settings")

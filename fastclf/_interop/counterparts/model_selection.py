@@ -53,10 +53,27 @@ class MetaEstimator(Counterpart):
         check_worthwhile(theirs.estimator, grid)
 
 
+class _Dict(dict[str, Any]):
+    """Results that say which `method` ran, and whose pickle needs no fastclf."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+class _Tuple(tuple[Any, ...]):
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (tuple(self),)
+
+
 class Validation(FunctionCounterpart):
     def call(self, load: Any, arguments: State) -> Any:
         check_worthwhile(arguments["estimator"], arguments.get("param_range"))
-        return super().call(load, arguments)
+        results = super().call(load, arguments)
+        if not hasattr(results, "method"):
+            return results
+        plain = _Dict(results) if isinstance(results, dict) else _Tuple(results)
+        vars(plain).update(vars(results))
+        return plain
 
 
 class Prediction(Validation):

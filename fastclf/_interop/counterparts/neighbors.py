@@ -80,6 +80,10 @@ class Classifier(Search):
         refuse(not known, "a row's label is none of its classes")
 
 
+class RadiusClassifier(Classifier):
+    methods = (*Search.methods, "predict_proba")  # scikit-learn's `predict` passes on its warning.
+
+
 class Regressor(Search):
     shared = (*Search.shared, "_y")
 
@@ -144,7 +148,7 @@ class Graph(FunctionCounterpart):
 COUNTERPARTS = {
     "NearestNeighbors": Search(),
     "KNeighborsClassifier": Classifier(),
-    "RadiusNeighborsClassifier": Classifier(),
+    "RadiusNeighborsClassifier": RadiusClassifier(),
     "KNeighborsRegressor": Regressor(),
     "RadiusNeighborsRegressor": RadiusRegressor(),
     "KNeighborsTransformer": Transformer(),

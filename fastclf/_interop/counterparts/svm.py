@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
 from fastclf._core.arrays import Array
-from fastclf._interop.counterparts.base import Counterpart, State, refuse
+from fastclf._interop.counterparts.base import Counterpart, State, check_iterations, refuse
 from fastclf._interop.counterparts.linear_model import Liblinear
 
 _PRIVATE_ROWS = "_BaseLibSVM__Xfit"
@@ -144,6 +144,9 @@ class KernelSVM(Counterpart):
         refuse(
             shapes != expected or ours.n_support_.min() < 0, "its attributes do not fit together"
         )
+
+    def prepare(self, theirs: Any, ours: Any) -> None:
+        check_iterations(theirs)
 
     def draws_seed(self, theirs: Any) -> bool:
         return True

@@ -203,7 +203,7 @@ class _Refits:
                 model = _assemble(candidate, (*fold.fitted, model))
                 parts = self.open(candidate, fold.position).parts
             value = reduction.of_model(inputs, model, parts)
-        times = fold.seconds + fitted - started, time.perf_counter() - fitted
+        times = fold.seconds + fitted - started, 0.0 if error else time.perf_counter() - fitted
         self.advance(1)
         return SplitResults(
             candidate.number, self.ids[[fold.position]], value, *times, "refit", error
