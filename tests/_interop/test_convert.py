@@ -158,6 +158,7 @@ def test_a_refit_by_scikit_learn_solves_the_same_logistic_problem(model):
     "model",
     [
         Perceptron(average=True),
+        KNeighborsClassifier(algorithm="kd_tree", metric="cosine"),
         LinearDiscriminantAnalysis(rank=1, rule="nearest", solver="eigen"),
         BaggingClassifier(SVC(), balanced=True, random_state=0),
         BaggingClassifier(KNeighborsClassifier(), random_state=0),

@@ -158,6 +158,7 @@ def test_a_stand_in_passes_for_scikit_learns_class(patched):
     assert isinstance(original(), svm.SVC)
     assert isinstance(svm.SVC(), original)
     assert not isinstance(svm.NuSVC(), svm.SVC)
+    assert "_delegate" not in vars(svm.SVC().fit(X, y))
     assert {original: 1}[svm.SVC] == {svm.SVC: 1}[original]
     assert repr(svm.SVC(C=2)) == "SVC(C=2)"
     assert svm.SVC().get_params() == original().get_params()
@@ -245,6 +246,14 @@ def test_a_model_changes_sides_with_each_fit(patched):
     assert_array_equal(model.set_params(metric="minkowski").fit(X, y).predict(QUERIES), expected)
     assert [bool(reason) for reason in patched["KNeighborsClassifier.fit"]] == [False, True, False]
     assert model._fit_X.shape == X.shape
+
+
+def test_a_fit_that_fails_in_both_libraries_leaves_the_earlier_one(patched):
+    model = neighbors.KNeighborsClassifier().fit(X, y)
+    expected = model.predict(QUERIES)
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(X * np.nan, y)
+    assert_array_equal(model.predict(QUERIES), expected)
 
 
 def test_callbacks_and_routed_metadata_reach_scikit_learn(patched):

@@ -31,6 +31,18 @@ class Search(Counterpart):
     deferred = ("_fit_X", "_fit_method", "_tree")
     methods: tuple[str, ...] = ("kneighbors", "radius_neighbors")
 
+    def parameters(self, ours: Any, theirs: Any) -> State:
+        from sklearn.neighbors import VALID_METRICS
+
+        refuse(getattr(ours, "tie_break", "") == "nearest", 'it has no tie_break="nearest"')
+        # `algorithm` has no effect on ours, so it may name a tree that cannot take the metric.
+        plain = ours.metric in VALID_METRICS.get(ours.algorithm, ()) and not ours.metric_params
+        return (
+            {}
+            if ours.algorithm == "brute" or (plain and (ours.p or 2) >= 1)
+            else {"algorithm": "auto"}
+        )
+
     def deferred_state(self, ours: Any, theirs: Any, float32: bool) -> State:
         from sklearn.neighbors._unsupervised import NearestNeighbors
 
@@ -52,7 +64,12 @@ class Search(Counterpart):
         ours._store(rows)
 
     def prepare(self, theirs: Any, ours: Any) -> None:
+        from fastclf.neighbors._search.metrics import effective_metric, is_compiled
+
         theirs._check_algorithm_metric()
+        metric, parameters = effective_metric(ours.metric, ours.p, ours.metric_params)
+        gains = metric == "precomputed" or is_compiled(metric, parameters)
+        refuse(not gains, f"the metric {getattr(metric, '__name__', metric)!r} is not compiled")
 
     def float32_output(self, theirs: Any, method: str, X: Any, trained: bool) -> bool:
         if not (trained and method.endswith("neighbors")):
@@ -64,10 +81,6 @@ class Search(Counterpart):
 class Classifier(Search):
     shared = (*Search.shared, "classes_", "outputs_2d_", "outlier_label_")
     methods = (*Search.methods, "predict", "predict_proba")
-
-    def parameters(self, ours: Any, theirs: Any) -> State:
-        refuse(getattr(ours, "tie_break", "") == "nearest", 'it has no tie_break="nearest"')
-        return {}
 
     def state(self, ours: Any) -> State:
         return super().state(ours) | {"_y": ours._codes.T if ours.outputs_2d_ else ours._codes[0]}

@@ -1,7 +1,7 @@
-"""The model of ours that works for each stand-in. It is kept aside, so it is never pickled."""
+"""The model of ours that works for each stand-in. It is never pickled."""
 
+import contextlib
 import dataclasses
-import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -31,8 +31,17 @@ class Delegate:
     deferring: bool = False  #: Whether the stand-in still lacks its deferred attributes.
 
 
-#: None marks a stand-in that scikit-learn has fitted, and so also predicts with.
-_delegates: weakref.WeakKeyDictionary[Any, Delegate | None] = weakref.WeakKeyDictionary()
+class Delegating:
+    """Holds a delegate outside `vars`, where neither pickle nor scikit-learn looks.
+
+    None marks a stand-in that scikit-learn has fitted, and so also predicts with.
+    """
+
+    __slots__ = ("_delegate",)
+
+
+# scikit-learn refuses to pickle a class that declares slots. The slot itself remains.
+Delegating.__slots__ = ()  # type: ignore[assignment]
 
 
 def _prepare(pair: Pair, theirs: Any, ours: Any) -> Any:
@@ -59,26 +68,20 @@ def _catch_up(pair: Pair, theirs: Any, delegate: Delegate) -> bool:
 
 def delegate_of(pair: Pair, theirs: Any) -> Delegate:
     """Return a stand-in's delegate, made again if it was unpickled or edited; or refuse."""
-    delegate = _delegates.get(theirs)
-    refuse(delegate is None and theirs in _delegates, "scikit-learn fitted this model")
+    delegate = last_delegate(theirs)
+    refuse(delegate is None and hasattr(theirs, "_delegate"), "scikit-learn fitted this model")
     if delegate is not None and _catch_up(pair, theirs, delegate):
         return delegate
     complete(theirs)
     ours = _prepare(pair, theirs, pair.to_ours(theirs))
     float32 = is_float32(vars(theirs).get("_fit_X"))
-    delegate = _delegates[theirs] = Delegate(ours, dict(vars(theirs)), float32)
+    delegate = theirs._delegate = Delegate(ours, dict(vars(theirs)), float32)
     return delegate
 
 
 def last_delegate(theirs: Any) -> Delegate | None:
     """Return the delegate that has been working for a stand-in, if any."""
-    return _delegates.get(theirs) if _is_key(theirs) else None
-
-
-def _is_key(theirs: Any) -> bool:
-    """Say whether it is compared by identity, as any is whose class has not been changed."""
-    cls: Any = type(theirs)
-    return cls.__hash__ is cls._replaced.original.__hash__
+    return getattr(theirs, "_delegate", None)
 
 
 def complete(theirs: Any) -> None:
@@ -115,7 +118,7 @@ def _keep_state(counterpart: Counterpart, theirs: Any, ours: Any, X: Any, y: Any
 
 
 def _output(pair: Pair, theirs: Any, method: str, X: Any, result: Any) -> Any:
-    narrow = pair.counterpart.float32_output(theirs, method, X, _delegates[theirs].float32)  # type: ignore[union-attr]
+    narrow = pair.counterpart.float32_output(theirs, method, X, theirs._delegate.float32)
     return as_float32(result) if narrow else result
 
 
@@ -131,7 +134,7 @@ def fit(pair: Pair, theirs: Any, method: str, args: tuple[Any, ...], kwargs: Sta
     result = pair.counterpart.fit(ours, method, *args, **kwargs)
     if given or isinstance(getattr(theirs, "class_weight", None), dict):
         _check_classes(ours, y)
-    _delegates[theirs] = _keep_state(pair.counterpart, theirs, ours, X, y)
+    theirs._delegate = _keep_state(pair.counterpart, theirs, ours, X, y)
     draw_seeds(pair, theirs, 1)
     return theirs if result is ours else _output(pair, theirs, method, X, result)
 
@@ -142,9 +145,14 @@ def query(pair: Pair, theirs: Any, method: str, args: tuple[Any, ...], kwargs: S
     return _output(pair, theirs, method, args[0] if args else kwargs.get("X"), result)
 
 
-def hand_over(theirs: Any) -> None:
-    """Leave a stand-in to scikit-learn, which is about to fit it."""
+@contextlib.contextmanager
+def handed_over(theirs: Any) -> Iterator[None]:
+    """Leave a stand-in to scikit-learn's fit. If that fails, the earlier fit still answers."""
     if getattr(theirs, "warm_start", False):
         complete(theirs)
-    if _is_key(theirs):
-        _delegates[theirs] = None
+    earlier, theirs._delegate = last_delegate(theirs), None
+    try:
+        yield
+    except BaseException:
+        theirs._delegate = earlier
+        raise

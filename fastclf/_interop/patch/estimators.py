@@ -1,5 +1,6 @@
 """The stand-ins of scikit-learn's estimators."""
 
+import contextlib
 import copyreg
 import functools
 import inspect
@@ -20,7 +21,7 @@ from fastclf._interop.patch.fallback import check_configuration, dispatch
 #: A subclass may override these. scikit-learn's code may call any other, which ours would skip.
 _OVERRIDABLE = {
     *("__init__", "__repr__", "__str__", "__sklearn_tags__", "__sklearn_clone__"),
-    *("__init_subclass__", "__subclasshook__"),
+    *("__eq__", "__hash__", "__init_subclass__", "__subclasshook__"),
     *("fit", "partial_fit", "predict", "score", "get_params", "set_params"),
 }
 _overrides: weakref.WeakKeyDictionary[type, str] = weakref.WeakKeyDictionary()
@@ -52,7 +53,7 @@ class StandInType(type(Protocol)):  # type: ignore[misc]
         return type.__hash__(original(cls))
 
 
-class StandIn:
+class StandIn(delegates.Delegating):
     """What a stand-in adds to scikit-learn's class, besides the methods that run on fastclf."""
 
     _replaced: ClassVar[Pair]
@@ -101,7 +102,6 @@ def _overridden(cls: type, stand_in: type) -> str:
 def _check_class(cls: type, stand_in: type) -> None:
     if cls is stand_in:
         return
-    refuse(not type.__subclasscheck__(StandIn, cls), "the model was made without the patch")
     if cls not in _overrides:
         _overrides[cls] = _overridden(cls, stand_in)
     refuse(_overrides[cls], f"{cls.__name__} overrides {_overrides[cls]}")
@@ -112,14 +112,16 @@ def _make_method(pair: Pair, name: str, made: list[type]) -> Any:
 
     @functools.wraps(getattr(pair.original, name))
     def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(self, StandIn):  # As in ``SVC.fit(model)``, for a model made earlier.
+            return getattr(pair.original, name)(self, *args, **kwargs)
+
         def ours() -> Any:
             _check_class(type(self), made[0])
             return (delegates.fit if fits else delegates.query)(pair, self, name, args, kwargs)
 
         def theirs() -> Any:
-            if fits:
-                delegates.hand_over(self)
-            return getattr(pair.original, name)(self, *args, **kwargs)
+            with delegates.handed_over(self) if fits else contextlib.nullcontext():
+                return getattr(pair.original, name)(self, *args, **kwargs)
 
         return dispatch(f"{pair.name}.{name}", ours, theirs)
 
