@@ -95,7 +95,7 @@ class SVC(Shortcuts, BaseSVC):
         "C": [Interval(Real, 0.0, None, closed="right")],
     }
 
-    _shared_parameters = frozenset({"C"})
+    _shared_parameters = frozenset({"C", "gamma"})
 
     def __init__(
         self,
@@ -153,5 +153,4 @@ class SVC(Shortcuts, BaseSVC):
         return super()._explain_stop()
 
     def _predict_splits(self, fits: FitGroup) -> Iterator[HeldOutPredictions]:
-        for group in fits.plain_groups():
-            yield from predict_splits(group)
+        return predict_splits(fits)

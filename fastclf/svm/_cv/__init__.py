@@ -1,5 +1,10 @@
-"""Cross-validation of `SVC` without refitting from scratch.
+"""Cross-validation of the kernel SVMs without refitting from scratch.
 
-`shortcut` is the way in: it solves folds side by side on one kernel, each C from the one below.
-`leave_out` answers many small splits from the solution on all the rows.
+`shortcut` picks one of three ways by their estimated cost:
+
+- `paths`: the distances of a split's rows go into `tables`, which serve every gamma and every C.
+- `leave_out`: splits that hold out a few rows all start from one solution.
+- `large_splits`: the estimator's own solver, with each C starting from the one below.
+
+The first two run many fits side by side, one to a thread, in the compiled `loops`.
 """

@@ -85,9 +85,9 @@ class OneVsOne:
         counts = np.add.reduceat(used, self._ends - self._counts)
         return support, counts.astype(np.int32), coefficients
 
-    def values(self, space: KernelSpace, solutions: DualSolutions, rows: Array) -> Array:
-        """Return every pair's decision value for some rows of the space that was solved on."""
-        return KernelDecision(space, *self.gather(solutions), solutions.intercepts).values_at(rows)
+    def decision(self, space: KernelSpace, solutions: DualSolutions) -> KernelDecision:
+        """Return the model that the solutions make, on the space that they were solved on."""
+        return KernelDecision(space, *self.gather(solutions), solutions.intercepts)
 
 
 def platt_sigmoids(

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline
 from fastclf._core.threads.parallel import parallel
 from fastclf.svm._smo.dual_problem import ROUNDING, DualBatch, DualSolutions
@@ -13,7 +12,8 @@ from fastclf.svm._smo.working_set import side_of
 
 
 @inline
-def _restore_sum(p: int, batch: DualBatch, side: int, wanted: float) -> None:
+def restore_sum(p: int, batch: DualBatch, side: int, wanted: float) -> None:
+    """Clip a side's variables to their bounds, and bring their sum back to `wanted`."""
     beta, lower, upper = batch.beta, batch.lower, batch.upper
     excess, mass = -wanted, abs(wanted)
     for v in range(batch.starts[p], batch.starts[p + 1]):
@@ -39,40 +39,12 @@ def _restore_sum(p: int, batch: DualBatch, side: int, wanted: float) -> None:
 def _make_feasible(p: int, batch: DualBatch) -> None:
     mass = side_mass(batch, p) if batch.nu else 0.0
     for side in range(1 + batch.two_sided):
-        _restore_sum(p, batch, side, -mass if side else mass)
+        restore_sum(p, batch, side, -mass if side else mass)
 
 
 def make_feasible(batch: DualBatch) -> None:
     """Clip each problem's beta to its bounds, and restore its sum, or that of each side."""
     _make_feasible(len(batch.starts) - 1, batch, cost=2 * len(batch.beta))
-
-
-def without_rows(full: DualBatch, places: Array, held_out: Array, fitted: Array) -> DualBatch:
-    """Copy one solved problem for each line of `held_out`, with those rows fixed at zero.
-
-    `places` gives the variable of each held-out row, or -1 if the problem lacks it. Every copy ends
-    with its held-out rows once more, to follow their ``K beta``, which is now `fitted`.
-    """
-    (count, p), size = held_out.shape, len(full.beta)
-
-    def copies(own: Array, watchers: Array | float) -> Array:
-        table = np.empty((count, size + p), own.dtype)
-        table[:, :size], table[:, size:] = own, watchers
-        return table.ravel()
-
-    batch = DualBatch(
-        starts=np.arange(count + 1) * (size + p),
-        rows=copies(full.rows, held_out),
-        target=copies(full.target, 0.0),
-        lower=copies(full.lower, 0.0),
-        upper=copies(full.upper, 0.0),
-        beta=copies(full.beta, 0.0),
-        residual=copies(full.residual, -fitted),
-        epsilon=0.0,
-    )
-    removed = (batch.starts[:-1, None] + places)[places >= 0]
-    batch.lower[removed] = batch.upper[removed] = 0.0
-    return full.like(batch)
 
 
 def raise_bounds(batch: DualBatch, solutions: DualSolutions, growth: float) -> None:

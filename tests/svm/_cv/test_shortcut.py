@@ -2,17 +2,33 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import model_selection as reference
-from sklearn.model_selection import KFold, LeaveOneOut, LeavePOut, ShuffleSplit, StratifiedKFold
+from sklearn.base import clone
+from sklearn.model_selection import (
+    KFold,
+    LeaveOneOut,
+    LeavePOut,
+    PredefinedSplit,
+    ShuffleSplit,
+    StratifiedKFold,
+)
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import (
+    MaxAbsScaler,
+    MinMaxScaler,
+    Normalizer,
+    RobustScaler,
+    StandardScaler,
+)
 
-from fastclf.model_selection import cross_val_predict
+from fastclf.decomposition import PCA
+from fastclf.model_selection import cross_val_predict, cross_validate, permutation_test_score
 from fastclf.svm import SVC
+from fastclf.svm._cv import leave_out, paths, shortcut
 from tests.shortcuts import check_shortcut
 from tests.svm.reference import KERNELS, blobs, column, gram, libsvm
 
@@ -20,10 +36,10 @@ BOTH = ("predict", "decision_function")
 
 
 def near_a_boundary(model, X, within=1e-5):
-    svc = model[-1] if hasattr(model, "steps") else model
-    return (abs(svc._pair_values(model[:-1].transform(X) if svc is not model else X)) < within).any(
-        1
-    )
+    *steps, svc = model if hasattr(model, "steps") else [model]
+    for step in steps:
+        X = step.transform(X)
+    return (abs(svc._pair_values(X)) < within).any(axis=1)
 
 
 def check(model, X, y, cv, method, outputs=BOTH, **options):
@@ -101,14 +117,133 @@ def test_a_precomputed_kernel(cv):
 def test_gamma_is_scaled_anew_for_each_split(cv):
     X, y = blobs(n=40, k=3)
     X[0] *= 10
-    check(tight(gamma="scale"), X, y, cv, "refit", max_refits=None)
+    check(tight(gamma="scale"), X, y, cv, "update")
     check(tight(gamma="scale"), X, y, cv, "update", grid={"C": [1, 5]})
 
 
-def test_a_pipeline_shares_work_only_within_a_split():
+def test_a_pipeline_with_a_grid():
     X, y = blobs(n=60, k=3)
     model = make_pipeline(StandardScaler(), tight())
     check(model, X * [1, 10, 100, 1, 1], y, KFold(3), "update", grid={"svc__C": [1, 5]})
+
+
+@pytest.fixture(params=["tables", "restarts", "large splits"])
+def route(request):
+    """Send a small problem the way that another size would go."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(shortcut, "_suits_restarts", lambda *_: request.param == "restarts")
+        if request.param == "large splits":
+            patch.setattr(shortcut, "plan_tables", lambda *_: None)
+        else:
+            patch.setattr(shortcut, "predict_large_splits", None)
+            patch.setattr(paths, "_BUDGET", 500.0)
+        yield request.param
+
+
+def awkward(seed, kind, k):
+    X, y = blobs(n=26, d=4, k=k, seed=seed)
+    y[: 2 * k] = np.arange(2 * k) % k
+    if kind == "outlier":
+        X[seed % 26] = [1e6, -1e4, 0, 50]
+    elif kind == "constant in one split":
+        X[:, 0] = np.arange(26) == seed % 26
+    return X + 1e9 * (kind == "offset") * np.array([1, 0, 1, 0]), y
+
+
+@settings(max_examples=20, suppress_health_check=list(HealthCheck))
+@given(
+    seed=st.integers(0, 10**6),
+    kind=st.sampled_from(["plain", "outlier", "constant in one split", "offset"]),
+    k=st.integers(2, 3),
+    steps=st.sampled_from(
+        [
+            [],
+            [StandardScaler()],
+            [MinMaxScaler()],
+            [StandardScaler(), PCA(2)],
+            [Normalizer(), StandardScaler()],
+        ]
+    ),
+    cv=st.sampled_from(
+        [
+            LeaveOneOut(),
+            StratifiedKFold(2),
+            ShuffleSplit(3, test_size=1, train_size=24, random_state=0),
+        ]
+    ),
+    class_weight=st.sampled_from([None, "balanced"]),
+    weighted=st.booleans(),
+)
+def test_pipelines(route, seed, kind, k, steps, cv, class_weight, weighted):
+    assume(kind != "offset" or len(steps) < 2)  # Beside 1e9, the steps' own rounding would show.
+    model = make_pipeline(*steps, tight(class_weight=class_weight, tol=1e-8))
+    weights = np.r_[np.ones(2 * k), np.random.default_rng(seed).uniform(0.2, 3, 26 - 2 * k)]
+    options = {"params": {"svc__sample_weight": weights} if weighted else None}
+    grid = {"svc__C": [3, 0.3], "svc__gamma": ["scale", 0.3]}
+    check(model, *awkward(seed, kind, k), cv, "update", grid=grid, max_refits=None, **options)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_each_kernel_behind_a_scaler(route, kernel, form):
+    X, y = blobs(n=24, d=150, k=3, density=0.2)
+    model = make_pipeline(MaxAbsScaler(), tight(kernel=kernel, gamma="scale", coef0=1))
+    check(model, form(X), y, LeaveOneOut(), "update", grid={"svc__C": [1, 4]})
+
+
+@pytest.mark.parametrize("steps", [[], [StandardScaler()]])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_tables_of_several_squares_at_the_default_tolerance(steps, form):
+    X, y = blobs(n=700, d=140, k=2, density=0.1)
+    steps = [clone(step).set_params(with_mean=False) for step in steps]
+    model, grid = make_pipeline(*steps, SVC()), {"svc__C": [0.1, 30], "svc__gamma": ["scale", 1e-3]}
+    options = {"atol": 5e-3, "undecided": lambda *args: near_a_boundary(*args, within=5e-3)}
+    check(model, form(X), y, KFold(3), "update", grid=grid, **options)
+
+
+def test_labels_from_restarts_behind_a_scaler():
+    X, y = blobs(n=270, d=5, k=4)
+    check(make_pipeline(RobustScaler(), SVC(tol=1e-7)), X, y, LeaveOneOut(), "update", ("predict",))
+
+
+def test_a_restart_past_its_budget_goes_to_the_estimators_solver(monkeypatch):
+    monkeypatch.setattr(leave_out, "_BUDGET", 100.0)
+    check(tight(), *blobs(n=40, k=3), LeaveOneOut(), "update")
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize("cv", [3, KFold(3)])
+def test_permuted_labels(kernel, cv):
+    (X, y), model = blobs(n=45, k=3), make_pipeline(StandardScaler(), SVC(kernel=kernel, tol=1e-9))
+    found = permutation_test_score(model, X, y, cv=cv, n_permutations=6)
+    assert (found.method, found.n_refits) == ("update", 0)
+    expected = reference.permutation_test_score(model, X, y, cv=cv, n_permutations=6)
+    assert_allclose(found[1], expected[1])
+
+
+@pytest.mark.parametrize(
+    "cv", [KFold(3), ShuffleSplit(3, train_size=0.5, test_size=0.2, random_state=0)]
+)
+@pytest.mark.parametrize("steps", [[], [StandardScaler()], [Normalizer()]])
+def test_training_scores(steps, cv):
+    (X, y), model = blobs(n=60), make_pipeline(*steps, SVC(tol=1e-9))
+    options = {"cv": cv, "scoring": "roc_auc", "return_train_score": True}
+    found, expected = (
+        f(model, X, y, **options) for f in (cross_validate, reference.cross_validate)
+    )
+    assert found.n_refits == 0
+    assert_allclose(found["train_score"], expected["train_score"])
+
+
+@settings(max_examples=10, suppress_health_check=list(HealthCheck))
+@given(seed=st.integers(0, 10**6))
+def test_a_held_out_row_does_not_reach_its_splits_model(route, seed):
+    (X, y), model = awkward(seed, "plain", 2), make_pipeline(StandardScaler(), SVC(tol=1e-9))
+    cv = PredefinedSplit(np.arange(26) // 2)
+    before = cross_val_predict(model, X, y, cv=cv, method="decision_function")
+    X[25], y[25] = [1e8, -30, 2, 1e3], 1 - y[25]
+    after = cross_val_predict(model, X, y, cv=cv, method="decision_function")
+    assert after[24] == pytest.approx(before[24], abs=1e-7)
 
 
 @pytest.mark.parametrize("shape", ["ovr", "ovo"])

@@ -1,0 +1,1 @@
+"""Compiled loops in which one thread solves a whole SVM, without Python between rounds."""
