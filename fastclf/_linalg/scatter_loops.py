@@ -4,7 +4,10 @@ The products are not left to BLAS's `syrk`, which is slower on the same centred 
 threads work: see `benchmarks.linalg.Scatter`.
 """
 
+import math
 from typing import NamedTuple
+
+import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
@@ -139,3 +142,22 @@ def add_scatter(chosen: GroupedRows, means: Array, factor: float, slab: Array, s
         _pack_slab(chosen, first, min(n, first + SLAB), means, slab)
         for j in range(0, d, simd.width(slab)):
             _add_panel(slab, min(SLAB, n - first), d, j, factor, sums)
+
+
+@subroutine
+def add_gram(chosen: GroupedRows, means: Array, weights: Array, slab: Array, sums: Array) -> None:
+    """Do the same for the products of the centred rows, with a weight for each column."""
+    n, d, width = len(chosen.codes), chosen.X.shape[1], simd.width(slab)
+    roots = np.empty(SLAB)
+    for first in range(0, d, SLAB):
+        depth = min(SLAB, d - first)
+        for j in range(depth):
+            roots[j] = math.sqrt(weights[first + j])
+        for i in range(n):
+            row, mean = _start(chosen, i) + first, chosen.codes[i] * means.shape[1] + first
+            column = slab[_top(slab, i, n) :]
+            for j in range(depth):
+                offset = simd.item(chosen.X, row + j) - simd.item(means, mean + j)
+                column[np.uintp(j * width)] = offset * simd.item(roots, j)
+        for i in range(0, n, width):
+            _add_panel(slab, depth, n, i, 1.0, sums)

@@ -5,14 +5,37 @@ runs on one thread, in padded matrices, for loops that give each thread a covari
 """
 
 import math
+from typing import NamedTuple
+
+import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline, subroutine
+from fastclf._linalg.padded import add_upper, padded_matrix
 from fastclf._linalg.tile import HEIGHT, add_tile, products, spaced
 
 #: A column is *dependent* if those before it leave no more than this share of its variance.
 DEPENDENT = 1e-10
+#: Past this sum of variance inflation factors, a scatter matrix leaves fewer than eight digits.
+MOST_INFLATION = 1e8
+#: With more columns a factor leaves the cache, and LAPACK's blocks win.
+MOST_COMPILED = 1024
+
+
+class Whitening(NamedTuple):
+    """Scratch for a factorisation, and its results."""
+
+    factor: Array
+    whitener: Array
+    variances: Array  #: The covariance's diagonal.
+    dependent: Array
+
+
+@subroutine
+def new_whitening(d: int) -> Whitening:
+    """Allocate scratch for up to d columns."""
+    return Whitening(padded_matrix(d, d), padded_matrix(d, d), np.empty(d), np.empty(d, np.bool_))
 
 
 @inline
@@ -40,16 +63,19 @@ def _finish_row(factor: Array, top: int, i: int, gain: float, rows: Array, j: in
 
 
 @subroutine
-def whiten(covariance: Array, d: int, whitener: Array, variances: Array, dependent: Array) -> int:
-    """Find the whitener of a padded upper triangle, which is destroyed. Keep its diagonal.
+def whiten(out: Whitening, weight: float, scatter: Array, ridge: Array) -> int:
+    """Find the whitener of ``weight * scatter + diag(ridge)``, from its upper triangle.
 
     Mark the dependent columns, and return their number. The whitener's row for such a column gives
     what the earlier columns leave of it, in its own deviations; no other row uses it.
     """
+    (covariance, whitener, variances, dependent), d = out, len(ridge)
     width, stride, count = simd.width(covariance), covariance.shape[1], 0
+    add_upper(covariance, 0.0, weight, scatter, d)
     for i in range(d):
         for j in range(0, i + 1, width):
             simd.store(whitener, i * stride + j, simd.full(whitener, 0.0))
+        covariance[i, i] += ridge[i]
         variances[i], whitener[i, i] = covariance[i, i], 1.0
     for top in range(0, d, HEIGHT):
         if top:
@@ -71,13 +97,14 @@ def whiten(covariance: Array, d: int, whitener: Array, variances: Array, depende
 
 
 @inline
-def weighted_precision(whitener: Array, d: int, weights: Array) -> float:
+def precision(whitening: Whitening, weights: Array) -> float:
     """Return the weighted sum of the diagonal of the inverse covariance.
 
     With the variances as weights, that is the sum of the columns' variance inflation factors. Its
     reciprocal is a lower bound on the least eigenvalue, once the columns are divided by the roots
     of the weights.
     """
+    whitener, d = whitening.whitener, len(weights)
     total = simd.full(whitener, 0.0)
     for i in range(d):
         for j in range(0, i + 1, simd.width(whitener)):

@@ -286,10 +286,7 @@ class LinearDiscriminantAnalysis(Discriminant):
         self.coef_, self.intercept_ = coef, intercept
 
     def _predict_splits(self, fits: FitGroup[Self]) -> Iterator[HeldOutPredictions]:
-        for group in fits.plain_groups():
-            with blas_for(fits.data.X.shape[1]):
-                predictions = predict_splits(group)
-            yield from predictions
+        return predict_splits(fits)
 
     @property
     def within_scatter_(self) -> Array:

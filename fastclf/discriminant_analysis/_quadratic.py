@@ -1,7 +1,7 @@
 """The quadratic discriminant estimator."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -9,13 +9,15 @@ import numpy as np
 from scipy import special
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from fastclf._core.arrays import Array
+from fastclf._core.arrays import Array, frozen
 from fastclf._core.checks import check_fitted, check_rows, check_training
 from fastclf._core.fitted_state import derived, forget
 from fastclf._core.internals.sklearn import HasMethods, Interval, StrOptions, check_parameters
+from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Shortcuts
 from fastclf._linalg.scatter import Scatter, as_matrix, summarise_along
 from fastclf._linear.classifier import probabilities
 from fastclf.discriminant_analysis._base import encode_classes, log_of, resolve_priors
+from fastclf.discriminant_analysis._cv.quadratic import predict_splits
 from fastclf.discriminant_analysis._qda.full_rank import FullRankClasses, Measure, find_whiteners
 from fastclf.discriminant_analysis._qda.low_rank import LowRankClasses, find_axes
 from fastclf.discriminant_analysis._qda.statistics import (
@@ -29,7 +31,7 @@ from fastclf.discriminant_analysis._qda.statistics import (
 _FITTED = "priors_", "covariance_", "_whiteners", "_ridges", "_axes", "_excesses"
 
 
-class QuadraticDiscriminantAnalysis(ClassifierMixin, BaseEstimator):
+class QuadraticDiscriminantAnalysis(Shortcuts, ClassifierMixin, BaseEstimator):
     """A classifier that models each class as a Gaussian with a covariance of its own.
 
     Parameters
@@ -83,6 +85,8 @@ class QuadraticDiscriminantAnalysis(ClassifierMixin, BaseEstimator):
         "tol": [Interval(Real, 0, None, closed="left")],
         "covariance_estimator": [HasMethods("fit"), None],
     }
+
+    _shared_parameters = frozenset(_parameter_constraints)
 
     def __init__(
         self,
@@ -150,13 +154,16 @@ class QuadraticDiscriminantAnalysis(ClassifierMixin, BaseEstimator):
                 "Use fit, or give shrinkage as a number."
             )
 
+    def _warn_of_unused_setting(self) -> None:
+        if self.reg_param != self._regularisation:
+            message = 'reg_param has no effect with solver="eigen". Use solver="svd".'
+            warnings.warn(message, UserWarning, stacklevel=4)
+
     def _check_settings(self, classes: Array, counts: Array, n_features: int) -> None:
         """Refuse what is bound to fail, before any matrix is formed."""
         if self.covariance_estimator is not None and self.shrinkage:
             raise ValueError("covariance_estimator and shrinkage are both set. Set only one.")
-        if self.reg_param != self._regularisation:
-            message = 'reg_param has no effect with solver="eigen". Use solver="svd".'
-            warnings.warn(message, UserWarning, stacklevel=3)
+        self._warn_of_unused_setting()
         if self._regularisation > self.tol:
             return
         label, count = classes[counts.argmin()], int(counts.min())
@@ -218,6 +225,9 @@ class QuadraticDiscriminantAnalysis(ClassifierMixin, BaseEstimator):
         self.classes_, self.means_, self.priors_ = classes, statistics.means, priors
         return self
 
+    def _predict_splits(self, fits: FitGroup[Self]) -> Iterator[HeldOutPredictions]:
+        return predict_splits(fits)
+
     def __sklearn_is_fitted__(self) -> bool:
         return "priors_" in vars(self)
 
@@ -243,8 +253,12 @@ class QuadraticDiscriminantAnalysis(ClassifierMixin, BaseEstimator):
         """Each class's principal axes, as columns. Found on first use."""
         return [axes for _, axes in self._principal_axes]
 
+    def _score_rows(self, X: Array) -> Array:
+        return self._gaussians.scores(frozen(X), log_of(self.priors_))
+
     def _scores(self, X: Any) -> Array:
-        scores = self._gaussians.scores(check_rows(self, X, csr=False), log_of(self.priors_))
+        check_fitted(self, "priors_")
+        scores = self._score_rows(check_rows(self, X, csr=False))
         if scores.min() == -np.inf:
             _check_measurable(np.isfinite(scores).any(axis=1))
         return scores

@@ -4,19 +4,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastclf._linalg.padded import add_upper, padded_matrix
-from fastclf._linalg.whitening import weighted_precision, whiten
+from fastclf._linalg.whitening import new_whitening, precision, whiten
 
 
 @numba.njit
 def run(matrix):
     d = len(matrix)
-    covariance, whitener = padded_matrix(d, d), padded_matrix(d, d)
-    variances, dependent = np.empty(d), np.empty(d, np.bool_)
+    out = new_whitening(d)
     for _ in range(2):  # What the first round leaves in the scratch must not matter.
-        add_upper(covariance, 0.0, 1.0, matrix, d)
-        whiten(covariance, d, whitener, variances, dependent)
-    return whitener[:d, :d], dependent, weighted_precision(whitener, d, variances)
+        whiten(out, 1.0, matrix, np.zeros(d))
+    return out.whitener[:d, :d], out.dependent, precision(out, out.variances)
 
 
 @given(st.integers(1, 70))

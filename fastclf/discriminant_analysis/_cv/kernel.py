@@ -12,11 +12,8 @@ from scipy import linalg
 
 from fastclf._core.arrays import Array, frozen
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
-from fastclf.discriminant_analysis._base import class_scores, log_of, resolve_priors
-from fastclf.discriminant_analysis._cv.held_out_scores import (
-    CLASS_SHARES,
-    HeldOutScores,
-)
+from fastclf.discriminant_analysis._base import class_scores, resolve_priors
+from fastclf.discriminant_analysis._cv.held_out_scores import HeldOutScores, fixed_priors
 from fastclf.discriminant_analysis._cv.loops.downdate import HatMatrix, downdate
 from fastclf.discriminant_analysis._kda.basis import Basis, CallableBasis, row_blocks
 from fastclf.discriminant_analysis._kda.optimal_scoring import (
@@ -80,36 +77,34 @@ def _downdate_fold(
     return _scores(regression, counts, candidate)[order]
 
 
-def _by_hat(
-    fits: _Fits, basis: Basis, indicators: Array, candidate: KernelCandidate, result: HeldOutScores
-) -> None:
+def _by_hat(fits: _Fits, basis: Basis, indicators: Array, result: HeldOutScores) -> None:
+    (candidate,), K = fits.candidates, indicators.shape[1]
     system = factorise_kernel(basis, fits.data.X, candidate.ridge)
     if system is None or not _is_stable(system):
         return
     hat, cost = _hat(system, indicators, candidate.ridge), result.downdate_cost(0)
     if cost < _PYTHON_COST:
-        priors = resolve_priors(candidate.priors, indicators.sum(axis=0))
-        log_priors = CLASS_SHARES if candidate.priors is None else frozen(log_of(priors))
-        result.run(downdate, (CLASS_SHARES, log_priors), hat, cost)
-    for split in np.flatnonzero(~result.done).tolist():
-        result.write(split, _downdate_fold(hat, indicators, fits.splits.held_out(split), candidate))
+        priors = fixed_priors(None, K), fixed_priors(candidate.priors, K)
+        result.run(downdate, 0, priors, hat, cost)
+    for split in np.flatnonzero(~result.done[0]).tolist():
+        result.write(
+            0, split, _downdate_fold(hat, indicators, fits.splits.held_out(split), candidate)
+        )
 
 
-def _by_submatrices(
-    fits: _Fits, basis: Basis, indicators: Array, results: list[HeldOutScores]
-) -> None:
+def _by_submatrices(fits: _Fits, basis: Basis, indicators: Array, result: HeldOutScores) -> None:
     X, values = fits.data.X, np.empty((basis.size, basis.size))
     for block in row_blocks(basis.size, basis.size, values.size // 8):
         values[block] = basis.values(X[block]).T
     for split in range(len(fits.splits)):
         train, held = fits.splits.train(split), fits.splits.held_out(split)
         own = CallableBasis(lambda rows, anchors: values[rows].take(anchors, axis=1), train)
-        for candidate, result in zip(fits.candidates, results, strict=True):
+        for c, candidate in enumerate(fits.candidates):
             system = factorise_kernel(own, train, candidate.ridge)
             if system is not None and _is_stable(system):
                 fit = regress_exactly(system, indicators[train], candidate.ridge)
                 fit = fit._replace(weights=own.combine(held, fit.weights))
-                result.write(split, _scores(fit, indicators[train].sum(axis=0), candidate))
+                result.write(c, split, _scores(fit, indicators[train].sum(axis=0), candidate))
             del system  # Or two would be alive at once.
 
 
@@ -128,13 +123,12 @@ def _suits_hat(fits: _Fits) -> bool:
 def predict_splits(fits: _Fits, basis: Basis) -> Iterator[HeldOutPredictions]:
     """Predict for candidates that differ in `ridge` or `priors`. `basis` spans all the rows."""
     indicators = np.equal.outer(fits.data.targets, np.arange(len(fits.data.classes)))
-    results = [HeldOutScores(fits) for _ in fits.candidates]
     longest = max((len(train) for train in fits.splits.trains or ()), default=0)
     if _suits_hat(fits):
-        for c, (candidate, result) in enumerate(zip(fits.candidates, results, strict=True)):
-            _by_hat(fits, basis, indicators, candidate, result)
-            yield result.predictions(c)
+        for alone in (fits.for_candidates([c]) for c in range(len(fits.candidates))):
+            _by_hat(alone, basis, indicators, result := HeldOutScores(alone))
+            yield result.predictions(0)
     # The whole matrix, and a split's own beside it, take up to 8 bytes an entry each.
     elif 16 * max(basis.size, longest) ** 2 <= fits.candidates[0].max_memory:
-        _by_submatrices(fits, basis, indicators, results)
-        yield from (result.predictions(c) for c, result in enumerate(results))
+        _by_submatrices(fits, basis, indicators, result := HeldOutScores(fits))
+        yield from map(result.predictions, range(len(fits.candidates)))

@@ -1,29 +1,29 @@
-"""Cross-validation of LDA from the statistics of all the rows.
-
-A split takes the first route that is cheap and exact for it: a downdate of the hat matrix, a
-compiled factorisation of its own statistics, or the estimator's own fit from those statistics.
-"""
+"""Cross-validation of LDA: by downdates, by compiled fits, or from each split's statistics."""
 
 import copy
 import functools
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any, Protocol, Self
 
 import numpy as np
 
-from fastclf._core.arrays import Array, frozen
-from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
-from fastclf._linalg.scatter import Scatter, check_squares, diagonal, subtract, summarise
-from fastclf.discriminant_analysis._base import resolve_priors
-from fastclf.discriminant_analysis._cv.held_out_scores import (
-    CLASS_SHARES,
-    HeldOutScores,
-)
-from fastclf.discriminant_analysis._cv.loops.downdate import LEAST_PIVOT, HatMatrix, downdate
-from fastclf.discriminant_analysis._cv.loops.refactorise import LEAST_GAP, ScatterModel, refactorise
-from fastclf.discriminant_analysis._lda.directions import column_factors, eigenvalue_floor
-
-_FLAT = 1e-10  # No row lies further than this along a direction that collinear columns leave out.
+from fastclf._core.arrays import Array
+from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Method
+from fastclf._linalg.blas import blas_for
+from fastclf._linalg.scatter import Scatter
+from fastclf.discriminant_analysis._cv import small_fits
+from fastclf.discriminant_analysis._cv.hat_matrix import regress
+from fastclf.discriminant_analysis._cv.held_out_scores import HeldOutScores, batches, fixed_priors
+from fastclf.discriminant_analysis._cv.leave_one_out import LinearDowndates, repays
+from fastclf.discriminant_analysis._cv.loops.downdate import downdate
+from fastclf.discriminant_analysis._cv.loops.linear_fits import fit_linear
+from fastclf.discriminant_analysis._cv.loops.linear_scores import LinearSettings
+from fastclf.discriminant_analysis._cv.loops.reduced_rank import LEAST_GAP
+from fastclf.discriminant_analysis._cv.loops.split_scatter import AUTO
+from fastclf.discriminant_analysis._cv.loops.wide_fits import fit_wide
+from fastclf.discriminant_analysis._cv.split_statistics import AllRows, shares_classes
+from fastclf.discriminant_analysis._lda.directions import eigenvalue_floor
 
 
 class LinearCandidate(Protocol):
@@ -32,6 +32,7 @@ class LinearCandidate(Protocol):
     shrinkage: Any
     priors: Any
     tol: float
+    covariance_estimator: Any
     rank: Any
     rule: str
     eigenvalues_: Array
@@ -41,110 +42,10 @@ class LinearCandidate(Protocol):
 
     def _setting_that_needs_rows(self) -> str | None: ...
     def _check_settings(self, n_classes: int, n_features: int) -> None: ...
-    def _log_priors(self, priors: Array, counts: Array) -> Array: ...
     def _fit_statistics(self, classes: Array, statistics: Scatter) -> Self: ...
 
 
-class _AllRows:
-    """All the rows, and what the splits share of them."""
-
-    def __init__(self, fits: FitGroup[LinearCandidate]) -> None:
-        self.fits, (self.X, self.classes, self.codes) = fits, fits.data[:3]
-        self.subtracted = False
-
-    @functools.cached_property
-    def statistics(self) -> Scatter:
-        statistics = summarise(self.X, self.codes, len(self.classes))
-        check_squares(diagonal(statistics.spread))
-        return statistics
-
-    @functools.cached_property
-    def mean(self) -> Array:
-        counts, means, _ = self.statistics
-        return means[0] + counts @ (means - means[0]) / len(self.X)  # Exact for a constant column.
-
-    def scaled(self) -> tuple[Array, Array] | None:
-        """Return the columns that vary and their factors, unless one does only between classes."""
-        _, means, within = self.statistics
-        factors, varies = column_factors(within.diagonal() / len(self.X), means)
-        if not varies.any() or factors[~varies].any():
-            return None
-        return np.flatnonzero(varies), factors[varies]
-
-    def of_split(self, split: int) -> Scatter:
-        """Return the statistics of a split's training rows."""
-        splits, (n, d) = self.fits.splits, self.X.shape
-        removed = splits.held_out(split)
-        if splits.trains is not None:
-            copies = np.bincount(splits.train(split), minlength=n)
-            removed = np.flatnonzero(copies == 0) if copies.max() == 1 else np.arange(n)
-        # With too few rows left the scatter is singular, and its floor magnifies rounding.
-        worthwhile = len(splits) > 1 and len(removed) <= min(n / 2, n - d - len(self.classes))
-        if worthwhile and (rest := subtract(self.statistics, self._summarise(removed))):
-            self.subtracted = True
-            return rest
-        return self._summarise(splits.train(split))
-
-    def _summarise(self, rows: Array) -> Scatter:
-        return summarise(self.X[rows], self.codes[rows], len(self.classes))
-
-
-def _whitening(whole: _AllRows, floor: float) -> tuple[Array, Array, float] | None:
-    """Return a whitener of the within-class scatter, its null space and its least eigenvalue."""
-    if (scaled := whole.scaled()) is None:
-        return None
-    (columns, factors), (n, d) = scaled, whole.X.shape
-    within = whole.statistics.spread[np.ix_(columns, columns)]
-    values, vectors = np.linalg.eigh(within * factors * factors[:, None] / n)
-    if not (full := values > floor).any():
-        return None
-    directions = np.zeros((d, len(columns)))
-    directions[columns] = vectors * factors[:, None]
-    return directions[:, full] / np.sqrt(n * values[full]), directions[:, ~full], values[full][0]
-
-
-def _hat(whole: _AllRows, floor: float) -> HatMatrix | None:
-    """Regress the class indicators on the rows, unless a floored direction plays a part."""
-    if (whitening := _whitening(whole, floor)) is None:
-        return None
-    (directions, flat, least), (counts, means, _) = whitening, whole.statistics
-    centred = whole.X - whole.mean
-    between = (means - whole.mean) @ directions * np.sqrt(counts)[:, None]
-    _, singular, axes = np.linalg.svd(between, full_matrices=False)
-    kept = 1 / (1 + singular**2)  # Within-class over total scatter, along each axis.
-    if kept[0] < LEAST_PIVOT or abs(centred @ flat).max(initial=0) > _FLAT:
-        return None
-    whitened = centred @ (directions + directions @ axes.T * (np.sqrt(kept) - 1) @ axes)
-    residuals = np.eye(len(counts))[whole.codes] - counts / len(centred)
-    residuals -= whitened @ (whitened.T @ residuals)
-    # Removing rows shrinks no eigenvalue by more than it shrinks the determinant.
-    least_volume = kept.prod() * max(2 * floor / least, LEAST_PIVOT)
-    regression = frozen(residuals), frozen(residuals.T @ residuals), frozen(whitened)
-    no_places = frozen([], np.int64)
-    return HatMatrix(*regression, frozen([]), no_places, no_places, float(least_volume))
-
-
-def _scatter_model(
-    whole: _AllRows, candidate: LinearCandidate, floor: float, rank: int, share: float
-) -> ScatterModel | None:
-    _, means, within = whole.statistics
-    columns = np.arange(len(within))
-    if not candidate.shrinkage:  # Shrinkage gives a constant column a variance, and counts it.
-        if (scaled := whole.scaled()) is None:
-            return None
-        columns = scaled[0]
-    rows, means = (frozen(each[:, columns] - whole.mean[columns]) for each in (whole.X, means))
-    within = frozen(within[np.ix_(columns, columns)])
-    return ScatterModel(rows, means, within, float(candidate.shrinkage or 0), floor, rank, share)
-
-
-def _class_priors(candidate: LinearCandidate, counts: Array) -> tuple[Array, Array]:
-    """Return the `origin` and the `log_priors` of a `SplitBatch`."""
-    priors = frozen(resolve_priors(candidate.priors, counts))
-    given = candidate.priors is not None
-    fixed = given or candidate.rule != "posterior"
-    log_priors = frozen(candidate._log_priors(priors, counts)) if fixed else CLASS_SHARES
-    return priors if given else CLASS_SHARES, log_priors
+_Fits = FitGroup[LinearCandidate]
 
 
 def _reduction(rank: Any, n_directions: int) -> tuple[int, float]:
@@ -154,29 +55,19 @@ def _reduction(rank: Any, n_directions: int) -> tuple[int, float]:
     return 0, float(rank or 0) % 1
 
 
-def _run_compiled(whole: _AllRows, candidate: LinearCandidate, result: HeldOutScores) -> None:
-    """Score the splits in a compiled loop, where that is cheaper than a fit from statistics."""
-    (n, d), K, p = whole.X.shape, len(whole.classes), result.widest
-    if n - p < d + K:  # A split's scatter would be singular.
-        return
-    rank, share = _reduction(candidate.rank, min(K - 1, d))
-    floor = eigenvalue_floor(candidate.tol, d)
-    priors = _class_priors(candidate, whole.statistics.counts)
-    # Nanoseconds for a split. The terms count operations, and their factors are estimates: the
-    # benchmark `discriminant_analysis.validation.Shortcuts` times each route.
-    # Python's overhead, passes over the d x d scatter, LAPACK's Cholesky, and p rows to subtract.
-    fitting = 2e5 + d**2 * (10 + d / 100 + p / 50)
-    # A plain Cholesky, and half a matrix for each of p + K vectors. A short loop costs 20 entries.
-    factorising = 200 + d * (d + 20) * (d / 16 + p + K) / 2
-    factorising += bool(rank or share) * K**2 * (d + 20) * 5  # Jacobi sweeps over the class means.
-    downdating, count = result.downdate_cost(d), len(result.done)
-    regressing = d**2 * (n / 20 + d / 4)  # Once for all splits: whiten n rows by the eigenvectors.
-    plain = not (candidate.shrinkage or rank or share)
-    cheapest = downdating + regressing / count < min(fitting, factorising + 2e3)
-    if plain and cheapest and (hat := _hat(whole, floor)):
-        result.run(downdate, priors, hat, downdating)
-    elif factorising < fitting and (model := _scatter_model(whole, candidate, floor, rank, share)):
-        result.run(refactorise, priors, model, factorising)
+def _settings(fits: _Fits) -> LinearSettings:
+    K, d, rows = len(fits.data.classes), fits.data.X.shape[1], []
+    for each in fits.candidates:
+        origin, floor = fixed_priors(each.priors, K), eigenvalue_floor(each.tol, d)
+        priors = origin if each.rule == "posterior" else np.ones(K)
+        rank = _reduction(each.rank, min(K - 1, d))
+        rows.append((small_fits.shrinkage_code(each.shrinkage), floor, *rank, origin, priors))
+    settings: LinearSettings = small_fits.by_candidate(LinearSettings, rows)
+    return settings
+
+
+def _is_reduced(settings: LinearSettings) -> Array:
+    return np.asarray(settings.ranks + settings.shares > 0)
 
 
 def _rank_is_clear(model: LinearCandidate) -> bool:
@@ -189,36 +80,111 @@ def _rank_is_clear(model: LinearCandidate) -> bool:
     return count == len(values) - 1 or values[count] < (1 - LEAST_GAP) * values[count - 1]
 
 
-def _fit_the_rest(whole: _AllRows, pairs: list[tuple[LinearCandidate, HeldOutScores]]) -> None:
+def _fit_from_statistics(whole: AllRows, fits: _Fits, result: HeldOutScores) -> None:
     """Fit each split that is still open from its statistics, which the candidates share."""
-    left = np.flatnonzero(~np.logical_and.reduce([result.done for _, result in pairs]))
-    for split in left.tolist():
-        statistics, rows = whole.of_split(split), whole.X[whole.fits.splits.held_out(split)]
-        for model, result in pairs:
-            if result.done[split] or statistics.counts.sum() == len(whole.classes):
-                continue
-            if _rank_is_clear(model._fit_statistics(whole.classes, statistics)):
+    K, able = len(whole.classes), np.array([each.shrinkage != "auto" for each in fits.candidates])
+    is_open = ~result.done[able].all(axis=0) & (fits.splits.train_sizes > K)
+    for split in np.flatnonzero(is_open).tolist():
+        statistics = whole.pooled_in(fits, split)
+        rows = fits.features(split, fits.splits.held_out(split))
+        for c in np.flatnonzero(able & ~result.done[:, split]).tolist():
+            model = copy.copy(fits.candidates[c])._fit_statistics(whole.classes, statistics)
+            if _rank_is_clear(model):
                 scores = rows @ model.coef_.T + model.intercept_
-                binary = len(whole.classes) == 2  # One score, whose rival is a column of zeros.
-                result.write(split, np.pad(scores, ((0, 0), (1, 0))) if binary else scores)
+                # Two classes have one score, whose rival is a column of zeros.
+                result.write(c, split, np.pad(scores, ((0, 0), (1, 0))) if K == 2 else scores)
 
 
-def predict_splits(fits: FitGroup[LinearCandidate]) -> list[HeldOutPredictions]:
-    """Predict for every candidate that can be fitted from statistics."""
-    whole, results = _AllRows(fits), [HeldOutScores(fits) for _ in fits.candidates]
-    pairs = [
-        (copy.copy(candidate), result)
-        for candidate, result in zip(fits.candidates, results, strict=True)
-        if not candidate._setting_that_needs_rows()
-    ]
-    n, d = whole.X.shape
-    if not pairs or (len(pairs) == 1 and n <= d):  # Wide rows have no scatter matrix to share.
-        return []
-    for candidate, result in pairs:
-        candidate._check_settings(len(whole.classes), d)
-        if fits.splits.trains is None and len(fits.splits) > 1:
-            _run_compiled(whole, candidate, result)
-    compiled = any(result.done.any() for result in results)
-    _fit_the_rest(whole, pairs)
-    shared = compiled or whole.subtracted or len(pairs) > 1
-    return [r.predictions(c, "update" if shared else "refit") for c, r in enumerate(results)]
+def _cost(fits: _Fits, settings: LinearSettings) -> small_fits.Cost:
+    """Guess the nanoseconds of a compiled fit in the space of the features."""
+    K, d, p = len(fits.data.classes), fits.data.X.shape[1], fits.splits.sizes.max()
+    by_class = AUTO in settings.shrinkages
+    each = small_fits.whitening_cost(d) + K * (2 * d + p) * (5 + d / 6)
+    each += _is_reduced(settings).any() * K**2 * (d + 20) * 5  # Jacobi sweeps over the class means.
+    return small_fits.Cost(small_fits.statistics_cost(fits, by_class, by_class), each)
+
+
+def _wide_cost(fits: _Fits) -> small_fits.Cost:
+    """Guess the same in the space of the rows."""
+    K, d, n = len(fits.data.classes), fits.data.X.shape[1], int(fits.splits.train_sizes.max())
+    passes = (2 * n + fits.splits.sizes.max()) * (K + 1) * d / 4
+    return small_fits.Cost(
+        n * d, small_fits.scatter_cost(d, n) + small_fits.whitening_cost(n) + passes
+    )
+
+
+class _Routes:
+    """Picks the methods for a group, and keeps what its batches share."""
+
+    def __init__(self, fits: _Fits) -> None:
+        self._group, self._whole = fits, AllRows(fits)
+        self._regress = functools.cache(functools.partial(regress, self._whole))
+        self._downdates = LinearDowndates(self._whole)
+
+    def score(self, fits: _Fits, result: HeldOutScores) -> Method:
+        """Score what can be scored, and name the method."""
+        settings, K, d = _settings(fits), len(fits.data.classes), fits.data.X.shape[1]
+        cost, sizes = _cost(self._group, settings), fits.splits.train_sizes
+        if sizes.min() >= d + K:  # Or a split's scatter would be singular.
+            self._by_hat_matrix(settings, cost, result)
+            self._by_downdates(fits, settings, cost, result)
+        if not result.done.all():
+            self._by_small_fits(fits, settings, cost, result)
+        compiled = result.done.any()
+        _fit_from_statistics(self._whole, fits, result)
+        return "update" if compiled or self._whole.subtracted or len(result.done) > 1 else "refit"
+
+    def _by_hat_matrix(
+        self, settings: LinearSettings, cost: small_fits.Cost, result: HeldOutScores
+    ) -> None:
+        """Serve the candidates without shrinkage, whose predictions no scaling changes."""
+        n, d = self._whole.X.shape
+        regressing = 3e5 + d**2 * (n / 20 + d / 4)  # Once: whiten n rows by the eigenvectors.
+        downdating = result.downdate_cost(d)
+        cheaper = downdating + regressing / len(self._group.splits) < sum(cost)
+        if not (shares_classes(self._group) and cheaper):
+            return
+        for c in np.flatnonzero((settings.shrinkages == 0) & ~_is_reduced(settings)).tolist():
+            if hat := self._regress(settings.floors[c]):
+                result.run(downdate, c, (settings.origins[c], settings.priors[c]), hat, downdating)
+
+    def _by_downdates(
+        self, fits: _Fits, settings: LinearSettings, cost: small_fits.Cost, result: HeldOutScores
+    ) -> None:
+        # Shrinkage leaves each eigenvalue of the correlations at least its amount over d.
+        unfloored = settings.shrinkages > 2 * settings.floors * fits.data.X.shape[1]
+        chosen = np.flatnonzero(unfloored & ~_is_reduced(settings)).tolist()
+        if fits.scaling is None and repays(
+            self._group, len(fits.data.classes), len(chosen) * cost.each
+        ):
+            self._downdates.score(fits, settings, chosen, result)
+
+    def _by_small_fits(
+        self, fits: _Fits, settings: LinearSettings, cost: small_fits.Cost, result: HeldOutScores
+    ) -> None:
+        n, d = int(fits.splits.train_sizes.max()), fits.data.X.shape[1]
+        n_splits, K = len(self._group.splits), len(fits.data.classes)
+        is_wide, wide_cost = fits.splits.train_sizes.min() < d + K, _wide_cost(self._group)
+        dual_first = (settings.shrinkages == 0).any() or sum(wide_cost) < sum(cost)
+        if is_wide and dual_first and wide_cost.suits_threads(n, n_splits):
+            small_fits.run_fits(fit_wide, fits, small_fits.NO_TOTALS, settings, wide_cost, result)
+        # A fit from statistics costs about half a millisecond, and three times the dual's work.
+        worthwhile = not is_wide or sum(cost) < 5e5 + 3 * sum(wide_cost)
+        if worthwhile and not result.done.all() and cost.suits_threads(d, n_splits):
+            totals = small_fits.find_totals(self._whole, fits, AUTO in settings.shrinkages)
+            small_fits.run_fits(fit_linear, fits, totals, settings, cost, result)
+
+
+def predict_splits(fits: _Fits) -> Iterator[HeldOutPredictions]:
+    """Predict for every candidate that needs no estimator or validation of its own."""
+    candidates = enumerate(fits.candidates)
+    able = [c for c, each in candidates if each.covariance_estimator is None and each.rank != "cv"]
+    if not able:
+        return
+    routes = _Routes(fits := fits.for_candidates(able))
+    for candidate in fits.candidates:
+        candidate._check_settings(len(fits.data.classes), fits.data.X.shape[1])
+    for batch in batches(fits):
+        with blas_for(min(fits.data.X.shape)):
+            method = routes.score(batch, result := HeldOutScores(batch))
+        yield from (result.predictions(c, method) for c in range(len(batch.candidates)))

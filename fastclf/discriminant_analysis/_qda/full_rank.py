@@ -10,9 +10,9 @@ from fastclf._core.aligned import aligned
 from fastclf._core.arrays import Array, frozen
 from fastclf._core.simd.instruction import VECTOR_BYTES
 from fastclf._linalg.blas import blas_for
+from fastclf._linalg.whitening import MOST_COMPILED, MOST_INFLATION
 from fastclf.discriminant_analysis._covariance import Covariance
 from fastclf.discriminant_analysis._qda.loops import (
-    MOST_INFLATION,
     PackedClasses,
     classify_rows,
     pack_whiteners,
@@ -24,7 +24,6 @@ from fastclf.discriminant_analysis._qda.statistics import ClassCovariances, Sing
 #: Takes a class and axes as rows, and passes over the class's rows for their scatter along those.
 Measure = Callable[[int, Array], Array]
 
-_MOST_COMPILED = 1024  # With more features a factor leaves the cache, and LAPACK's blocks win.
 _SHIFT = 1e-10  # Of the variances: far above the rounding in a scatter matrix.
 _MOST_MEASURED_INFLATION = 1e14  # With the shift, that is a deviation of 1e-12 of the columns'.
 
@@ -70,7 +69,7 @@ def find_whiteners(covariances: ClassCovariances, tol: float, measure: Measure |
     matrices, weights, ridges = covariances
     (K, d), done = ridges.shape, np.zeros(len(ridges), bool)
     variances = weights[:, None] * np.diagonal(matrices, axis1=1, axis2=2) + ridges
-    if d <= _MOST_COMPILED:
+    if d <= MOST_COMPILED:
         cost = K * (d + 20) ** 3 / 30
         whiten_classes(K, matrices, frozen(weights), frozen(ridges), done, cost=cost)
     with blas_for(d):

@@ -13,14 +13,13 @@ from fastclf._core import simd
 from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline, subroutine
 from fastclf._core.threads.parallel import parallel
-from fastclf._linalg.padded import add_upper, padded_matrix
+from fastclf._linalg.padded import padded_matrix
 from fastclf._linalg.scatter_loops import SLAB, GroupedRows, add_scatter, find_means
 from fastclf._linalg.tile import HEIGHT, products, spaced
-from fastclf._linalg.whitening import weighted_precision, whiten
+from fastclf._linalg.whitening import MOST_INFLATION, new_whitening, precision, whiten
 
-#: Past this sum of variance inflation factors, a scatter matrix leaves fewer than eight digits.
-MOST_INFLATION = 1e8
-_ZERO: Any = np.intp(0)  # A literal would compile the function that it is passed to once more.
+#: A literal would compile the function that it is passed to once more.
+ZERO: Any = np.intp(0)
 _STAGE = 64  # The whitened coordinates that are added to a distance between two tests of it.
 
 
@@ -32,7 +31,7 @@ def summarise_classes(
     k, d = classes[task], means.shape[1]
     rows = ordered.rows[starts[k] : starts[k + 1]]
     chosen, sums = GroupedRows(ordered.X, rows, ordered.codes[: len(rows)]), padded_matrix(d, d)
-    find_means(chosen, np.empty(1), means[k : k + 1], padded_matrix(1, d))
+    find_means(chosen, np.empty(1), means[k : k + 1], np.empty((1, simd.padded(d))))
     add_scatter(chosen, means[k : k + 1], 1.0, simd.scratch(SLAB * simd.padded(d), means), sums)
     for i in range(d):
         for j in range(i, d):
@@ -43,13 +42,11 @@ def summarise_classes(
 def whiten_classes(k: int, matrices: Array, weights: Array, ridges: Array, done: Array) -> None:
     """Replace one class's scatter with the whitener of its covariance, if that is accurate."""
     d = ridges.shape[1]
-    covariance, whitener, variances = padded_matrix(d, d), padded_matrix(d, d), np.empty(d)
-    add_upper(covariance, 0.0, weights[k], matrices[k], d)
-    for j in range(d):
-        covariance[j, j] += ridges[k, j]
-    if whiten(covariance, d, whitener, variances, np.empty(d, np.bool_)):
+    whitening = new_whitening(d)
+    if whiten(whitening, weights[k], matrices[k], ridges[k]):
         return
-    if weighted_precision(whitener, d, variances) < MOST_INFLATION:
+    if precision(whitening, whitening.variances) < MOST_INFLATION:
+        whitener = whitening.whitener
         done[k] = True
         for i in range(d):
             for j in range(0, d, simd.width(whitener)):
@@ -157,13 +154,13 @@ def _advance(
 def _start_block(X: Array, first: int, size: int, classes: PackedClasses, stop: int) -> _Block:
     """Add up a block's deviances in every class, as far as the coordinate `stop`."""
     n, K = min(size, len(X) - first), len(classes.offsets)
-    queries = Queries(X, np.empty(n, np.intp), np.empty(n), padded_matrix(0, X.shape[1]))
+    queries = Queries(X, np.empty(n, np.intp), np.empty(n), padded_matrix(ZERO, X.shape[1]))
     block = _Block(first, np.empty((K, n)), np.empty(n), queries)
     for k in range(K):
         for i in range(n):
             queries.rows[i], block.limits[i] = first + i, np.inf
             block.deviances[k, i] = classes.offsets[k]
-        _advance(classes, block, k, n, _ZERO, stop)
+        _advance(classes, block, k, n, ZERO, stop)
     return block
 
 

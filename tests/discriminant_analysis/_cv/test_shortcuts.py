@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import model_selection as plain
 from sklearn.base import clone
+from sklearn.covariance import OAS
 from sklearn.datasets import load_iris
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import KFold, LeaveOneOut, LeavePOut, ShuffleSplit, StratifiedKFold
@@ -18,6 +19,7 @@ from fastclf import model_selection as fast
 from fastclf._core.threads.limits import limit_threads
 from fastclf.discriminant_analysis import KernelDiscriminantAnalysis as Kda
 from fastclf.discriminant_analysis import LinearDiscriminantAnalysis as Lda
+from fastclf.discriminant_analysis import QuadraticDiscriminantAnalysis as Qda
 
 IRIS = load_iris(return_X_y=True)
 PRIORS = [0.6, 0.3, 0.1]
@@ -30,6 +32,12 @@ LINEAR = [
     Lda(rank=1),
     Lda(rank=0.8, shrinkage=0.1, priors=PRIORS),
     Lda(tol=0.7),
+    Lda(shrinkage="auto"),
+]
+QUADRATIC = [
+    Qda(reg_param=0.1),
+    Qda(reg_param=0.01, shrinkage=0.3, priors=PRIORS),
+    Qda(reg_param=0.01, shrinkage="auto"),
 ]
 KERNEL = [
     Kda(gamma=0.3),
@@ -90,7 +98,7 @@ def assert_same_scores(estimator, X, y, cv, method, **options):
     assert found.method == method
 
 
-@pytest.mark.parametrize("estimator", LINEAR + KERNEL, ids=repr)
+@pytest.mark.parametrize("estimator", LINEAR + QUADRATIC + KERNEL, ids=repr)
 @pytest.mark.parametrize("cv", [LeaveOneOut(), KFold(7), StratifiedKFold(3)], ids=repr)
 def test_clean_data_needs_no_refit(estimator, cv):
     X, y = blobs(40, 4)
@@ -102,7 +110,7 @@ def test_clean_data_needs_no_refit(estimator, cv):
 @pytest.mark.filterwarnings("ignore:The kernel's values reach")
 @pytest.mark.parametrize("flaw", FLAWS)
 @settings(max_examples=10)
-@given(st.sampled_from(LINEAR + KERNEL), st.sampled_from([4, 18]), st.integers(0, 999))
+@given(st.sampled_from(LINEAR + QUADRATIC + KERNEL), st.sampled_from([4, 18]), st.integers(0, 999))
 def test_flawed_data_gives_what_the_refits_do(flaw, estimator, n_folds, seed):
     X, y = FLAWS[flaw](*blobs(18, 3, seed=seed))
     if flaw.startswith("a class"):  # A split that loses a class has no use for three priors.
@@ -111,7 +119,12 @@ def test_flawed_data_gives_what_the_refits_do(flaw, estimator, n_folds, seed):
 
 
 @settings(max_examples=20)
-@given(st.sampled_from(LINEAR + KERNEL), st.integers(2, 3), st.booleans(), st.integers(0, 999))
+@given(
+    st.sampled_from(LINEAR + QUADRATIC + KERNEL),
+    st.integers(2, 3),
+    st.booleans(),
+    st.integers(0, 999),
+)
 def test_leave_p_out_is_enumerated(estimator, p, ties, seed):
     X, y = blobs(12, 2, seed=seed)
     X = np.round(X * 2) if ties else X
@@ -151,12 +164,11 @@ def test_kernels_in_other_forms(rng, cv):
 @pytest.mark.parametrize(
     "estimator",
     [
-        Lda(shrinkage="auto"),
         Lda(rank="cv"),
+        Qda(covariance_estimator=OAS()),
         Kda(),
         Kda(kernel="sigmoid", gamma=0.1),
         Kda(gamma=0.3, n_landmarks=9, random_state=0),
-        make_pipeline(StandardScaler(), Lda(shrinkage=0.5)),
     ],
     ids=repr,
 )

@@ -1,4 +1,5 @@
 """Compiled loops over many small splits.
 
-`downdate` works on the hat matrix, and `refactorise` on the scatter. `held_out` is what they share.
+`downdate` works on the hat matrix. The others fit each split from its `split_scatter`:
+`linear_fits`, with `reduced_rank`, and `quadratic_fits`. `wide_fits` needs no scatter matrix.
 """

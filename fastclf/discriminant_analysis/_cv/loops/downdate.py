@@ -11,6 +11,7 @@ That holds for LDA, and for kernel discriminants with their ridge regression. No
 row for each feature is touched.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline, subroutine
 from fastclf._core.threads.parallel import parallel
 from fastclf._linalg.small import backward, cholesky, dot, forward
-from fastclf.discriminant_analysis._cv.loops.held_out import SplitBatch, log_prior, origin_weight
+from fastclf.discriminant_analysis._cv.loops.held_out import SplitBatch, or_share
 
 #: A pivot under this share of its diagonal entry has lost too many digits.
 LEAST_PIVOT = 1e-6
@@ -96,7 +97,7 @@ def _score(batch: SplitBatch, first: int, p: int, scratch: _HatScratch) -> None:
     for k in range(K):
         for j in range(K):
             vectors[j, k] = j == k
-        vectors[K, k] = origin_weight(batch, k, counts[k] / n)
+        vectors[K, k] = or_share(batch.origin[k], counts[k] / n)
         spread += vectors[K, k] ** 2 / counts[k]
         for i in range(p):
             own = batch.codes[batch.test[first + i]] == k
@@ -106,7 +107,7 @@ def _score(batch: SplitBatch, first: int, p: int, scratch: _HatScratch) -> None:
     spread = dot(vectors, K, vectors, K, K) - spread
     for k in range(K):
         length = dot(vectors, k, vectors, k, K) - 1 / counts[k]
-        constant = log_prior(batch, k, counts[k] / n) - n * (length - spread) / 2
+        constant = math.log(or_share(batch.priors[k], counts[k] / n)) - n * (length - spread) / 2
         for j in range(K):
             vectors[k, j] -= vectors[K, j]
         for i in range(p):

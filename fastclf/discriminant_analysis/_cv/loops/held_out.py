@@ -21,22 +21,14 @@ class SplitBatch(NamedTuple):
     per_task: int
     scores: Array  #: A row for each entry of `test`, and a column for each class.
     done: Array  #: Marks the splits whose scores are in place.
-    #: The weights of the class means in the point that scores are measured from. Here and in
-    #: `log_priors`, an empty array stands for each split's own class shares.
-    origin: Array
-    log_priors: Array
+    origin: Array  #: The weights of the class means in the point that scores are measured from.
+    priors: Array
 
 
 @inline
-def origin_weight(batch: SplitBatch, k: int, share: float) -> float:
-    """Return class k's weight in the origin, given its share of the training rows."""
-    return batch.origin[k] if len(batch.origin) else share
-
-
-@inline
-def log_prior(batch: SplitBatch, k: int, share: float) -> float:
-    """Return what is added to class k's score, given its share of the training rows."""
-    return batch.log_priors[k] if len(batch.log_priors) else math.log(share)
+def or_share(prior: float, share: float) -> float:
+    """Return a prior or a weight. NaN stands for the class's share of a split's training rows."""
+    return share if math.isnan(prior) else prior
 
 
 @jit
@@ -44,11 +36,12 @@ def pick_winners(scores: Array, starts: Array, done: Array, winners: Array) -> N
     """Write each row's best class, and take a split that holds a near tie out of `done`."""
     for split in range(len(done)):
         for i in range(starts[split], starts[split + 1]):
-            best, second, winner = -math.inf, -math.inf, 0
+            best, second, winner, is_number = -math.inf, -math.inf, 0, True
             for k in range(scores.shape[1]):
                 second = max(second, min(best, scores[i, k]))
+                is_number &= not math.isnan(scores[i, k])
                 if scores[i, k] > best:
                     best, winner = scores[i, k], k
             winners[i] = winner
-            if not best - second > _TIE + _RELATIVE_TIE * abs(best):
+            if not (is_number and best - second > _TIE + _RELATIVE_TIE * abs(best)):
                 done[split] = False
