@@ -33,7 +33,8 @@ _BLOCK_ITEMS = 1 << 19  # Centred values that wait in the last-level cache.
 _MIN_TASKS = 16
 # A sparse product does density**2 of the tile's multiply-adds, each about 400 times as slowly.
 _TILED_DENSITY = 0.05
-_LEAST_KEPT = 1e-2  # A sum of squares that is cut below this share has lost too many digits.
+#: A sum of squares that subtraction cuts below this share has lost too many digits.
+LEAST_KEPT = 1e-2
 
 
 class Scatter(NamedTuple):
@@ -170,6 +171,6 @@ def subtract(whole: Scatter, part: Scatter) -> Scatter | None:
     gaps = (whole.means - part.means) * (part.counts > 0)[:, None]
     links = gaps * np.sqrt(whole.counts * part.counts / counts)[:, None]
     spread = whole.spread - as_matrix(part.spread) - links.T @ links
-    if (spread.diagonal() < _LEAST_KEPT * whole.spread.diagonal()).any():
+    if (spread.diagonal() < LEAST_KEPT * whole.spread.diagonal()).any():
         return None
     return Scatter(counts, whole.means + gaps * (part.counts / counts)[:, None], spread)

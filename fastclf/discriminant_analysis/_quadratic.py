@@ -28,6 +28,7 @@ from fastclf.discriminant_analysis._qda.statistics import (
     suits_low_rank,
 )
 
+_SCORES_AT_ONCE = 1 << 21
 _FITTED = "priors_", "covariance_", "_whiteners", "_ridges", "_axes", "_excesses"
 
 
@@ -195,8 +196,11 @@ class QuadraticDiscriminantAnalysis(Shortcuts, ClassifierMixin, BaseEstimator):
         self, classes: Array, scatters: Sequence[Scatter], measure: Measure
     ) -> Self:
         """Fit from each class's statistics. The settings must be mergeable."""
+        return self._fit_scatters(encode_classes(classes)[0], ClassScatters.join(scatters), measure)
+
+    def _fit_scatters(self, classes: Array, statistics: ClassScatters, measure: Measure) -> Self:
+        """Do the same from joined statistics, whose matrices are overwritten."""
         forget(self, *_FITTED)
-        classes, statistics = encode_classes(classes)[0], ClassScatters.join(scatters)
         self._check_settings(classes, statistics.counts, statistics.means.shape[1])
         own = ClassCovariances.shrunk(statistics, self.shrinkage or 0.0)
         return self._keep(classes, statistics, own, measure)
@@ -253,28 +257,35 @@ class QuadraticDiscriminantAnalysis(Shortcuts, ClassifierMixin, BaseEstimator):
         """Each class's principal axes, as columns. Found on first use."""
         return [axes for _, axes in self._principal_axes]
 
-    def _score_rows(self, X: Array) -> Array:
-        return self._gaussians.scores(frozen(X), log_of(self.priors_))
-
-    def _scores(self, X: Any) -> Array:
-        check_fitted(self, "priors_")
-        scores = self._score_rows(check_rows(self, X, csr=False))
-        if scores.min() == -np.inf:
-            _check_measurable(np.isfinite(scores).any(axis=1))
+    def _score_rows(self, X: Array, only_best: bool = False, first: int = 0) -> Array:
+        """Score checked rows, which the caller numbers from `first` on."""
+        scores = self._gaussians.scores(frozen(X), log_of(self.priors_), only_best)
+        if scores.min() == -np.inf and not (has_score := np.isfinite(scores).any(axis=1)).all():
+            raise ValueError(
+                f"Row {first + has_score.argmin()} of X is so far from every class that its "
+                "squared distance overflows float64."
+            )
         return scores
+
+    def _check_rows(self, X: Any) -> Array:
+        check_fitted(self, "priors_")
+        return np.asarray(check_rows(self, X, csr=False))
 
     def decision_function(self, X: Any) -> Array:
         """Return each class's log-probability, up to a constant for each row.
 
         With two classes, return one column: the log-odds of the second.
         """
-        scores = self._scores(X)
+        scores = self._score_rows(self._check_rows(X))
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def predict(self, X: Any) -> Array:
         """Return the class of each row. A tie goes to the first class."""
-        winners = self._gaussians.winners(check_rows(self, X, csr=False), log_of(self.priors_))
-        _check_measurable(winners >= 0)
+        X = self._check_rows(X)
+        winners, step = np.empty(len(X), np.intp), 1 + _SCORES_AT_ONCE // len(self.classes_)
+        for first in range(0, len(X), step):
+            scores = self._score_rows(X[first : first + step], True, first)
+            scores.argmax(axis=1, out=winners[first : first + step])
         return self.classes_[winners]
 
     def predict_proba(self, X: Any) -> Array:
@@ -283,12 +294,4 @@ class QuadraticDiscriminantAnalysis(Shortcuts, ClassifierMixin, BaseEstimator):
 
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithm of `predict_proba`, which stays finite where that underflows."""
-        return np.asarray(special.log_softmax(self._scores(X), axis=1))
-
-
-def _check_measurable(has_score: Any) -> None:
-    if not has_score.all():
-        raise ValueError(
-            f"Row {has_score.argmin()} of X is so far from every class that its squared distance "
-            "overflows float64."
-        )
+        return np.asarray(special.log_softmax(self._score_rows(self._check_rows(X)), axis=1))

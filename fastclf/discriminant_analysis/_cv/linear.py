@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from fastclf._core.arrays import Array
+from fastclf._core.arrays import Array, frozen
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Method
 from fastclf._linalg.blas import blas_for
 from fastclf._linalg.scatter import Scatter
@@ -20,7 +20,7 @@ from fastclf.discriminant_analysis._cv.loops.downdate import downdate
 from fastclf.discriminant_analysis._cv.loops.linear_fits import fit_linear
 from fastclf.discriminant_analysis._cv.loops.linear_scores import LinearSettings
 from fastclf.discriminant_analysis._cv.loops.reduced_rank import LEAST_GAP
-from fastclf.discriminant_analysis._cv.loops.split_scatter import AUTO
+from fastclf.discriminant_analysis._cv.loops.split_scatter import AUTO, Table
 from fastclf.discriminant_analysis._cv.loops.wide_fits import fit_wide
 from fastclf.discriminant_analysis._cv.split_statistics import AllRows, shares_classes
 from fastclf.discriminant_analysis._lda.directions import eigenvalue_floor
@@ -90,7 +90,8 @@ def _fit_from_statistics(whole: AllRows, fits: _Fits, result: HeldOutScores) -> 
         for c in np.flatnonzero(able & ~result.done[:, split]).tolist():
             model = copy.copy(fits.candidates[c])._fit_statistics(whole.classes, statistics)
             if _rank_is_clear(model):
-                scores = rows @ model.coef_.T + model.intercept_
+                scores = rows @ model.coef_.T
+                scores += model.intercept_
                 # Two classes have one score, whose rival is a column of zeros.
                 result.write(c, split, np.pad(scores, ((0, 0), (1, 0))) if K == 2 else scores)
 
@@ -162,17 +163,41 @@ class _Routes:
     def _by_small_fits(
         self, fits: _Fits, settings: LinearSettings, cost: small_fits.Cost, result: HeldOutScores
     ) -> None:
-        n, d = int(fits.splits.train_sizes.max()), fits.data.X.shape[1]
-        n_splits, K = len(self._group.splits), len(fits.data.classes)
-        is_wide, wide_cost = fits.splits.train_sizes.min() < d + K, _wide_cost(self._group)
-        dual_first = (settings.shrinkages == 0).any() or sum(wide_cost) < sum(cost)
-        if is_wide and dual_first and wide_cost.suits_threads(n, n_splits):
-            small_fits.run_fits(fit_wide, fits, small_fits.NO_TOTALS, settings, wide_cost, result)
-        # A fit from statistics costs about half a millisecond, and three times the dual's work.
-        worthwhile = not is_wide or sum(cost) < 5e5 + 3 * sum(wide_cost)
-        if worthwhile and not result.done.all() and cost.suits_threads(d, n_splits):
+        table, K = small_fits.compiled_table(fits, result), len(fits.data.classes)
+        if fits.splits.train_sizes.min() < table.n_features + K:
+            self._in_row_space(fits, table, settings)
+            wide_cost = _wide_cost(self._group)
+            is_cheaper = (settings.shrinkages == 0).any() or sum(wide_cost) < sum(cost)
+            # The estimator's own fit of wide rows has little use for more threads.
+            if is_cheaper and not result.done.all() and wide_cost.suits_threads(table.most_trained):
+                small_fits.run_fits(fit_wide, table, small_fits.NO_TOTALS, settings, wide_cost)
+            if sum(cost) > 5e5 + 3 * sum(wide_cost):  # That fit is then the cheaper one.
+                return
+        # The compiled loop scores row by row, and BLAS makes up for a fit's Python past this.
+        few_scores = result.widest * K * (2 + table.n_features / 9) < 5e5
+        if (
+            not result.done.all()
+            and (few_scores or AUTO in settings.shrinkages)
+            and cost.suits_threads(table.n_features, len(self._group.splits))
+        ):
             totals = small_fits.find_totals(self._whole, fits, AUTO in settings.shrinkages)
-            small_fits.run_fits(fit_linear, fits, totals, settings, cost, result)
+            small_fits.run_fits(fit_linear, table, totals, settings, cost)
+
+    def _in_row_space(self, fits: _Fits, table: Table, settings: LinearSettings) -> None:
+        """Serve fixed amounts of shrinkage, which no rotation changes, in the span of the rows."""
+        (n, d), chosen = table.X.shape, settings.shrinkages > 2 * settings.floors
+        # The rotation costs about as much as four fits.
+        n_fits = np.count_nonzero(chosen) * len(self._group.splits)
+        if fits.scaling or self._whole.is_stacked or n_fits < 8 or d < 2 * n:
+            return
+        each = small_fits.whitening_cost(n) + table.scores.shape[2] * n**2 / 2
+        cost = small_fits.Cost(small_fits.scatter_cost(table.most_trained, n), each)
+        if cost.suits_threads(n) and n < 4 * table.most_trained:
+            done = table.done | ~chosen[:, None]
+            rotated = table._replace(X=self._whole.in_row_space, done=done)
+            plain = settings._replace(shrinkages=frozen(settings.shrinkages * chosen))
+            small_fits.run_fits(fit_linear, rotated, small_fits.NO_TOTALS, plain, cost)
+            table.done[chosen] = done[chosen]
 
 
 def predict_splits(fits: _Fits) -> Iterator[HeldOutPredictions]:

@@ -1,7 +1,8 @@
 """Cross-validation of QDA: by downdates, by compiled fits, or from each split's statistics."""
 
+import contextlib
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -9,14 +10,15 @@ import numpy as np
 from fastclf._core.arrays import Array
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Method
 from fastclf._linalg.blas import blas_for
-from fastclf._linalg.scatter import Scatter
 from fastclf.discriminant_analysis._cv import small_fits
 from fastclf.discriminant_analysis._cv.held_out_scores import HeldOutScores, batches, fixed_priors
 from fastclf.discriminant_analysis._cv.leave_one_out import QuadraticDowndates, repays
 from fastclf.discriminant_analysis._cv.loops.quadratic_fits import QuadraticSettings, fit_quadratic
 from fastclf.discriminant_analysis._cv.loops.split_scatter import AUTO
 from fastclf.discriminant_analysis._cv.split_statistics import AllRows
-from fastclf.discriminant_analysis._qda.statistics import suits_low_rank
+from fastclf.discriminant_analysis._qda.full_rank import Measure
+from fastclf.discriminant_analysis._qda.loops import STAGE
+from fastclf.discriminant_analysis._qda.statistics import ClassScatters, suits_low_rank
 
 
 class QuadraticCandidate(Protocol):
@@ -31,10 +33,10 @@ class QuadraticCandidate(Protocol):
     def _regularisation(self) -> float: ...
     def _setting_that_needs_rows(self) -> str | None: ...
     def _warn_of_unused_setting(self) -> None: ...
-    def _fit_statistics(
-        self, classes: Array, scatters: Sequence[Scatter], measure: Callable[[int, Array], Array]
+    def _fit_scatters(
+        self, classes: Array, statistics: ClassScatters, measure: Measure
     ) -> Self: ...
-    def _score_rows(self, X: Array) -> Array: ...
+    def _score_rows(self, X: Array, only_best: bool) -> Array: ...
 
 
 _Fits = FitGroup[QuadraticCandidate]
@@ -75,15 +77,15 @@ def _fit_from_statistics(whole: AllRows, fits: _Fits, result: HeldOutScores) -> 
     """Fit each split that is still open from its statistics, which the candidates share."""
     able = np.array([not each._setting_that_needs_rows() for each in fits.candidates])
     for split in np.flatnonzero(~result.done[able].all(axis=0)).tolist():
-        scatters = list(whole.by_class_in(fits, split))
+        statistics = whole.by_class_in(fits, split)
         rows = fits.features(split, fits.splits.held_out(split))
-        for c in np.flatnonzero(able & ~result.done[:, split]).tolist():
-            try:
-                model = copy.copy(fits.candidates[c])
-                scores = model._fit_statistics(whole.classes, scatters, _decline)._score_rows(rows)
-            except np.linalg.LinAlgError:
-                continue
-            result.write(c, split, scores)
+        for c in (waiting := np.flatnonzero(able & ~result.done[:, split]).tolist()):
+            own = statistics
+            if c != waiting[-1]:
+                own = statistics._replace(spreads=statistics.spreads.copy())
+            with contextlib.suppress(ValueError):  # The refit raises it again.
+                model = copy.copy(fits.candidates[c])._fit_scatters(whole.classes, own, _decline)
+                result.write(c, split, model._score_rows(rows, fits.outputs == {"predict"}))
 
 
 class _Routes:
@@ -95,6 +97,8 @@ class _Routes:
         low_rank = suits_low_rank(np.array([fits.splits.train_sizes.max() / K]), d)
         # A low-rank fit costs two SVDs' worth of Python for each class, and then little.
         cheap = not low_rank or self._cost.each < K * 1e6
+        # Only the estimator's own fit gives up the classes that cannot win.
+        cheap &= d <= STAGE or fits.splits.sizes.max() < d or self._cost.each < 5e5
         self._compiled = cheap and self._cost.suits_threads(d, len(fits.splits))
         refitting = self._cost.each * len(fits.candidates)
         if (not low_rank or d <= n) and repays(fits, K, refitting):
@@ -112,7 +116,8 @@ class _Routes:
         if self._compiled:
             if not result.done.all():
                 totals = small_fits.find_totals(self._whole, fits, by_class=True)
-                small_fits.run_fits(fit_quadratic, fits, totals, settings, self._cost, result)
+                table = small_fits.compiled_table(fits, result)
+                small_fits.run_fits(fit_quadratic, table, totals, settings, self._cost)
             return "update"
         downdated = result.done.any()
         _fit_from_statistics(self._whole, fits, result)

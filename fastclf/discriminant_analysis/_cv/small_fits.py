@@ -44,7 +44,7 @@ class Cost(NamedTuple):
     shared: float
     each: float
 
-    def suits_threads(self, side: int, n_splits: int) -> bool:
+    def suits_threads(self, side: int, n_splits: int = _MANY_SPLITS) -> bool:
         """Say whether one thread should take a whole fit, whose matrices have this side."""
         most = _LONGEST_TASK if n_splits >= _MANY_SPLITS else _SHORT_FIT
         return side <= MOST_COMPILED and self.shared + self.each < most
@@ -94,29 +94,27 @@ def _labels(table: SplitTable) -> tuple[Array, Array]:
     return frozen(labels, np.intp), frozen(is_new.cumsum() - 1, np.intp)
 
 
-def _compiled_table(table: SplitTable, scores: Array, done: Array, per_task: int) -> Table:
+def compiled_table(table: SplitTable, result: HeldOutScores) -> Table:
+    """Expose the splits to compiled code."""
     X, splits, sizes = table.data.X, table.splits, table.splits.train_sizes
     train = frozen(np.concatenate(splits.trains or [np.empty(0)]), np.intp)
     train_starts = frozen(np.append(0, sizes.cumsum()), np.intp)
     scales = frozen(table.scaling.scale if table.scaling else np.ones((1, X.shape[1])))
     rows = splits.test, splits.starts, train, train_starts
-    counts = int(sizes.max()), int(splits.sizes.max()), per_task
-    return Table(X, *_labels(table), *rows, scales, *counts, scores, done)
+    counts = int(sizes.max()), result.widest, 1
+    return Table(X, X.shape[1], *_labels(table), *rows, scales, *counts, result.scores, result.done)
 
 
-def run_fits(
-    loop: Any, table: SplitTable, totals: Totals, settings: Any, cost: Cost, result: HeldOutScores
-) -> None:
+def run_fits(loop: Any, table: Table, totals: Totals, settings: Any, cost: Cost) -> None:
     """Fit all the open splits. `settings` is a named tuple of arrays, by candidate."""
-    C = len(result.done)
+    C, n_splits = table.done.shape
     step = max(1, int(_LONGEST_TASK / cost.each))
+    each_split = cost.shared + min(step, C) * cost.each
+    per_task = 1 + int(TASK_COST / each_split)
     for some in (slice(first, first + step) for first in range(0, C, step)):
-        each_split = cost.shared + min(step, C) * cost.each
-        per_task = 1 + int(TASK_COST / each_split)
-        compiled = _compiled_table(table, result.scores[some], result.done[some], per_task)
-        chosen = settings._make(part[some] for part in settings)
-        n_open = np.count_nonzero(~result.done[some].all(axis=0))
-        loop(-(-len(table.splits) // per_task), compiled, totals, chosen, cost=each_split * n_open)
+        part = table._replace(per_task=per_task, scores=table.scores[some], done=table.done[some])
+        chosen = settings._make(values[some] for values in settings)
+        loop(-(-n_splits // per_task), part, totals, chosen, cost=each_split * n_splits)
 
 
 def by_candidate(kind: Any, rows: Sequence[Sequence[Any]]) -> Any:

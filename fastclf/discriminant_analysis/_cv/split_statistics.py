@@ -1,14 +1,21 @@
 """The statistics of all the rows, and those of a large split: by subtraction, where that pays."""
 
 import functools
-from collections.abc import Iterator
 
 import numpy as np
+from scipy import linalg
 
-from fastclf._core.arrays import Array
+from fastclf._core.arrays import Array, frozen
 from fastclf._core.protocols.splits import SplitTable
 from fastclf._linalg.scatter import Scatter, check_squares, diagonal, is_rows, subtract, summarise
-from fastclf.discriminant_analysis._qda.statistics import ClassScatters, rows_by_class
+from fastclf.discriminant_analysis._qda.statistics import (
+    ClassScatters,
+    rows_by_class,
+    suits_low_rank,
+)
+
+# The passes over a class's matrix cost as much as adding so many rows to it.
+_ROWS_TO_REPAY_SUBTRACTION = 300
 
 
 def shares_rows(table: SplitTable) -> bool:
@@ -34,8 +41,9 @@ class AllRows:
 
     def __init__(self, table: SplitTable) -> None:
         self.X, self.classes, self.codes = table.data[:3]
-        self._may_subtract = len(table.splits) > 1 and table.splits.permutations is None
-        self._may_subtract &= table.data.origins is None or table.splits.trains is None
+        self.is_stacked = table.data.origins is not None and table.splits.trains is not None
+        is_shared = len(table.splits) > 1 and not self.is_stacked
+        self._may_subtract = is_shared and table.splits.permutations is None
         self.subtracted = False
 
     @functools.cached_property
@@ -52,6 +60,12 @@ class AllRows:
         statistics = ClassScatters.of(self.X, *listed, low_rank=False)
         check_squares(statistics.squares)
         return statistics
+
+    @functools.cached_property
+    def in_row_space(self) -> Array:
+        """The centred rows' coordinates in a basis of their own span, which keeps all distances."""
+        centred = self.X - self.X.mean(axis=0)
+        return frozen(linalg.qr(centred.T, overwrite_a=True, mode="raw", check_finite=False)[1].T)
 
     @functools.cached_property
     def ungrouped(self) -> Scatter:
@@ -82,19 +96,26 @@ class AllRows:
         codes = self.codes[table.splits.target_rows(split, rows)]
         return _as_seen(summarise(self.X, codes, K, rows), table, split)
 
-    def by_class_in(self, table: SplitTable, split: int) -> Iterator[Scatter]:
-        """Yield the same for each class by itself."""
-        removed = self._removed(table, split, len(self.classes) * self.X.shape[1])
-        rows = table.splits.train(split)
-        codes = self.codes[table.splits.target_rows(split, rows)]
-        for k in range(len(self.classes)):
-            rest = None
-            if removed is not None:
-                counts, means, spreads = self.by_class
-                whole = Scatter(counts[k : k + 1], means[k : k + 1], spreads[k])
-                rest = subtract(whole, self._one_group(removed[self.codes[removed] == k]))
-                self.subtracted |= rest is not None
-            yield _as_seen(rest or self._one_group(rows[codes == k]), table, split)
+    def by_class_in(self, table: SplitTable, split: int) -> ClassScatters:
+        """Return the same for each class by itself."""
+        K, d, statistics = len(self.classes), self.X.shape[1], None
+        removed = self._removed(table, split, K * max(d, _ROWS_TO_REPAY_SUBTRACTION))
+        if removed is not None:
+            statistics = self.by_class.without(
+                self._of_classes(removed, self.codes[removed], False)
+            )
+            self.subtracted |= statistics is not None
+        if statistics is None:
+            rows = table.splits.train(split)
+            codes = self.codes[table.splits.target_rows(split, rows)]
+            statistics = self._of_classes(rows, codes, suits_low_rank(np.bincount(codes), d))
+        if table.scaling is None:
+            return statistics
+        shift, scale = (each[split] for each in table.scaling)
+        for spread in statistics.spreads:
+            spread *= scale if is_rows(spread) else scale * scale[:, None]
+        return statistics._replace(means=(statistics.means - shift) * scale)
 
-    def _one_group(self, rows: Array) -> Scatter:
-        return summarise(self.X, np.zeros(len(rows), np.intp), 1, rows)
+    def _of_classes(self, rows: Array, codes: Array, low_rank: bool) -> ClassScatters:
+        order, starts = rows_by_class(codes, np.bincount(codes, minlength=len(self.classes)))
+        return ClassScatters.of(self.X, rows[order], starts, low_rank)

@@ -13,8 +13,8 @@ from fastclf._linalg.blas import blas_for
 from fastclf._linalg.whitening import MOST_COMPILED, MOST_INFLATION
 from fastclf.discriminant_analysis._covariance import Covariance
 from fastclf.discriminant_analysis._qda.loops import (
+    STAGE,
     PackedClasses,
-    classify_rows,
     pack_whiteners,
     score_rows,
     whiten_classes,
@@ -96,22 +96,19 @@ class FullRankClasses:
         pack_whiteners(K, self._whiteners, panels, cost=panels.size)
         self._panels = frozen(panels)
 
-    def _run(self, loop: Any, X: Array, log_priors: Array, out: Array) -> Array:
+    def scores(self, X: Array, log_priors: Array, only_best: bool) -> Array:
+        """Return each class's log-probability, up to a constant for each row.
+
+        With `only_best`, a row's other scores are upper bounds, which stay clear of its best.
+        """
         (K, d), offsets = self._means.shape, frozen(self._log_determinants - 2 * log_priors)
-        per_row = K * (d + 12) ** 2 / 40
+        head = min(d, max(1, d // (4 * STAGE)) * STAGE) if only_best else d
+        per_row, out = K * (d + 12) ** 2 / 40, np.empty((len(X), K))
         # A block reads every whitener once, so it should be tall, but leave work for all threads.
         size = 6 * int(max(1, min(64, 1e7 / per_row, max(len(X) / 48, 2e3 / per_row))))
         classes = PackedClasses(self._means, self._panels, offsets)
-        loop(-(-len(X) // size), X, size, classes, out, cost=per_row * len(X))
+        score_rows(-(-len(X) // size), X, size, classes, head, out, cost=per_row * len(X))
         return out
-
-    def scores(self, X: Array, log_priors: Array) -> Array:
-        """Return each class's log-probability, up to a constant for each row."""
-        return self._run(score_rows, X, log_priors, np.empty((len(X), len(log_priors))))
-
-    def winners(self, X: Array, log_priors: Array) -> Array:
-        """Return each row's class of highest score, or -1 if no score is finite."""
-        return self._run(classify_rows, X, log_priors, np.empty(len(X), np.intp))
 
     def principal_axes(self, k: int) -> tuple[Array, Array]:
         """Return a class's variances along its principal axes, largest first, and the axes."""

@@ -20,7 +20,9 @@ from fastclf._linalg.whitening import MOST_INFLATION, new_whitening, precision, 
 
 #: A literal would compile the function that it is passed to once more.
 ZERO: Any = np.intp(0)
-_STAGE = 64  # The whitened coordinates that are added to a distance between two tests of it.
+#: The whitened coordinates that are added to a distance between two tests of it.
+STAGE = 64
+_LEAD = 0.01  # A deviance is given up only this far past the least, so it never looks like a tie.
 
 
 @parallel
@@ -135,58 +137,32 @@ def _advance(
 ) -> None:
     """Add coordinates for the `count` rows in `block.queries`, while they are within the limits."""
     _, rows, totals, _ = block.queries
+    deviances = block.deviances[k]
     for i in range(count):
-        totals[i] = block.deviances[k, rows[i] - block.first]
-    for stage in range(first, stop, _STAGE):
-        end, kept = min(stage + _STAGE, stop), 0
+        totals[i] = deviances[rows[i] - block.first]
+    for stage in range(first, stop, STAGE):
+        end, kept = min(stage + STAGE, stop), 0
         for i in range(count):
             rows[kept], totals[kept] = rows[i], totals[i]
             kept += not totals[i] > block.limits[rows[i] - block.first]
         count = kept
         add_distances(block.queries, count, classes.means[k], classes.panels[k], stage, end)
         for i in range(count):  # Overflow can give NaN.
-            block.deviances[k, rows[i] - block.first] = (
-                totals[i] if totals[i] == totals[i] else np.inf
-            )
-
-
-@subroutine
-def _start_block(X: Array, first: int, size: int, classes: PackedClasses, stop: int) -> _Block:
-    """Add up a block's deviances in every class, as far as the coordinate `stop`."""
-    n, K = min(size, len(X) - first), len(classes.offsets)
-    queries = Queries(X, np.empty(n, np.intp), np.empty(n), padded_matrix(ZERO, X.shape[1]))
-    block = _Block(first, np.empty((K, n)), np.empty(n), queries)
-    for k in range(K):
-        for i in range(n):
-            queries.rows[i], block.limits[i] = first + i, np.inf
-            block.deviances[k, i] = classes.offsets[k]
-        _advance(classes, block, k, n, ZERO, stop)
-    return block
-
-
-@parallel
-def score_rows(task: int, X: Array, size: int, classes: PackedClasses, scores: Array) -> None:
-    """Write a block of rows' scores for every class."""
-    block = _start_block(X, task * size, size, classes, X.shape[1])
-    for i in range(len(block.limits)):
-        for k in range(len(classes.offsets)):
-            scores[block.first + i, k] = -0.5 * block.deviances[k, i]
+            deviances[rows[i] - block.first] = math.inf if math.isnan(totals[i]) else totals[i]
 
 
 @inline
-def _least(block: _Block, offsets: Array, stretch: float, winners: Array) -> None:
-    """Find each row's class of least deviance, were the distances `stretch` longer. -1 is none."""
-    for i in range(len(block.limits)):
-        least, winners[i] = math.inf, -1
+def _guess(block: _Block, offsets: Array, stretch: float, guesses: Array) -> None:
+    """Find each row's class of least deviance, were the distances so many times as long."""
+    for i in range(len(guesses)):
+        least, guesses[i] = math.inf, 0
         for k in range(len(offsets)):
-            deviance = block.deviances[k, i]
-            if stretch:
-                deviance += stretch * (deviance - offsets[k])
+            deviance = offsets[k] + stretch * (block.deviances[k, i] - offsets[k])
             if deviance < least:
-                least, winners[i] = deviance, k
+                least, guesses[i] = deviance, k
 
 
-@subroutine
+@inline
 def _finish(
     classes: PackedClasses, block: _Block, head: int, guesses: Array, guessed: bool
 ) -> None:
@@ -199,23 +175,32 @@ def _finish(
         _advance(classes, block, k, count, head, classes.means.shape[1])
         for i in range(len(guesses)):
             if (guesses[i] == k) == guessed:
-                block.limits[i] = min(block.limits[i], block.deviances[k, i])
+                block.limits[i] = min(block.limits[i], block.deviances[k, i] + _LEAD)
 
 
 @parallel
-def classify_rows(task: int, X: Array, size: int, classes: PackedClasses, winners: Array) -> None:
-    """Write a block of rows' best classes, without finishing the distances that cannot win.
+def score_rows(
+    task: int, X: Array, size: int, classes: PackedClasses, head: int, out: Array
+) -> None:
+    """Write a block of rows' scores. Past the coordinate `head`, give up those that cannot win.
 
-    The first j coordinates cost j^2 / 2 multiply-adds, and hold about j / d of a distance. So a
-    quarter of them suggest the winner, and a class twice as far as that is out at a quarter of its
-    cost. The sums are those of `score_rows`, to the bit.
+    The first j coordinates cost j^2 / 2 multiply-adds, and hold about j / d of a distance. So a few
+    of them suggest the winner, and a class twice as far as that is out at a quarter of its cost.
+    Its score is then too high, but clearly under the best, which is the same to the bit.
     """
-    d = X.shape[1]
-    head = min(d, max(1, d // (4 * _STAGE)) * _STAGE)
-    block = _start_block(X, task * size, size, classes, head)
-    best = winners[block.first : block.first + size]
+    first, (K, d) = task * size, classes.means.shape
+    n = min(size, len(X) - first)
+    queries = Queries(X, np.empty(n, np.intp), np.empty(n), padded_matrix(ZERO, d))
+    block, guesses = _Block(first, np.empty((K, n)), np.empty(n), queries), np.empty(n, np.intp)
+    for k in range(K):
+        for i in range(n):
+            queries.rows[i], block.limits[i] = first + i, math.inf
+            block.deviances[k, i] = classes.offsets[k]
+        _advance(classes, block, k, n, ZERO, head)
     if head < d:
-        _least(block, classes.offsets, d / head - 1, best)
+        _guess(block, classes.offsets, d / head, guesses)
         for guessed in (True, False):
-            _finish(classes, block, head, best, guessed)
-    _least(block, classes.offsets, 0.0, best)
+            _finish(classes, block, head, guesses, guessed)
+    for i in range(n):
+        for k in range(K):
+            out[first + i, k] = -0.5 * block.deviances[k, i]

@@ -40,8 +40,8 @@ class LowRankClasses(NamedTuple):
         centred -= along @ self.axes[k]  # Subtracting the squares would cancel.
         return np.einsum("ij,ij->i", centred, centred) + along**2 @ (1 / (1 + self.excesses[k]))
 
-    def scores(self, X: Array, log_priors: Array) -> Array:
-        """Return each class's log-probability, up to a constant for each row."""
+    def scores(self, X: Array, log_priors: Array, only_best: bool) -> Array:
+        """Return each class's log-probability, up to a constant for each row. All are exact."""
         scores, step = np.empty((len(X), len(self.means))), 8 + _BLOCK_ITEMS // X.shape[1]
         for k, (ridge, excess) in enumerate(zip(self.ridges, self.excesses, strict=True)):
             scale, volume = 1 / np.sqrt(ridge), np.log(ridge).sum() + np.log1p(excess).sum()
@@ -50,11 +50,6 @@ class LowRankClasses(NamedTuple):
                     distances = self._distances(X[first : first + step], k, scale)
                 scores[first : first + step, k] = log_priors[k] - (volume + distances) / 2
         return np.fmax(scores, -np.inf, out=scores)  # Overflow can give NaN.
-
-    def winners(self, X: Array, log_priors: Array) -> Array:
-        """Return each row's class of highest score, or -1 if no score is finite."""
-        scores = self.scores(X, log_priors)
-        return np.where(np.isfinite(scores).any(axis=1), scores.argmax(axis=1), -1)
 
     def principal_axes(self, k: int) -> tuple[Array, Array]:
         """Return a class's variances along its principal axes, largest first, and the axes."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastclf._core.arrays import Array, frozen
 from fastclf._linalg.scatter import (
+    LEAST_KEPT,
     Scatter,
     as_matrix,
     check_squares,
@@ -65,7 +66,7 @@ class ClassScatters(NamedTuple):
         if low_rank:
             classes = np.split(order, starts[1:-1])
             return cls.join([summarise(X, zeros[: len(rows)], 1, rows) for rows in classes])
-        means, matrices = np.empty((len(counts), d)), np.empty((len(counts), d, d))
+        means, matrices = np.zeros((len(counts), d)), np.empty((len(counts), d, d))
         work = counts * (d + 30.0) ** 2 / 2
         small = frozen(np.flatnonzero(work < _LARGE_CLASS), np.intp)
         chosen, cost = grouped_rows(X, zeros, order), work[small].sum() / 20
@@ -75,6 +76,16 @@ class ClassScatters(NamedTuple):
             means[k] = group_means(chosen, counts[k : k + 1])
             scatter_about(chosen, means[k : k + 1], matrices[k])
         return cls(counts.astype(np.float64), means, matrices)
+
+    def without(self, part: Self) -> Self | None:
+        """Take out some rows of each class, as `scatter.subtract` does. `part` is overwritten."""
+        counts = self.counts - part.counts
+        gaps = np.where(part.counts[:, None] > 0, self.means - part.means, 0)
+        spreads = np.subtract(self.spreads, part.spreads, out=part.spreads)
+        links = gaps * np.sqrt(self.counts * part.counts / counts)[:, None]
+        spreads -= links[:, :, None] * links[:, None, :]
+        rest = type(self)(counts, self.means + gaps * (part.counts / counts)[:, None], spreads)
+        return None if (rest.squares < LEAST_KEPT * self.squares).any() else rest
 
     @property
     def squares(self) -> Array:

@@ -170,7 +170,10 @@ def test_offsets_of_a_billion(model, cv):
 def test_a_held_out_row_does_not_leak(model, steps):
     X, y = blobs(60, 3)
     changed = np.vstack([X[:1] * -1e7, X[1:]])
-    estimator, options = behind(steps, clone(model).set_params(tol=0)), {"cv": KFold(6), "method": "decision_function"}
+    estimator, options = (
+        behind(steps, clone(model).set_params(tol=0)),
+        {"cv": KFold(6), "method": "decision_function"},
+    )
     before, after = (fast.cross_val_predict(estimator, rows, y, **options) for rows in (X, changed))
     assert_allclose(after[1:10], before[1:10], atol=1e-9)
 

@@ -36,12 +36,12 @@ def pick_winners(scores: Array, starts: Array, done: Array, winners: Array) -> N
     """Write each row's best class, and take a split that holds a near tie out of `done`."""
     for split in range(len(done)):
         for i in range(starts[split], starts[split + 1]):
-            best, second, winner, is_number = -math.inf, -math.inf, 0, True
+            best, winners[i], n_close = -math.inf, 0, 0
             for k in range(scores.shape[1]):
-                second = max(second, min(best, scores[i, k]))
-                is_number &= not math.isnan(scores[i, k])
                 if scores[i, k] > best:
-                    best, winner = scores[i, k], k
-            winners[i] = winner
-            if not (is_number and best - second > _TIE + _RELATIVE_TIE * abs(best)):
+                    best, winners[i] = scores[i, k], k
+            least = best - _TIE - _RELATIVE_TIE * abs(best)
+            for k in range(scores.shape[1]):
+                n_close += not scores[i, k] < least  # NaN counts.
+            if n_close > 1:
                 done[split] = False

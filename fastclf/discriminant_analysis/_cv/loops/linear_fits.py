@@ -99,14 +99,14 @@ def _obeys_relations(table: Table, s: int, work: _Scratch) -> bool:
     return obeys
 
 
-@subroutine
+@inline
 def _fit(
     table: Table, s: int, c: int, split: Split, n: int, settings: LinearSettings, work: _Scratch
 ) -> bool:
     """Find one candidate's planes, unless its fit would floor a variance that matters."""
     whitening, centroids, planes = work.whitening, work.centroids, work.planes
     (K, d), whitener, shrinkage = centroids.shape, whitening.whitener, settings.shrinkages[c]
-    weight = shrink_by(max(shrinkage, 0.0), work.within[0], n, split.scale, work.ridge)
+    weight = shrink_by(table, max(shrinkage, 0.0), work.within[0], n, split.scale, work.ridge)
     matrix, weight = (work.ruled, 1.0) if shrinkage == AUTO else (work.within[0], weight)
     whiten(whitening, weight, matrix, work.ridge)
     limit = min(0.5 / settings.floors[c], MOST_INFLATION)

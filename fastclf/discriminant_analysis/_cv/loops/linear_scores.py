@@ -39,7 +39,7 @@ def new_planes(K: int, d: int) -> Planes:
     return Planes(np.empty((1, d)), np.empty((K, d)), np.empty((K, d)), np.empty((1, d)))
 
 
-@subroutine
+@inline
 def place_origin(split: Split, n: int, weights: Array, planes: Planes) -> None:
     """Set the origin and the offsets. A constant column's offsets are exactly 0."""
     (K, d), (origin, offsets, coef, mean) = split.means.shape, planes
@@ -65,18 +65,18 @@ def centre(X: Array, row: int, points: Array, k: int, out: Array) -> None:
         simd.store(out, j, offset, d - j)
 
 
-@subroutine
+@inline
 def write_scores(
     table: Table, s: int, c: int, split: Split, n: int, priors: Array, planes: Planes
 ) -> None:
     """Score a split's held-out rows for candidate c."""
     (K, d), (origin, offsets, coef, row) = split.means.shape, planes
-    constants = np.empty(K)
+    constants = split.sums
     for k in range(K):
         prior = or_share(priors[k], split.counts[k] / n)
-        constants[k] = math.log(prior) - dot(offsets, k, coef, k, d) / 2
+        constants[k, 0] = math.log(prior) - dot(offsets, k, coef, k, d) / 2
     for at in range(table.starts[s], table.starts[s + 1]):
         centre(table.X, table.test[at], origin, 0, row)
         for k in range(K):
-            table.scores[c, at, k] = dot(row, 0, coef, k, d) + constants[k]
+            table.scores[c, at, k] = dot(row, 0, coef, k, d) + constants[k, 0]
     table.done[c, s] = True

@@ -97,7 +97,7 @@ def _write_scores(
         table.scores[c, first + i, k] = constant - work.queries.totals[i] / 2
 
 
-@subroutine
+@inline
 def _find_ridge(
     table: Table, split: Split, k: int, scatter: Array, shrinkage: float, r: float, work: _Scratch
 ) -> float:
@@ -105,7 +105,7 @@ def _find_ridge(
     if shrinkage == AUTO:
         weight = shrink_by_rule(table, split, k, scatter, work.ridge)
     else:
-        weight = shrink_by(shrinkage, scatter, split.counts[k], split.scale, work.ridge)
+        weight = shrink_by(table, shrinkage, scatter, split.counts[k], split.scale, work.ridge)
     for j in range(len(split.scale)):
         work.units[j] = 1 / split.scale[j] ** 2
         work.ridge[j] = (1 - r) * work.ridge[j] + r * work.units[j]

@@ -9,13 +9,15 @@ from fastclf.discriminant_analysis._cv.loops.split_scatter import EPS, Split, Ta
 
 
 @inline
-def shrink_by(amount: float, scatter: Array, n: float, scale: Array, ridge: Array) -> float:
+def shrink_by(
+    table: Table, amount: float, scatter: Array, n: float, scale: Array, ridge: Array
+) -> float:
     """Write the ridge for a fixed `shrinkage`, and return the weight of the scatter."""
     d, trace = len(scale), 0.0
     for j in range(d):
         trace += scatter[j, j] * scale[j] ** 2
     for j in range(d):
-        ridge[j] = amount * trace / (n * d * scale[j] ** 2)
+        ridge[j] = amount * trace / (n * table.n_features * scale[j] ** 2)
     return (1 - amount) / n
 
 

@@ -3,7 +3,7 @@
 They are in the table's own units. A split's scaling acts only on what is added to the diagonal.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,19 +11,20 @@ from fastclf._core import simd
 from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline, subroutine
 from fastclf._linalg.padded import add_upper, clear, padded_matrix
+from fastclf._linalg.scatter import LEAST_KEPT
 from fastclf._linalg.scatter_loops import SLAB, GroupedRows, add_offsets, add_scatter, find_means
 from fastclf._linalg.small import add
 
 #: The `shrinkage` that stands for "auto".
 AUTO = -1.0
 EPS = np.finfo(np.float64).eps
-_LEAST_KEPT = 1e-2  # A sum of squares that subtraction cuts below this share is added up afresh.
 
 
 class Table(NamedTuple):
     """A `FitGroup` as compiled code reads it, and where its scores go."""
 
     X: Array
+    n_features: int  #: More than `X` has, if that holds coordinates in the span of the rows.
     labels: Array  #: A row of class codes for each permutation.
     labelling: Array  #: Each split's row of `labels`.
     test: Array
@@ -113,11 +114,13 @@ def _sort(rows: Array, n: int, labels: Array, out: ByClass) -> None:
         out.rows[at], out.codes[at], starts[k + 1] = rows[i], k, at + 1
 
 
-@subroutine
-def of_classes(table: Table, listed: ByClass, first: int, stop: int) -> GroupedRows:
-    """Return the rows of the classes from `first` up to `stop`."""
-    first, stop = listed.starts[first], listed.starts[stop]
-    return GroupedRows(table.X, listed.rows[first:stop], listed.codes[first:stop])
+@inline
+def _add_classes(
+    X: Array, listed: ByClass, classes: Any, means: Array, factor: Any, out: tuple[Array, Array]
+) -> None:
+    first, stop = listed.starts[classes[0]], listed.starts[classes[1]]
+    chosen = GroupedRows(X, listed.rows[first:stop], listed.codes[first:stop])
+    add_scatter(chosen, means, factor, out[1], out[0])
 
 
 @subroutine
@@ -141,7 +144,7 @@ def list_training_rows(table: Table, s: int, split: Split) -> None:
     find_means(chosen, split.counts, split.means, split.sums)
 
 
-@subroutine
+@inline
 def start_split(table: Table, s: int, totals: Totals, split: Split) -> int:
     """Find a split's scale, counts and means. Return how many rows it trains on."""
     (K, d), p = split.means.shape, table.starts[s + 1] - table.starts[s]
@@ -182,18 +185,18 @@ def find_scatter(
     table: Table, s: int, totals: Totals, split: Split, k: int, out: tuple[Array, Array]
 ) -> None:
     """Write the upper triangle of class k's scatter or, if k is past the last class, of all."""
-    (scatter, slab), (K, d) = out, split.means.shape
+    scatter, (K, d) = out[0], split.means.shape
     first, stop = (k, k + 1) if k < K else (0, K)
     if len(totals.scatters):
         whole, kept = totals.scatters[first], True
         add_upper(scatter, 0.0, 1.0, whole, d)
-        add_scatter(of_classes(table, split.held, first, stop), totals.means, -1.0, slab, scatter)
+        _add_classes(table.X, split.held, (first, stop), totals.means, -1.0, out)
         for each in range(first, stop):
             _recentre(totals, split, each, scatter)
         for j in range(d):
-            kept &= scatter[j, j] >= _LEAST_KEPT * whole[j, j]
+            kept &= scatter[j, j] >= LEAST_KEPT * whole[j, j]
         if kept:
             return
     list_training_rows(table, s, split)
     clear(scatter)
-    add_scatter(of_classes(table, split.train, first, stop), split.means, 1.0, slab, scatter)
+    _add_classes(table.X, split.train, (first, stop), split.means, 1.0, out)

@@ -16,7 +16,7 @@ from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline, subroutine
 from fastclf._core.threads.parallel import parallel
 from fastclf._linalg.padded import padded_matrix
-from fastclf._linalg.scatter_loops import add_gram
+from fastclf._linalg.scatter_loops import GroupedRows, add_gram
 from fastclf._linalg.small import add, dot
 from fastclf._linalg.whitening import Whitening, new_whitening, precision, whiten
 from fastclf.discriminant_analysis._cv.loops.linear_scores import (
@@ -37,7 +37,6 @@ from fastclf.discriminant_analysis._cv.loops.split_scatter import (
     is_open,
     new_scatter,
     new_split,
-    of_classes,
     start_split,
 )
 from fastclf.discriminant_analysis._qda.loops import ZERO
@@ -57,7 +56,7 @@ class _Scratch(NamedTuple):
     planes: Planes
 
 
-@subroutine
+@inline
 def _sum_squares(table: Table, split: Split, work: _Scratch) -> None:
     (K, d), row = split.means.shape, work.planes.row
     for k in range(K):
@@ -70,10 +69,12 @@ def _sum_squares(table: Table, split: Split, work: _Scratch) -> None:
                 squares[j] += simd.item(row, j) ** 2
 
 
-@subroutine
+@inline
 def _find_gram(table: Table, split: Split, first: int, stop: int, work: _Scratch) -> None:
     """Find the products of the rows of some classes."""
-    chosen = of_classes(table, split.train, first, stop)
+    rows, codes, starts = split.train
+    first, stop = starts[first], starts[stop]
+    chosen = GroupedRows(table.X, rows[first:stop], codes[first:stop])
     for i in range(len(chosen.rows)):
         for j in range(work.gram.shape[1]):
             work.gram[i, j] = 0.0
@@ -88,7 +89,7 @@ def _variance(work: _Scratch, j: int, n: int) -> float:
     return total / n
 
 
-@subroutine
+@inline
 def _floored(split: Split, n: int, floor: float, work: _Scratch) -> float:
     """Scale the columns as `column_factors` does. Return the level, or NaN if rounding decides."""
     for j in range(len(split.scale)):
@@ -102,7 +103,7 @@ def _floored(split: Split, n: int, floor: float, work: _Scratch) -> float:
     return floor
 
 
-@subroutine
+@inline
 def _shrunk(split: Split, n: int, amount: float, floor: float, work: _Scratch) -> float:
     """Return the level under a fixed shrinkage, or NaN if a fit might floor it."""
     trace = 0.0
@@ -112,7 +113,7 @@ def _shrunk(split: Split, n: int, amount: float, floor: float, work: _Scratch) -
     return amount * trace / len(split.scale) if amount > 2 * floor else math.nan
 
 
-@subroutine
+@inline
 def _ruled(table: Table, split: Split, n: int, floor: float, work: _Scratch) -> float:
     """Shrink each class by Ledoit and Wolf's rule. Return the level, or NaN likewise."""
     (K, d), ridge, shares = split.means.shape, work.planes.origin[0], 0.0
@@ -185,7 +186,7 @@ def _solve(table: Table, split: Split, n: int, level: float, work: _Scratch) -> 
             coef[k, j] *= work.precisions[j] / level
 
 
-@subroutine
+@inline
 def _regularise(
     table: Table, split: Split, n: int, shrinkage: float, floor: float, work: _Scratch
 ) -> float:
