@@ -109,6 +109,7 @@ def _validation() -> None:
         (KNeighborsClassifier(), {"n_neighbors": [1, 3], "weights": ["uniform", "distance"]}),
         (SVC(gamma=0.5), {"C": [1, 10]}),
         (LinearDiscriminantAnalysis(), {"rank": [None, 1]}),
+        (QuadraticDiscriminantAnalysis(), {"reg_param": [0.1, 0.5]}),
         (KernelDiscriminantAnalysis(gamma=0.5), {"ridge": [0.1, 1]}),
         (LogisticRegression(), {"C": [1, 10]}),
     ]
@@ -123,6 +124,7 @@ def _validation() -> None:
                 for p in (1, 2):
                     evaluate(model, rows, y, cv=LeavePOut(p), n_jobs=1)
                 BaggingClassifier(model, oob_score=True, n_jobs=1).fit(rows, y).predict(rows)
+    cross_validate(LinearDiscriminantAnalysis(), *_rows(30, 200), n_jobs=1)
     X, y = _rows(50, 4, 2)
     cross_validate(LinearDiscriminantAnalysis(), X, y, cv=LeavePOut(2), scoring="roc_auc", n_jobs=1)
     tree = BaggingClassifier(n_estimators=1).fit(X, y).estimators_[0]

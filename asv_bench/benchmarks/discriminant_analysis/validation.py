@@ -5,15 +5,34 @@ import time
 
 from sklearn import discriminant_analysis, model_selection
 from sklearn.datasets import load_iris, make_classification
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from benchmarks._racing.measure import best_time
-from fastclf.discriminant_analysis import KernelDiscriminantAnalysis, LinearDiscriminantAnalysis
-from fastclf.model_selection import KFold, LeaveOneOut, LeavePOut, cross_val_score
+from fastclf.decomposition import PCA
+from fastclf.discriminant_analysis import (
+    KernelDiscriminantAnalysis,
+    LinearDiscriminantAnalysis,
+    QuadraticDiscriminantAnalysis,
+)
+from fastclf.model_selection import (
+    KFold,
+    LeaveOneOut,
+    LeavePOut,
+    cross_val_score,
+    permutation_test_score,
+)
 
 MODELS = {
     "linear": LinearDiscriminantAnalysis(),
     "shrinkage": LinearDiscriminantAnalysis(shrinkage=0.1),
     "rank": LinearDiscriminantAnalysis(rank=2),
+    "auto": LinearDiscriminantAnalysis(shrinkage="auto"),
+    "components": make_pipeline(StandardScaler(), PCA(10), LinearDiscriminantAnalysis()),
+    "quadratic": QuadraticDiscriminantAnalysis(reg_param=0.1),
+    "scaled quadratic": make_pipeline(
+        StandardScaler(), QuadraticDiscriminantAnalysis(reg_param=0.1)
+    ),
     "kernel": KernelDiscriminantAnalysis(gamma=0.02),
 }
 SPLITTERS = {"5-fold": KFold(5), "10-fold": KFold(10), "leave-one-out": LeaveOneOut()}
@@ -53,3 +72,18 @@ class Shortcuts:
 
     def time_scores(self, model: str, splitter: str) -> None:
         cross_val_score(MODELS[model], self.X, self.y, cv=SPLITTERS[splitter])
+
+
+class Permutations:
+    """A permutation test of LDA, in the space of the features and in that of the rows."""
+
+    params = ([64, 4000], [None, 0.5, "auto"])
+    param_names = ("n_features", "shrinkage")
+
+    def setup(self, n_features: int, shrinkage: float | str | None) -> None:
+        self.X, self.y = make_classification(160, n_features, n_redundant=0, random_state=0)
+        self.time_test(n_features, shrinkage)
+
+    def time_test(self, n_features: int, shrinkage: float | str | None) -> None:
+        model = LinearDiscriminantAnalysis(shrinkage=shrinkage)
+        permutation_test_score(model, self.X, self.y, n_permutations=50)

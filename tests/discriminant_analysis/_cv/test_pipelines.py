@@ -101,7 +101,13 @@ def test_pipelines(model, steps, cv, d, seed):
 @pytest.mark.parametrize("model", LINEAR[:2] + QUADRATIC[:3], ids=repr)
 @pytest.mark.parametrize("steps", STEPS[:2], ids=repr)
 def test_large_splits_are_fitted_from_statistics(model, steps):
-    assert_equals_refits(behind(steps, model), *blobs(120, 5), KFold(5))
+    estimator, (X, y) = behind(steps, model), blobs(1500, 5)
+    assert_equals_refits(estimator, X, y, KFold(5))
+    grid = {"model__shrinkage": [0.1, None]}
+    for rows in (X[:90], np.vstack([X[:1] * 99, X[1:]])):  # Too few to subtract; cancelling.
+        searches = (t.GridSearchCV(estimator, grid, scoring="neg_log_loss") for t in (fast, plain))
+        found, expected = (search.fit(rows, y[: len(rows)]).cv_results_ for search in searches)
+        assert_allclose(found["mean_test_score"], expected["mean_test_score"])
 
 
 @pytest.mark.parametrize("steps", STEPS[:2], ids=repr)
@@ -226,6 +232,18 @@ def test_tol_refuses_the_same_splits(cv, steps):
     estimator = behind(steps, Qda(tol=least[3:5].mean()))
     with pytest.warns(match="not full rank"):
         found, expected = (tool.cross_val_score(estimator, X, y, cv=cv) for tool in (fast, plain))
+    assert_array_equal(found, expected)
+
+
+def test_fixed_shrinkage_of_wide_rows_is_fitted_in_their_span(monkeypatch, compiled_only):
+    monkeypatch.delattr(linear, "fit_wide")
+    assert_equals_refits(Lda(shrinkage=0.4, rank=1), *blobs(30, 900), KFold(10))
+
+
+@pytest.mark.usefixtures("uncompiled")
+def test_classes_that_cannot_win_are_given_up_in_a_split_too():
+    X, y = blobs(1200, 150)
+    found, expected = (tool.cross_val_predict(Qda(), X, y, cv=3) for tool in (fast, plain))
     assert_array_equal(found, expected)
 
 
