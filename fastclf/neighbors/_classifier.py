@@ -18,7 +18,7 @@ from fastclf.neighbors._search.loops.heap import NeighborTable
 from fastclf.neighbors._supervised import WEIGHTS, NeighborsClassifier
 from fastclf.neighbors._vote.bagging import SearchableRows, bagged_shares
 from fastclf.neighbors._vote.loops import Bags
-from fastclf.neighbors._vote.predict import call_weights, count_votes, make_rule
+from fastclf.neighbors._vote.predict import call_weights, count_votes, counts_alone, make_rule
 
 
 class KNeighborsClassifier(NeighborsClassifier, Shortcuts, KNeighborsMixin):
@@ -113,6 +113,9 @@ class KNeighborsClassifier(NeighborsClassifier, Shortcuts, KNeighborsMixin):
         self.recall = recall
         self.random_state = random_state
 
+    def _voters(self, X: Any) -> NeighborTable:
+        return self._nearest(X, self.n_neighbors, rough=counts_alone(self))
+
     def _vote(self, table: tuple[Array, Array], codes: Array, with_shares: bool) -> Any:
         """Return labels or probabilities. `codes` has the training rows' classes in each output."""
         distances, rows = table
@@ -139,14 +142,14 @@ class KNeighborsClassifier(NeighborsClassifier, Shortcuts, KNeighborsMixin):
         y : ndarray of shape (n_queries,) or (n_queries, n_outputs)
             The labels.
         """
-        return self._vote(self._nearest(X, self.n_neighbors), self._codes, with_shares=False)
+        return self._vote(self._voters(X), self._codes, with_shares=False)
 
     def predict_proba(self, X: Any) -> Any:
         """Return each class's share of the vote, for queries as in `predict`.
 
         The columns follow `classes_`. If y had several columns, return a list of such arrays.
         """
-        return self._vote(self._nearest(X, self.n_neighbors), self._codes, with_shares=True)
+        return self._vote(self._voters(X), self._codes, with_shares=True)
 
     def _has_tables(self, X: Matrix) -> bool:
         """Say whether the neighbours in a subset of the rows follow from those in all of them."""
@@ -161,8 +164,7 @@ class KNeighborsClassifier(NeighborsClassifier, Shortcuts, KNeighborsMixin):
             yield from predictions
 
     def _leave_p_out_confusion(self, data: CheckedData, p: int) -> Array | None:
-        plain = self.weights in ("uniform", None) and self.tie_break == "lowest"
-        if not plain or not self._has_tables(data.X):
+        if not counts_alone(self) or not self._has_tables(data.X):
             return None
         k = self._check_count(self.n_neighbors, len(data.targets) - p, p)
         with limit_threads(self.n_jobs):

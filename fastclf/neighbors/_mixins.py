@@ -65,11 +65,11 @@ class KNeighborsMixin(NeighborsBase):
             )
         return count
 
-    def _nearest(self, X: Any, n_neighbors: Any) -> NeighborTable:
+    def _nearest(self, X: Any, n_neighbors: Any, rough: bool = False) -> NeighborTable:
         Q, own = self._check_queries(X), X is None
         k = self._check_count(n_neighbors, self.n_samples_fit_, Q.shape[0], own)
         with limit_threads(self.n_jobs):
-            table = self._searcher.nearest(Q, k + own)
+            table = self._searcher.nearest(Q, k + own, rough and not own)
         return without_self(table, np.arange(Q.shape[0])) if own else table
 
     def kneighbors(
@@ -126,7 +126,7 @@ class RadiusNeighborsMixin(NeighborsBase):
         "radius": [Interval(Real, 0, None, closed="both"), None],
     }
 
-    def _within(self, X: Any, radius: Any, ordered: bool = True) -> Iterator[Neighborhoods]:
+    def _within(self, X: Any, radius: Any, rough: bool = False) -> Iterator[Neighborhoods]:
         """Yield the neighbours of one range of queries after another."""
         Q = self._check_queries(X)
         n, radius, first = Q.shape[0], self.radius if radius is None else radius, 0
@@ -135,14 +135,14 @@ class RadiusNeighborsMixin(NeighborsBase):
             raise ValueError(
                 f"radius must be a number >= 0, or one for each of {n} queries, but is {radius}."
             )
-        for found in self._searcher.within(Q, np.broadcast_to(radii, n), ordered):
+        for found in self._searcher.within(Q, np.broadcast_to(radii, n), rough):
             yield found if X is not None else drop_self(found, first)
             first += len(found.starts) - 1
 
-    def _voters(self, X: Any, ordered: bool) -> Iterable[Neighborhoods]:
+    def _voters(self, X: Any, rough: bool) -> Iterable[Neighborhoods]:
         """Return the neighbours as `_within` does, with a function's weights for the distances."""
         if not callable(self.weights):
-            return self._within(X, None, ordered)
+            return self._within(X, None, rough)
         found = concatenate(self._within(X, None))
         weights = self.weights(_objects(_pieces(found.distances, found.starts)))
         return [found._replace(distances=check_ragged_weights(weights, found))]

@@ -113,7 +113,7 @@ class RadiusNeighborsClassifier(NeighborsClassifier, RadiusNeighborsMixin):
         """Return the winners, -1 without a neighbour, and the shares, for each output."""
         weighting, batches, first = weighting_of(self.weights), [], 0
         with limit_threads(self.n_jobs):
-            for voters in self._voters(X, ordered=weighting != UNIFORM):
+            for voters in self._voters(X, rough=weighting == UNIFORM):
                 sizes, batch = np.diff(voters.starts), []
                 for classes, codes in zip(self._classes_by_output, self._codes, strict=True):
                     rule = VoteRule(len(classes), weighting, False)
@@ -233,7 +233,7 @@ class RadiusNeighborsRegressor(NeighborsRegressor, RadiusNeighborsMixin):
         """
         weighting, batches, counts = weighting_of(self.weights), [], []
         with limit_threads(self.n_jobs):
-            for voters in self._voters(X, ordered=True):
+            for voters in self._voters(X, rough=False):
                 counts.append(np.diff(voters.starts))
                 batches.append(mean_targets(weighting, voters, self._y, [counts[-1].max()])[0])
         means, alone = np.concatenate(batches), np.concatenate(counts) == 0

@@ -44,6 +44,40 @@ class Paths:
     track_peak_memory.unit = "bytes"
 
 
+class Counts:
+    """Few neighbours and many, on each side of the range that takes a shortlist."""
+
+    params = ([1, 2, 3, 20, 300, 301, 1000],)
+    param_names = ("k",)
+
+    def setup(self, k: int) -> None:
+        X, self.Q = _rows(20_000, 32, 8)
+        self.model = NearestNeighbors(n_neighbors=k).fit(X)
+        self.time_query(k)
+
+    def time_query(self, k: int) -> None:
+        self.model.kneighbors(self.Q)
+
+
+class Radius:
+    """Neighbourhoods of a few rows, and of thousands."""
+
+    params = ([0.02, 1.5],)
+    param_names = ("radius",)
+
+    def setup(self, radius: float) -> None:
+        self.X = np.random.default_rng(0).normal(size=(50_000, 2))
+        self.time_fit_and_query(radius)
+
+    def time_fit_and_query(self, radius: float) -> None:
+        NearestNeighbors(radius=radius).fit(self.X).radius_neighbors(self.X[:1000])
+
+    def track_peak_memory(self, radius: float) -> int:
+        return peak_bytes(lambda: self.time_fit_and_query(radius))
+
+    track_peak_memory.unit = "bytes"
+
+
 class Metrics:
     """Each compiled metric."""
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks._racing.contestants import DROP_INS, FASTCLF, SKLEARN, Contestant, drop_in
+from benchmarks._racing.contestants import DROP_INS, FASTCLF, SKLEARN, Contestant, Entries, drop_in
 from benchmarks._racing.data import Data, Dataset
 from benchmarks._racing.suite import asv_suite
 from benchmarks._racing.workload import Quality, Step, Target, Workload, accuracy
@@ -83,6 +83,26 @@ def classify(model: Any, data: Data) -> np.ndarray:
     return model.fit(data.X_train, data.y_train).predict(data.X_test)
 
 
+def regress(model: Any, data: Data) -> np.ndarray:
+    """Fit, and predict the test rows' classes as if they were numbers."""
+    return model.fit(data.X_train, data.y_train.astype(float)).predict(data.X_test)
+
+
+def transform(model: Any, data: Data) -> Any:
+    """Fit, and return the test rows' graph."""
+    return model.fit(data.X_train).transform(data.X_test)
+
+
+def graph(function: Any, data: Data) -> Any:
+    """Join the training rows to each other."""
+    return function(data.X_train)
+
+
+def score(model: Any, data: Data) -> np.ndarray:
+    """Fit, and score the test rows as novelties."""
+    return model.fit(data.X_train).score_samples(data.X_test)
+
+
 def search(lookup: Lookup, data: Data) -> np.ndarray:
     """Build an index, and find 10 neighbours of each test row."""
     return lookup(data.X_train, data.X_test, 10)
@@ -111,7 +131,61 @@ def _exact(name: str, target: Target, trees: bool = True) -> Workload:
     )
 
 
+def _close(name: str, measure: Callable[[Any, Data], float], within: float) -> Quality:
+    return Quality(name, measure, lambda value, peer: abs(value - peer) <= within * abs(peer))
+
+
+# Libraries break ties in distance differently, and letter has many.
+_ERROR = _close("mean error", lambda found, data: np.nanmean(abs(found - data.y_test)), 0.02)
+_EDGES = _close("mean edge", lambda found, _: found.data.mean(), 1e-4)
+# The median, since copies make some factors huge, and rounding decides how huge.
+_FACTOR = _close("median factor", lambda found, _: -np.median(found), 1e-3)
+_RADIUS = 1.5
+_SAME = (FASTCLF, SKLEARN)  # oneDAL has only the k-NN models and the outlier factor.
+
+
+def _family(
+    name: str, entries: Entries, call: Any, quality: Quality, data: Dataset | None = None
+) -> Workload:
+    data = data or Dataset("letter")
+    return Workload(f"{name}-{data.name}", data, entries, [Step(call, Target(10, 2))], quality)
+
+
+def _graph_function(name: str, size: float) -> Entries:
+    def entry(contestant: Contestant) -> Any:
+        function = contestant.load(f"neighbors.{name}")
+        return lambda X: function(X, size, mode="distance", n_jobs=-1)
+
+    return dict.fromkeys(_SAME, entry)
+
+
+_FAMILY = [
+    _family("knn-regressor", drop_in("neighbors.KNeighborsRegressor"), regress, _ERROR),
+    _family(
+        "radius",
+        drop_in("neighbors.RadiusNeighborsClassifier", _SAME, radius=_RADIUS, outlier_label=0),
+        classify,
+        accuracy(),
+    ),
+    _family(
+        "radius-regressor",
+        drop_in("neighbors.RadiusNeighborsRegressor", _SAME, radius=_RADIUS),
+        regress,
+        _ERROR,
+    ),
+    _family(
+        "knn-transformer", drop_in("neighbors.KNeighborsTransformer", _SAME), transform, _EDGES
+    ),
+    _family("knn-rows", _graph_function("kneighbors_graph", 10), graph, _EDGES),
+    _family("radius-rows", _graph_function("radius_neighbors_graph", _RADIUS), graph, _EDGES),
+    *(
+        _family("lof", drop_in("neighbors.LocalOutlierFactor", novelty=True), score, _FACTOR, data)
+        for data in (Dataset("nsl_kdd"), Dataset("covtype", 200_000))
+    ),
+]
+
 WORKLOADS = [
+    *_FAMILY,
     _exact("letter", Target(6, 1.5)),
     _exact("shuttle", Target(20, 1.5)),
     _exact("covtype", Target(20, 2)),

@@ -26,7 +26,6 @@ from fastclf.neighbors._search.index import (
     scan_cost,
     search_tree,
 )
-from fastclf.neighbors._search.loops.brute_force import compare_listed
 from fastclf.neighbors._search.loops.dense_scan import EmbeddedRows, Panels, ScanState, Screen
 from fastclf.neighbors._search.loops.distance import COSINE
 from fastclf.neighbors._search.loops.heap import (
@@ -82,7 +81,7 @@ class ApproximateSearcher(Searcher):
     def __init__(self, exact: DenseSearcher, recall: float, seed: int) -> None:
         self._exact, self._recall, self.n_rows = exact, recall, exact.n_rows
         self._embedding = choose_embedding(exact.metric, exact.X)
-        self._screen = self._embedding.screen(VACANT)._replace(exact=False)
+        self._screen = self._embedding.screen(VACANT)._replace(slack=0.0, measured=False)
         self._plans: dict[int, ProbePlan] = {}
         points, n = self._embedding(exact.X), len(exact.X)
         # A query scans c centres and some cells of n / c rows, which is least for c near sqrt(n).
@@ -99,6 +98,7 @@ class ApproximateSearcher(Searcher):
     def _search(self, screen: Screen, panels: Panels, queries: EmbeddedRows, k: int) -> ScanState:
         n = len(queries.norms)
         heaps, alarms = new_heaps(np.full(n, k)), np.zeros(n, np.int64)
+        screen = screen if screen.measured else screen._replace(ranked=k)
         return ScanState(self._exact.metric, screen, panels, queries, heaps, alarms)
 
     def _nearest_cells(self, centres: Array, points: EmbeddedRows, count: int) -> Array:
@@ -125,7 +125,7 @@ class ApproximateSearcher(Searcher):
         self, screen: Screen, queries: EmbeddedRows, cells: Array, k: int
     ) -> tuple[ScanState, Array]:
         """Scan the cells listed for each query. Also return the order that keeps caches warm."""
-        if self._embedding.projected and not screen.exact:
+        if self._embedding.projected and (screen.ranked or not screen.measured):
             queries = _damp_remainder(queries)
         search = self._search(screen, self._panels, queries, k)
         cost = scan_cost(search, cells.shape[1] * self._edges[-1] / len(self._centres))
@@ -187,12 +187,12 @@ class ApproximateSearcher(Searcher):
     def _fill_planned(self, plan: ProbePlan, Q: Array, heaps: Heaps) -> None:
         queries = self._embedding(Q)
         cells = self._nearest_cells(self._centres, queries, plan.n_cells)
-        search, order = self._probe(self._screen, queries, cells, plan.listed)
-        lists = sorted_table(search.heaps, plan.listed).rows
-        compare_listed(self._exact.metric, self._exact.X, Q, order, lists, heaps)
+        screen = self._screen._replace(ranked=plan.listed, measured=True)
+        search, _ = self._probe(screen, queries, cells, heaps.wanted())
+        heaps.distances[:], heaps.rows[:] = search.heaps.distances, search.heaps.rows
         search_again(self.fill, Q, heaps, np.flatnonzero(heaps.rows[heaps.starts[:-1]] == VACANT))
 
-    def nearest(self, Q: Matrix, k: int) -> NeighborTable:
+    def nearest(self, Q: Matrix, k: int, rough: bool = False) -> NeighborTable:
         if not (plan := self.plan(k)).n_cells:
             return self._exact.nearest(Q, k)
         heaps = new_heaps(np.full(Q.shape[0], k))

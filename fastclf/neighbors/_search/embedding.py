@@ -18,7 +18,7 @@ from fastclf.neighbors._search.loops.build_index import (
     project_rows,
 )
 from fastclf.neighbors._search.loops.dense_scan import EmbeddedRows, Screen
-from fastclf.neighbors._search.loops.distance import COSINE, HAMMING, MINKOWSKI, Metric
+from fastclf.neighbors._search.loops.distance import COSINE, HAMMING, MINKOWSKI, SQEUCLIDEAN, Metric
 from fastclf.neighbors._search.metrics import unit_rows
 
 _BATCH = 1 << 18  # Numbers that NumPy transforms at a time.
@@ -50,7 +50,8 @@ class Embedding:
         self._origin = centre = _median(sample)
         if self._transformed:
             sample = self._flatten(sample)
-            centre = _median(sample)
+            # A factor's rounding is relative to the origin, so that must stay the centre.
+            centre = _median(sample) if metric.kind == COSINE else np.zeros(self.depth)
         with np.errstate(over="ignore"):
             sizes = np.sort(abs(sample - centre).max(axis=1))
         sizes = sizes[sizes > 0]
@@ -144,7 +145,8 @@ class Embedding:
         stretch = 1.0 if kind == HAMMING else math.exp(min(max(1 / p - 0.5, 0) * math.log(d), 600))
         shrink = 1 - summing if single and self.depth >= _EXPANSION_DEPTH else 0.0
         floor = 1e-30 if single else 1e-280
-        return Screen(self._centring.scale, 2 * error * stretch, growth, floor, shrink, patience)
+        slack, tight = 2 * error * stretch, kind <= SQEUCLIDEAN and not self.projected
+        return Screen(self._centring.scale, slack, growth, floor, shrink, patience, tight)
 
 
 def _squared_distances(points: EmbeddedRows) -> Array:

@@ -2,7 +2,6 @@
 
 import abc
 import itertools
-import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,9 +14,10 @@ from fastclf._core.simd.instruction import VECTOR_BYTES
 from fastclf._pairwise.panels import Sparse
 from fastclf.neighbors._search.embedding import Embedding, choose_embedding
 from fastclf.neighbors._search.index import KdIndex, choose_leaf_size
-from fastclf.neighbors._search.loops.brute_force import compare_listed, select, select_stored
+from fastclf.neighbors._search.loops.brute_force import compare_all, select, select_stored
 from fastclf.neighbors._search.loops.distance import (
     COSINE,
+    HAMMING,
     MANHATTAN,
     MINKOWSKI,
     SQEUCLIDEAN,
@@ -33,18 +33,18 @@ from fastclf.neighbors._search.loops.heap import (
     sorted_table,
 )
 from fastclf.neighbors._search.loops.neighborhoods import join_lists, range_edges
+from fastclf.neighbors._search.loops.shortlist import MAX_ROWS
 from fastclf.neighbors._search.loops.sparse_scan import ScreenedCsr, scan_sparse
 from fastclf.neighbors._search.metrics import unit_rows
 
 _BATCH = 1 << 23  # Numbers in a batch of queries, or of their distances.
 _LISTED, _LEAST_ROOM = 1 << 20, 64  # Neighbours in a batch of lists, and in one list.
-_NO_LISTS = np.empty((0, 0), np.int64)
 # An index is built once the queries so far have cost as much as building it, which at worst doubles
 # the best time. The figures are estimates. The benchmark `neighbors.generated.Paths` times them.
 _FREE_QUERIES = 8  # Building an index costs about as much as this many queries without one.
 _SCANNED_QUERIES = 256  # Likewise for a projection, against full scans.
 _SMALL_JOB = 2e6  # Features compared in the time that it takes to set up any index.
-_LONG_ROWS = 100  # Under this, a float64 distance is too cheap for a shortlist to save much.
+_LONGEST_SHORTLIST = 300  # Beyond this a heap is quicker, by `neighbors.generated.Counts`.
 _PATIENCE = 256  # False alarms after which a sharper screen is likely to be cheaper.
 
 
@@ -57,31 +57,43 @@ class Searcher(abc.ABC):
     def fill(self, Q: Matrix, heaps: Heaps) -> None:
         """Offer each query's heap every row that belongs in it."""
 
-    def nearest(self, Q: Matrix, k: int) -> NeighborTable:
-        """Return the distances and the numbers of each query's k nearest rows."""
-        heaps = new_heaps(np.full(Q.shape[0], k))
+    def nearest(self, Q: Matrix, k: int, rough: bool = False) -> NeighborTable:
+        """Return the distances and the numbers of each query's k nearest rows.
+
+        If `rough`, the rows are the same, but their order and their distances mean nothing.
+        """
+        heaps = new_heaps(np.full(Q.shape[0], k), rough=rough)
         self.fill(Q, heaps)
         return sorted_table(heaps, k)
 
-    def within(self, Q: Matrix, radii: Array, ordered: bool = True) -> Iterator[Neighborhoods]:
+    def within(self, Q: Matrix, radii: Array, rough: bool = False) -> Iterator[Neighborhoods]:
         """Yield the rows within each query's radius, for one range of queries after another.
 
-        They come nearest first, or else in an order that may depend on the search path.
+        They come nearest first, unless `rough`, as in `nearest`.
         """
         # A full list only counts on, and its query is searched again with the room that it needs.
         # So sparse neighbourhoods cost one search, and dense ones are measured once.
         for first in range(0, Q.shape[0], _LISTED // _LEAST_ROOM):
             own = slice(first, first + _LISTED // _LEAST_ROOM)
             room = min(_LISTED // len(radii[own]), _LEAST_ROOM + self.n_rows // 32)
-            lists = new_lists(np.full(len(radii[own]), room), radii[own])
+            lists = new_lists(np.full(len(radii[own]), room), radii[own], rough)
             self.fill(Q[own], lists)
             for start, stop in itertools.pairwise(range_edges(lists.counts, _LISTED)):
                 queries = np.arange(start, stop)
                 full = queries[lists.counts[queries] >= room]
-                longer = new_lists(lists.counts[full] + 1, radii[first + full])
-                if len(full):
-                    self.fill(Q[first + full], longer)
-                yield join_lists(lists, queries, longer, ordered)
+                longer = self._list_all(
+                    Q[first + full], lists.counts[full], radii[first + full], rough
+                )
+                yield join_lists(lists, queries, longer, sort=not rough)
+
+    def _list_all(self, Q: Matrix, counts: Array, radii: Array, rough: bool) -> Heaps:
+        """Search with room for these counts, or for more if another screen passes more."""
+        lists = new_lists(counts + 1, radii, rough)
+        if len(counts):
+            self.fill(Q, lists)
+        if (lists.counts <= counts).all():
+            return lists
+        return self._list_all(Q, np.maximum(counts, lists.counts), radii, rough)
 
 
 def dense_batches(Q: Matrix, heaps: Heaps, row_size: int) -> Iterator[tuple[Array, Heaps]]:
@@ -91,7 +103,7 @@ def dense_batches(Q: Matrix, heaps: Heaps, row_size: int) -> Iterator[tuple[Arra
         rows, starts = Q[first : first + step], heaps.starts[first : first + step + 1]
         own = slice(starts[0], starts[-1])
         counts = heaps.counts[first : first + step]
-        part = Heaps(starts - starts[0], heaps.distances[own], heaps.rows[own], counts)
+        part = Heaps(starts - starts[0], heaps.distances[own], heaps.rows[own], counts, heaps.rough)
         yield frozen(rows.toarray() if sparse.issparse(rows) else rows), part
 
 
@@ -103,7 +115,7 @@ def search_again(
         return
     starts, counting = heaps.starts[queries], len(heaps.counts) > 0
     sizes = heaps.starts[queries + 1] - starts
-    fresh = (new_lists if counting else new_heaps)(sizes, heaps.distances[starts])
+    fresh = (new_lists if counting else new_heaps)(sizes, heaps.distances[starts], heaps.rough)
     fill(frozen(Q[queries]), fresh)
     places = np.repeat(starts - fresh.starts[:-1], sizes) + np.arange(len(fresh.rows))
     heaps.distances[places], heaps.rows[places] = fresh.distances, fresh.rows
@@ -158,20 +170,25 @@ class DenseSearcher(Searcher):
         return self._served > max(free, _SMALL_JOB / cost) and n_queries * cost > _SMALL_JOB / 16
 
     def _fill_directly(self, Q: Array, heaps: Heaps) -> None:
-        compare_listed(self.metric, self.X, Q, np.arange(len(Q)), _NO_LISTS, heaps)
+        compare_all(self.metric, self.X, Q, heaps)
 
     def _fill_indexed(self, Q: Array, heaps: Heaps) -> None:
-        (n, d), k = self.X.shape, heaps.wanted()
-        # In random order, row i enters a heap with chance k / i: k ln(n / k) enter only to leave.
-        # Measuring one costs 60 scanned rows, and a shortlist adds about a third of a scan.
         # A projection's false alarms grow with k, so it is kept for the nearest 1% of the rows.
-        wasteful = d >= _LONG_ROWS and 60 * k * math.log(n / k) > n / 3
-        if self._served > _SCANNED_QUERIES and 100 * k < n and self._projected is not None:
+        few = 100 * heaps.wanted() < len(self.X)
+        if self._served > _SCANNED_QUERIES and few and self._projected is not None:
             search_again(self._fill_single, Q, heaps, self._projected.fill(Q, heaps))
-        elif wasteful and heaps.distances[0] == np.inf and not len(heaps.counts):
-            search_again(self._fill_single, Q, heaps, self._single.fill_by_shortlist(Q, heaps, k))
+        elif self._shortlist_pays(heaps):
+            search_again(self._fill_single, Q, heaps, self._single.fill(Q, heaps, shortlist=True))
         else:
             self._fill_single(Q, heaps)
+
+    def _shortlist_pays(self, heaps: Heaps) -> bool:
+        if len(heaps.counts) or heaps.distances[0] < np.inf or len(self.X) > MAX_ROWS:
+            return False
+        # A heap of one or two rows is as quick, unless the shortlist need measure nothing.
+        least = 1 if heaps.rough else 3
+        # Hamming distances tie too often.
+        return least <= heaps.wanted() <= _LONGEST_SHORTLIST and self.metric.kind != HAMMING
 
     def _fill_single(self, Q: Array, heaps: Heaps) -> None:
         search_again(self._fill_double, Q, heaps, self._single.fill(Q, heaps))
@@ -221,7 +238,7 @@ class PrecomputedSearcher(Searcher):
         else:
             select(len(Q), frozen(Q), heaps, cost=Q.size)
 
-    def nearest(self, Q: Matrix, k: int) -> NeighborTable:
+    def nearest(self, Q: Matrix, k: int, rough: bool = False) -> NeighborTable:
         if sparse.issparse(Q) and (fewest := np.diff(Q.indptr).min()) < k:
             raise ValueError(
                 f"{k} neighbors per sample are required, but a row of the precomputed graph "

@@ -5,6 +5,7 @@ import numpy as np
 from fastclf._core.aligned import aligned
 from fastclf._core.arrays import Array
 from fastclf._core.simd.instruction import VECTOR_BYTES
+from fastclf._core.threads.limits import thread_count
 from fastclf._pairwise.tile import HEIGHT
 from fastclf.neighbors._search.embedding import Embedding
 from fastclf.neighbors._search.loops.build_index import (
@@ -15,13 +16,12 @@ from fastclf.neighbors._search.loops.build_index import (
 )
 from fastclf.neighbors._search.loops.dense_scan import EmbeddedRows, Panels, ScanState
 from fastclf.neighbors._search.loops.distance import COSINE, MINKOWSKI
-from fastclf.neighbors._search.loops.heap import VACANT, Heaps, new_heaps, sorted_table
+from fastclf.neighbors._search.loops.heap import Heaps
 from fastclf.neighbors._search.loops.traversal import (
     MAX_DEPTH,
     QUERY_BLOCK,
     KdTree,
     find_homes,
-    rerank_shortlist,
     walk,
 )
 
@@ -99,7 +99,7 @@ def scan_cost(search: ScanState, n_rows: float) -> float:
 
 def query_block_size(n_queries: int, most: int, cost: float) -> int:
     """Return whole tiles of queries for a task: few enough to share out, and to end soon."""
-    tasks = 4 + int(cost / _LONGEST_TASK)
+    tasks = 2 * max(2, thread_count()) + int(cost / _LONGEST_TASK)
     return min(most, HEIGHT * -(-n_queries // (tasks * HEIGHT)))
 
 
@@ -119,24 +119,15 @@ class KdIndex:
         self._embedding, self._screen = embedding, embedding.screen(patience)
         self._panels, self._tree = build_tree(embedding(X), leaf_size)
 
-    def _search(self, Q: Array, heaps: Heaps) -> ScanState:
-        embedding, alarms = self._embedding, np.zeros(len(Q), np.int64)
-        return ScanState(embedding.metric, self._screen, self._panels, embedding(Q), heaps, alarms)
+    def fill(self, Q: Array, heaps: Heaps, shortlist: bool = False) -> Array:
+        """Search, and return the queries that were abandoned because the screen was too coarse.
 
-    def fill(self, Q: Array, heaps: Heaps) -> Array:
-        """Search, and return the queries that were abandoned because the screen was too coarse."""
-        search = self._search(Q, heaps)
+        With `shortlist`, the heaps must be empty. Rows are ranked on the screen, and only those
+        that remain on top are measured. A query is abandoned if a near tie outruns its list.
+        """
+        embedding, screen, alarms = self._embedding, self._screen, np.zeros(len(Q), np.int64)
+        if shortlist:
+            screen = screen._replace(ranked=heaps.wanted(), patience=0)
+        search = ScanState(embedding.metric, screen, self._panels, embedding(Q), heaps, alarms)
         search_tree(search, self._tree)
         return search.abandoned()
-
-    def fill_by_shortlist(self, Q: Array, heaps: Heaps, k: int) -> Array:
-        """Search in the embedding alone, and then measure only the rows that remain on top.
-
-        Return the queries whose list ended in a near tie, and so may have been too short.
-        """
-        search, listed = self._search(Q, heaps), k + 4 + k // 16
-        lists, doubtful = new_heaps(np.full(len(Q), listed)), np.empty(len(Q), bool)
-        ranking = self._screen._replace(exact=False, patience=VACANT)
-        search_tree(search._replace(screen=ranking, heaps=lists), self._tree)
-        rerank_shortlist(len(Q), search, *sorted_table(lists, listed), doubtful, cost=k * Q.size)
-        return np.flatnonzero(doubtful)

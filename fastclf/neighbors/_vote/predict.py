@@ -36,6 +36,11 @@ def make_rule(model: VoteSettings, n_classes: int) -> VoteRule:
     return VoteRule(n_classes, weighting_of(model.weights), model.tie_break == "nearest")
 
 
+def counts_alone(model: VoteSettings) -> bool:
+    """Say whether a classifier's vote depends on nothing but the number of voters in each class."""
+    return weighting_of(model.weights) == UNIFORM and model.tie_break == "lowest"
+
+
 def _check_weights(weights: Array, distances: Array) -> Array:
     if not (valid := np.isfinite(weights) & (weights >= 0)).all():
         raise ValueError(

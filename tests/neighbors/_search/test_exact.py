@@ -37,10 +37,7 @@ def searcher(path, X, name="euclidean", **params):
     index = KdIndex(embedding, forced.X, len(X) if path == "scan" else 7, VACANT)
 
     def by_shortlist(Q, heaps):
-        if len(heaps.counts):
-            return index.fill(Q, heaps)
-        doubtful = index.fill_by_shortlist(Q, heaps, len(heaps.rows) // len(Q))
-        return search_again(index.fill, Q, heaps, doubtful)
+        search_again(index.fill, Q, heaps, index.fill(Q, heaps, shortlist=not len(heaps.counts)))
 
     forced.fill = by_shortlist if path == "shortlist" else index.fill
     return forced
@@ -92,7 +89,7 @@ def test_other_metrics_are_a_stable_sort(path, name, problem):
 def _settings(name, d, rng):
     mixing = rng.normal(size=(d, d)) + 3 * np.sqrt(d) * np.eye(d)
     return {
-        "cosine": ("cosine", {}),
+        **{plain: (plain, {}) for plain in ("euclidean", "sqeuclidean", "cosine")},
         "mahalanobis": ("mahalanobis", {"VI": mixing @ mixing.T}),
         "seuclidean": ("seuclidean", {"V": rng.uniform(0.1, 9, d)}),
         "weighted": ("minkowski", {"p": 1.5, "w": rng.integers(0, 4, d) + np.eye(d)[0]}),
@@ -109,7 +106,8 @@ def test_rounded_metrics_match_scipy_and_agree_on_every_path(name, problem, seed
     close = {"rtol": 1e-11, "atol": 1e-14 * (name == "cosine")}
     assert_allclose(distances, np.sort(expected)[:, :k], **close)
     assert_allclose(distances, np.take_along_axis(expected, rows, axis=1), **close)
-    others = PATHS[1:4] + ["projection"] * (name != "minkowski") + ["sparse"] * (name == "cosine")
+    others = [path for path in PATHS[1:] if path != "projection" or name != "minkowski"]
+    others += ["sparse"] * (name == "cosine")
     for path in others:
         assert_same(searcher(path, X, name, **params).nearest(Q, k), (distances, rows))
 
@@ -140,6 +138,23 @@ def test_radius_search_includes_the_boundary(path, problem):
     *found, pointers = concatenate(searcher(path, X).within(Q, radii))
     assert_same(found, (distances[inside], rows[inside]))
     assert_array_equal(np.diff(pointers), inside.sum(axis=1))
+
+
+@pytest.mark.parametrize("name", ["euclidean", "sqeuclidean", "seuclidean", "mahalanobis"])
+@given(problem=problems(), seed=seeds, scale=st.sampled_from([1, 1e-170, 1e120]))
+def test_a_rough_search_finds_the_same_rows(name, problem, seed, scale):
+    X, Q, k = problem[0] * scale, problem[1] * scale, problem[2]
+    name, params = _settings(name, X.shape[1], np.random.default_rng(seed))
+    distances, rows = searcher("direct", X, name, **params).nearest(Q, len(X))
+    found = searcher("shortlist", X, name, **params).nearest(Q, k, rough=True).rows
+    assert_array_equal(np.sort(found), np.sort(rows[:, :k]))
+    for path in ("boxes", "float64", "projection"):
+        radii = np.nextafter(distances[:, k - 1], np.resize([0, np.inf], len(Q)))
+        _, found, starts = concatenate(searcher(path, X, name, **params).within(Q, radii, True))
+        for own, true, inside in zip(
+            np.split(found, starts[1:-1]), rows, distances <= radii[:, None], strict=True
+        ):
+            assert_array_equal(np.sort(own), np.sort(true[inside]))
 
 
 @pytest.mark.parametrize("path", PATHS)

@@ -1,4 +1,4 @@
-"""Searches that need no index: over all rows, over a shortlist, or along rows of distances."""
+"""Searches that need no index: over all rows, or along rows of distances."""
 
 import numpy as np
 
@@ -6,31 +6,23 @@ from fastclf._core import simd
 from fastclf._core.arrays import Array, Csr
 from fastclf._core.threads.parallel import parallel
 from fastclf.neighbors._search.loops.distance import Metric, RowPair, distance
-from fastclf.neighbors._search.loops.heap import VACANT, Heaps, bound, offer
+from fastclf.neighbors._search.loops.heap import Heaps, bound, offer
 
 _GROUP = 8  # Queries in one task.
 
 
 @parallel
-def _compare(
-    task: int, metric: Metric, X: Array, Q: Array, order: Array, lists: Array, heaps: Heaps
-) -> None:
-    d, listed = X.shape[1], lists.shape[1]
-    for i in range(listed if listed else len(X)):
-        for at in range(task * _GROUP, min(len(order), (task + 1) * _GROUP)):
-            query = simd.item(order, at)
-            row = simd.item(lists, query * listed + i) if listed else i
-            if row != VACANT:
-                found = distance(metric, RowPair(Q, query * d, X, row * d, d), bound(heaps, query))
-                offer(heaps, query, found, row)
+def _compare(task: int, metric: Metric, X: Array, Q: Array, heaps: Heaps) -> None:
+    n, d = X.shape
+    for row in range(n):
+        for query in range(task * _GROUP, min(len(Q), (task + 1) * _GROUP)):
+            found = distance(metric, RowPair(Q, query * d, X, row * d, d), bound(heaps, query))
+            offer(heaps, query, found, row)
 
 
-def compare_listed(
-    metric: Metric, X: Array, Q: Array, order: Array, lists: Array, heaps: Heaps
-) -> None:
-    """Offer each query the rows on its list, or all rows if the lists are empty."""
-    cost = Q.size * (lists.shape[1] or len(X))
-    _compare(-(-len(Q) // _GROUP), metric, X, Q, order, lists, heaps, cost=cost)
+def compare_all(metric: Metric, X: Array, Q: Array, heaps: Heaps) -> None:
+    """Offer each query every row."""
+    _compare(-(-len(Q) // _GROUP), metric, X, Q, heaps, cost=Q.size * len(X))
 
 
 @parallel

@@ -3,7 +3,8 @@
 Rows are *embedded*: mapped to short float32 vectors whose distances never exceed the true ones by
 more than a known allowance for rounding. The register tile compares embedded distances with each
 query's limit, and only rows within it have their float64 distance computed and are offered to the
-heap. A poor embedding therefore costs time, but cannot change an answer.
+heap: at once, or by `rerank` from a list. A poor embedding therefore costs time, but cannot change
+an answer.
 """
 
 import math
@@ -27,6 +28,10 @@ from fastclf.neighbors._search.loops.distance import (
     distance,
 )
 from fastclf.neighbors._search.loops.heap import Heaps, bound, offer
+from fastclf.neighbors._search.loops.shortlist import LEAST, capacity, insert
+
+_UNCLAMPED = 1e22  # Below this square, neither of two rows was clamped as it was embedded.
+_NEAR = 2.0**-12  # Values this close, relative to their size, count as a near tie.
 
 
 class Screen(NamedTuple):
@@ -37,8 +42,10 @@ class Screen(NamedTuple):
     growth: float  #: One plus the relative error.
     floor: float  #: Smaller values may have underflowed.
     shrink: float  #: If positive, use ``shrink * (|q|^2 + |x|^2) - 2 q.x`` for squared distances.
-    patience: int  #: Abandon a query after this many false alarms.
-    exact: bool = True  #: If not, the embedded value itself goes to the heap.
+    patience: int  #: Abandon a query after this many false alarms. `VACANT` means never.
+    tight: bool  #: The distances are Euclidean and not projected, so a value bounds them above too.
+    ranked: int = 0  #: If positive, rows go on a shortlist of this many and their near ties.
+    measured: bool = True  #: If not, a shortlist's own values go to the heap.
 
 
 class EmbeddedRows(NamedTuple):
@@ -81,15 +88,14 @@ class QueryBlock(NamedTuple):
     limits: Array
     active: Array  #: Positions in the block of the queries that need the rows being scanned.
     spill: Array
+    shortlists: Array  #: Each query's entries, after `MAX_WIDTH` places of padding.
+    margins: Array
 
 
 @inline
-def limit(search: ScanState, query: int) -> float:
-    """Return the largest value that the tile can give for a row that belongs in the heap."""
-    (kind, p, _), screen = search.metric, search.screen
-    reach, n_features = bound(search.heaps, query), search.panels.X.shape[1]
-    if not screen.exact:
-        return reach
+def limit_at(search: ScanState, query: int, reach: float) -> float:
+    """Return the largest value that the tile can give for a row within `reach` of the query."""
+    (kind, p, _), screen, n_features = search.metric, search.screen, search.panels.X.shape[1]
     if kind == HAMMING:  # The tile counts features, and rounding can only make two values equal.
         return reach * n_features + 0.5
     if kind == COSINE:  # The chord between unit rows. The second term is the cosine's rounding.
@@ -107,14 +113,54 @@ def limit(search: ScanState, query: int) -> float:
     return value * screen.growth + screen.floor
 
 
+@inline
+def limit(search: ScanState, query: int) -> float:
+    """Return the largest value that the tile can give for a row that belongs in the heap."""
+    return limit_at(search, query, bound(search.heaps, query))
+
+
+@inline
+def upper_bound(search: ScanState, query: int, value: float) -> float:
+    """Return a distance that a row with this value on a `tight` screen cannot exceed.
+
+    For an embedded distance e, the expansion loses at most a share ``2 (1 - shrink)`` of
+    ``|q|^2 + |x|^2``, and that sum is at most ``3 |q|^2 + 2 e^2``.
+    """
+    screen, norm = search.screen, simd.item(search.queries.norms, query)
+    lost = 6 * (1 - screen.shrink) * norm if screen.shrink else 0.0
+    square = (max(value, 0.0) + lost + screen.floor) / max(7 - 6 * screen.growth, 0.0)
+    reach = (math.sqrt(square) + screen.slack * math.sqrt(norm + screen.floor)) / screen.scale
+    if max(square, norm) > _UNCLAMPED:
+        return math.inf
+    return (reach * reach if search.metric.kind == SQEUCLIDEAN else reach) + 1e-300
+
+
+@inline
+def _margin(search: ScanState, query: int) -> float:
+    """Return the part of the allowance for near ties that does not grow with the distance."""
+    least, shrink = limit_at(search, query, 0.0), search.screen.shrink
+    if search.metric.kind > COSINE:
+        return 3 * least
+    # A square (r + s)^2 is at most r^2 (1 + e) + s^2 (1 + 1 / e), for any e.
+    lost = 6 * (1 - shrink) * search.queries.norms[query] if shrink else 0.0
+    return float(least * 4 / _NEAR + lost)
+
+
 @subroutine
 def new_query_block(search: ScanState, queries: Array) -> QueryBlock:
     """Start work on some queries."""
-    like = search.panels.values
+    like, size = search.panels.values, capacity(search.screen.ranked)
     limits, spill = simd.scratch(len(queries), like), simd.scratch(HEIGHT * simd.width(like), like)
     for i in range(len(limits)):
         limits[i] = limit(search, queries[i]) if i < len(queries) else -math.inf
-    return QueryBlock(queries, limits, np.empty(len(queries), np.int64), spill)
+    n_lists, stride = len(queries) if size else 0, size + simd.MAX_WIDTH
+    margins = np.empty(n_lists)
+    shortlists = simd.scratch(n_lists * stride, margins)
+    for i in range(n_lists):
+        margins[i], shortlists[i * stride + simd.MAX_WIDTH - 1] = _margin(search, queries[i]), 0.0
+        for at in range(i * stride + simd.MAX_WIDTH, (i + 1) * stride):
+            shortlists[at] = math.inf
+    return QueryBlock(queries, limits, np.empty(len(queries), np.int64), spill, shortlists, margins)
 
 
 @inline
@@ -137,38 +183,75 @@ def _admit(search: ScanState, block: QueryBlock, member: int, slot: int, at: int
     metric, screen, panels, queries, heaps, alarms = search
     query, d = simd.item(block.queries, member), panels.X.shape[1]
     values, twins = simd.load(block.spill, at), simd.load(panels.twins, slot)
-    waiting = simd.bits((values <= simd.item(block.limits, member)) & (twins >= 0.0))
-    size = simd.item(heaps.starts, query + 1) - simd.item(heaps.starts, query)
-    listing = len(heaps.counts) > 0
-    if listing and simd.item(heaps.counts, query) >= size:
-        heaps.counts[query] += simd.count_bits(waiting)
-        return
-    while waiting:
-        lanes = waiting
-        # Taking the most promising row first spares a small heap the others. A large one takes all.
-        if size < 16 and simd.count_bits(lanes) > 1:
-            lanes &= simd.bits(values == simd.smallest(values))
-            lanes = lanes if lanes else waiting
+    waiting = (values <= simd.item(block.limits, member)) & (twins >= 0.0)
+    # Taking the most promising row first spares a small heap the others. A large one takes all.
+    choosy = simd.item(heaps.starts, query + 1) - simd.item(heaps.starts, query) < 16
+    while simd.bits(waiting):
+        lanes = simd.bits(waiting)
+        if choosy and simd.count_bits(lanes) > 1:
+            least = simd.smallest(simd.where(waiting, values, math.inf))
+            lanes = simd.bits(waiting & (values == least))
         lane = simd.lowest_bit(lanes)
         row, reach = simd.item(panels.rows, slot + lane), bound(heaps, query)
-        found = simd.item(block.spill, at + lane)
-        if screen.exact:
-            found = distance(metric, RowPair(queries.X, query * d, panels.X, row * d, d), reach)
+        found = distance(metric, RowPair(queries.X, query * d, panels.X, row * d, d), reach)
         if offer(heaps, query, found, row):
-            waiting ^= 1 << lane
-            if listing:
-                alarms[query] -= 1  # A long list may cost as much again in false alarms.
-            else:
-                block.limits[member] = limit(search, query)
-                waiting &= simd.bits(values <= simd.item(block.limits, member))
-                values = simd.where(simd.lane_numbers(values) == lane, math.inf, values)
+            block.limits[member] = limit(search, query)
+            waiting &= ~(simd.lane_numbers(values) == lane)
+            waiting &= values <= simd.item(block.limits, member)
             continue
-        refused = twins == simd.item(panels.twins, slot + lane)
-        waiting, values = waiting & ~simd.bits(refused), simd.where(refused, math.inf, values)
+        waiting &= ~(twins == simd.item(panels.twins, slot + lane))
         alarms[query] += found > reach * (1 + 1e-9)  # No screen could have rejected a tie.
         if alarms[query] > screen.patience:
             block.limits[member] = -math.inf
             return
+
+
+@inline
+def _passing(search: ScanState, block: QueryBlock, member: int, slot: int, at: int) -> int:
+    """Return a bit for each row of a panel whose value, at ``spill[at:]``, is within the limit."""
+    within = simd.load(block.spill, at) <= simd.item(block.limits, member)
+    return int(simd.bits(within & (simd.load(search.panels.twins, slot) >= 0.0)))
+
+
+@inline
+def _append(search: ScanState, block: QueryBlock, member: int, slot: int, at: int) -> None:
+    """Add the passing rows to a query's list, with their values, as far as they fit."""
+    (starts, values, rows, counts, _), query = search.heaps, simd.item(block.queries, member)
+    lanes = _passing(search, block, member, slot, at)
+    place, stop = simd.item(starts, query) + simd.item(counts, query) + 1, starts[query + 1]
+    counts[np.uint64(query)] += simd.count_bits(lanes)
+    for i in range(place, min(place + simd.count_bits(lanes), stop)):
+        lane = simd.lowest_bit(lanes)
+        rows[np.uint64(i)] = simd.item(search.panels.rows, slot + lane)
+        values[np.uint64(i)] = simd.item(block.spill, at + lane)
+        lanes &= lanes - 1
+
+
+@inline
+def near_ties(search: ScanState, block: QueryBlock, member: int, value: float) -> float:
+    """Return a value above which a row is unlikely to be truly nearer than one with this value.
+
+    It need not be a bound, since `rerank` checks the result against `limit`.
+    """
+    growth = search.screen.growth
+    return float(value * (growth * growth + _NEAR) + simd.item(block.margins, member))
+
+
+@inline
+def _shortlist(search: ScanState, block: QueryBlock, member: int, slot: int, at: int) -> None:
+    """Put the passing rows on a query's shortlist, and lower its limit to what that still takes."""
+    ranked, lanes = search.screen.ranked, _passing(search, block, member, slot, at)
+    size, entries = capacity(ranked), block.shortlists
+    start = (member + 1) * simd.MAX_WIDTH + member * size
+    while lanes:
+        lane = simd.lowest_bit(lanes)
+        lanes &= lanes - 1
+        row = simd.item(search.panels.rows, slot + lane)
+        insert(entries, start, size, simd.item(block.spill, at + lane), row)
+    last = simd.item(entries, start + size - 1)
+    below_last = last * (1 - 1e-6) if last > 2 * LEAST else -math.inf
+    most = near_ties(search, block, member, simd.item(entries, start + ranked - 1))
+    block.limits[np.uint64(member)] = min(most, below_last)
 
 
 @inline
@@ -234,4 +317,9 @@ def scan(search: ScanState, block: QueryBlock, count: int, start: int, stop: int
                 r = simd.lowest_bit(hits)
                 hits &= hits - 1
                 member = simd.item(block.active, first + r)
-                _admit(search, block, member, slot, r * width)
+                if len(search.heaps.counts):
+                    _append(search, block, member, slot, r * width)
+                elif search.screen.ranked:
+                    _shortlist(search, block, member, slot, r * width)
+                else:
+                    _admit(search, block, member, slot, r * width)

@@ -14,8 +14,8 @@ from fastclf._core.compile.jit import inline
 #: Those up to `COSINE` rank rows as the Euclidean distance of their embeddings does.
 EUCLIDEAN, SQEUCLIDEAN, COSINE, MANHATTAN, CHEBYSHEV, HAMMING, MINKOWSKI = range(7)
 
-_TINY, _HUGE = 1e-140, 1e140  # Between these, a sum has lost nothing to underflow or overflow.
-_CLOSE = 1e-6  # Under this, one minus a cosine has lost too many digits.
+TINY, HUGE = 1e-140, 1e140  # Between these, a sum has lost nothing to underflow or overflow.
+CLOSE = 1e-6  # Under this, one minus a cosine has lost too many digits.
 _PARALLEL = 1e-31  # A squared sine that the rounding of a row's entries can explain.
 _LONG = 32  # From this many features on, a vector sum that may reject a row pays for itself.
 
@@ -72,7 +72,7 @@ def _norm(metric: Metric, pair: RowPair) -> float:
             return largest
         if kind in (MANHATTAN, HAMMING):
             return total / pair.length if kind == HAMMING else total
-        if _TINY < total < _HUGE or not 0 < largest < math.inf or unit == largest:
+        if TINY < total < HUGE or not 0 < largest < math.inf or unit == largest:
             return unit * (math.sqrt(total) if kind == EUCLIDEAN else total ** (1 / p))
         unit = largest
 
@@ -100,14 +100,14 @@ def _cosine(pair: RowPair) -> float:
         for f in range(length):
             x, z = simd.item(a, i + f) * scale_a, simd.item(b, j + f) * scale_b
             ab, aa, bb = ab + x * z, aa + x * x, bb + z * z
-        if _TINY < aa < _HUGE and _TINY < bb < _HUGE:
+        if TINY < aa < HUGE and TINY < bb < HUGE:
             cosine = ab / math.sqrt(aa * bb)
-            if 1 - cosine > _CLOSE:
+            if 1 - cosine > CLOSE:
                 return min(1 - cosine, 2.0)
             sine_squared = _squared_rejection(pair, scale_a, scale_b, ab / bb, bb) / aa
             return sine_squared / (1 + cosine) if sine_squared > _PARALLEL else 0.0
-        scale_a *= 2.0**300 if aa <= _TINY else 2.0**-300 if aa >= _HUGE else 1.0
-        scale_b *= 2.0**300 if bb <= _TINY else 2.0**-300 if bb >= _HUGE else 1.0
+        scale_a *= 2.0**300 if aa <= TINY else 2.0**-300 if aa >= HUGE else 1.0
+        scale_b *= 2.0**300 if bb <= TINY else 2.0**-300 if bb >= HUGE else 1.0
     return 1.0  # A row of zeros has no direction.
 
 
@@ -122,7 +122,7 @@ def _surely_beyond(pair: RowPair, square: float) -> bool:
     left = length - whole
     rest = simd.load(a, i + whole, left) - simd.load_like(sums, b, j + whole, left)
     total = simd.total(simd.fma(rest, rest, sums))
-    return bool(square * (1 + 1e-8) + _TINY < total < _HUGE)
+    return bool(square * (1 + 1e-8) + TINY < total < HUGE)
 
 
 @inline
@@ -140,6 +140,6 @@ def distance(metric: Metric, pair: RowPair, bound: float) -> float:
             total += difference * difference
         if squared:
             return total
-        if _TINY < total < _HUGE:
+        if TINY < total < HUGE:
             return math.sqrt(total)
     return _norm(metric, pair)

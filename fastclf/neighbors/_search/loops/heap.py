@@ -27,6 +27,8 @@ class Heaps(NamedTuple):
     #: If this is not empty, each heap is a list: the radius, and then the rows within it as they
     #: were met. A count that is more than the list can hold is an upper bound.
     counts: Array
+    #: Only which rows get in matters, so an upper bound may stand in for a distance.
+    rough: bool
 
     def wanted(self) -> int:
         """Return how many rows a query must meet before its bound is of any use."""
@@ -60,19 +62,19 @@ def starts_of(sizes: Array) -> Array:
     return starts
 
 
-def new_heaps(sizes: Array, radii: Array | None = None) -> Heaps:
+def new_heaps(sizes: Array, radii: Array | None = None, rough: bool = False) -> Heaps:
     """Make heaps of the given sizes, which admit no row beyond their radii."""
     starts = starts_of(sizes)
     distances = np.full(starts[-1], np.inf) if radii is None else np.repeat(radii, sizes)
-    return Heaps(starts, distances, np.full(starts[-1], VACANT), np.zeros(0, np.int64))
+    return Heaps(starts, distances, np.full(starts[-1], VACANT), np.zeros(0, np.int64), rough)
 
 
-def new_lists(sizes: Array, radii: Array) -> Heaps:
+def new_lists(sizes: Array, radii: Array, rough: bool = False) -> Heaps:
     """Make lists of the given sizes, which include the place of the radius."""
     starts = starts_of(sizes)
     distances, rows = np.empty(starts[-1]), np.empty(starts[-1], np.int64)
     distances[starts[:-1]], rows[starts[:-1]] = radii, VACANT
-    return Heaps(starts, distances, rows, np.zeros(len(sizes), np.int64))
+    return Heaps(starts, distances, rows, np.zeros(len(sizes), np.int64), rough)
 
 
 @inline
@@ -89,7 +91,7 @@ def is_after(distance: float, row: int, other_distance: float, other_row: int) -
 
 @inline
 def _replace_top(heaps: Heaps, start: int, stop: int, distance: float, row: int) -> None:
-    _, distances, rows, _ = heaps
+    distances, rows = heaps.distances, heaps.rows
     at, child = start, start + 1
     while child < stop:
         other = min(child + 1, stop - 1)
@@ -119,12 +121,27 @@ def offer(heaps: Heaps, query: int, distance: float, row: int) -> bool:
     return True
 
 
+@inline
+def _reverse_if_descending(heaps: Heaps, start: int, stop: int) -> bool:
+    distances, rows = heaps.distances, heaps.rows
+    for at in range(start + 1, stop):
+        if is_after(distances[at], rows[at], distances[at - 1], rows[at - 1]):
+            return False
+    for at in range(start, (start + stop) // 2):
+        other = start + stop - 1 - at
+        distances[at], distances[other] = distances[other], distances[at]
+        rows[at], rows[other] = rows[other], rows[at]
+    return True
+
+
 @parallel
 def _sort(task: int, heaps: Heaps) -> None:
-    starts, distances, rows, _ = heaps
+    starts, distances, rows, _, _ = heaps
     for query in range(task * _CHUNK, min(len(starts) - 1, (task + 1) * _CHUNK)):
-        start = starts[query]
-        for last in range(starts[query + 1] - 1, start, -1):
+        start, stop = starts[query], starts[query + 1]
+        if _reverse_if_descending(heaps, start, stop):
+            continue
+        for last in range(stop - 1, start, -1):
             distance, row = distances[last], rows[last]
             distances[last], rows[last] = distances[start], rows[start]
             _replace_top(heaps, start, last, distance, row)

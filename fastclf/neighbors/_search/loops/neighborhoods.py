@@ -17,6 +17,7 @@ from fastclf.neighbors._search.loops.heap import (
 )
 
 _FEW = 16  # Up to this many neighbours are sorted by insertion.
+_DIGIT = 11  # The most bits in a digit: its places then fill a quarter of a core's first cache.
 _TASK = 1 << 13  # Neighbours in one task.
 _LARGEST = np.finfo(np.float64).max
 
@@ -30,49 +31,54 @@ def _copy(distances: Array, rows: Array, at: int, out: Neighborhoods, to: int, n
 
 
 @inline
-def _choose_buckets(source: Neighborhoods, at: int, n: int, buckets: Array) -> None:
-    """Spread n neighbours over as many buckets: by distance, or by row if all are equally far."""
+def _quantise(source: Neighborhoods, at: int, n: int, top: int, keys: Array) -> None:
+    """Give n neighbours keys from 0 to `top`: by distance, or by row if all are equally far.
+
+    A key fills the upper half of an integer, and the neighbour's position the lower.
+    """
     first = simd.item(source.distances, at)
     lows = highs = simd.full(source.distances, first)
     for i in range(0, n, simd.width(lows)):
-        values = simd.load(source.distances, at + i, n - i)
-        highs = simd.maximum(highs, values)
-        lows = simd.minimum(lows, simd.where(simd.lane_numbers(lows) < n - i, values, first))
+        values = simd.load(source.distances, at + min(i, n - simd.width(lows)))
+        lows, highs = simd.minimum(lows, values), simd.maximum(highs, values)
     low, high = simd.smallest(lows), simd.largest(highs)
     if low < high:
         span = min(high - low, _LARGEST)
         for i in range(n):
-            buckets[i] = min((simd.item(source.distances, at + i) - low) / span, 1.0) * (n - 1)
+            share = min((simd.item(source.distances, at + i) - low) / span, 1.0)
+            keys[i] = np.int64(np.int32(share * top)) << 32 | i
         return
     least = most = simd.item(source.rows, at)
     for row in source.rows[at : at + n]:
         least, most = min(least, row), max(most, row)
     for i in range(n):
-        buckets[i] = (simd.item(source.rows, at + i) - least) / (most - least) * (n - 1)
+        keys[i] = int((simd.item(source.rows, at + i) - least) / (most - least) * top) << 32 | i
 
 
 @inline
-def _distribute(
-    source: Neighborhoods, at: int, out: Neighborhoods, to: int, n: int, buckets: Array, ends: Array
-) -> None:
-    """Copy n neighbours bucket by bucket, and leave the end of each bucket in `ends`."""
-    for bucket in range(n + 1):
-        ends[bucket] = 0
-    for i in range(n):
-        ends[np.uint32(buckets[i] + 1)] += 1
-    total = 0
-    for bucket in range(n):
-        total = ends[bucket] = total + ends[bucket]
-    for i in range(n):
-        own = np.uint32(buckets[i])
-        place = np.uint64(to + ends[own])
-        ends[own] += 1
-        out.distances[place] = simd.item(source.distances, at + i)
-        out.rows[place] = simd.item(source.rows, at + i)
+def _radix_sort(keys: Array, spare: Array, n: int, bits: int, places: Array) -> None:
+    """Sort keys of two digits, each of so many bits."""
+    base = 1 << bits
+    for digit in range(2 * base):
+        places[digit] = 0
+    for key in keys[:n]:
+        places[np.uint64(key >> 32 & base - 1)] += 1
+        places[np.uint64(base + (key >> 32 + bits))] += 1
+    lower = upper = 0
+    for digit in range(base):
+        places[digit], lower = lower, lower + places[digit]
+        places[base + digit], upper = upper, upper + simd.item(places, base + digit)
+    for key in keys[:n]:
+        own = np.uint64(key >> 32 & base - 1)
+        spare[np.uint64(places[own])], places[own] = key, places[own] + 1
+    for key in spare[:n]:
+        own = np.uint64(base + (key >> 32 + bits))
+        keys[np.uint64(places[own])], places[own] = key, places[own] + 1
 
 
 @inline
-def _insertion_sort(out: Neighborhoods, start: int, stop: int) -> None:
+def insertion_sort(out: Neighborhoods, start: int, stop: int) -> None:
+    """Sort a range of neighbours that is short, or nearly in order."""
     distances, rows, _ = out
     for i in range(start + 1, stop):
         distance, row, at = simd.item(distances, i), simd.item(rows, i), i
@@ -85,27 +91,37 @@ def _insertion_sort(out: Neighborhoods, start: int, stop: int) -> None:
 
 
 @inline
-def _bucket_sort(
-    source: Neighborhoods, at: int, out: Neighborhoods, to: int, n: int, work: Array
+def _nearly_sort(
+    source: Neighborhoods, at: int, out: Neighborhoods, to: int, n: int, work: Array, places: Array
 ) -> None:
-    """Sort n neighbours into `out`, and spoil them in `source`.
+    """Copy n neighbours to `out`, in order but for short runs, and spoil them in `source`.
 
-    Distances within a radius are spread evenly enough for this to take linear time. A crowded
-    bucket goes back to `source` and is spread again.
+    There are far more keys than neighbours, so few share one. Where many do, they go back to
+    `source` and get finer keys.
     """
-    buckets, ends, stack = work[0], work[1], work[2]
+    keys, spare, stack = work[0], work[1], work[2]
     stack[0], stack[1], top = 0, n, 2
     while top:
         top -= 2
-        first, count, start = stack[top], stack[top + 1], 0
-        _choose_buckets(source, at + first, count, buckets)
-        _distribute(source, at + first, out, to + first, count, buckets, ends)
-        for bucket in range(count):
-            size = ends[bucket] - start
-            if size > _FEW:
-                _copy(out.distances, out.rows, to + first + start, source, at + first + start, size)
-                stack[top], stack[top + 1], top = first + start, size, top + 2
-            start = ends[bucket]
+        first, count, bits = stack[top], stack[top + 1], 4
+        while bits < _DIGIT and 1 << 2 * bits < 32 * count:
+            bits += 1
+        _quantise(source, at + first, count, (1 << 2 * bits) - 1, keys)
+        _radix_sort(keys, spare, count, bits, places)
+        for i in range(count):
+            own, place = at + first + (keys[i] & 0xFFFFFFFF), np.uint64(to + first + i)
+            out.distances[place] = simd.item(source.distances, own)
+            out.rows[place] = simd.item(source.rows, own)
+        start = 0
+        while start + _FEW < count:
+            key, stop = simd.item(keys, start) >> 32, start + 1
+            if simd.item(keys, start + _FEW) >> 32 == key:
+                while stop < count and simd.item(keys, stop) >> 32 == key:
+                    stop += 1
+                run, size = first + start, stop - start
+                _copy(out.distances, out.rows, to + run, source, at + run, size)
+                stack[top], stack[top + 1], top = run, size, top + 2
+            start = stop
 
 
 @parallel
@@ -116,15 +132,15 @@ def _move_lists(
     longest = 0
     for i in range(edges[task], edges[task + 1]):
         longest = max(longest, out.starts[queries[i] + 1] - out.starts[queries[i]])
-    work = np.empty((3, longest + 1), np.int32)
+    work, places = np.empty((3, longest), np.int64), np.empty(2 << _DIGIT, np.int32)
     for i in range(edges[task], edges[task + 1]):
         start, stop = out.starts[queries[i]], out.starts[queries[i] + 1]
         if sort and stop - start > _FEW:
-            _bucket_sort(source, source.starts[i], out, start, stop - start, work)
+            _nearly_sort(source, source.starts[i], out, start, stop - start, work, places)
         else:
             _copy(source.distances, source.rows, source.starts[i], out, start, stop - start)
         if sort:
-            _insertion_sort(out, start, stop)
+            insertion_sort(out, start, stop)
 
 
 def range_edges(counts: Array, size: int) -> Array:

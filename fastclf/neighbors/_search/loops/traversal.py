@@ -1,6 +1,5 @@
-"""The ways to choose which rows a query meets: by boxes, by a list of cells, or by a shortlist."""
+"""The ways to choose which rows a query meets: by boxes, or by a list of cells."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +13,11 @@ from fastclf.neighbors._search.loops.dense_scan import (
     QueryBlock,
     ScanState,
     accumulate,
-    limit,
     new_query_block,
     scan,
 )
-from fastclf.neighbors._search.loops.distance import COSINE, RowPair, distance
-from fastclf.neighbors._search.loops.heap import VACANT, offer
+from fastclf.neighbors._search.loops.distance import COSINE
+from fastclf.neighbors._search.loops.rerank import rerank
 
 #: The most queries that go down the tree together: ten tiles, and a bit each in one integer.
 QUERY_BLOCK = 60
@@ -152,6 +150,7 @@ def walk(task: int, search: ScanState, tree: KdTree, homes: Array, order: Array,
                 top += 4
                 continue
         scan(search, block, _activate(block, members), tree.starts[node], tree.stops[node])
+    rerank(search, block)
 
 
 @parallel
@@ -176,17 +175,4 @@ def probe(
             visit, count = links[visit], count + 1
         if count:
             scan(search, block, count, edges[cell], edges[cell + 1])
-
-
-@parallel
-def rerank_shortlist(
-    query: int, search: ScanState, values: Array, rows: Array, doubtful: Array
-) -> None:
-    """Measure a sorted shortlist until it passes the limit. If it never does, it may lack a row."""
-    X, d = search.panels.X, search.panels.X.shape[1]
-    for i in range(rows.shape[1]):
-        doubtful[query] = rows[query, i] != VACANT and values[query, i] <= limit(search, query)
-        if not doubtful[query]:
-            return
-        pair = RowPair(search.queries.X, query * d, X, rows[query, i] * d, d)
-        offer(search.heaps, query, distance(search.metric, pair, math.inf), rows[query, i])
+    rerank(search, block)
