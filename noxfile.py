@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 from pathlib import Path
 
 import nox
@@ -34,6 +35,12 @@ SKLEARN_TESTS = [
     "tests.test_discriminant_analysis",
     "tests.test_multiclass",
 ]
+TEST_VARIABLES = {
+    # The workers already fill the cores, so an idle thread must sleep and not spin.
+    "OMP_WAIT_POLICY": "passive",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONDONTWRITEBYTECODE": "",  # Many tests start a process, which imports everything.
+}
 
 
 def install(session: nox.Session, *groups: str) -> None:
@@ -45,11 +52,11 @@ def install(session: nox.Session, *groups: str) -> None:
 
 
 def pytest(session: nox.Session, *options: str, **env: str) -> None:
-    """Run the tests on every core: most of their time is compilation, which is serial."""
+    """Run the tests on every core."""
     install(session, "test")
-    # The workers already fill the cores, so an idle thread must sleep and not spin.
-    env |= {"OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}
-    env["PYTHONDONTWRITEBYTECODE"] = ""  # Many tests start a process, which imports everything.
+    env |= TEST_VARIABLES
+    if not (options or session.posargs):  # Otherwise each of pytest's workers compiles everything.
+        session.run("fastclf", "warmup", env=env)
     session.run("pytest", "-n", "auto", "--dist", "worksteal", *options, *session.posargs, env=env)
 
 
@@ -106,6 +113,47 @@ def newest(session: nox.Session) -> None:
 def portability(session: nox.Session) -> None:
     """Compile every estimator for other processors, with no cache, and in several processes."""
     pytest(session, "-m", "portability")
+
+
+@nox.session(default=False)
+def signatures(session: nox.Session) -> None:
+    """Run the tests, and declare the signatures that they need. With --afresh, only those."""
+    install(session, "test")
+    afresh = [word for word in session.posargs if word == "--afresh"]
+    chosen = [word for word in session.posargs if word not in afresh]
+    tests = ["pytest", "-n", "auto", "--dist", "worksteal", "--no-declared-only", *chosen]
+    session.run("python", "-m", "tests.signatures", *afresh, *tests, env=TEST_VARIABLES)
+
+
+@nox.session(default=False)
+def wheel(session: nox.Session) -> None:
+    """Build a wheel with machine code into dist/, and check that nothing compiles with it."""
+    install(session, "test")
+    # Built in this environment, so that the code is for the Numba that it is checked with.
+    hook = {"HATCH_BUILD_HOOK_ENABLE_CUSTOM": "1"}
+    session.run("python", "-m", "hatchling", "build", "--target=wheel", env=hook)
+    built = max(Path("dist").glob("*.whl"), key=lambda path: path.stat().st_mtime)
+    session.run("pytest", "-m", "wheel", env={"FASTCLF_WHEEL": str(built.resolve())})
+
+
+@nox.session(default=False, python=PYTHONS[0])
+def arm(session: nox.Session) -> None:
+    """Compile and run every estimator on Debian's Arm Python, under qemu-user."""
+    if not (shutil.which("qemu-aarch64") and shutil.which("mmdebstrap")):
+        session.error("This needs Debian's packages qemu-user and mmdebstrap.")
+    install(session, "test")
+    root = session.cache_dir.resolve() / "arm"
+    if not (root / "usr/bin/python3").exists():
+        system = ["--variant=extract", "--architectures=arm64", "--include=python3,libstdc++6"]
+        session.run("mmdebstrap", *system, "bookworm", str(root), external=True)
+    session.install("pip")
+    wheels = [f"--platform=manylinux{tag}_aarch64" for tag in ("2014", "_2_27", "_2_28")]
+    target = f"--target={root}/usr/lib/python3/dist-packages"
+    needs = PROJECT["project"]["dependencies"]
+    session.run(
+        "pip", "install", "--quiet", "--upgrade", "--only-binary=:all:", *wheels, target, *needs
+    )
+    session.run("pytest", "-m", "arm", *session.posargs, env={"FASTCLF_ARM_ROOT": str(root)})
 
 
 @nox.session(default=False)

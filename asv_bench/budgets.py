@@ -3,12 +3,13 @@
 import argparse
 import compileall
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import timeit
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +24,8 @@ from benchmarks._racing.measure import best_time, measure_apart, peak_bytes
 from benchmarks._racing.workload import discover
 from benchmarks.pairwise import Tile
 
+ROOT = Path(__file__).resolve().parents[1]
+FIRST_RELEASE = "99a8a87"
 IRIS_SCRIPT = """
 from sklearn.datasets import load_iris
 from {}.svm import SVC
@@ -57,24 +60,70 @@ def python(*args: str, **env: str) -> None:
     subprocess.run(command, env=os.environ | env, stdout=subprocess.DEVNULL, check=True)
 
 
-def cold(what: str, limit: float, *args: str) -> Iterator[Line]:
-    """Time a new process, imports included, with an empty compile cache."""
+def first_run(sources: Path, *args: str) -> float:
+    """Time a new process, imports included, on a copy of a package with an empty compile cache."""
     with tempfile.TemporaryDirectory() as empty:
-        skip = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(Path(fastclf.__file__).parent, Path(empty, "fastclf"), ignore=skip)
+        shutil.copytree(
+            sources, Path(empty, "fastclf"), ignore=shutil.ignore_patterns("__pycache__")
+        )
         compileall.compile_dir(empty, quiet=1)  # As an installer does.
         fresh = dict.fromkeys(["PYTHONPATH", "NUMBA_CACHE_DIR", "HOME", "XDG_CACHE_HOME"], empty)
-        seconds = timeit.timeit(partial(python, "-P", *args, **fresh), number=1)
-    yield Line(f"{what}, empty cache", f"{seconds:.1f} s", f"{limit} s", seconds <= limit)
+        return timeit.timeit(partial(python, "-P", *args, **fresh), number=1)
+
+
+def cold(what: str, *args: str) -> Iterator[Line]:
+    """Time a first run from source, against the first release's."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = Path(folder, "release.zip")
+        subprocess.run(["git", "archive", "-o", archive, FIRST_RELEASE], cwd=ROOT, check=True)
+        shutil.unpack_archive(archive, folder)
+        ours, before = (first_run(Path(root, "fastclf"), *args) for root in (ROOT, folder))
+    measured = f"{ours:.1f} s, {ours / before:.0%} of {FIRST_RELEASE}"
+    yield Line(f"{what}, empty cache", measured, "60%", ours <= 0.6 * before)
+
+
+def in_turns(*runs: Callable[[], object]) -> list[float]:
+    """Return the best time of each run. Taking turns spreads a machine's noise over them all."""
+    rounds = [[timeit.timeit(run, number=1) for run in runs] for _ in range(6)]
+    return [min(times) for times in zip(*rounds, strict=True)]
 
 
 def warm_start() -> Iterator[Line]:
-    """Time a new process that imports, fits and predicts, against scikit-learn's."""
+    """Time a new process that fits and predicts, against scikit-learn's, and a comparison."""
     scripts = [partial(python, "-c", IRIS_SCRIPT.format(name)) for name in ("fastclf", "sklearn")]
-    scripts[0]()
-    ours, theirs = (best_time(script)[0] for script in scripts)
+    ours, theirs, compare = in_turns(*scripts, partial(python, "-m", "fastclf", "compare"))
     measured = f"{ours:.2f} s, {ours / theirs:.2f}x scikit-learn"
-    yield Line("New process on Iris, warm cache", measured, "1.7x", ours <= 1.7 * theirs)
+    yield Line("New process on Iris, warm cache", measured, "1.2x", ours <= 1.2 * theirs)
+    measured = f"{compare:.2f} s, {compare / ours:.2f}x that"
+    yield Line("`fastclf compare`, warm cache", measured, "2x", compare <= 2 * ours)
+
+
+def imports(*args: str, **env: str) -> set[str]:
+    """Name the packages that a new process imports."""
+    command = [sys.executable, "-P", "-X", "importtime", *args]
+    listing = subprocess.run(command, env=os.environ | env, capture_output=True, check=True).stderr
+    return set(re.findall(r"\| +(\w+)", listing.decode()))
+
+
+def help_text() -> Iterator[Line]:
+    """Check what `--help` imports."""
+    heavy = sorted(imports("-m", "fastclf", "--help") & {"numba", "sklearn"})
+    what = "Of Numba and scikit-learn, `fastclf --help` imports"
+    yield Line(what, " and ".join(heavy) or "neither", "neither", not heavy)
+
+
+def wheel() -> Iterator[Line]:
+    """Check that a first comparison from the wheel in `dist/` needs no compiler."""
+    python_tag = f"cp{sys.version_info.major}{sys.version_info.minor}"
+    if not (wheels := sorted(ROOT.glob(f"dist/fastclf-{fastclf.__version__}-{python_tag}-*.whl"))):
+        print("wheel: skipped, until `nox -s wheel` has built one", file=sys.stderr)
+        return
+    with tempfile.TemporaryDirectory() as empty:
+        shutil.unpack_archive(wheels[0], empty, "zip")
+        fresh = dict.fromkeys(["PYTHONPATH", "NUMBA_CACHE_DIR", "HOME", "XDG_CACHE_HOME"], empty)
+        compiled = "numba" in imports("-m", "fastclf", "compare", **fresh)
+    what = "From the wheel, a first `fastclf compare` compiles"
+    yield Line(what, "something" if compiled else "nothing", "nothing", not compiled)
 
 
 def one_row() -> Iterator[Line]:
@@ -146,9 +195,11 @@ def tile() -> Iterator[Line]:
 def main() -> int:
     """Print the chosen budgets as a Markdown table, and fail if one is broken."""
     budgets = {
-        "cold-fit": lambda: cold("`SVC` on Iris", 15, "-c", IRIS_SCRIPT.format("fastclf")),
-        "cold-compare": lambda: cold("`fastclf compare`", 60, "-m", "fastclf", "compare"),
+        "cold-fit": lambda: cold("`SVC` on Iris", "-c", IRIS_SCRIPT.format("fastclf")),
+        "cold-compare": lambda: cold("`fastclf compare`", "-m", "fastclf", "compare"),
         "warm-start": warm_start,
+        "help": help_text,
+        "wheel": wheel,
         "one-row": one_row,
         "memory": memory,
         "tile": tile,

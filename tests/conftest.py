@@ -1,5 +1,6 @@
 """Settings and fixtures that the tests of every package share."""
 
+import argparse
 import os
 import shutil
 import subprocess
@@ -17,6 +18,7 @@ from sklearn.datasets import load_svmlight_files
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import fastclf
+from tests import signatures
 
 # The first example of a test may compile for seconds, so nothing here looks at a clock.
 settings.register_profile(
@@ -31,6 +33,28 @@ settings.load_profile("fastclf")
 # Hypothesis also draws the literals of whatever local modules are loaded, which would make a test's
 # examples depend on the other tests of its process.
 providers._get_local_constants = Constants
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--declared-only",
+        action=argparse.BooleanOptionalAction,
+        default=False,  # SWITCH: True holds the whole suite to the declared signatures.
+        help="fail a test in which the package calls compiled code with an undeclared signature",
+    )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def call_log(tmp_path_factory):
+    return signatures.CallLog(tmp_path_factory.mktemp("calls"))
+
+
+@pytest.fixture(autouse=True)
+def _only_declared_signatures(call_log, pytestconfig):
+    call_log.begin()
+    yield
+    if (calls := call_log.undeclared()) and pytestconfig.getoption("declared_only"):
+        pytest.fail(signatures.complaint(calls), pytrace=False)
 
 
 @pytest.fixture
@@ -89,7 +113,7 @@ def check_conventions(subtests):
 @pytest.fixture
 def fresh_install(tmp_path):
     """Copy the package without its compiled code. Return the variables that make Python use it."""
-    package, skip = tmp_path / "install/fastclf", shutil.ignore_patterns("__pycache__")
+    package, skip = tmp_path / "install/fastclf", shutil.ignore_patterns("__pycache__", "*.code")
     shutil.copytree(Path(fastclf.__file__).parent, package, ignore=skip)
     home = tmp_path / "home"
     return {

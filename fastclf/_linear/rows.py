@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import types
 from scipy import sparse
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array, Csr, Matrix, as_csr, frozen
+from fastclf._core.compile.deferred import cgutils, types
 from fastclf._core.compile.jit import by_class, inline
-from fastclf._core.internals.numba import cgutils
 from fastclf._core.simd.instruction import I32, Call, instruction
 from fastclf._pairwise.tile import HEIGHT, row_starts, six, take
 
@@ -48,8 +47,8 @@ def whole_vectors(count: int, like: Array) -> int:
 def touch(call: Call) -> None:
     """``touch(array, offset)``: start to fetch a cache line. Any offset is harmless."""
     builder = call.builder
-    array = call.context.make_array(call.kinds[0])(call.context, builder, call.values[0])
-    address = builder.bitcast(builder.gep(array.data, [call.scalar(1)]), cgutils.voidptr_t)
+    item = builder.gep(call.field(0, "data"), [call.scalar(1)])
+    address = builder.bitcast(item, cgutils.voidptr_t)
     kind = ir.FunctionType(ir.VoidType(), [address.type, I32, I32, I32])
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
     builder.call(function, [address, I32(0), I32(2), I32(1)])

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from numba import types
-
 from fastclf._core import simd
 from fastclf._core.arrays import Array
+from fastclf._core.compile.deferred import types
 from fastclf._core.compile.jit import inline
 from fastclf._core.simd.instruction import Call, Vector, instruction
 

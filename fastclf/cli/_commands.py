@@ -9,8 +9,9 @@ from typing import Any
 from sklearn.base import BaseEstimator
 
 from fastclf import workflow
+from fastclf._core.compile.jit import on_first_compile
+from fastclf._core.compile.notice import COMPILING
 from fastclf._tables.reader.options import ReadOptions
-from fastclf.cli._compiling import compiling_announced
 from fastclf.cli._output import exiting_tidily, notify, print_result, printing, write_csv
 from fastclf.io import load, save
 from fastclf.io._atomic import replacing
@@ -94,7 +95,7 @@ def run(args: Namespace) -> None:
     """Run the command that the arguments name."""
     commands = {"compare": _compare, "train": _train, "predict": _predict, "evaluate": _evaluate}
     if args.command == "warmup":
-        workflow.warmup()
+        workflow.warmup(verbose=sys.stderr.isatty())
         return
-    with compiling_announced(args):
+    with on_first_compile(lambda: notify(COMPILING)):
         commands[args.command](args)

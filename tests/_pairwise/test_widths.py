@@ -5,9 +5,8 @@ import pytest
 SCRIPT = """
     import sys
     import pytest
-    from fastclf._core import simd
+    from fastclf._core.compile import levels
 
-    instruction = sys.modules["fastclf._core.simd.instruction"]  # A function hides its name.
     {setup}
     sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "-o", "pythonpath=", *{tests}]))
 """
@@ -17,14 +16,13 @@ TESTS = ["_core/simd/test_operations.py", "_pairwise/test_tile.py", "_pairwise/t
 @pytest.mark.parametrize(
     ("setup", "variables"),
     [
-        ("assert instruction.REGISTER_BYTES == 16", {"NUMBA_CPU_NAME": "generic"}),
+        ("assert levels.LEVEL.register_bytes == 16", {"NUMBA_CPU_NAME": "generic"}),
         # LLVM splits a vector that is wider than the host's, so this runs anywhere.
-        ("instruction.REGISTER_BYTES = 64; simd.VECTOR_BYTES = instruction.VECTOR_BYTES = 128", {}),
+        ("levels.LEVEL = levels.LEVEL._replace(register_bytes=64)", {}),
     ],
     ids=["sse-neon", "avx512"],
 )
-def test_other_vector_widths(setup, variables, run_python, fresh_install, pytestconfig):
+def test_other_vector_widths(setup, variables, run_python, pytestconfig):
     tests = [str(pytestconfig.rootpath / "tests" / test) for test in TESTS]
-    # Code compiled for a pretended width must stay out of the real cache.
     script = SCRIPT.format(setup=setup, tests=tests)
-    assert "passed" in run_python(script, **fresh_install, **variables)
+    assert "passed" in run_python(script, **variables)

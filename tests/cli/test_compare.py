@@ -3,9 +3,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
-from unittest.mock import MagicMock
 
-import numba
 import numpy as np
 import pytest
 from sklearn.datasets import dump_svmlight_file, load_digits, load_wine
@@ -15,8 +13,6 @@ from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from sklearn.svm import SVC
 
 import fastclf
-from fastclf.cli._arguments import make_parser
-from fastclf.cli._compiling import compiling_announced
 from fastclf.cli._main import main
 
 FIXED = ["--models", "svm", "--set", "C=1", "--set", "gamma=scale"]
@@ -151,17 +147,3 @@ def test_compiling_is_announced_once_and_only_with_an_empty_cache(
     assert cold.stderr.count("compiling for") == 1
     assert "compiling for" not in warm.stderr
     assert accuracies(cold.stdout) == accuracies(warm.stdout)
-
-
-def test_a_first_comparison_starts_one_helper_that_starts_none_and_is_ended(monkeypatch):
-    def compile_during(arguments):
-        with compiling_announced(make_parser().parse_args(arguments)):
-            numba.njit(lambda: 1)()
-
-    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
-    monkeypatch.setattr("subprocess.Popen", start := MagicMock())
-    compile_during(["compare"])
-    command = start.call_args.args[0]
-    compile_during(command[command.index("fastclf") + 1 :])
-    assert start.call_count == 1
-    start.return_value.__enter__.return_value.terminate.assert_called_once()

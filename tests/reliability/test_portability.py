@@ -78,9 +78,8 @@ def test_a_processor_without_avx(names, check_elsewhere):
 def test_other_vector_widths(lanes, check_elsewhere):
     # LLVM splits a vector that is wider than the host's, so this runs anywhere.
     setup = (
-        "import sys; from fastclf._core import simd; "
-        "i = sys.modules['fastclf._core.simd.instruction']; "  # A function hides the module's name.
-        f"i.REGISTER_BYTES = {4 * lanes}; simd.VECTOR_BYTES = i.VECTOR_BYTES = {8 * lanes}"
+        "from fastclf._core.compile import levels; "
+        f"levels.LEVEL = levels.LEVEL._replace(register_bytes={4 * lanes})"
     )
     assert check_elsewhere(list(CASES), setup) == ["compiled"]
 

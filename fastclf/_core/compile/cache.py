@@ -1,130 +1,130 @@
-"""A compile cache that is never stale, and that is read even where it cannot be written.
+"""The files of machine code: never stale, and read even where they cannot be written.
 
-Numba's own cache watches only the file that defines a function, ignores compiler settings, skips a
-read-only folder, and numbers its files through an index that two processes can overwrite for each
-other. Here an entry is one file, written atomically, and stamped with every source file that the
-function can reach.
+Numba's own cache watches only the file that defines a function, fits one model of processor, and
+cannot be read without Numba. Here an entry is one file, written atomically. Its name is a hash of
+the signature and the settings, and it opens with the stamp of its source text and a checksum.
 """
 
 import contextlib
 import functools
 import hashlib
-import pickle
-import re
+import importlib.machinery
+import importlib.metadata
+import json
+import os
 import sys
-import uuid
 import zlib
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import llvmlite
-import numba
 
 import fastclf
-from fastclf._core.internals.numba import NullCache, deserialise, serialise, user_cache_folder
+from fastclf._core.compile import levels
+from fastclf._core.compile.jit import EntryPoint
+from fastclf._core.compile.loader import MachineCode
+from fastclf._core.compile.signatures import Signature, find_class, from_json, parts
+from fastclf._core.compile.source_stamp import PACKAGE, read
+from fastclf._core.internals.numba_settings import is_on, setting
 
-_PACKAGE = Path(fastclf.__file__).parent
-_IMPORT = re.compile(rb"^from (fastclf[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-_SETTINGS = (
-    sys.implementation.cache_tag,
-    numba.__version__,
-    llvmlite.__version__,
-    numba.config.BOUNDSCHECK,
-    int(numba.config.OPT),
-)
+#: Where a wheel has its code.
+SHIPPED = PACKAGE / "_machine_code"
 
 
-def _read(name: str) -> bytes | None:
-    """Read a file through the package's loader, which also sees into a zip file."""
-    try:
-        return fastclf.__loader__.get_data(str(_PACKAGE.parent / name))  # type: ignore[union-attr]
-    except OSError:
-        return None
+class Entry(NamedTuple):
+    """The name and the contents of a file of machine code."""
+
+    name: str
+    contents: bytes
 
 
 @functools.cache
-def _source(module: str) -> tuple[bytes | None, bool]:
-    """Return a module's text, or None if it has none, and whether it is a package."""
-    stem = module.replace(".", "/")
-    if (text := _read(f"{stem}.py")) is not None:
-        return text, False
-    return _read(f"{stem}/__init__.py"), True
+def _versions() -> tuple[str, ...]:
+    # The suffix names the Python, its ABI and the platform.
+    suffix = importlib.machinery.EXTENSION_SUFFIXES[0]
+    return suffix, importlib.metadata.version("numba"), llvmlite.__version__
 
 
-@functools.cache
-def _imports(module: str) -> list[str]:
-    """List the modules of this package that a module imports."""
-    found = []
-    for parent, names in _IMPORT.findall(_source(module)[0] or b""):
-        found.append(parent := parent.decode())
-        if _source(parent)[1]:
-            found += [f"{parent}.{name}" for name in re.findall(r"\w+", names.decode())]
-    return found
+def _user_folder() -> Path:
+    if sys.platform == "win32":
+        return Path(os.path.expandvars("%LOCALAPPDATA%"), "fastclf", "Cache")
+    usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
+    # Unlike `Path.expanduser`, this does not fail for a user who has no home.
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(usual), "fastclf")  # noqa: PTH111
 
 
-@functools.cache
-def source_stamp(module: str) -> bytes:
-    """Hash a module's text together with all that it imports from this package, at any depth."""
-    reached = [module]
-    for name in reached:
-        reached += [other for other in dict.fromkeys(_imports(name)) if other not in reached]
-    return hashlib.sha256(b"".join(_source(name)[0] or b"" for name in reached)).digest()
-
-
-def _folders() -> list[Path]:
-    """List where compiled code may be. New code goes to the first that can be written to."""
-    release, chosen = f"fastclf-{fastclf.__version__}", numba.config.CACHE_DIR
-    usual = [_PACKAGE / "__pycache__", user_cache_folder() / release]
+def folders() -> list[Path]:
+    """List the folders of the cache. New code goes to the first that can be written to."""
+    release, chosen = f"fastclf-{fastclf.__version__}", setting("CACHE_DIR")
+    usual = [PACKAGE / "__pycache__", _user_folder() / release]
     return [Path(chosen, release), *usual] if chosen else usual
 
 
-def _checksum(code: bytes) -> bytes:
-    return zlib.crc32(code).to_bytes(4)
+def file_name(entry_point: EntryPoint, signature: Signature) -> str:
+    """Name the file for a signature, on this process's level and with its settings."""
+    # A tuple's class need not be among the sources that the function imports.
+    tuples = [part for part in parts(("tuple", *signature)) if isinstance(part, tuple)]
+    fields = [getattr(find_class(part[0]), "_fields", ()) for part in tuples]
+    level = levels.LEVEL
+    settings = _versions(), level.register_bytes, is_on("BOUNDSCHECK")
+    key = hashlib.sha256(repr((signature, fields, settings)).encode()).hexdigest()[:20]
+    return f"{entry_point.name}.{key}.{level.name}.code"
 
 
-def _write(path: Path, contents: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(f".{uuid.uuid4().hex}.tmp")
+def _checksum(name: str, body: bytes) -> bytes:
+    return zlib.crc32(body, zlib.crc32(name.encode())).to_bytes(4)
+
+
+def pack(entry_point: EntryPoint, signature: Signature, code: MachineCode) -> Entry | None:
+    """Make the entry for some code, unless it must not be kept."""
+    if entry_point.stamp is None or code.holds_addresses:
+        return None
+    name = file_name(entry_point, signature)
+    body = json.dumps([code.symbol, code.result, code.imports]).encode() + b"\n" + code.object_file
+    return Entry(name, entry_point.stamp + _checksum(name, body) + body)
+
+
+def unpack(entry_point: EntryPoint, entry: Entry) -> MachineCode | None:
+    """Return the code in an entry, unless it is stale or damaged."""
+    if entry_point.stamp is None:
+        return None
+    body = entry.contents[len(entry_point.stamp) + 4 :]
+    if not entry.contents.startswith(entry_point.stamp + _checksum(entry.name, body)):
+        return None
+    header, _, object_file = body.partition(b"\n")
+    return MachineCode(object_file, *from_json(json.loads(header)))
+
+
+def _files_named(name: str) -> Iterator[bytes]:
+    yield read(SHIPPED / name) or b""
+    for folder in folders():
+        with contextlib.suppress(OSError):
+            yield (folder / name).read_bytes()
+
+
+def find(entry_point: EntryPoint, signature: Signature) -> MachineCode | None:
+    """Look for code in the package, and then in the cache."""
+    name = file_name(entry_point, signature)
+    found = (unpack(entry_point, Entry(name, contents)) for contents in _files_named(name))
+    return next(filter(None, found), None)
+
+
+def write(entry: Entry, folder: Path) -> None:
+    """Write an entry, so that no reader sees a part of it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    draft = folder / f"{entry.name}.{os.urandom(8).hex()}.tmp"
     try:
-        draft.write_bytes(contents)
-        draft.replace(path)
+        draft.write_bytes(entry.contents)
+        draft.replace(folder / entry.name)
     finally:
         draft.unlink(missing_ok=True)
 
 
-class _FunctionCache(NullCache):
-    """The entries of one function: one for each signature, processor and compiler setting."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._name = f"{function.__module__}.{function.__name__}"
-        self._line = function.__code__.co_firstlineno
-        # Taken now: by the time of the first call, the files may no longer be what was imported.
-        self._stamp = source_stamp(function.__module__) + self._line.to_bytes(4)
-
-    def _paths(self, signature: Any, codegen: Any) -> list[Path]:
-        arguments = [str(kind) for kind in getattr(signature, "args", signature)]
-        key = hashlib.sha256(repr((arguments, codegen.magic_tuple(), _SETTINGS)).encode())
-        return [folder / f"{self._name}.{key.hexdigest()[:20]}.nbc" for folder in _folders()]
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        for path in self._paths(signature, context.codegen()):
-            with contextlib.suppress(OSError):
-                stored = path.read_bytes()
-                code = stored[len(self._stamp) + 4 :]
-                if stored.startswith(self._stamp + _checksum(code)):
-                    return deserialise(context, pickle.loads(code))
-        return None
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        if (code := serialise(compiled)) is None:
-            return
-        for path in self._paths(signature, compiled.codegen):
-            with contextlib.suppress(OSError):  # At worst, the next process compiles as well.
-                _write(path, self._stamp + _checksum(code) + code)
-                return
-
-
-def cache_for(function: Callable[..., Any]) -> NullCache:
-    """Return the cache of a function. One whose source cannot be read is never kept."""
-    return NullCache() if _source(function.__module__)[0] is None else _FunctionCache(function)
+def save(entry: Entry) -> Path | None:
+    """Keep an entry in the first folder that allows it, and return that folder."""
+    for folder in folders():
+        with contextlib.suppress(OSError):  # At worst, the next process compiles as well.
+            write(entry, folder)
+            return folder
+    return None

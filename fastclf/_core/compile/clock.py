@@ -3,30 +3,31 @@
 Otherwise a first fit would spend its whole `max_time` compiling, and return an untrained model.
 """
 
+import contextlib
 import threading
 import time
+from collections.abc import Iterator
 
-from fastclf._core.internals.numba import event
 
-
-class _Compiling(event.Listener, threading.local):
+class _Waited(threading.local):
     """The seconds that this thread has spent in the compiler, or waiting for it."""
 
-    depth, seconds = 0, 0.0
-
-    def on_start(self, _: event.Event) -> None:
-        self.seconds -= time.monotonic() if self.depth == 0 else 0.0
-        self.depth += 1
-
-    def on_end(self, _: event.Event) -> None:
-        self.depth -= 1
-        self.seconds += time.monotonic() if self.depth == 0 else 0.0
+    seconds = 0.0
 
 
-_compiling = _Compiling()
-event.register("numba:compiler_lock", _compiling)
+_waited = _Waited()
+
+
+@contextlib.contextmanager
+def stopped() -> Iterator[None]:
+    """Leave the block's time out of this thread's clock."""
+    began = time.monotonic()
+    try:
+        yield
+    finally:
+        _waited.seconds += time.monotonic() - began
 
 
 def now() -> float:
     """Return seconds from an arbitrary start. Compare only readings from one thread."""
-    return time.monotonic() - _compiling.seconds
+    return time.monotonic() - _waited.seconds

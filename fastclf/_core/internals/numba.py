@@ -1,82 +1,123 @@
-"""What fastclf uses of Numba beyond ``njit``, ``types``, ``config`` and ``extending``.
+"""What fastclf uses of Numba beyond ``types``, ``config`` and ``extending``.
 
-These change between minor versions, so ``pyproject.toml`` caps Numba at the one that is tested.
+`numba_typing` and `numba_lowering` drive its compiler, and `numba_settings` reads its state. All of
+it changes between minor versions, so ``pyproject.toml`` caps Numba at the one that is tested.
 """
 
-import os
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
-from numba import config, types
-from numba.core import cgutils, event
-from numba.core.caching import NullCache
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler, CompileResult
+from llvmlite import ir
+from numba import types
+from numba.core import callconv, cgutils
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.serialize import dumps
+from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer, infer_global, signature
-from numba.misc.appdirs import user_cache_dir
-from numba.np.ufunc import parallel as threading_layer
+from numba.extending import lower_builtin, models, register_model
+from numba.np.numpy_support import as_dtype, from_dtype
 
 __all__ = [
-    "NO_REFERENCE_COUNTS",
-    "REFERENCE_COUNTS",
-    "LinkOnlyCompiler",
-    "NullCache",
-    "attach_cache",
-    "call_compiled",
+    "NO_ERROR",
+    "Outcome",
+    "VectorType",
+    "array_field",
+    "as_dtype",
     "cgutils",
+    "compiling",
     "declare",
-    "deserialise",
-    "detach_array",
-    "event",
-    "no_error",
-    "numba_thread_limit",
-    "raise_if_failed",
-    "serialise",
-    "user_cache_folder",
+    "from_dtype",
+    "holds_addresses",
+    "install_helpers",
+    "is_helper",
+    "pickled_exception",
+    "types",
+    "value_type",
 ]
 
-REFERENCE_COUNTS, NO_REFERENCE_COUNTS = {"_nrt": True}, {"_nrt": False}
-
-if hasattr(os, "register_at_fork"):
-    # A child forked while another thread compiles would wait for that thread for ever.
-    os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=global_compiler_lock.release,
-    )
+#: The status code and the exception of a call that has returned None.
+NO_ERROR = callconv.RETCODE_NONE, callconv.excinfo_ptr_t(None)
 
 
-class _Unfinished(JITCodeLibrary):
-    """Code that is only linked into its callers, and so is neither optimised nor assembled."""
+class VectorType(types.Type):
+    """Lanes of float32 or float64, or of booleans for the result of a comparison."""
 
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(name=f"{dtype}x{lanes}")
 
 
-class LinkOnlyCompiler(Compiler):
-    """Leaves optimising to the outermost function. That saves a third of the compile time."""
-
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
-        context = self.state.targetctx
-        self.state.flags.no_compile = True
-        self.state.library = _Unfinished(context.codegen(), function.__qualname__)
-        result = super().compile_extra(function)
-        entry = object().__dir__  # Never called. Numba needs a distinct built-in as a key.
-        result.target_context.insert_user_function(entry, result.fndesc, [result.library])
-        return result._replace(entry_point=entry)
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: VectorType) -> None:
+        element = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, kind.lanes))
 
 
-def declare(function: Any, typing: Callable[[Any], Any]) -> None:
-    """Type calls of a function: `typing` gives (result, *arguments), or None to decline."""
+class Outcome(NamedTuple):
+    """The LLVM values that a call of a compiled function gives."""
+
+    code: Any
+    exception: Any
+    value: Any
+    failed: Any
+    is_none: Any
+
+    @classmethod
+    def of(cls, builder: Any, code: Any, exception: Any, value: Any) -> "Outcome":
+        """Emit the tests of a status code."""
+        is_none = builder.icmp_signed("==", code, callconv.RETCODE_NONE)
+        has_value = builder.icmp_signed("==", code, callconv.RETCODE_OK)
+        return cls(code, exception, value, builder.not_(builder.or_(is_none, has_value)), is_none)
+
+
+def pickled_exception(builder: Any, outcome: Outcome) -> tuple[Any, Any]:
+    """Emit the address and the length of the pickled class, arguments and place of an exception."""
+    fields = builder.load(outcome.exception)
+    length = builder.extract_value(fields, callconv.PICKLE_BUFSZ_IDX)
+    address = builder.extract_value(fields, callconv.PICKLE_BUF_IDX)
+    return address, builder.sext(length, ir.IntType(64))
+
+
+def install_helpers() -> None:
+    """Load all of Numba's definitions, and tell LLVM where the functions of its C library are."""
+    with global_compiler_lock:
+        cpu_target.target_context.refresh()
+
+
+@contextlib.contextmanager
+def compiling() -> Iterator[None]:
+    """Hold the lock of Numba's compiler, which the user's own Numba code shares."""
+    with global_compiler_lock:
+        install_helpers()
+        yield
+
+
+def is_helper(symbol: str) -> bool:
+    """Say whether a function is in Numba's C library."""
+    return symbol.startswith(("numba_", "_numba", "NRT_"))
+
+
+def holds_addresses(module: Any) -> bool:
+    """Say whether an unoptimised module holds an address of this process."""
+    return any(v.name.startswith("numba.dynamic.globals") for v in module.global_variables)
+
+
+def value_type(kind: Any) -> ir.Type:
+    """Return the LLVM type of the values of a Numba type."""
+    return cpu_target.target_context.get_value_type(kind)
+
+
+def array_field(builder: Any, kind: Any, array: Any, name: str) -> Any:
+    """Emit a field of an array, such as its ``data``. Numba's own way goes through memory."""
+    model = cpu_target.target_context.data_model_manager[kind]
+    return builder.extract_value(array, model.get_field_position(name))
+
+
+def declare(
+    function: Any, typing: Callable[[Any], Any], lower: Callable[..., Any], patterns: Any
+) -> None:
+    """Define calls of a function: `typing` gives (result, *arguments), or None to decline."""
 
     class Typing(AbstractTemplate):
         key = function
@@ -87,57 +128,5 @@ def declare(function: Any, typing: Callable[[Any], Any]) -> None:
 
     infer(Typing)
     infer_global(function, types.Function(Typing))
-
-
-def attach_cache(dispatcher: Any, cache: NullCache) -> None:
-    dispatcher._cache = cache
-
-
-def serialise(compiled: Any) -> bytes | None:
-    """Pickle a compiled function, unless its code holds an address of this process."""
-    return None if compiled.library.has_dynamic_globals else dumps(compiled._reduce())
-
-
-def deserialise(context: Any, fields: tuple[Any, ...]) -> Any:
-    """Load a compiled function from what `serialise` pickled."""
-    context.refresh()
-    return CompileResult._rebuild(context, *fields)
-
-
-def user_cache_folder() -> Path:
-    return Path(user_cache_dir("fastclf", appauthor=False))
-
-
-def numba_thread_limit() -> int:
-    """Return ``numba.get_num_threads()``, without starting Numba's threads or taking its lock.
-
-    Forked children share that lock, and making it fixes multiprocessing's start method.
-    """
-    started = threading_layer._is_initialized
-    return int(threading_layer._get_num_threads() if started else config.NUMBA_NUM_THREADS)
-
-
-def detach_array(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    """Emit a copy of an array's header that has no reference count."""
-    array = context.make_array(kind)(context, builder, value)
-    array.meminfo = array.meminfo.type(None)
-    return array._getvalue()
-
-
-def no_error(context: Any) -> list[Any]:
-    """Return the status code and the exception of a call that has not failed."""
-    exception = context.call_conv.get_function_type(types.none, ()).args[1].pointee
-    return [cgutils.int32_t(0), exception(None)]
-
-
-def call_compiled(context: Any, builder: Any, callee: Any, values: Any) -> tuple[Any, list[Any]]:
-    """Emit a call. Return whether it failed, and its status code and exception."""
-    status, _ = context.call_internal_no_propagate(builder, callee.fndesc, callee.signature, values)
-    return status.is_error, [status.code, status.excinfoptr]
-
-
-def raise_if_failed(context: Any, builder: Any, code: Any, exception: Any) -> None:
-    """Emit code that raises what `call_compiled` reported."""
-    status = context.call_conv._get_return_status(builder, code, exception)
-    with builder.if_then(status.is_error, likely=False):
-        context.call_conv.return_status_propagate(builder, status)
+    for pattern in patterns:
+        lower_builtin(function, *pattern)(lower)

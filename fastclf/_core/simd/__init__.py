@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
 
+from fastclf._core.compile.deferred import before_compiling, internals, types
 from fastclf._core.compile.jit import inline, subroutine
 from fastclf._core.simd.instruction import (
     I32,
@@ -28,15 +28,15 @@ from fastclf._core.simd.instruction import (
 MAX_WIDTH = 32
 
 
-def _like(kind: Any, *_: Any) -> Vector:
-    return kind if isinstance(kind, Vector) else Vector(kind.dtype)
+def _like(kind: Any, *_: Any) -> Any:
+    return first_vector(kind) or Vector(kind.dtype)
 
 
 def _element(kind: Any, *_: Any) -> Any:
     return kind.dtype
 
 
-def _mask(*kinds: Any) -> Vector | None:
+def _mask(*kinds: Any) -> Any:
     vector = first_vector(*kinds)
     return vector and Vector(types.boolean, vector.lanes)
 
@@ -180,7 +180,8 @@ def count_bits(call: Call) -> Any:
 
 
 def _define_operators() -> None:
-    pairs = [(Vector, Vector), (Vector, types.Number), (types.Number, Vector)]
+    vector = internals.VectorType
+    pairs = [(vector, vector), (vector, types.Number), (types.Number, vector)]
     arithmetic = {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}
     for name, code in {**arithmetic, "and": "and_", "or": "or_"}.items():
 
@@ -195,12 +196,12 @@ def _define_operators() -> None:
             return call.builder.fcmp_ordered(sign, *call.vectors())
 
         define(getattr(operator, name), _mask, compare, *pairs)
-    define(operator.neg, first_vector, lambda call: call.builder.fneg(*call.values), [Vector])
-    define(operator.invert, first_vector, lambda call: call.builder.not_(*call.values), [Vector])
-    define(abs, first_vector, lambda c: c.llvm("fabs.{}", c.values[0].type, c.vectors()), [Vector])
+    define(operator.neg, first_vector, lambda call: call.builder.fneg(*call.values), [vector])
+    define(operator.invert, first_vector, lambda call: call.builder.not_(*call.values), [vector])
+    define(abs, first_vector, lambda c: c.llvm("fabs.{}", c.values[0].type, c.vectors()), [vector])
 
 
-_define_operators()
+before_compiling(_define_operators)
 
 
 @inline

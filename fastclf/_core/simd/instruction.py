@@ -7,47 +7,27 @@ operation defined here costs no compile time of its own, as an overload would.
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
-from numba import config, types
-from numba.extending import lower_builtin, models, register_model
+from llvmlite import ir
 
-from fastclf._core.internals.numba import cgutils, declare
+from fastclf._core.compile import levels
+from fastclf._core.compile.deferred import before_compiling, cgutils, internals, types
+from fastclf._core.internals.numba_settings import is_on
 
-
-def _register_bytes() -> int:
-    features = config.CPU_FEATURES
-    if features is None:
-        features = binding.get_host_cpu_features().flatten()
-    present = features.split(",")
-    return 64 if "+avx512f" in present else 32 if "+avx" in present else 16
-
-
-#: The size of one register: 64 with AVX-512, 32 with AVX, 16 with NEON or SSE.
-REGISTER_BYTES = _register_bytes()
+#: The size of one register: 64 with AVX-512, 32 with AVX2, 16 with NEON or SSE.
+REGISTER_BYTES = levels.LEVEL.register_bytes
 #: A vector is two registers, so that each operation is two independent instructions.
 VECTOR_BYTES = 2 * REGISTER_BYTES
 I32 = ir.IntType(32)
 
 
-class Vector(types.Type):
-    """Lanes of float32 or float64, or of booleans for the result of a comparison."""
-
-    def __init__(self, dtype: Any, lanes: int | None = None) -> None:
-        self.dtype = dtype
-        self.lanes = lanes or 8 * VECTOR_BYTES // dtype.bitwidth
-        super().__init__(name=f"{dtype}x{self.lanes}")
+def Vector(dtype: Any, lanes: int | None = None) -> Any:  # noqa: N802
+    """Return the Numba type of a vector, which by default has this level's number of lanes."""
+    return internals.VectorType(dtype, lanes or 8 * VECTOR_BYTES // dtype.bitwidth)
 
 
-@register_model(Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Vector) -> None:
-        element = manager.lookup(kind.dtype).get_value_type()
-        super().__init__(manager, kind, ir.VectorType(element, kind.lanes))
-
-
-def first_vector(*kinds: Any) -> Vector | None:
-    """Return the type of the first operand that is a vector."""
-    return next((kind for kind in kinds if isinstance(kind, Vector)), None)
+def first_vector(*kinds: Any) -> Any:
+    """Return the type of the first operand that is a vector, or None."""
+    return next((kind for kind in kinds if isinstance(kind, internals.VectorType)), None)
 
 
 def _suffix(kind: Any) -> str:
@@ -70,8 +50,9 @@ class Call:
         """Pick lanes from two vectors laid end to end."""
         return self.builder.shuffle_vector(a, b, ir.VectorType(I32, len(order))(order))
 
-    def scalar(self, position: int, kind: Any = types.intp) -> Any:
-        """Return an operand, cast to a scalar type."""
+    def scalar(self, position: int, kind: Any = None) -> Any:
+        """Return an operand, cast to a scalar type: by default, that of an index."""
+        kind = kind or types.intp
         return self.context.cast(self.builder, self.values[position], self.kinds[position], kind)
 
     def vectors(self, first: int = 0, like: Any = None) -> list[Any]:
@@ -79,7 +60,7 @@ class Call:
         like = like or first_vector(*self.kinds[first:])
         return [
             self.values[i]
-            if isinstance(self.kinds[i], Vector)
+            if first_vector(self.kinds[i])
             else self.splat(self.scalar(i, like.dtype), like.lanes)
             for i in range(first, len(self.values))
         ]
@@ -99,17 +80,22 @@ class Call:
         function = cgutils.get_or_insert_function(self.builder.module, kind, name)
         return self.builder.call(function, operands)
 
+    def field(self, position: int, name: str) -> Any:
+        """Return a field of an array operand, such as its ``data``."""
+        return internals.array_field(
+            self.builder, self.kinds[position], self.values[position], name
+        )
+
     def address(self, position: int, offset: Any, count: Any) -> Any:
         """Point at `count` items of an array operand, from a flat offset."""
         builder, kind = self.builder, self.kinds[position]
         if kind.layout != "C":
             raise TypeError(f"Vector operations need a C-contiguous array, not {kind}.")
-        array = self.context.make_array(kind)(self.context, builder, self.values[position])
-        if config.BOUNDSCHECK:
-            limit = builder.add(array.nitems, offset.type(1))
+        if is_on("BOUNDSCHECK"):
+            limit = builder.add(self.field(position, "nitems"), offset.type(1))
             for index in (offset, builder.add(offset, count)):
                 cgutils.do_boundscheck(self.context, builder, index, limit)
-        return builder.gep(array.data, [offset], inbounds=True)
+        return builder.gep(self.field(position, "data"), [offset], inbounds=True)
 
     def leading(self, count: Any, lanes: int) -> tuple[Any, Any]:
         """Return `count` clipped to a vector, and the mask of that many leading lanes."""
@@ -159,9 +145,7 @@ def define(
         value = emit(Call(context, builder, typed, values))
         return context.get_dummy_value() if value is None else value
 
-    declare(function, typing)
-    for pattern in operands:
-        lower_builtin(function, *pattern)(lower)
+    internals.declare(function, typing, lower, operands)
 
 
 def instruction(
@@ -170,7 +154,7 @@ def instruction(
     """Turn a function that emits LLVM code into one that compiled code can call."""
 
     def decorate(emit: Callable[[Call], Any]) -> Callable[..., Any]:
-        define(emit, result, emit, [types.VarArg(types.Any)])
+        before_compiling(lambda: define(emit, result, emit, [types.VarArg(types.Any)]))
         return emit
 
     return decorate

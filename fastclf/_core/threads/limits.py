@@ -11,11 +11,14 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-import joblib
-from numba import config
 from threadpoolctl import ThreadpoolController
 
-from fastclf._core.internals.numba import numba_thread_limit
+from fastclf._core.internals.numba_settings import (
+    DEFAULT_THREADS,
+    MOST_THREADS,
+    allowed_cores,
+    numba_thread_limit,
+)
 
 
 class _ThreadState(threading.local):
@@ -31,8 +34,6 @@ class _BlasLimit:
 
 
 _state = _ThreadState()
-# The team has room for this many. Numba reads its variable again whenever it compiles.
-_MOST_THREADS = config.NUMBA_NUM_THREADS
 
 
 @functools.cache
@@ -48,19 +49,17 @@ def _all_libraries() -> list[Any]:
     return list(ThreadpoolController().lib_controllers)
 
 
-def _allowed_cores() -> int | None:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
-
-
 @functools.cache
-def _process_limit(_cores: int | None) -> int:
+def _process_limit(_cores: int) -> int:
     """Read the limits once for each affinity. ``joblib.cpu_count`` knows containers' quotas."""
+    import joblib  # Here, since a process that only compiles has no use for it.
+
     limits = [joblib.cpu_count()]
-    limits *= limits[0] < config.NUMBA_DEFAULT_NUM_THREADS
+    limits *= limits[0] < DEFAULT_THREADS
     for name in ("OMP_NUM_THREADS", "OMP_THREAD_LIMIT"):
         outermost = os.environ.get(name, "").partition(",")[0].strip()
         limits += [int(outermost)] if outermost.isdecimal() and int(outermost) else []
-    return min(limits, default=config.NUMBA_NUM_THREADS)
+    return min(limits, default=MOST_THREADS)
 
 
 def _threadpool_limits() -> Iterator[int]:
@@ -69,13 +68,13 @@ def _threadpool_limits() -> Iterator[int]:
     if threading.current_thread() is not threading.main_thread():
         # OpenMP's limit holds only in the thread that set it. BLAS's shows it to the others.
         counts += [_BlasLimit.lowered.get(blas) or blas.num_threads for blas in _libraries("blas")]
-    return (count for count in counts if count and count < config.NUMBA_DEFAULT_NUM_THREADS)
+    return (count for count in counts if count and count < DEFAULT_THREADS)
 
 
 def thread_count() -> int:
     """Return how many threads a parallel loop may use, if this thread starts it now."""
-    given = _state.granted or min([_process_limit(_allowed_cores()), *_threadpool_limits()])
-    count = min(_MOST_THREADS, numba_thread_limit(), given)
+    given = _state.granted or min([_process_limit(allowed_cores()), *_threadpool_limits()])
+    count = min(MOST_THREADS, numba_thread_limit(), given)
     for n_jobs in _state.n_jobs:
         count = max(1, min(count, n_jobs if n_jobs > 0 else count + 1 + n_jobs))
     return count

@@ -16,11 +16,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import config, types
-from numba.extending import intrinsic
 
+from fastclf._core.compile.deferred import cgutils, types
 from fastclf._core.compile.jit import inline, jit
-from fastclf._core.internals.numba import call_compiled, cgutils
+from fastclf._core.compile.loader import c_api
+from fastclf._core.internals.numba_settings import MOST_THREADS
 from fastclf._core.simd.instruction import I32, Call, instruction
 
 # A mailbox is 64-bit words. It fills two cache lines, which processors fetch as a pair.
@@ -104,7 +104,7 @@ def _serve(mailbox: int) -> None:
 
 
 @inline
-def run_together(function: int, argument: int, mailboxes: int, n_helpers: int) -> None:
+def _run_together(function: int, argument: int, mailboxes: int, n_helpers: int) -> None:
     """Call a C function here, and on each helper that is ready before this call is over."""
     end = mailboxes + n_helpers * _MAILBOX_BYTES
     for mailbox in range(mailboxes, end, _MAILBOX_BYTES):
@@ -117,38 +117,35 @@ def run_together(function: int, argument: int, mailboxes: int, n_helpers: int) -
             _wait_while(mailbox, _RUNNING, _AWAITED, _DONE)
 
 
-def c_function(module: Any) -> Any:
-    """Start to emit a C function of one word, with no result. Return its builder."""
-    kind = ir.FunctionType(ir.VoidType(), [_WORD])
+def c_function(module: Any, n_words: int) -> Any:
+    """Start to emit a C function of some words, with no result. Return its builder."""
+    kind = ir.FunctionType(ir.VoidType(), [_WORD] * n_words)
     function = ir.Function(module, kind, module.get_unique_name("thread_entry"))
     function.linkage = "internal"
     function.attributes.add("noinline")
     return ir.IRBuilder(function.append_basic_block())
 
 
-@intrinsic
-def _serve_in_c(typing: Any) -> Any:
-    serve = _serve.get_compile_result(types.none(types.int64))  # type: ignore[attr-defined]
-
-    def emit(context: Any, builder: Any, *_: Any) -> Any:
-        context.add_linking_libs([serve.library])
-        entry = c_function(builder.module)
-        call_compiled(context, entry, serve, entry.function.args)
-        entry.ret_void()
-        return builder.ptrtoint(entry.function, _WORD)
-
-    return types.int64(), emit
+@instruction(lambda _: types.int64)
+def _address_in_c(call: Call) -> Any:
+    """``_address_in_c(function)``: a compiled function of words, as a C function."""
+    n_words = call.kinds[0].function.py_func.__code__.co_argcount
+    callee = call.kinds[0].specialise((types.int64,) * n_words)
+    call.context.add_linking_libs([callee])
+    entry = c_function(call.builder.module, n_words)
+    callee.call(entry, list(entry.function.args))
+    entry.ret_void()
+    return call.builder.ptrtoint(entry.function, _WORD)
 
 
 @jit
-def _helper_address() -> int:
-    return _serve_in_c()
+def _addresses() -> tuple[int, int]:
+    return _address_in_c(_serve), _address_in_c(_run_together)
 
 
 def _python(name: str, *words: int) -> int:
     """Call a function of Python's stable C interface, which has threads on every platform."""
-    kind = ctypes.PYFUNCTYPE(ctypes.c_ssize_t, *[ctypes.c_ssize_t] * len(words))
-    return kind((name, ctypes.pythonapi))(*words)
+    return c_api(name, ctypes.c_ssize_t, *[ctypes.c_ssize_t] * len(words))(*words)
 
 
 def _address(name: str) -> int | None:
@@ -167,14 +164,16 @@ class Team:
     def __init__(self) -> None:
         self.in_use = threading.Lock()
         self._size = 0
+        self.run_together = 0  #: The address of the C function, once there are helpers.
         # Never freed: the helpers still read it while Python shuts down.
-        memory = _python("PyMem_RawCalloc", config.NUMBA_NUM_THREADS + 1, _MAILBOX_BYTES)
+        memory = _python("PyMem_RawCalloc", MOST_THREADS + 1, _MAILBOX_BYTES)
         self.mailboxes = memory + -memory % _MAILBOX_BYTES
 
     def recruit(self, n_helpers: int) -> int:
         """Start helpers until there are this many, or the system refuses. Return how many serve."""
         while self._size < n_helpers:
-            mailbox, serve = self.mailboxes + self._size * _MAILBOX_BYTES, _helper_address()
+            mailbox = self.mailboxes + self._size * _MAILBOX_BYTES
+            serve, self.run_together = _addresses()
             words = np.ctypeslib.as_array((ctypes.c_int64 * 8).from_address(mailbox))
             if not words[_WAKE // 8]:
                 calls = _address("PyThread_acquire_lock"), _address("PyThread_release_lock")

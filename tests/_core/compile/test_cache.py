@@ -1,45 +1,12 @@
-"""The compile cache, on a copy of the core with three small modules added to it."""
+"""The compile cache."""
 
 import compileall
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 
-import fastclf._core
-
-MODULES = {
-    "__init__": "__version__ = '1'",
-    "inner": """
-from fastclf._core.compile.jit import inline
-
-@inline
-def constant():
-    return 1
-""",
-    "middle": """
-from fastclf import inner
-from fastclf._core.compile.jit import subroutine
-
-@subroutine
-def tenfold():
-    return 10 * inner.constant()
-""",
-    "outer": """
-from fastclf._core.compile.jit import jit
-from fastclf._core.threads.parallel import parallel
-from fastclf.middle import tenfold
-
-@jit
-def serial():
-    return tenfold()
-
-@parallel
-def loop(task, out):
-    out[task] = tenfold()
-""",
-}
+from tests._core.compile.small_package import MODULES, WRITE_NOWHERE
 
 SERIAL = """
     from fastclf._core.compile.jit import on_first_compile
@@ -60,23 +27,6 @@ BOTH = """
 """
 
 
-@pytest.fixture
-def package(tmp_path):
-    core = Path(fastclf._core.__file__).parent
-    shutil.copytree(core, tmp_path / "fastclf/_core", ignore=shutil.ignore_patterns("__pycache__"))
-    for name, text in MODULES.items():
-        (tmp_path / f"fastclf/{name}.py").write_text(text)
-    return tmp_path / "fastclf"
-
-
-@pytest.fixture
-def run(package, run_python):
-    # Python's own bytecode cache would miss an edit that keeps a file's size and time.
-    base = {"PYTHONPATH": package.parent, "PYTHONDONTWRITEBYTECODE": 1, "NUMBA_CACHE_DIR": ""}
-    base |= dict.fromkeys(["HOME", "XDG_CACHE_HOME"], package.parent / "home")
-    return lambda script, **variables: run_python(script, **base | variables)
-
-
 def test_code_is_reused_until_a_distant_callee_is_edited(package, run):
     assert run(BOTH) == "compiled 10 10 10"
     assert run(BOTH) == "10 10 10"
@@ -90,7 +40,7 @@ def test_code_is_reused_until_a_distant_callee_is_edited(package, run):
 def test_other_settings_and_damaged_entries_compile_again(package, run):
     assert run(SERIAL, NUMBA_BOUNDSCHECK=0) == "compiled 10"
     assert run(SERIAL, NUMBA_BOUNDSCHECK=1) == "compiled 10"
-    entries = list(package.rglob("*.nbc"))
+    entries = list(package.rglob("*.code"))
     assert len(entries) == 2
     for entry in entries:
         stored = bytearray(entry.read_bytes())
@@ -104,20 +54,7 @@ def test_runs_where_no_folder_is_writable(package, run):
     obstacle = package / "__pycache__"
     obstacle.touch()
     assert run(SERIAL, HOME=obstacle, XDG_CACHE_HOME=obstacle) == "compiled 10"
-    assert not list(package.parent.rglob("*.nbc"))
-
-
-# Unlike permissions, this stops the superuser too.
-WRITE_NOWHERE = """
-    import os, sys
-
-    def refuse(event, args):
-        writes = event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR)
-        if writes or event == "os.mkdir":
-            raise PermissionError(13, "Permission denied", args[0])
-
-    sys.addaudithook(refuse)
-"""
+    assert not list(package.parent.rglob("*.code"))
 
 
 @pytest.mark.parametrize("place", ["package", "user", "chosen"])
@@ -126,7 +63,7 @@ def test_a_cache_that_cannot_be_written_to_is_read(place, package, run):
     if place == "user":
         (package / "__pycache__").touch()
     assert run(SERIAL, **chosen if place == "chosen" else {}) == "compiled 10"
-    (entry,) = package.parent.rglob("*.nbc")
+    (entry,) = package.parent.rglob("*.code")
     assert entry.relative_to(package.parent).parts[0] == {"package": "fastclf", "user": "home"}.get(
         place, place
     )
@@ -148,7 +85,7 @@ def test_an_install_without_sources_runs_and_keeps_nothing(package, run):
     for source in package.rglob("*.py"):
         source.unlink()
     assert run(SERIAL) == "compiled 10"
-    assert not list(package.parent.rglob("*.nbc"))
+    assert not list(package.parent.rglob("*.code"))
 
 
 def test_a_disabled_compiler_is_named(run):

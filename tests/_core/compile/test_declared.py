@@ -1,0 +1,99 @@
+"""Declared signatures: recording them, holding tests to them, and what they foretell."""
+
+import json
+import sys
+
+import pytest
+
+from fastclf._core.compile import declared
+from fastclf._core.compile.declared import Variant
+from tests import signatures
+from tests._core.compile.small_package import FIT_AND_PREDICT, declaration
+
+RUN_TESTS = """
+    import subprocess, sys
+    tests = ["-m", "pytest", "-p", "tests.conftest", "-c", "none.ini", "-q", *{options}]
+    done = subprocess.run([sys.executable, *{before}, *tests], cwd={folder!r}, stdout=-1, text=True)
+    print(done.stdout, done.returncode)
+"""
+TESTS = """
+import numpy as np
+from fastclf.models._loops import Rows, last
+from fastclf.models._model import Model
+
+def test_double():
+    Model().fit(np.ones(1))
+    Model().predict(np.ones(1))
+
+def test_single():
+    Model().fit(np.ones(1))
+    Model().fit(np.ones(1, "f4"))
+
+def test_a_loop_by_itself():
+    last(Rows(np.ones(1, "i2")))
+
+def test_in_a_child(run_python):
+    script = "import numpy as np, fastclf.models._model as m; m.Model().fit(np.ones(1, 'u1'))"
+    run_python(script, PYTHONPATH=".")
+"""
+
+
+def test_an_undeclared_call_fails_its_test_until_it_is_recorded(package, declarations, run):
+    def run_tests(*options, before=()):
+        return run(RUN_TESTS.format(options=options, before=before, folder=str(package.parent)))
+
+    (package.parent / "test_model.py").write_text(TESTS)
+    (package.parent / "none.ini").touch()
+    declarations.write_text(declarations.read_text() + declaration("gone"))
+    printed = run_tests("--declared-only")
+    failed = [line.split()[1] for line in printed.splitlines() if line.startswith("ERROR ")]
+    assert failed == ["test_model.py::test_single", "test_model.py::test_in_a_child"]
+    assert "_loops.first(('.models._loops:Rows', 'float32[::1]'),)" in printed
+
+    recorder = "-m", "tests.signatures", sys.executable
+    assert "4 signatures, of which 2 are new" in run_tests("--no-declared-only", before=recorder)
+    added = [declaration("first", dtype, Model=3) for dtype in ("float32", "uint8")]
+    kept = [declaration(loop, Model=10) for loop in ("first", "last")]
+    assert declarations.read_text() == "".join(sorted(added + kept))
+
+
+def test_signatures_that_differ_in_what_is_read_only_become_one():
+    calls = [
+        Variant("f", ("const int64[::1]", "bool[:]")),
+        Variant("f", ("int64[::1]", "const bool[:]")),
+    ]
+    uses = [[(calls[0], ["A", "B"])], [(calls[1], ["A"])], [(Variant("g", ()), ["B"])]]
+    assert signatures.merge({}, uses) == {
+        Variant("f", ("const int64[::1]", "const bool[:]")): {"A": 10, "B": 5},
+        Variant("g", ()): {"B": 5},
+    }
+
+
+def test_code_for_a_read_only_array_serves_a_writable_one(declarations, run):
+    declarations.write_text(
+        declaration("first", const="const ") + declaration("last", const="const ")
+    )
+    run("from fastclf.workflow._warmup import warmup; warmup(n_jobs=1)")
+    assert run(FIT_AND_PREDICT) == "0.0 2.0"
+
+
+def test_the_kind_of_data_so_far_picks_among_the_variants_to_come(monkeypatch):
+    dense, sparse = ("Dense", "float64[::1]"), ("Sparse", "int32[::1]")
+    table = {
+        Variant(loop, (rows,)): {"SVC": tenths}
+        for loop in "fg"
+        for rows, tenths in [(dense, 8), (sparse, 2)]
+    }
+    table[Variant("h", ())] = {"PCA": 10}
+    monkeypatch.setattr(declared, "declarations", lambda: table)
+    for rows in (dense, sparse):
+        chances = declared.chances({"SVC"}, {Variant("f", (rows,))})
+        assert max(chances, key=chances.get) == Variant("g", (rows,))
+        assert Variant("h", ()) not in chances
+
+
+@pytest.mark.parametrize("path", sorted(declared.FOLDER.glob("*.jsonl")), ids=lambda p: p.stem)
+def test_each_file_is_sorted_and_holds_its_own_package(path):
+    lines = path.read_text().splitlines()
+    assert lines == sorted(set(lines))
+    assert {declared.package_of(json.loads(line)[0]) for line in lines} == {path.stem}
