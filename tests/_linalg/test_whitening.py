@@ -1,13 +1,13 @@
-import numba
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fastclf._core.compile.jit import jit
 from fastclf._linalg.whitening import new_whitening, precision, whiten
 
 
-@numba.njit
+@jit
 def run(matrix):
     d = len(matrix)
     out = new_whitening(d)
