@@ -41,7 +41,7 @@ def _add_test_rows(
 ) -> tuple[ComparisonTask, CVPlan, list[Any], list[str]]:
     """Append a test file's rows, as the one split that is held out. It may add classes."""
     model = unfitted_model(data, data._make_encoder(scale=False), DummyClassifier())
-    X, codes, classes, notes = read_test_file(path, model.fit(data.X, data.y), data.reading)
+    X, codes, classes, notes, *_ = read_test_file(path, model.fit(data.X, data.y), data.reading)
     both = {"X": _stack(task.X, X), "codes": np.append(task.codes, codes)}
     task = dataclasses.replace(task, **both, n_classes=len(classes))
     held_out = np.arange(len(data.y), len(task.codes))

@@ -71,7 +71,7 @@ def evaluate(
         model = copy.copy(model).set_params(settled={**(model.settled or {}), "spellings": "keep"})
     if unknown := set(costs or ()) - set(_DEFAULT_COSTS):
         raise ValueError(f"costs has {sorted(unknown)}, but takes only {list(_DEFAULT_COSTS)}.")
-    X, true, classes, notes = read_test_file(path, model, reading)
+    X, true, classes, notes, *_ = read_test_file(path, model, reading)
     log_notes(notes)
     places = {label: code for code, label in enumerate(classes)}
     called = np.array([places[label] for label in model.predict(X).tolist()])

@@ -14,6 +14,7 @@ from fastclf._tables.reader.options import ReadOptions, as_list
 from fastclf.io._atomic import FilePath
 from fastclf.workflow._data.column_roles import CATEGORICAL, NUMERIC, choose_roles, make_frame
 from fastclf.workflow._data.dataset import Dataset, Names
+from fastclf.workflow._data.groups_and_times import read_groups, read_times
 from fastclf.workflow._data.labels import (
     as_classes,
     choose_sides,
@@ -32,6 +33,8 @@ _COPIES = 4  # Of the encoded rows: a fold's, its transformers' and the model's 
 
 def _given_roles(table: "DataTable", target: str, forced: dict[str, Names]) -> dict[str, str]:
     given = {table.find(name): role for role, names in forced.items() for name in as_list(names)}
+    if forced["group"] and "group" not in given.values():
+        raise ValueError("--group and --time name one column. --time alone keeps ties together.")
     if target in given:
         raise ValueError(f"{quote(target)} is the target. Name another with --target.")
     row_names = {table.find(1): "identifier"} if table.row_names else {}
@@ -53,7 +56,22 @@ def _settled(options: ReadOptions, marks: dict[str, str], exact_labels: bool) ->
     return {"seconds": True} | {key: value for key, value in settled.items() if value}
 
 
-def _from_table(table: "DataTable", column: str | int | None, forced: dict[str, Names]) -> Dataset:
+def _add_structure(
+    data: Dataset, table: "DataTable", roles: dict[str, str], time_format: str | None
+) -> None:
+    """Note what tells of the rows' groups and order."""
+    named = {role: name for name, role in roles.items()}
+    if (group := named.get("group")) is not None:
+        data.group, data.groups = group, read_groups(table, group)
+    if (time := named.get("time")) is not None:
+        data.time, data.times = time, read_times(table, time, time_format)
+    telling = ("identifier", "dates", "on request")
+    data._unused = {name: table.column(name) for name, why in roles.items() if why in telling}
+
+
+def _from_table(
+    table: "DataTable", column: str | int | None, forced: dict[str, Names], time_format: str | None
+) -> Dataset:
     if len(table.places) < 2:
         raise ValueError(f"{table.name} has only one column. Give its --separator, or --format.")
     target = table.find(len(table.places) if column is None else column)
@@ -61,7 +79,8 @@ def _from_table(table: "DataTable", column: str | int | None, forced: dict[str, 
     y = as_classes(f"{table.name}: the target {quote(target)}", labels)
     roles, categories = choose_roles(table, _given_roles(table, target, forced))
     numeric = [name for name, role in roles.items() if role == NUMERIC]
-    left_out = {n: why for n, why in roles.items() if why not in (NUMERIC, CATEGORICAL, "target")}
+    used = NUMERIC, CATEGORICAL, "target", "group", "time"
+    left_out = {name: why for name, why in roles.items() if why not in used}
     if not (numeric or categories):
         reasons = listing(f"{name} ({why})" for name, why in left_out.items())
         raise ValueError(
@@ -74,12 +93,17 @@ def _from_table(table: "DataTable", column: str | int | None, forced: dict[str, 
     data = Dataset(table.name, X, y, numeric, [*categories], left_out, *layout, notes=table.notes)
     data.exact = [name for name, found in categories.items() if found.exact] or None
     data.missing, data.settled = table.options.missing, _settled(table.options, marks, labels.exact)
+    _add_structure(data, table, roles, time_format)
     _check_size(data, {name: len(found.texts) for name, found in categories.items()})
     return data
 
 
 def _read(
-    path: FilePath | None, target: Any, forced: dict[str, Names], options: ReadOptions
+    path: FilePath | None,
+    target: Any,
+    forced: dict[str, Names],
+    options: ReadOptions,
+    time_format: str | None,
 ) -> Dataset:
     if path is None:
         bunch = load_digits()
@@ -90,7 +114,7 @@ def _read(
             raise ValueError(f"{name} has labels but no features.")
         data = Dataset(name, found.X, as_classes(f"{name}: the label", numbered_labels(found.y)))
     else:
-        return _from_table(found, target, forced)
+        return _from_table(found, target, forced, time_format)
     if target is not None or any(map(as_list, forced.values())):
         raise ValueError(
             f"{data.name} is not a table, so it has no columns to choose among. If it is one, give "
@@ -108,6 +132,9 @@ def read_data(
     categorical: Names = (),
     positive: Names = (),
     negative: Names = (),
+    group: str | int | None = None,
+    time: str | int | None = None,
+    time_format: str | None = None,
     **reading: Any,
 ) -> Dataset:
     """Read a file of labelled rows, for `compare` or `train`.
@@ -125,6 +152,12 @@ def read_data(
         Columns to use in that way, whatever they look like.
     positive, negative : label or list of them
         The labels of one side. All others make the other side, so that there are two classes.
+    group : str or int, optional
+        The column, such as a patient's number, whose rows no split may part.
+    time : str or int, optional
+        The column of numbers or dates by which every split trains on the past.
+    time_format : str, optional
+        How those dates are written, as in `strptime`, if that is unusual or ambiguous.
     **reading
         Overrides of what is otherwise detected, named as on the command line: ``format`` ("text",
         "libsvm", "workbook" or "parquet"), ``encoding`` (UTF-8 by default), ``sheet`` (the largest
@@ -137,10 +170,15 @@ def read_data(
     Dataset
     """
     forced = {NUMERIC: numeric, CATEGORICAL: categorical, "on request": drop}
-    data = _read(path, target, forced, ReadOptions(**reading))
+    forced |= {role: [] if c is None else [c] for role, c in (("group", group), ("time", time))}
+    if time_format is not None and time is None:
+        raise ValueError("--time-format is about the column that --time names. Give one.")
+    data = _read(path, target, forced, ReadOptions(**reading), time_format)
     sides = as_list(positive), as_list(negative)
     counts, exact = class_counts(data.y), "spellings" in (data.settled or ())
-    data.y, data.grouped, data.positive = choose_sides(data.y, list(counts), *sides, exact)
+    original = data.y
+    data.y, data.grouped, data.positive = choose_sides(original, list(counts), *sides, exact)
+    data.original_labels = original if data.grouped else None
     counts = class_counts(data.y) if data.grouped else counts
     data.reading = reading
     data.notes += class_warnings(counts)

@@ -37,6 +37,12 @@ class Dataset:
         Of two classes, the one that F1 and a threshold are about.
     notes : list of str
         What was skipped, joined or found doubtful.
+    group, time : str or None
+        The columns that splits respect. Neither is a feature.
+    groups, times : ndarray or None
+        Their value in each row.
+    original_labels : ndarray or None
+        The labels as the file has them, if `y` joins several into one class.
     """
 
     name: str
@@ -55,6 +61,13 @@ class Dataset:
     exact: list[str] | None = None
     missing: list[str] | None = None
     settled: dict[str, Any] | None = None
+    group: str | None = None
+    groups: Array | None = None
+    time: str | None = None
+    times: Array | None = None
+    original_labels: Array | None = None
+    #: As Arrow arrays, the columns that are left out but may show that rows belong together.
+    _unused: dict[str, Any] | None = None
 
     @property
     def n_features(self) -> int:
@@ -90,6 +103,10 @@ class Dataset:
                 guessed = set(self.left_out.values()) != {"on request"}
                 lines.append(f"left out: {listing(reasons, 40)}{override * guessed}")
             lines.append(f"target: {self.target}")
+        if self.groups is not None:
+            lines.append(f"group: {self.group} ({counted(len(set(self.groups)), 'group')})")
+        if self.time is not None:
+            lines.append(f"time: {self.time}")
         lines.append(f"classes: {listing((f'{c} ({n:,})' for c, n in counts.items()), 30)}")
         if self.positive is not None:
             lines[-1] += f"; the positive one is {quote(self.positive)}"

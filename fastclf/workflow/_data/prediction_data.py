@@ -1,7 +1,7 @@
 """Read a file in the way that a model's training file was read."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -128,11 +128,20 @@ def _label_notes(texts: list[str], spelled: list[Any], classes: list[Any]) -> li
     return notes
 
 
-def read_test_file(
-    path: FilePath, model: TableClassifier, reading: dict[str, Any]
-) -> tuple[Any, Array, list[Any], list[str]]:
-    """Return the rows, their positions among the classes, those (any new ones last), and notes."""
-    X, labels, _, notes = read_for_model(path, model, True, reading)
+class LabelledRows(NamedTuple):
+    """A file to score a model on."""
+
+    X: Any
+    codes: Array  #: Each row's position among the classes.
+    classes: list[Any]  #: The model's, and then any new ones.
+    notes: list[str]
+    original_labels: Array  #: As the file has them.
+    table: "DataTable | None"
+
+
+def read_test_file(path: FilePath, model: TableClassifier, reading: dict[str, Any]) -> LabelledRows:
+    """Read labelled rows for a model."""
+    X, labels, table, notes = read_for_model(path, model, True, reading)
     used, codes = np.unique(labels.codes, return_inverse=True)
     texts, classes = np.array(labels.texts)[used], model.classes_.tolist()
     spelled = model._match_classes(texts)
@@ -140,4 +149,5 @@ def read_test_file(
         notes += _label_notes(texts.tolist(), spelled.tolist(), classes)
     y = spelled[codes].tolist()
     places = {label: code for code, label in enumerate(dict.fromkeys([*classes, *y]))}
-    return X, np.array([places[label] for label in y]), list(places), notes
+    positions = np.array([places[label] for label in y])
+    return LabelledRows(X, positions, list(places), notes, texts[codes], table)
