@@ -36,3 +36,11 @@ def forget(estimator: Any, *attributes: str) -> None:
     _kept.pop(estimator, None)
     for name in attributes:
         vars(estimator).pop(name, None)
+
+
+def copy_features(model: Any, wrapper: Any) -> None:
+    """Give a meta-estimator what its fitted model has recorded about the columns."""
+    for name in ("n_features_in_", "feature_names_in_"):
+        vars(wrapper).pop(name, None)
+        if hasattr(model, name):
+            setattr(wrapper, name, getattr(model, name))

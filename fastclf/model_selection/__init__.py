@@ -35,6 +35,7 @@ from fastclf.model_selection._search import (
     HalvingRandomSearchCV,
     RandomizedSearchCV,
 )
+from fastclf.model_selection._threshold import TunedThresholdClassifierCV
 from fastclf.model_selection._validate import cross_val_score, cross_validate
 
 __all__ = [
@@ -59,6 +60,7 @@ __all__ = [
     "StratifiedKFold",
     "StratifiedShuffleSplit",
     "TimeSeriesSplit",
+    "TunedThresholdClassifierCV",
     "cross_val_predict",
     "cross_val_score",
     "cross_validate",

@@ -16,7 +16,7 @@ from fastclf.model_selection._engine.results import RowSubset, SplitOutputs, wid
 from fastclf.model_selection._engine.run import RunOptions, Validation
 
 
-def _all_columns(values: Array, known: Array, classes: Array, method: str) -> Array:
+def all_columns(values: Array, known: Array, classes: Array, method: str) -> Array:
     """Fill in the classes that a training split lacked, with the lowest value there can be."""
     if len(known) == len(classes):
         return values
@@ -46,7 +46,7 @@ class _Predictions:
             return held_out.rows, values
         if self.method == "predict":
             return held_out.rows, inputs.classes[values]
-        return held_out.rows, _all_columns(values, held_out.known, inputs.classes, self.method)
+        return held_out.rows, all_columns(values, held_out.known, inputs.classes, self.method)
 
     def of_model(
         self, inputs: ValidationInputs, model: Any, parts: Sequence[RowSubset]
@@ -57,24 +57,19 @@ class _Predictions:
             return rows, values
         if isinstance(values, list):  # One array for each of several targets.
             targets = zip(values, model.classes_, np.asarray(inputs.y).T, strict=True)
-            return rows, [_all_columns(v, k, np.unique(y), self.method) for v, k, y in targets]
+            return rows, [all_columns(v, k, np.unique(y), self.method) for v, k, y in targets]
         if inputs.labels is not None:
-            return rows, _all_columns(values, model.classes_, inputs.labels.classes, self.method)
+            return rows, all_columns(values, model.classes_, inputs.labels.classes, self.method)
         if np.shape(inputs.y)[1:] == (1,):  # The model has read this table as one column of labels.
-            return rows, _all_columns(values, model.classes_, np.unique(inputs.y), self.method)
+            return rows, all_columns(values, model.classes_, np.unique(inputs.y), self.method)
         return rows, values
 
 
-def _check_partition(cv_splits: ListedSplits | LeavePOutSplits, n_rows: int) -> None:
+def is_partition(cv_splits: ListedSplits | LeavePOutSplits, n_rows: int) -> bool:
+    """Say whether each row is held out exactly once."""
     if isinstance(cv_splits, LeavePOutSplits):
-        once = cv_splits.width == 1
-    else:
-        once = bool((np.bincount(cv_splits.splits.test, minlength=n_rows) == 1).all())
-    if not once:
-        raise ValueError(
-            "cross_val_predict only works for partitions: cv must hold out each row exactly once. "
-            "For other splits, use evaluate or cross_val_score."
-        )
+        return cv_splits.width == 1
+    return bool((np.bincount(cv_splits.splits.test, minlength=n_rows) == 1).all())
 
 
 def _join(blocks: Sequence[Any], order: Array) -> Any:
@@ -115,7 +110,11 @@ def cross_val_predict(
     """
     inputs = ValidationInputs(estimator, X, y, route(estimator, cv, {}, groups, params))
     cv_splits = inputs.read(cv, max_splits=max(inputs.n_rows, MAX_SPLITS))
-    _check_partition(cv_splits, inputs.n_rows)
+    if not is_partition(cv_splits, inputs.n_rows):
+        raise ValueError(
+            "cross_val_predict only works for partitions: cv must hold out each row exactly once. "
+            "For other splits, use evaluate or cross_val_score."
+        )
     with Validation(RunOptions(n_jobs, verbose, pre_dispatch)) as validation:
         results = validation.run(inputs, _Predictions(method), estimator, cv_splits)
     rows, blocks = zip(*(result.value for result in results), strict=True)

@@ -277,3 +277,27 @@ def test_a_model_of_an_earlier_scikit_learn_is_imported_or_refused():
     model.multi_class = "ovr"
     with pytest.raises(ValueError, match="against the rest"):
         from_sklearn(model)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("method", ["sigmoid", "isotonic", "temperature"])
+@pytest.mark.parametrize("inside", ["svm.SVC", "neighbors.KNeighborsClassifier"])
+def test_a_calibrated_model_goes_either_way(inside, method, n_classes, tmp_path):
+    X, y, queries = rows(SVC(), n_classes)
+    ours, theirs = (
+        make(library, "calibration.CalibratedClassifierCV", {"method": method, "cv": 2})
+        .set_params(estimator=make(library, inside, {}))
+        .fit(X, y)
+        for library in ("fastclf", "sklearn")
+    )
+    assert_exports(ours, queries)
+    save(assert_imports(theirs, queries), tmp_path / "model")
+    assert_exports(load(tmp_path / "model"), queries)
+
+
+def test_a_tuned_threshold_keeps_its_positive_class_though_its_scorer_was_not_saved(tmp_path):
+    (X, y, queries), path = rows(SVC(), 2), "model_selection.TunedThresholdClassifierCV"
+    scoring = make_scorer(f1_score, pos_label="no")
+    options = {"estimator": make("sklearn", "svm.SVC", {}), "scoring": scoring, "thresholds": 9}
+    save(assert_imports(make("sklearn", path, options).fit(X, y), queries), tmp_path / "model")
+    assert_exports(load(tmp_path / "model"), queries)

@@ -15,6 +15,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import (
+    calibration,
     decomposition,
     discriminant_analysis,
     ensemble,
@@ -507,3 +508,34 @@ def test_a_name_that_we_lack_is_scikit_learns_own():
     with pytest.raises(ImportError, match=r"'no_such_score' from 'fastclf\.metrics'"):
         from fastclf.metrics import no_such_score  # noqa: F401
     assert not hasattr(fastclf.io, "no_such_name")
+
+
+@pytest.mark.parametrize("method", ["sigmoid", "isotonic", "temperature"])
+def test_a_threshold_on_a_calibration_runs_on_fastclf_and_is_scikit_learns(patched, method):
+    def fit():
+        inside = calibration.CalibratedClassifierCV(
+            svm.SVC(tol=1e-8), method=method, ensemble=False
+        )
+        scoring = metrics.make_scorer(metrics.f1_score, pos_label="no")
+        return model_selection.TunedThresholdClassifierCV(
+            inside, scoring=scoring, cv=2, thresholds=9
+        ).fit(X, y)
+
+    X, y, queries = rows(svm.SVC(), 2)
+    found = fit()
+    assert (found.method_, found.n_refits_, reasons(patched)) == ("update", 0, set())
+    assert len(patched["SVC.fit"]) == 1
+    pickled = pickle.dumps(found)
+    fastclf.unpatch()
+    assert b"fastclf" not in pickled
+    assert_same_answers(answers(pickle.loads(pickled), queries), answers(fit(), queries), 1e-4)
+
+
+def test_the_default_calibrated_model_is_liblinears(patched):
+    X, y, queries = rows(svm.SVC())
+    found = answers(calibration.CalibratedClassifierCV().fit(X, y), queries)
+    assert not reasons(patched)
+    fastclf.unpatch()
+    assert_same_answers(
+        found, answers(calibration.CalibratedClassifierCV().fit(X, y), queries), 1e-3
+    )

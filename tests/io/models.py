@@ -19,6 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 from fastclf import io
 from fastclf._tables.classifier import TableClassifier
 from fastclf._tables.encoders import SparseEncoder, TableEncoder
+from fastclf.calibration import CalibratedClassifierCV
 from fastclf.decomposition import PCA
 from fastclf.discriminant_analysis import (
     KernelDiscriminantAnalysis,
@@ -27,6 +28,7 @@ from fastclf.discriminant_analysis import (
 )
 from fastclf.ensemble import BaggingClassifier
 from fastclf.linear_model import LogisticRegression, Perceptron
+from fastclf.model_selection import TunedThresholdClassifierCV
 from fastclf.neighbors import (
     CondensedNearestNeighbor,
     KNeighborsClassifier,
@@ -103,6 +105,24 @@ RECIPES = {
     "bagged_svc": (_bag(SVC(), max_samples=3), "dense", Y),
     "bagged_knn": (_bag(KNeighborsClassifier(3)), "dense", WORDS),
     "bagged_knn_sparse": (_bag(KNeighborsClassifier(2)), "sparse", Y),
+    "calibrated": (CalibratedClassifierCV(cv=2), "frame", WORDS),
+    "calibrated_isotonic": (
+        CalibratedClassifierCV(LogisticRegression(), method="isotonic", cv=3, ensemble=False),
+        "dense",
+        Y == 0,
+    ),
+    "calibrated_temperature": (
+        CalibratedClassifierCV(KNeighborsClassifier(3), method="temperature", cv=2),
+        "sparse",
+        Y,
+    ),
+    "tuned_threshold": (
+        TunedThresholdClassifierCV(
+            LogisticRegression(), scoring="f1", thresholds=9, cv=3, store_cv_results=True
+        ),
+        "dense",
+        Y % 2,
+    ),
     "pipeline": (make_pipeline(StandardScaler(), PCA(3), "passthrough", SVC()), "frame", Y),
     "pipeline_sparse": (make_pipeline(MaxAbsScaler(), SVC()), "sparse", Y),
     "table": (

@@ -1,5 +1,6 @@
 """Saving and loading: round trips, and what is refused."""
 
+import dataclasses
 import importlib
 import json
 import os
@@ -52,6 +53,8 @@ def assert_same(loaded, original):
     if isinstance(original, BaseEstimator):
         assert type(loaded) is type(original)
         assert_same(loaded.__getstate__(), original.__getstate__())
+    elif dataclasses.is_dataclass(original):
+        assert_same(vars(loaded), vars(original))
     elif isinstance(original, dict):
         assert loaded.keys() == original.keys()
         assert_same([loaded[key] for key in original], list(original.values()))
@@ -83,6 +86,7 @@ def test_every_estimator_has_a_saved_file():
         "discriminant_analysis",
         "decomposition",
         "ensemble",
+        "calibration",
     }
     packages &= {module.name for module in pkgutil.iter_modules(fastclf.__path__)}
     modules = [importlib.import_module(f"fastclf.{package}") for package in packages]

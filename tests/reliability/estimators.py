@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone, is_regressor
 
+from fastclf.calibration import CalibratedClassifierCV
 from fastclf.decomposition import PCA
 from fastclf.discriminant_analysis import (
     KernelDiscriminantAnalysis,
@@ -94,6 +95,9 @@ CASES = {
     "KernelDiscriminantAnalysis": Case(KernelDiscriminantAnalysis(), shape=(701, 21)),
     "BaggingClassifier": Case(
         BaggingClassifier(LinearDiscriminantAnalysis(), 20, max_features=0.8, random_state=0)
+    ),
+    "CalibratedClassifierCV": Case(
+        CalibratedClassifierCV(LinearDiscriminantAnalysis(), cv=2), 1e-7
     ),
     "BaggingClassifier-table": Case(BaggingClassifier(KNeighborsClassifier(), 5, random_state=0)),
 }

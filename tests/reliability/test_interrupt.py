@@ -25,6 +25,7 @@ LONG_JOBS = {
     "QuadraticDiscriminantAnalysis": ((10_000, 3200), {}),
     "KernelDiscriminantAnalysis": ((6400, 5000), {}),
     "BaggingClassifier": ((50_000, 100), {"n_estimators": 1000}),
+    "CalibratedClassifierCV": ((50_000, 100), {"cv": 1000}),
     "BaggingClassifier-table": ((400_000, 40), {}),
 }
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import numpy as np
+import sklearn
 from sklearn.callback._callback_support import callback_management_context
 from sklearn.utils import _safe_indexing as safe_indexing
 from sklearn.utils._param_validation import (
@@ -23,6 +24,7 @@ from sklearn.utils._sparse import _align_api_if_sparse as as_configured_sparse
 from sklearn.utils.validation import _num_samples
 
 __all__ = [
+    "CALIBRATES_LOGITS",
     "HasMethods",
     "Hidden",
     "Interval",
@@ -44,6 +46,9 @@ __all__ = [
     "takes_sample_weight",
     "validate_params",
 ]
+
+#: Whether its calibration starts from the logits of `predict_proba`, not from the probabilities.
+CALIBRATES_LOGITS = not sklearn.__version__.startswith("1.9.")
 
 
 def constraints_of(estimator: Any) -> dict[str, Any]:

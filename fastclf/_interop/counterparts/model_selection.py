@@ -17,7 +17,12 @@ from fastclf._interop.counterparts.base import (
     refuse,
 )
 
-_ONLY_OURS = ("method_", "n_refits_", "_checked_cv_orig")  # Only `fit` reads the last.
+_ONLY_OURS = (
+    "method_",
+    "n_refits_",
+    "pos_label_",
+    "_checked_cv_orig",
+)  # Only `fit` reads the last.
 
 
 def _within(value: Any) -> Iterator[Any]:
@@ -31,11 +36,17 @@ def _within(value: Any) -> Iterator[Any]:
         yield from _within(item)
 
 
+def _check_plain(estimators: Any) -> list[Any]:
+    """Refuse routed metadata and callbacks. Return the estimators, and all those within them."""
+    refuse(get_config()["enable_metadata_routing"], "metadata routing is enabled")
+    parts = list(_within(estimators))
+    refuse(any(hasattr(part, "_skl_callbacks") for part in parts), "an estimator has callbacks")
+    return parts
+
+
 def check_worthwhile(estimator: Any, grid: Any = None) -> None:
     """Refuse unless a model of ours is fitted, or candidates can share a pipeline's first steps."""
-    refuse(get_config()["enable_metadata_routing"], "metadata routing is enabled")
-    parts = list(_within([estimator, grid]))
-    refuse(any(hasattr(part, "_skl_callbacks") for part in parts), "an estimator has callbacks")
+    parts = _check_plain([estimator, grid])
     shares_steps = grid is not None and len(getattr(estimator, "steps", ())) > 1
     refuse(not (shares_steps or any(map(is_ours, parts))), "none of its estimators runs on fastclf")
 
@@ -63,6 +74,26 @@ class _Dict(dict[str, Any]):
 class _Tuple(tuple[Any, ...]):
     def __reduce__(self) -> tuple[Any, ...]:
         return tuple, (tuple(self),)
+
+
+class TunedThreshold(MetaEstimator):
+    """scikit-learn's finds its positive class in its scorer, which a saved model may not have."""
+
+    def state(self, ours: Any) -> State:
+        scorer = ours._get_curve_scorer()
+        scorer._kwargs = scorer._kwargs | {"pos_label": ours.pos_label_}
+        return super().state(ours) | {"_curve_scorer": scorer}
+
+    def restore(self, theirs: Any, ours: Any) -> None:
+        super().restore(theirs, ours)
+        label = vars(ours).pop("_curve_scorer")._get_pos_label()
+        ours.pos_label_ = theirs.classes_[1] if label is None else label
+
+    def prepare(self, theirs: Any, ours: Any) -> None:
+        """Take any estimator: scoring all the thresholds at once is a gain by itself."""
+        _check_plain([theirs.estimator])
+        unsorted = np.ndim(theirs.thresholds) and (np.diff(theirs.thresholds) < 0).any()
+        refuse(unsorted, "the thresholds are out of order")
 
 
 class Validation(FunctionCounterpart):
@@ -98,6 +129,7 @@ COUNTERPARTS = {
     "RandomizedSearchCV": MetaEstimator(),
     "HalvingGridSearchCV": MetaEstimator(),
     "HalvingRandomSearchCV": MetaEstimator(),
+    "TunedThresholdClassifierCV": TunedThreshold(),
     "cross_val_predict": Prediction(),
     "*": Validation(),
 }

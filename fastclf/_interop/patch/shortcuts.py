@@ -40,10 +40,15 @@ def leave_p_out_confusion(theirs: Any, data: Any, p: int) -> Any:
     return None if model is None else model._leave_p_out_confusion(data, p)
 
 
+def postprocessor(theirs: Any, params: Any) -> Any:
+    return delegate_of(theirs._replaced, theirs).model._postprocessor(params)
+
+
 #: The methods of the protocol, which take the stand-in first.
 METHODS: dict[str, Any] = {
     "_predict_splits": predict_splits,
     "_leave_p_out_confusion": leave_p_out_confusion,
+    "_postprocessor": postprocessor,
 }
 #: What else validation reads of our estimators, and scikit-learn's lack.
 ATTRIBUTES = ("_shared_parameters", "max_splits")

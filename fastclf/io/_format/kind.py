@@ -3,6 +3,7 @@
 import dataclasses
 import importlib
 import inspect
+import numbers
 from collections.abc import Callable
 from typing import Any
 
@@ -47,6 +48,8 @@ class Kind:
     export: Callable[[Any], dict[str, Any]] = lambda model: {}
     #: The parameters to keep, if not all of them.
     parameters: tuple[str, ...] | None = None
+    #: Parameters that only `fit` reads, and that are left behind unless they are text or a number.
+    only_if_plain: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -66,6 +69,9 @@ class Kind:
     def take_apart(self, model: Any) -> tuple[dict[str, Any], dict[str, Any] | None]:
         """Return a model's parameters, and its state if it is fitted."""
         parameters = {name: getattr(model, name) for name in self._parameter_names()}
+        for name in self.only_if_plain:
+            if not isinstance(parameters[name], str | numbers.Real | None):
+                del parameters[name]
         if not is_fitted(model):
             return parameters, None
         only = "only within bagging, as a member by itself"

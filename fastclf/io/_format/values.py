@@ -22,7 +22,8 @@ _SPARSE = {"csr_array": sparse.csr_array, "csr_matrix": sparse.csr_matrix}
 
 def chosen_model(model: Any) -> Any:
     """Return the model that a fitted search chose, or else the model itself, as one of ours."""
-    if not hasattr(model, "cv_results_"):
+    state = getattr(model, "__dict__", ())  # A frozen search has none of its attributes itself.
+    if "cv_results_" not in state or "best_threshold_" in state:
         return behind_patch(model)
     name = type(model).__name__
     require(hasattr(model, "best_estimator_"), f"{name} has no model, because refit=False")
@@ -51,6 +52,8 @@ class _Encoder:
             return self._sparse(value, where)
         if hasattr(value, "__array__") and not isinstance(value, np.generic):
             return self._array(np.asarray(value), where)
+        if hasattr(type(value), "_run_search") and not hasattr(value, "cv_results_"):
+            return self.value(value.estimator, where)  # It is the template of a meta-estimator.
         return {"model": self._model(chosen_model(value), where)}
 
     def _array(self, array: Array, where: str) -> Any:

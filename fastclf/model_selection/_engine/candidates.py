@@ -33,7 +33,7 @@ class PipelineStep:
 
     def own(self, params: dict[str, Any]) -> dict[str, Any]:
         """Pick this step's entries from arguments that are addressed to the whole."""
-        return params if self.name is None else _under(self.name, params)
+        return params if self.name is None else params_under(self.name, params)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,6 +47,7 @@ class Candidate:
     pairwise: bool
     #: The first of the steps that all run in groups of splits; None if not even the last can.
     grouped_from: int | None
+    setting: dict[str, Any]
 
     @property
     def has_light_steps(self) -> bool:
@@ -59,10 +60,11 @@ class Candidate:
     def unshared(self) -> "Candidate":
         """Return the same candidate as a single step."""
         last = PipelineStep(None, self.whole, self.number)
-        return Candidate(self.number, self.whole, (), last, self.pairwise, None)
+        return Candidate(self.number, self.whole, (), last, self.pairwise, None, self.setting)
 
 
-def _under(name: str, params: dict[str, Any]) -> dict[str, Any]:
+def params_under(name: str, params: dict[str, Any]) -> dict[str, Any]:
+    """Pick the entries that are addressed to one part of an estimator."""
     prefix = f"{name}__"
     return {key.removeprefix(prefix): v for key, v in params.items() if key.startswith(prefix)}
 
@@ -78,7 +80,7 @@ def setting_key(setting: dict[str, Any]) -> Hashable:
 
 
 def _step(name: str | None, estimator: Any, setting: dict[str, Any], last: bool) -> PipelineStep:
-    params = setting if name is None else _under(name, setting)
+    params = setting if name is None else params_under(name, setting)
     shared = estimator._shared_parameters if last and has_shortcuts(estimator) else ()
     tokens = setting_key({key: value for key, value in params.items() if key not in shared})
     replacement = id(setting.get(name)) if name else None
@@ -103,7 +105,9 @@ def _in_steps(whole: Any, setting: dict[str, Any], fit_params: dict[str, Any]) -
         check_steps(whole)
     except (TypeError, ValueError):
         return False
-    addressed = sum(len(_under(name, fit_params)) for name, _ in whole.steps) == len(fit_params)
+    addressed = sum(len(params_under(name, fit_params)) for name, _ in whole.steps) == len(
+        fit_params
+    )
     routed = routing_enabled() and bool(fit_params)
     return addressed and not routed and hasattr(whole.steps[-1][1], "fit")
 
@@ -134,7 +138,8 @@ def _make_candidate(
     )
     steps = tuple(_step(n, step, setting, False) for n, step in first if hasattr(step, "transform"))
     last, pairwise = _step(name, model, setting, last=True), get_tags(whole).input_tags.pairwise
-    return Candidate(number, whole, steps, last, pairwise, _grouped_from(steps, last, fit_params))
+    grouped_from = _grouped_from(steps, last, fit_params)
+    return Candidate(number, whole, steps, last, pairwise, grouped_from, setting)
 
 
 def make_candidates(

@@ -160,7 +160,8 @@ class ValidationInputs:
     def subset(self, rows: Array, target_rows: Array) -> "ValidationInputs":
         """Return as much of some rows as a splitter needs."""
         other = self.with_metadata(Metadata({}, self.restrict(self.metadata.split, rows), {}))
-        other.X, other.n_rows, other.labels = self.rows(rows), len(rows), None
+        other.X, other.n_rows = self.rows(rows), len(rows)
+        other.labels = self.labels and EncodedLabels(self.classes, self.labels.codes[target_rows])
         (other.y,) = self.targets(target_rows) or (None,)
         vars(other).pop("table", None)
         return other

@@ -22,7 +22,7 @@ from fastclf.model_selection._engine.groups import (
     wanted_outputs,
 )
 from fastclf.model_selection._engine.inputs import ValidationInputs
-from fastclf.model_selection._engine.nested import is_joinable, predict_nested
+from fastclf.model_selection._engine.nested.run import nested_groups, predict_nested
 from fastclf.model_selection._engine.refits import refit_splits
 from fastclf.model_selection._engine.results import Reduction, SplitResults
 
@@ -113,15 +113,15 @@ class _Run:
         self._collect(pool, predict_groups, work)
 
     def nested(self, candidates: Sequence[Candidate]) -> None:
-        """Run the candidates that are searches themselves."""
+        """Run the candidates that validate a model of their own."""
         pool, ids = (
             self.configured or local_pool(self.options.n_jobs),
             np.arange(self.cv_splits.count),
         )
         n_batches = max(pool.workers, 8 * len(ids) * self.inputs.n_rows // _BATCH_VALUES)
         n_jobs = self.options.n_jobs if pool.backend is None else None
-        searches = [c for c in candidates if is_joinable(c)] if len(ids) > 1 else []
-        work = [(c, run_fits, n_jobs, part) for c in searches for part in _cut(ids, n_batches)]
+        groups = nested_groups(candidates)
+        work = [(g, run_fits, n_jobs, part) for g in groups for part in _cut(ids, n_batches)]
         self._collect(pool, predict_nested, work)
 
     def refit_the_rest(self, candidates: Sequence[Candidate]) -> None:

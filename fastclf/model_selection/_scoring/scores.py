@@ -91,7 +91,7 @@ def _column(values: Any, n_rows: int, rows: Array) -> Array | None:
     return taken if np.isfinite(taken).all() else None
 
 
-def _segments(
+def gather_segments(
     inputs: ValidationInputs, held_out: SplitOutputs, params: dict[str, Any]
 ) -> Segments | None:
     """Gather the truth and the weights, or return None if only the scorer can judge them."""
@@ -215,7 +215,7 @@ class Scores:
             metric = SplitMetric.usual(inputs.classifies)
         elif metric:
             methods = response_methods(self.scorers[name])
-        segments = metric and _segments(inputs, held_out, inputs.metadata.score.get(name, {}))
+        segments = metric and gather_segments(inputs, held_out, inputs.metadata.score.get(name, {}))
         if not (metric and segments):
             return None
         method = next(method for method in methods if method in held_out.outputs)

@@ -1,73 +1,25 @@
 """Class probabilities from decision values: a sigmoid per pair, then coupling.
 
-The sigmoid is Platt's, fitted by the safeguarded Newton method of Lin, Lin and Weng
-(2007). The coupling is the second method of Wu, Lin and Weng (2004).
+The sigmoid is Platt's. The coupling is the second method of Wu, Lin and Weng (2004).
 """
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from fastclf._linear.platt import fit_sigmoid
+
 Floats = NDArray[np.float64]
 
-_NEWTON_STEPS = 100
-# Keeps the Hessian invertible when all decision values are equal.
-_RIDGE = 1e-12
-# A predicted fall in mean loss below this cannot be told from rounding.
-_RESOLUTION = 1e-14
 # As in LIBSVM. No pair is ever certain, so every class keeps a positive probability.
 _MIN_PAIR_PROBABILITY = 1e-7
 # Matrix entries coupled at once: the temporaries stay in the processor's cache.
 _CHUNK_ENTRIES = 1 << 16
 
 
-def fit_sigmoid(
-    values: Floats, positive: NDArray[np.bool_], weights: Floats
-) -> tuple[float, float]:
-    """Fit ``P(positive) = 1 / (1 + exp(A * value + B))`` and return ``(A, B)``.
-
-    A row of weight 2 counts as two copies, in the loss and in the smoothed targets.
-    At least one weight must be positive.
-    """
-    weights = weights / min(1.0, weights[weights > 0].mean())  # Shares are not counts of rows.
-    n_positive, n_negative = weights[positive].sum(), weights[~positive].sum()
-    targets = np.where(positive, (n_positive + 1) / (n_positive + 2), 1 / (n_negative + 2))
-    shares = weights / weights.sum()
-    # Standardise, so that neither the ridge nor the stopping rule depends on units.
-    centre = shares @ values
-    spread = np.sqrt(shares @ (values - centre) ** 2)
-    if spread <= 1e-12 * abs(centre):
-        # The values differ by rounding at most: leave only the prior to fit.
-        spread = np.inf
-    design = np.stack([(values - centre) / spread, np.ones(len(values))])
-    prior = np.array([0.0, np.log((n_negative + 1) / (n_positive + 1))])
-    slope, offset = _minimise_loss(design, targets, shares, prior)
-    return float(slope / spread), float(offset - slope * centre / spread)
-
-
-def _minimise_loss(design: Floats, targets: Floats, shares: Floats, theta: Floats) -> Floats:
-    """Minimise the cross-entropy by Newton's method with backtracking."""
-
-    def loss(point: Floats) -> float:
-        z = point @ design
-        return float(shares @ (np.logaddexp(0.0, z) - (1 - targets) * z))
-
-    current = loss(theta)
-    for _ in range(_NEWTON_STEPS):
-        fitted = expit(-(theta @ design))
-        gradient = design @ (shares * (targets - fitted))
-        hessian = (design * (shares * fitted * (1 - fitted))) @ design.T
-        step = -np.linalg.solve(hessian + _RIDGE * np.eye(2), gradient)
-        fall = -(gradient @ step)
-        while fall > _RESOLUTION:
-            trial = loss(theta + step)
-            if trial <= current - 1e-4 * fall:
-                break
-            step, fall = step / 2, fall / 2
-        else:
-            return theta + step
-        theta, current = theta + step, trial
-    return theta
+def fit_pair(values: Floats, positive: NDArray[np.bool_], weights: Floats) -> tuple[float, float]:
+    """Fit one pair's sigmoid. Weights under 1 on average are shares, and no counts of rows."""
+    return fit_sigmoid(values, positive, weights / min(1.0, weights[weights > 0].mean()))
 
 
 def class_probabilities(values: Floats, A: Floats, B: Floats, n_classes: int) -> Floats:

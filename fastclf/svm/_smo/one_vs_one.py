@@ -8,7 +8,7 @@ import numpy as np
 from fastclf._core.arrays import Array
 from fastclf._pairwise.space import KernelSpace
 from fastclf.svm._predict.decision_function import KernelDecision
-from fastclf.svm._predict.probability import fit_sigmoid
+from fastclf.svm._predict.probability import fit_pair
 from fastclf.svm._smo.dual_problem import MAX_BLOCK, DualBatch, DualSolutions
 from fastclf.svm._smo.solver import SmoSolver
 
@@ -110,5 +110,5 @@ def platt_sigmoids(
             rows = batch.rows[start:stop]
             positive = np.arange(len(rows)) < len(pairs.groups[pairs.classes[pair, 0]])
             held_out = values[np.maximum(folds[rows], 0), np.arange(start, stop)]
-            sigmoids.append(fit_sigmoid(held_out, positive, weights[rows]))
+            sigmoids.append(fit_pair(held_out, positive, weights[rows]))
     return np.array(sigmoids).T.copy()

@@ -5,6 +5,7 @@ from fastclf.io._format.kinds import (
     ensemble,
     linear,
     neighbors,
+    postprocessing,
     scikit_learn,
     svm,
     tables,
@@ -12,6 +13,15 @@ from fastclf.io._format.kinds import (
 
 KINDS = {
     kind.name: kind
-    for module in (discriminants, ensemble, linear, neighbors, scikit_learn, svm, tables)
+    for module in (
+        discriminants,
+        ensemble,
+        linear,
+        neighbors,
+        postprocessing,
+        scikit_learn,
+        svm,
+        tables,
+    )
     for kind in module.KINDS
 }

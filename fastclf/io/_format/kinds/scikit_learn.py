@@ -45,7 +45,12 @@ def _check_steps(model: Any, _: Sizes) -> None:
         require(skipped or (isinstance(step, BaseEstimator) and usable), "a step is no transformer")
 
 
+def _check_frozen(model: Any, _: Sizes) -> None:
+    require(isinstance(model.estimator, BaseEstimator), "what is frozen is no estimator")
+
+
 KINDS = [
+    Kind("sklearn.frozen.FrozenEstimator", {}, _check_frozen),
     # Its `memory` is left behind: that names a folder of pickles, which a refit would run.
     Kind("sklearn.pipeline.Pipeline", {}, _check_steps, parameters=("steps", "verbose")),
     Kind(
