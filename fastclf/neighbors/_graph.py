@@ -191,7 +191,7 @@ class KNeighborsTransformer(_GraphTransformer, KNeighborsMixin):
         self.random_state = random_state
 
     def transform(self, X: Any) -> Matrix:
-        """Return a CSR matrix of shape (n_queries, n_samples_fit_), each row nearest first."""
+        """Return a CSR matrix of shape (n_queries, n_samples_fit), each row nearest first."""
         count = self.n_neighbors and self.n_neighbors + (self.mode == "distance")
         return self.kneighbors_graph(X, count, self.mode)
 
@@ -241,5 +241,5 @@ class RadiusNeighborsTransformer(_GraphTransformer, RadiusNeighborsMixin):
         self.n_jobs = n_jobs
 
     def transform(self, X: Any) -> Matrix:
-        """Return a CSR matrix of shape (n_queries, n_samples_fit_), each row nearest first."""
+        """Return a CSR matrix of shape (n_queries, n_samples_fit), each row nearest first."""
         return self.radius_neighbors_graph(X, mode=self.mode, sort_results=True)
