@@ -4,12 +4,14 @@ import argparse
 import ast
 import os
 import re
+import signal
 import subprocess
 import sys
 import tarfile
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 from fastclf._interop import names
 
@@ -34,13 +36,22 @@ def run(script: Path) -> str | None:
     command = [sys.executable, "-m", "fastclf", "run", script.name]
     # plotly would open a browser.
     env = os.environ | {"MPLBACKEND": "agg", "PLOTLY_RENDERER": "json"}
-    try:
-        done = subprocess.run(
-            command, cwd=script.parent, env=env, capture_output=True, text=True, timeout=LIMIT_S
-        )
-    except subprocess.TimeoutExpired:
-        return f"It took over {LIMIT_S} s."
-    return "\n".join(done.stderr.splitlines()[-15:]) or "It died." if done.returncode else None
+    streams: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with subprocess.Popen(
+        command, cwd=script.parent, env=env, text=True, process_group=0, **streams
+    ) as child:
+        try:
+            errors = child.communicate(timeout=LIMIT_S)[1]
+        except subprocess.TimeoutExpired:
+            return f"It took over {LIMIT_S} s."
+        finally:
+            if child.poll() is None:
+                os.killpg(child.pid, signal.SIGKILL)  # With its workers.
+    return (
+        "\n".join([*errors.splitlines()[-15:], f"Status {child.returncode}"])
+        if child.returncode
+        else None
+    )
 
 
 def main() -> int:
