@@ -42,6 +42,12 @@ class Pair(NamedTuple):
         """Our class or function, imported now."""
         return names.ours(self.package, self.name)
 
+    @property
+    def home(self) -> str:
+        """The module by which a pickle names the stand-in, so that any process finds the name."""
+        hidden = getattr(self.counterpart, "experimental", False)
+        return str(self.original.__module__) if hidden else f"sklearn.{self.package}"
+
     def unfitted(self, theirs: Any) -> Any:
         """Make one of ours with the parameters of one of scikit-learn's."""
         # A model from an earlier release lacks the parameters that came later.

@@ -154,6 +154,13 @@ def test_models_classes_and_functions_pickle_on_either_side_of_the_switch(patche
     assert_array_equal(held[1]().fit(X, y).dual_coef_, svm.SVC().fit(X, y).dual_coef_)
 
 
+def test_a_halving_search_loads_where_it_is_not_enabled(patched, run_python):
+    search = model_selection.HalvingGridSearchCV(svm.SVC(), {"C": [1, 9]}, cv=2).fit(X, y)
+    script = f"import pickle; print(pickle.loads({pickle.dumps(search)!r}).best_params_)"
+    assert patched["HalvingGridSearchCV.fit"] == [""]
+    assert run_python(script) == str(search.best_params_)
+
+
 def test_a_stand_in_passes_for_scikit_learns_class(patched):
     original = unpatched(lambda: svm.SVC)
     assert isinstance(original(), svm.SVC)

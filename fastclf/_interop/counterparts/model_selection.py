@@ -17,12 +17,8 @@ from fastclf._interop.counterparts.base import (
     refuse,
 )
 
-_ONLY_OURS = (
-    "method_",
-    "n_refits_",
-    "pos_label_",
-    "_checked_cv_orig",
-)  # Only `fit` reads the last.
+# Only `fit` reads the last.
+_ONLY_OURS = ("method_", "n_refits_", "pos_label_", "_checked_cv_orig")
 
 
 def _within(value: Any) -> Iterator[Any]:
@@ -62,6 +58,10 @@ class MetaEstimator(Counterpart):
     def prepare(self, theirs: Any, ours: Any) -> None:
         grid = getattr(theirs, "param_grid", getattr(theirs, "param_distributions", None))
         check_worthwhile(theirs.estimator, grid)
+
+
+class HalvingSearch(MetaEstimator):
+    experimental = True  # Its package lacks it until `sklearn.experimental` is asked.
 
 
 class _Dict(dict[str, Any]):
@@ -127,8 +127,8 @@ class Prediction(Validation):
 COUNTERPARTS = {
     "GridSearchCV": MetaEstimator(),
     "RandomizedSearchCV": MetaEstimator(),
-    "HalvingGridSearchCV": MetaEstimator(),
-    "HalvingRandomSearchCV": MetaEstimator(),
+    "HalvingGridSearchCV": HalvingSearch(),
+    "HalvingRandomSearchCV": HalvingSearch(),
     "TunedThresholdClassifierCV": TunedThreshold(),
     "cross_val_predict": Prediction(),
     "*": Validation(),

@@ -130,7 +130,7 @@ def _make_method(pair: Pair, name: str, made: list[type]) -> Any:
 
 
 def _public_class(pair: Pair, stand_in: type) -> Any:
-    current = vars(sys.modules[f"sklearn.{pair.package}"]).get(pair.name)
+    current = vars(sys.modules[pair.home]).get(pair.name)
     return stand_in if current is stand_in else pair.original
 
 
@@ -154,7 +154,7 @@ def make_stand_in(pair: Pair) -> type:
     made: list[type] = []
     names = [name for name in ("fit", *pair.counterpart.methods) if hasattr(pair.original, name)]
     namespace = {name: _make_method(pair, name, made) for name in names}
-    namespace |= {"__module__": f"sklearn.{pair.package}", "__doc__": pair.original.__doc__}
+    namespace |= {"__module__": pair.home, "__doc__": pair.original.__doc__}
     made.append(StandInType(pair.name, (StandIn, pair.original), namespace | {"_replaced": pair}))
     copyreg.pickle(pair.original, functools.partial(_reduce_model, pair, made[0]))
     return made[0]

@@ -37,9 +37,9 @@ def unpatch() -> None:
     _hook.remove()
     _hook = None
     for (package, name), stand_in in _stand_ins.items():
-        namespace = vars(sys.modules[f"sklearn.{package}"])
-        if namespace[name] is stand_in:
-            namespace[name] = stand_in._replaced.original
+        for module in (f"sklearn.{package}", stand_in._replaced.home):
+            if vars(sys.modules[module]).get(name) is stand_in:
+                setattr(sys.modules[module], name, stand_in._replaced.original)
         if not isinstance(stand_in, type):
             stand_in.__module__ = __name__  # Its pickle must name a module that still has it.
 
@@ -83,7 +83,8 @@ def _replace_names(package: str) -> None:
     namespace = vars(sys.modules[f"sklearn.{package}"])
     for name in own_names(package):
         if name in namespace and (stand_in := _stand_in(package, name, namespace[name])):
-            namespace[name], stand_in.__module__ = stand_in, f"sklearn.{package}"
+            namespace[name], stand_in.__module__ = stand_in, stand_in._replaced.home
+            setattr(sys.modules[stand_in.__module__], name, stand_in)
 
 
 def _stand_in(package: str, name: str, value: Any) -> Any:
