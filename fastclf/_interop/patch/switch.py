@@ -37,9 +37,10 @@ def unpatch() -> None:
     _hook.remove()
     _hook = None
     for (package, name), stand_in in _stand_ins.items():
-        for module in (f"sklearn.{package}", stand_in._replaced.home):
+        pair = stand_in._replaced
+        for module in (f"sklearn.{package}", pair.home):
             if vars(sys.modules[module]).get(name) is stand_in:
-                setattr(sys.modules[module], name, stand_in._replaced.original)
+                setattr(sys.modules[module], name, pair.original)
         if not isinstance(stand_in, type):
             stand_in.__module__ = __name__  # Its pickle must name a module that still has it.
 
