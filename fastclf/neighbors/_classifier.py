@@ -1,18 +1,15 @@
 """The k-nearest-neighbours classifier."""
 
-from collections.abc import Iterator
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.internals.sklearn import StrOptions
 from fastclf._core.protocols.splits import CheckedData
-from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Shortcuts
 from fastclf._core.threads.limits import limit_threads
 from fastclf.neighbors._cv.leave_p_out import mean_confusion
-from fastclf.neighbors._cv.splits import predict_splits
+from fastclf.neighbors._cv.shortcut import KNeighborsShortcuts
 from fastclf.neighbors._mixins import KNeighborsMixin
 from fastclf.neighbors._search.loops.heap import NeighborTable
 from fastclf.neighbors._supervised import WEIGHTS, NeighborsClassifier
@@ -21,7 +18,7 @@ from fastclf.neighbors._vote.loops import Bags
 from fastclf.neighbors._vote.predict import call_weights, count_votes, counts_alone, make_rule
 
 
-class KNeighborsClassifier(NeighborsClassifier, Shortcuts, KNeighborsMixin):
+class KNeighborsClassifier(NeighborsClassifier, KNeighborsShortcuts):
     """Classify by a vote of the nearest training rows.
 
     The neighbours are those of a stable sort of the float64 distances, unless `recall` is below 1.
@@ -82,9 +79,6 @@ class KNeighborsClassifier(NeighborsClassifier, Shortcuts, KNeighborsMixin):
         "weights": WEIGHTS,
         "tie_break": [StrOptions({"lowest", "nearest"})],
     }
-    _shared_parameters = frozenset(
-        {"n_neighbors", "weights", "tie_break", "algorithm", "leaf_size"}
-    )
 
     def __init__(
         self,
@@ -150,18 +144,6 @@ class KNeighborsClassifier(NeighborsClassifier, Shortcuts, KNeighborsMixin):
         The columns follow `classes_`. If y had several columns, return a list of such arrays.
         """
         return self._vote(self._voters(X), self._codes, with_shares=True)
-
-    def _has_tables(self, X: Matrix) -> bool:
-        """Say whether the neighbours in a subset of the rows follow from those in all of them."""
-        return self.recall == 1 and not (self.metric == "precomputed" and sparse.issparse(X))
-
-    def _predict_splits(self, fits: FitGroup[Self]) -> Iterator[HeldOutPredictions]:
-        if not self._has_tables(fits.data.X) or None in [c.n_neighbors for c in fits.candidates]:
-            return
-        for group in () if fits.rounded else fits.plain_groups():
-            with limit_threads(self.n_jobs):
-                predictions = list(predict_splits(group, self._searcher_for))
-            yield from predictions
 
     def _leave_p_out_confusion(self, data: CheckedData, p: int) -> Array | None:
         if not counts_alone(self) or not self._has_tables(data.X):

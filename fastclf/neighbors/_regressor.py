@@ -6,6 +6,7 @@ import numpy as np
 
 from fastclf._core.arrays import Array
 from fastclf._core.threads.limits import limit_threads
+from fastclf.neighbors._cv.shortcut import KNeighborsShortcuts
 from fastclf.neighbors._mixins import KNeighborsMixin
 from fastclf.neighbors._supervised import WEIGHTS, NeighborsRegressor
 from fastclf.neighbors._vote.predict import (
@@ -16,7 +17,7 @@ from fastclf.neighbors._vote.predict import (
 )
 
 
-class KNeighborsRegressor(NeighborsRegressor, KNeighborsMixin):
+class KNeighborsRegressor(NeighborsRegressor, KNeighborsShortcuts):
     """Predict the mean target of the nearest training rows.
 
     Parameters

@@ -43,6 +43,8 @@ class FitGroup(SplitTable, Generic[Candidate_co]):
     candidate_ids: Sequence[int]
     #: Some of "predict", "decision_function" and "predict_proba", which the candidates have.
     outputs: frozenset[str]
+    #: The machine epsilon of the type in which a refit's steps would work, if `rounded`.
+    epsilon: float
 
     def for_candidates(self, positions: Sequence[int]) -> Self:
         """Keep the candidates at these positions."""

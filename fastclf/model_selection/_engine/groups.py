@@ -155,7 +155,11 @@ class GroupRun:
                 models, numbers = [c.last.estimator for c in alike], [c.number for c in alike]
                 outputs = wanted[numbers[0]] or frozenset()
                 fits = FitGroup(
-                    **vars(part), candidates=models, candidate_ids=numbers, outputs=outputs
+                    **vars(part),
+                    candidates=models,
+                    candidate_ids=numbers,
+                    outputs=outputs,
+                    epsilon=self._epsilon,
                 )
                 for predicted in _until_refused(models[0]._predict_splits, fits):
                     if len(predicted.split_ids):

@@ -1,25 +1,45 @@
-"""Predicts the held-out rows of any splits, for any number of k, from one table of neighbours."""
+"""Finds the nearest training rows for the splits of one table, in the cheapest of three ways.
 
-import itertools
-from collections.abc import Callable, Iterator
+One table of neighbours among all the rows serves splits that share rows. A compiled scan serves
+small splits, and a search of its own each large one. Those two also take over the rows for which
+the table runs out.
+"""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-from fastclf._core.arrays import Array, Matrix
-from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
-from fastclf.neighbors._cv.splits_loops import CHUNK, SharedTable, drop_held_out, keep_listed
-from fastclf.neighbors._search.exact import PrecomputedSearcher, Searcher
-from fastclf.neighbors._search.loops.heap import NeighborTable
-from fastclf.neighbors._vote.loops import GIVEN, VoteRule
-from fastclf.neighbors._vote.predict import VoteSettings, call_weights, count_votes, make_rule
+from fastclf._core.arrays import Array, Matrix, frozen
+from fastclf._core.protocols.splits import SplitTable
+from fastclf.neighbors._cv.splits_loops import (
+    SharedTable,
+    SplitRows,
+    SplitSpace,
+    filter_table,
+    scan_splits,
+)
+from fastclf.neighbors._search.exact import (
+    DenseSearcher,
+    PrecomputedSearcher,
+    Searcher,
+    SparseSearcher,
+)
+from fastclf.neighbors._search.loops.distance import CHEBYSHEV, EUCLIDEAN, MANHATTAN, MINKOWSKI
+from fastclf.neighbors._search.loops.heap import NeighborTable, starts_of
+from fastclf.neighbors._search.loops.neighborhoods import range_edges
+from fastclf.neighbors._search.metrics import compile_metric
 
-_Fits = FitGroup[VoteSettings]
 MakeSearcher = Callable[[Matrix], Searcher]
 
-_BATCH = 1 << 19  # Neighbours that are filtered and counted at a time.
-_MAX_TABLE = 1 << 27
-_SETUP = 2000  # A search costs as much to set up as this many neighbours cost to find.
+_MAX_TABLE = 1 << 25
+_PROBES = 32  # Rows whose neighbours show how much wider a scaler makes the table.
+# Estimated nanoseconds. The benchmark `neighbors.validation` times each way against the others.
+_SETUP, _PER_NEIGHBOR = 5e5, 300.0
+_SCAN_TASK = 200_000
 
 
 def table_width(k: int, survival: float, risk: float, most: int) -> int:
@@ -30,120 +50,186 @@ def table_width(k: int, survival: float, risk: float, most: int) -> int:
     return min(width, most)
 
 
-class _SplitNeighbors:
-    """The k nearest training rows of the rows that each split holds out."""
+@dataclasses.dataclass(frozen=True)
+class _Costs:
+    """Estimated nanoseconds for one row, or one pair of rows."""
 
-    def __init__(self, fits: _Fits, make_searcher: MakeSearcher, k: int) -> None:
-        self._X, self._splits, self._make_searcher = fits.data.X, fits.splits, make_searcher
-        self._k, self._whole = k, make_searcher(fits.data.X)
-        self.source = self._tabulate(alone=len(fits.candidates) == 1)
+    indexed: float
+    searched: float
+    scanned: float  #: By `scan_splits`.
 
-    def _tabulate(self, alone: bool) -> SharedTable | None:
-        """Search all the rows once, unless a search for each split would cost much less."""
-        splits, k, n = self._splits, self._k, self._splits.n_rows
-        smallest, n_entries = min(int(splits.train_sizes.min()), n), len(splits.test)
+    @classmethod
+    def of(cls, searcher: Searcher, X: Matrix) -> "_Costs":
+        if not isinstance(searcher, DenseSearcher):
+            length = X.size / X.shape[0]
+            if isinstance(searcher, PrecomputedSearcher):
+                return cls(0.0, 2.0, math.inf)
+            searched = 1 + 0.3 * length if isinstance(searcher, SparseSearcher) else 2 * length
+            return cls(100 + 20 * length, searched, math.inf)
+        (kind, _, factor), d = searcher.metric, X.shape[1]
+        vector = kind in (EUCLIDEAN, MANHATTAN, CHEBYSHEV) and not len(factor)
+        term = 0.2 if vector else 25 if kind == MINKOWSKI else 1.5 * max(len(factor), 1)
+        return cls(60 + 4 * d, (d + 4) * (0.4 if kind == MINKOWSKI else 0.015), 4 + term * d)
+
+    def search(self, n_rows: Any, n_queries: Any, k: int) -> Any:
+        each = n_rows * self.searched + k * _PER_NEIGHBOR
+        return _SETUP + n_rows * self.indexed + n_queries * each
+
+    def scan(self, n_rows: Any, k: int) -> Any:
+        """Return the cost of one query. In random order, k ln(n / k) rows get among its nearest."""
+        return n_rows * self.scanned + k * (1 + np.log(n_rows / k)) * (30 + k)
+
+
+class SplitNeighbors:
+    """The k nearest training rows of the rows that each split predicts."""
+
+    def __init__(self, table: SplitTable, make_searcher: MakeSearcher, k: int) -> None:
+        self._X, self._make_searcher, self._k = table.data.X, make_searcher, k
+        self._whole = make_searcher(self._X)
+        self._costs = _Costs.of(self._whole, self._X)
+        self._source: SharedTable | None = None
+        self._scale: Any = None  # Of the columns, in the shared table.
+        self._lost = 0.0  # Nanoseconds that have gone to rows for which this table ran out.
+
+    def tabulate(self, table: SplitTable) -> None:
+        """Search all the rows once, if that is cheaper than each split's own scan or search."""
+        splits = table.splits
+        if table.data.origins is not None or len(splits) == 1:
+            return
+        self._asked, self._tabled = np.bincount(splits.test, minlength=splits.n_rows) > 0, self._X
+        width, apart = self._width(table), np.minimum(*self._own_costs(table, splits.sizes)).sum()
+        each = len(splits.test) * (self._costs.scanned + 20 if table.scaling else 3)
+
+        def pays(width: int) -> bool:
+            # The estimates are rough, and a table suffers least where they are wrong.
+            return bool(self._table_cost(width) + width * each < 1.25 * apart + _SETUP)
+
+        if table.scaling and pays(width):
+            shift, scale = (np.median(part[:: 1 + len(part) // 64], 0) for part in table.scaling)
+            self._tabled, self._scale = frozen((self._X - shift) * scale), scale
+            if not np.isfinite(self._tabled).all():
+                return
+            self._whole = self._make_searcher(self._tabled)
+            width = self._widen(table, width)
+        if pays(width):
+            self._build(width)
+
+    def _own_costs(self, table: SplitTable, counts: Array) -> tuple[Array, Array]:
+        """Return what a scan and a search would cost each split, for so many of its rows."""
+        trains, costs = table.splits.train_sizes, self._costs
+        return counts * costs.scan(trains, self._k), costs.search(trains, counts, self._k)
+
+    def _table_cost(self, width: int) -> float:
+        asked = np.count_nonzero(self._asked)
+        cost = self._costs.search(len(self._asked), asked, width)
+        return float(cost) if asked * width <= _MAX_TABLE else math.inf
+
+    def _build(self, width: int) -> None:
+        Q = self._tabled if self._asked.all() else self._tabled[np.flatnonzero(self._asked)]
+        lines, self._source, self._lost = self._asked.cumsum() - 1, None, 0.0
+        self._source = SharedTable(self._whole.nearest(Q, width), lines, np.empty(0))
+
+    def _width(self, table: SplitTable) -> int:
+        splits, n = table.splits, table.splits.n_rows
         # A row with too few survivors is searched again, so about one in 1,000 rows may be.
-        risk, asked = 1e-3 * min(1, n / n_entries), np.bincount(splits.test, minlength=n) > 0
+        smallest, risk = min(int(splits.train_sizes.min()), n), 1e-3 * min(1, n / len(splits.test))
         if splits.trains is None:
-            width = table_width(k, smallest / n, risk, k + n - smallest)
-        else:  # Such lists may repeat rows, and a tie must be seen to its end.
-            width = table_width(k + 3, 0.8 * smallest / n, risk, n)
-        # Both costs are in neighbours found, and indexing a row counts a quarter. For a lone
-        # candidate the table is all that is shared, so it is given up only at a clear loss.
-        size, apart = asked.sum() * width, n_entries * k + len(splits) * (_SETUP + smallest / 4)
-        if size > min(apart * (4 if alone else 1), _MAX_TABLE):
-            return None
-        Q = self._X if asked.all() else self._X[np.flatnonzero(asked)]
-        return SharedTable(self._whole.nearest(Q, width), asked.cumsum() - 1)
+            return table_width(self._k, smallest / n, risk, self._k + n - smallest)
+        # Such lists may repeat rows, and a tie must be seen to its end.
+        return table_width(self._k + 3, 0.8 * smallest / n, risk, n)
 
-    def _search(self, split: int, queries: Array) -> tuple[Array, Array]:
-        train = self._splits.train(split)
+    def _widen(self, table: SplitTable, width: int) -> int:
+        """Count the rows that most splits' scales could bring as near as the last in the table."""
+        assert table.scaling is not None
+        ratios = table.scaling.scale[:: 1 + len(table.splits) // 256] / self._scale
+        stretch = np.quantile(np.median(ratios, axis=1) / ratios.min(axis=1), 0.9)
+        n = len(self._tabled)
+        probes = self._tabled[:: 1 + n // _PROBES]
+        distances = self._whole.nearest(probes, min(n, 8 * width)).distances
+        counts = (distances <= distances[:, width - 1, None] * stretch).sum(axis=1)
+        return min(n, int(np.quantile(counts, 0.9)) + 2)
+
+    def of_splits(self, table: SplitTable, rough: bool) -> tuple[NeighborTable, bool]:
+        """Return the neighbours for some of the splits, and whether each had a search of its own.
+
+        With `rough`, their order and their distances may mean nothing.
+        """
+        splits, space = _split_rows(table), self._space(table)
+        shape = len(splits.test), self._k
+        out = NeighborTable(np.empty(shape), np.full(shape, -1))
+        short = self._read_table(table, space, splits, out)
+        counts = np.bincount(splits.owners[short], minlength=len(table.splits))
+        scan, search = self._own_costs(table, np.maximum(counts, 1))
+        if len(entries := short[(scan < search)[splits.owners[short]]]):
+            costs = (scan / np.maximum(counts, 1))[splits.owners[entries]].astype(np.int64)
+            edges = range_edges(costs, _SCAN_TASK)
+            scan_splits(len(edges) - 1, space, splits, entries, edges, out, cost=costs.sum())
+        short = np.flatnonzero(out.rows[:, -1] < 0)
+        owners, firsts = np.unique(splits.owners[short], return_index=True)
+        for split, own in zip(owners, np.split(short, firsts)[1:], strict=True):
+            out.distances[own], out.rows[own] = self._search(table, split, splits.test[own], rough)
+        return out, len(short) == len(splits.test)
+
+    def _read_table(
+        self, table: SplitTable, space: SplitSpace, splits: SplitRows, out: NeighborTable
+    ) -> Array:
+        """Fill in what the table has, and return the other entries.
+
+        Neighbours are often held out together, as in folds of sorted rows. Once the rows that
+        this leaves over would have cost as much as a wider table, one is made.
+        """
+        short = np.arange(len(splits.test))
+        while self._source is not None:
+            self._filter(self._source, table, space, splits, out)
+            short = np.flatnonzero(out.rows[:, -1] < 0)
+            counts = np.bincount(splits.owners[short], minlength=len(table.splits))
+            self._lost += np.minimum(*self._own_costs(table, np.maximum(counts, 1))) @ (counts > 0)
+            width = min(2 * self._source.table.rows.shape[1], splits.n_rows)
+            if self._lost < self._table_cost(width) or self._source.table.rows.shape[1] == width:
+                break
+            self._build(width)
+        return short
+
+    def _space(self, table: SplitTable) -> SplitSpace:
+        if not isinstance(self._whole, DenseSearcher):  # No loop will measure these rows.
+            nothing = frozen(np.empty((0, 0)))
+            return SplitSpace(compile_metric("euclidean", {}, 0), nothing, nothing, False)
+        scales = table.scaling.scale if table.scaling else np.ones((1, self._X.shape[1]))
+        return SplitSpace(self._whole.metric, self._X, frozen(scales), table.scaling is not None)
+
+    def _filter(
+        self,
+        source: SharedTable,
+        table: SplitTable,
+        space: SplitSpace,
+        splits: SplitRows,
+        out: NeighborTable,
+    ) -> None:
+        shrinks, each = np.ones(len(table.splits)), 3.0
+        if table.scaling:
+            shrinks = (table.scaling.scale / self._scale).min(axis=1) * (1 - 1e-12)
+            each = self._costs.scanned + 20
+        size = 256 + splits.n_rows // (2 * self._k)  # Each task marks all the rows first.
+        tasks, cost = -(-len(out.rows) // size), each * out.rows.size
+        filter_table(tasks, source._replace(shrinks=shrinks), space, splits, size, out, cost=cost)
+
+    def _search(
+        self, table: SplitTable, split: int, queries: Array, rough: bool
+    ) -> tuple[Array, Array]:
+        train = table.splits.train(split)
         if isinstance(self._whole, PrecomputedSearcher):
             distances, places = self._whole.nearest(self._X[np.ix_(queries, train)], self._k)
         else:
-            searcher = self._make_searcher(self._X[train])
-            distances, places = searcher.nearest(self._X[queries], self._k)
+            X, Q = table.features(split, train), table.features(split, queries)
+            if table.scaling and not (np.isfinite(X).all() and np.isfinite(Q).all()):
+                raise ValueError("A scaled row overflows.")
+            distances, places = self._make_searcher(X).nearest(Q, self._k, rough)
         return distances, train[places]
 
-    def _filter(self, source: SharedTable, first: int, stop: int, out: NeighborTable) -> None:
-        splits, n = self._splits, self._splits.n_rows
-        starts = splits.starts[first : stop + 1]
-        if splits.trains is None:
-            tasks = min(stop - first, 1 + out.rows.size // (4 * n + 4096))
-            edges = np.arange(tasks + 1) * (stop - first) // tasks
-            drop_held_out(tasks, source, splits.test, starts, edges, out, cost=3.0 * out.rows.size)
-            return
-        for split, (begin, end) in enumerate(itertools.pairwise(starts - starts[0]), first):
-            train = splits.train(split)
-            part = NeighborTable(out.distances[begin:end], out.rows[begin:end])
-            listed = train.argsort(), np.append(0, np.bincount(train, minlength=n).cumsum())
-            tasks, cost = -(-(end - begin) // CHUNK), 8.0 * part.rows.size
-            keep_listed(tasks, source, splits.held_out(split), *listed, part, cost=cost)
-            part.rows[:] = np.append(train, -1)[part.rows]
 
-    def of_splits(self, first: int, stop: int) -> NeighborTable:
-        """Return the neighbours for a range of splits, searching again where too few survive."""
-        starts = self._splits.starts[first : stop + 1]
-        shape = starts[-1] - starts[0], self._k
-        out = NeighborTable(np.empty(shape), np.full(shape, -1))
-        if self.source is not None:
-            self._filter(self.source, first, stop, out)
-        short = np.flatnonzero(out.rows[:, -1] < 0)
-        owners = np.searchsorted(starts, short + starts[0], side="right") - 1
-        for owner, at in zip(*np.unique(owners, return_index=True), strict=True):
-            lines = short[at : np.searchsorted(owners, owner, side="right")]
-            queries = self._splits.test[lines + starts[0]]
-            out.distances[lines], out.rows[lines] = self._search(first + owner, queries)
-        return out
-
-
-def _batches(starts: Array, size: int) -> Iterator[tuple[int, int]]:
-    """Cut the splits into ranges that hold out about `size` rows."""
-    edges = np.searchsorted(starts, np.append(np.arange(0, starts[-1], size), starts[-1]))
-    return itertools.pairwise(np.unique(edges).tolist())
-
-
-def _group_by_rule(fits: _Fits, ks: Array, members: Array) -> list[tuple[VoteRule, list[int]]]:
-    """List the candidates that one count of the votes serves, by ascending k."""
-    groups: dict[tuple[VoteRule, int], list[int]] = {}
-    for i in members[np.argsort(ks[members], kind="stable")].tolist():
-        rule = make_rule(fits.candidates[i], len(fits.data.classes))
-        groups.setdefault((rule, i if rule.weighting == GIVEN else -1), []).append(i)
-    return [(rule, group) for (rule, _), group in groups.items()]
-
-
-def _weighted(candidate: VoteSettings, table: NeighborTable, starts: Array) -> NeighborTable:
-    """Apply a weight function to each split apart: it may look at all that it is given."""
-    k = candidate.n_neighbors
-    parts = np.split(table.distances[:, :k].copy(), starts[1:-1] - starts[0])
-    weights = np.concatenate([call_weights(candidate.weights, part) for part in parts])
-    return NeighborTable(weights, table.rows[:, :k].copy())
-
-
-def predict_splits(fits: _Fits, make_searcher: MakeSearcher) -> Iterator[HeldOutPredictions]:
-    """Predict for exact kNN classifiers that have the same metric."""
-    splits, ks = fits.splits, np.array([candidate.n_neighbors for candidate in fits.candidates])
-    declined = ks > splits.train_sizes.min()
-    if splits.trains is not None or len(splits) == 1:
-        # Such a split may join rows that a refit would show a weight function in separate calls.
-        declined |= [callable(candidate.weights) for candidate in fits.candidates]
-    if declined.all():
-        return
-    k, with_shares = int(ks[~declined].max()), "predict_proba" in fits.outputs
-    neighbors = _SplitNeighbors(fits, make_searcher, k)
-    groups = _group_by_rule(fits, ks, np.flatnonzero(~declined))
-    winners = np.zeros((len(ks), len(splits.test)), np.int32)
-    shares = np.zeros((*winners.shape, len(fits.data.classes) * with_shares))
-    for first, stop in _batches(splits.starts, 1 + _BATCH // k):
-        table, starts = neighbors.of_splits(first, stop), splits.starts[first : stop + 1]
-        for rule, members in groups:
-            given = rule.weighting == GIVEN
-            voters = _weighted(fits.candidates[members[0]], table, starts) if given else table
-            at = members, slice(starts[0], starts[-1])
-            winners[at], shares[at] = count_votes(
-                rule, voters, fits.data.targets, ks[members], with_shares
-            )
-    shared = neighbors.source is not None or len(ks) > 1
-    for c in np.flatnonzero(~declined).tolist():
-        outputs = {name: winners[c] if name == "predict" else shares[c] for name in fits.outputs}
-        yield fits.predictions(c, outputs, method="update" if shared else "refit")
+def _split_rows(table: SplitTable) -> SplitRows:
+    splits = table.splits
+    trains = [np.empty(0, np.intp)] if splits.trains is None else splits.trains
+    owners = np.repeat(np.arange(len(splits)), splits.sizes)
+    listed = np.concatenate(trains, dtype=np.intp), starts_of(np.array([*map(len, trains)]))
+    return SplitRows(int(splits.n_rows), splits.test, splits.starts, owners, *listed)
