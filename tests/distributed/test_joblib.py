@@ -8,13 +8,22 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.linear_model import SGDClassifier
 
+from fastclf.calibration import CalibratedClassifierCV
 from fastclf.discriminant_analysis import LinearDiscriminantAnalysis
 from fastclf.ensemble import BaggingClassifier
-from fastclf.model_selection import GridSearchCV, LeavePOut, cross_val_score, evaluate
+from fastclf.model_selection import (
+    GridSearchCV,
+    LeavePOut,
+    cross_val_score,
+    evaluate,
+    learning_curve,
+)
 from fastclf.svm import SVC
 from tests.distributed.chunked import make_rows
-from tests.model_selection.toys import Centroids, Whereabouts
+from tests.model_selection.tools import TOOLS
+from tests.model_selection.toys import Centroids, Whereabouts, blobs
 
 pytestmark = pytest.mark.usefixtures("client")
 
@@ -47,6 +56,32 @@ def test_enumeration_and_sampling(n_samples):
     assert (spread.method, spread.n_refits) == ("sampled" if n_samples else "enumeration", 0)
     assert_array_equal(spread.confusion_matrix, local.confusion_matrix)
     assert_allclose(spread.auc, local.auc)
+
+
+@pytest.mark.parametrize("name", TOOLS)
+def test_every_tool_sends_its_shortcuts_to_the_workers(name, tmp_path):
+    class Traced(Centroids):
+        def _predict_splits(self, fits):
+            with (tmp_path / "log").open("a") as file:
+                file.write(f"{os.getpid()}\n")
+            return Centroids._predict_splits(self, fits)
+
+    grid, rows = {"power": [1, 2, 3]}, blobs(120, 2)
+    with joblib.parallel_config("dask"):
+        method, spread = TOOLS[name](Traced(), grid, *rows, cv=3)
+    tasks = (tmp_path / "log").read_text().split()
+    assert len(tasks) > 1
+    assert str(os.getpid()) not in tasks
+    assert method == "update"
+    assert_array_equal(spread, TOOLS[name](Centroids(), grid, *rows, cv=3)[1])
+
+
+def test_the_members_of_a_calibration_and_incremental_curves():
+    calibrated, model = CalibratedClassifierCV(SVC()), SGDClassifier(random_state=0)
+    assert_array_equal(*twice(lambda: clone(calibrated).fit(X, y).predict_proba(X)))
+    assert_array_equal(
+        *twice(lambda: learning_curve(model, X, y, exploit_incremental_learning=True)[2])
+    )
 
 
 def test_bagging():

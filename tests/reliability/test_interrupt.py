@@ -3,7 +3,12 @@
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
+from fastclf.model_selection import KFold
+from fastclf.svm import SVC
+from tests.model_selection.tools import TOOLS
 from tests.reliability.alarm import needs_alarm, seconds_to_stop
 from tests.reliability.estimators import CASES, answers, assert_identical
 
@@ -52,3 +57,11 @@ def test_a_long_job_stops_and_the_estimator_fits_again(name, noise):
 def test_a_long_prediction_stops(name, noise):
     model = CASES[name].fit(noise[: 2500 * 8].reshape(-1, 8), np.arange(2500) % 3)
     assert seconds_to_stop(lambda: model.predict(noise.reshape(-1, 8))) < 1
+
+
+@pytest.mark.parametrize(("n_rows", "n_folds"), [(60_000, 3), (2000, 400)])
+@pytest.mark.parametrize("name", TOOLS)
+def test_a_validation_of_large_or_of_many_fits_stops(name, n_rows, n_folds, noise):
+    X, y = noise[: n_rows * 30].reshape(n_rows, 30), np.arange(n_rows) % 2
+    model, grid = make_pipeline(StandardScaler(), SVC(C=9)), {"svc__gamma": [0.03, 0.1, 0.3]}
+    assert seconds_to_stop(lambda: TOOLS[name](model, grid, X, y, cv=KFold(n_folds))) < 1

@@ -27,7 +27,7 @@ from fastclf.model_selection._engine.refits import refit_splits
 from fastclf.model_selection._engine.results import Reduction, SplitResults
 
 _BATCH_VALUES = 1 << 23  # Of one candidate's outputs, or of the shifts of one group: 64 MB.
-_MANY_SPLITS = 64  # Fewer of one table are never cut up for workers: they share too much.
+_MANY_SPLITS = 64  # A grid's fewer splits of one table stay together: they share too much.
 _REFITS_PER_TASK = 256
 _WORTH_PROCESSES = 4.0  # Seconds of fitting light steps that repay starting other processes.
 
@@ -106,7 +106,7 @@ class _Run:
         work = []
         for members in groups if len(candidates) * len(ids) > 1 else ():
             has_steps = bool(members[0].transformers)
-            share_little = (has_steps and len(members) > 1) or listed
+            share_little = has_steps or listed or len(members) == 1
             parts = len(ids) if share_little else len(ids) // _MANY_SPLITS
             n_batches = max(self._n_batches(has_steps), min(-(-pool.workers // len(groups)), parts))
             work += [(members, part) for part in _cut(ids, n_batches)]
