@@ -1,14 +1,17 @@
 """Rows minus their column means, without the copy or the dense matrix that this would be."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator
 
-from fastclf._core.arrays import Array, Matrix
-from fastclf._core.columns import column_moments
+from fastclf._core.arrays import Array, Matrix, as_csr
+from fastclf._linalg.product_loops import add_column_powers
+from fastclf._linalg.products import times_scatter
 
+_EPS = np.finfo(np.float64).eps
 _BLOCK_ITEMS = 1 << 18  # 2 MB: a centred block is still in the cache when it is multiplied.
 
 
@@ -33,22 +36,42 @@ def centred_products(X: Matrix, origin: Array, axes: Array) -> Iterator[Array]:
         yield subtract_origin(X[start : start + step], first) @ columns - rest
 
 
+def _indexed(X: Matrix) -> Matrix:
+    """Give CSR rows the index type of compiled code, which every product would convert to."""
+    if X.nnz > np.iinfo(np.int32).max:
+        return sparse.csr_array(X)
+    indices, starts = (each.astype(np.int32, copy=False) for each in (X.indices, X.indptr))
+    return sparse.csr_array((X.data, indices, starts), X.shape)
+
+
+def _moments(X: Matrix) -> tuple[Array, Array]:
+    """Return the columns' means and variances. A variance under its mean's square loses digits."""
+    add_column_powers(as_csr(X), sums := np.zeros((2, X.shape[1])))
+    mean, square = sums / X.shape[0]
+    with np.errstate(over="ignore", invalid="ignore"):
+        return mean, np.maximum(square - mean**2, 0)
+
+
 class CentredCsr(LinearOperator):
     """The centred rows, held as sparse `rows` minus a dense `offset`."""
 
     def __init__(self, X: Matrix) -> None:
         super().__init__(np.float64, X.shape)
         n = X.shape[0]
-        with np.errstate(over="ignore", invalid="ignore"):
-            self.mean, self.variances = column_moments(X, np.ones(n))
-            # Subtracting such a mean after a product would cancel. Its column is over half full,
-            # so subtracting it beforehand at most doubles the stored values.
-            far = self.mean**2 > self.variances
-        self.rows = subtract_origin(X, self.mean * far) if far.any() else sparse.csr_array(X)
-        self.offset = self.rows.sum(axis=0) / n
-        if far.any():  # The first sums were rounded on the scale of those means.
-            self.mean = self.mean * far + self.offset
-            self.variances = column_moments(self.rows, np.ones(n))[1]
+        self.rows = _indexed(X)
+        self.mean, self.variances = _moments(self.rows)
+        # Subtracting such a mean after a product would cancel. Its column is nearly full, so
+        # subtracting it beforehand adds few stored values.
+        far = ~(abs(self.mean) <= 4 * np.sqrt(self.variances))
+        self.offset = self.mean
+        if far.any():
+            # A column's largest value is exact, so a constant column is left with nothing at all.
+            tops = self.rows[:, far].max(axis=0).toarray()
+            origin = self.mean * far
+            origin[far] = np.where(np.isclose(tops, origin[far], n * _EPS, 0), tops, origin[far])
+            self.rows = _indexed(subtract_origin(X, origin))
+            self.offset, self.variances = _moments(self.rows)
+            self.mean = origin + self.offset
 
     def _matmat(self, right: Array) -> Array:
         return self.rows @ right - self.offset @ right
@@ -57,6 +80,25 @@ class CentredCsr(LinearOperator):
         return self.rows.T @ right - np.multiply.outer(self.offset, right.sum(axis=0))
 
     _matvec, _rmatvec = _matmat, _rmatmat
+
+    def times_scatter(self, vectors: Array) -> Array:
+        """Multiply vectors, as rows, by `scatter`."""
+        products = times_scatter(self.rows, vectors)
+        products -= np.outer(self.shape[0] * (vectors @ self.offset), self.offset)
+        return products
+
+    @functools.cached_property
+    def _used_columns(self) -> Matrix:
+        columns = self.rows.T.tocsr()
+        starts = np.append(0, columns.indptr[1:][np.diff(columns.indptr) > 0])
+        shape = len(starts) - 1, self.shape[0]
+        return _indexed(sparse.csr_array((columns.data, columns.indices, starts), shape))
+
+    def times_gram(self, vectors: Array) -> Array:
+        """Multiply them by `gram`. Centring the rows is the same as centring these vectors."""
+        products = times_scatter(self._used_columns, vectors - vectors.mean(axis=1, keepdims=True))
+        products -= products.mean(axis=1, keepdims=True)
+        return products
 
     def scatter(self) -> Array:
         """Return the dot products of the centred columns."""

@@ -17,6 +17,7 @@ from fastclf._core.aligned import aligned
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._linalg.blas import serial_blas
 from fastclf._linalg.centred import CentredCsr, centred_products
+from fastclf._linalg.products import frozen_floats
 from fastclf._linalg.scatter_loops import (
     SLAB,
     STRIP,
@@ -25,12 +26,15 @@ from fastclf._linalg.scatter_loops import (
     gather_triangles,
     pack,
     sum_offsets,
+    summarise_part,
 )
 from fastclf._linalg.tile import HEIGHT
 
 _MAX_PARTS, _PART_ITEMS = 64, 1 << 16  # Of the sums for the means: 30 microseconds or more each.
 _BLOCK_ITEMS = 1 << 19  # Centred values that wait in the last-level cache.
 _MIN_TASKS = 16
+_NARROW = 200  # A slab and a scatter matrix of so many columns fit in a core's own cache.
+_MANY_ROWS, _SAMPLING_STEP = 10_000, 31
 # A sparse product does density**2 of the tile's multiply-adds, each about 400 times as slowly.
 _TILED_DENSITY = 0.05
 #: A sum of squares that subtraction cuts below this share has lost too many digits.
@@ -68,8 +72,9 @@ def check_squares(squares: Array) -> None:
 
 def grouped_rows(X: Array, codes: Array, rows: Array | None = None) -> GroupedRows:
     """Expose some dense rows, or all, to compiled code. float32 is read as it is."""
-    X = frozen(X, np.float32 if X.dtype == np.float32 else np.float64)
-    return GroupedRows(X, frozen([] if rows is None else rows, np.intp), frozen(codes, np.intp))
+    return GroupedRows(
+        frozen_floats(X), frozen([] if rows is None else rows, np.intp), frozen(codes, np.intp)
+    )
 
 
 def summarise(X: Array, codes: Array, n_groups: int, rows: Array | None = None) -> Scatter:
@@ -78,9 +83,16 @@ def summarise(X: Array, codes: Array, n_groups: int, rows: Array | None = None) 
     `codes` gives each of those rows' group, from 0 to `n_groups` - 1.
     """
     chosen, n, d = grouped_rows(X, codes, rows), len(codes), X.shape[1]
-    counts = np.bincount(chosen.codes, minlength=n_groups).astype(np.float64)
+    sizes = [n] if n_groups == 1 else np.bincount(chosen.codes, minlength=n_groups)
+    counts = np.array(sizes, np.float64)
     if n == 0:
         return Scatter(counts, np.zeros((n_groups, d)), np.empty((0, d)))
+    if (
+        d <= _NARROW
+        and n > max(_MANY_ROWS, 256 * n_groups)
+        and (found := _in_one_pass(chosen, counts))
+    ):
+        return found
     means = group_means(chosen, counts)
     if n < d:
         centres = means[chosen.codes]
@@ -102,6 +114,11 @@ def summarise_ungrouped(X: Matrix) -> Scatter:
     return Scatter(np.array([float(n)]), centred.mean[None], centred.scatter())
 
 
+def column_means(X: Array) -> Array:
+    """Return the mean of dense rows."""
+    return group_means(grouped_rows(X, np.zeros(len(X), np.intp)), np.array([len(X)]))[0]
+
+
 def summarise_along(X: Matrix, origin: Array, axes: Array) -> Scatter:
     """Return the statistics of the rows' coordinates along some axes, as one group."""
     with serial_blas():
@@ -113,12 +130,35 @@ def group_means(chosen: GroupedRows, counts: Array) -> Array:
     (X, rows, codes), n, d = chosen, len(chosen.codes), chosen.X.shape[1]
     # Measured from one of the group's own rows, a constant column has a scatter of exactly zero.
     members = np.zeros(len(counts), np.intp)
-    members[codes] = rows if len(rows) else np.arange(n)
+    listed = n if len(counts) > 1 else 1
+    members[codes[:listed]] = rows[:listed] if len(rows) else np.arange(listed)
     origins = frozen(X[members] * (counts > 0)[:, None])
     n_parts = min(_MAX_PARTS, 1 + n * d // _PART_ITEMS, 1 + n // (64 * len(counts)))
     sums = np.zeros((n_parts, len(counts), -(-d // simd.MAX_WIDTH) * simd.MAX_WIDTH))
     sum_offsets(n_parts, chosen, origins, sums, cost=0.5 * n * d)
     return origins + sums.sum(axis=0)[:, :d] / np.maximum(counts, 1)[:, None]
+
+
+def _in_one_pass(chosen: GroupedRows, counts: Array) -> Scatter | None:
+    """Sum about the means of a sample, and then move to the true ones, unless that cancels."""
+    (X, rows, codes), n, d = chosen, len(chosen.codes), chosen.X.shape[1]
+    picked = rows[::_SAMPLING_STEP] if len(rows) else np.arange(0, n, _SAMPLING_STEP)
+    sample = grouped_rows(X, codes[::_SAMPLING_STEP], picked)
+    sizes = np.bincount(sample.codes, minlength=len(counts))
+    if counts[sizes == 0].any():
+        return None
+    origins, stride = frozen(group_means(sample, sizes)), -(-d // STRIP) * STRIP
+    n_parts = min(_MAX_PARTS, n // (16 * max(SLAB, len(counts))))
+    offsets = np.zeros((n_parts, len(counts), stride))
+    sums = aligned(n_parts * (d + HEIGHT) * stride).reshape(n_parts, -1, stride)
+    summarise_part(n_parts, chosen, origins, offsets, sums, cost=n * (d + 30) ** 2 / 40)
+    gather_triangles(sums, about_origins := np.empty((d, d)))
+    shifts = offsets.sum(axis=0)[:, :d] / np.maximum(counts, 1)[:, None]
+    links = shifts * np.sqrt(counts)[:, None]
+    with np.errstate(over="ignore", invalid="ignore"):
+        spread = about_origins - links.T @ links
+        is_kept = spread.diagonal() >= about_origins.diagonal() / 2
+    return Scatter(counts, origins + shifts, spread) if is_kept.all() else None
 
 
 def scatter_about(chosen: GroupedRows, means: Array, out: Array) -> Array:

@@ -161,3 +161,18 @@ def add_gram(chosen: GroupedRows, means: Array, weights: Array, slab: Array, sum
                 column[np.uintp(j * width)] = offset * simd.item(roots, j)
         for i in range(0, n, width):
             _add_panel(slab, depth, n, i, 1.0, sums)
+
+
+@parallel
+def summarise_part(
+    part: int, chosen: GroupedRows, origins: Array, offsets: Array, sums: Array
+) -> None:
+    """Add up one part of the rows' offsets from `origins`, and their products, in one pass."""
+    n, d, n_parts = len(chosen.codes), chosen.X.shape[1], len(sums)
+    slab, stop = simd.scratch(SLAB * simd.padded(d), sums), (part + 1) * n // n_parts
+    for first in range(part * n // n_parts, stop, SLAB):
+        count = min(SLAB, stop - first)
+        add_offsets(chosen, first, first + count, origins, offsets[part])
+        _pack_slab(chosen, first, first + count, origins, slab)
+        for j in range(0, d, simd.width(slab)):
+            _add_panel(slab, count, d, j, 1.0, sums[part])

@@ -5,15 +5,26 @@ from typing import Any
 from fastclf._core import simd
 from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline
+from fastclf._core.simd.instruction import VECTOR_BYTES
 
 #: The vectors in a tile. Their 12 accumulators and 3 operands fit the 16 registers of AVX2.
 HEIGHT = 6
+#: The lanes of a vector of float64.
+WIDTH = VECTOR_BYTES // 8
 
 
 @inline
 def spaced(first: int, gap: int) -> Any:
     """Return 6 evenly spaced offsets."""
     return first, first + gap, first + 2 * gap, first + 3 * gap, first + 4 * gap, first + 5 * gap
+
+
+@inline
+def spaced_until(first: int, stop: int, gap: int) -> Any:
+    """Return the offsets of 6 items that lie `gap` apart. Those from `stop` on repeat the last."""
+    a0, a1, a2, a3, a4, a5 = spaced(first * gap, gap)
+    last = (stop - 1) * gap
+    return a0, min(a1, last), min(a2, last), min(a3, last), min(a4, last), min(a5, last)
 
 
 @inline

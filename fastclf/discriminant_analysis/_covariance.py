@@ -28,7 +28,10 @@ class Covariance(NamedTuple):
 
     def matrix(self) -> Array:
         """Return the covariance in full."""
-        return self.weight * as_matrix(self.spread) + np.diag(self.ridge)
+        matrix = as_matrix(self.spread) if is_rows(self.spread) else self.spread.copy()
+        matrix *= self.weight
+        matrix[np.diag_indices_from(matrix)] += self.ridge
+        return matrix
 
 
 def _times(spread: Array, factor: float) -> Array:
@@ -66,7 +69,9 @@ def estimated(rows: Array, estimator: Any) -> Covariance:
     estimator.fit(rows)
     if not hasattr(estimator, "covariance_"):
         raise ValueError(f"{type(estimator).__name__} does not have a covariance_ attribute.")
-    return Covariance(np.atleast_2d(estimator.covariance_), 1.0, np.zeros(rows.shape[1]))
+    return Covariance(
+        np.array(estimator.covariance_, np.float64, ndmin=2), 1.0, np.zeros(rows.shape[1])
+    )
 
 
 def class_by_class(X: Array, codes: Array, estimator: Any) -> Covariance:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_fitted, check_rows, check_training, encode_labels
-from fastclf._core.fitted_state import forget
+from fastclf._core.fitted_state import derived, forget
 from fastclf._core.internals.sklearn import (
     HasMethods,
     Interval,
@@ -18,7 +18,7 @@ from fastclf._core.internals.sklearn import (
 )
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
 from fastclf._linalg.blas import blas_for, project
-from fastclf._linalg.scatter import Scatter, as_matrix, merge, summarise
+from fastclf._linalg.scatter import Scatter, as_matrix, is_rows, merge, summarise
 from fastclf.discriminant_analysis._base import (
     Discriminant,
     Projection,
@@ -80,7 +80,8 @@ class LinearDiscriminantAnalysis(Discriminant):
     coef_, intercept_ : ndarray
         The weights and the constant of each class's score. Two classes have one score.
     covariance_ : ndarray of shape (n_features, n_features)
-        The shared covariance. Only with `store_covariance`, or a `solver` other than "svd".
+        The shared covariance. Only with `store_covariance`, or a `solver` other than "svd". With
+        fewer rows than features, the latter computes it on first use.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -271,11 +272,30 @@ class LinearDiscriminantAnalysis(Discriminant):
         self.eigenvalues_, self.scalings_ = projection.eigenvalues, projection.directions
         self.explained_variance_ratio_ = projection.shares[: self.n_components]
         self.rank_ = _count_directions(rank, projection)
-        forget(self, "covariance_")
-        if self.store_covariance or self.solver != "svd":
-            self.covariance_ = covariance.matrix()
+        self._keep_covariance(covariance)
         self._keep_scores(projection.centroids[:, : self.rank_])
         return self
+
+    def _keep_covariance(self, covariance: Covariance) -> None:
+        """Keep it if it is due. For wide rows it would dwarf the model, so its parts may do."""
+        forget(self, "covariance_", "_covariance_rows", "_covariance_weight", "_covariance_ridge")
+        if self.store_covariance or (self.solver != "svd" and not is_rows(covariance.spread)):
+            self.__dict__["covariance_"] = covariance.matrix()
+        elif self.solver != "svd":
+            self._covariance_weight = float(covariance.weight)
+            self._covariance_ridge = covariance.ridge
+            if covariance.spread is not self._spread:
+                self._covariance_rows = covariance.spread
+
+    @derived
+    def covariance_(self) -> Array:
+        """Multiply out the parts. This is reached only if `fit` has set no such attribute."""
+        if "_covariance_ridge" not in vars(self):
+            raise AttributeError(
+                'covariance_ needs a fit with store_covariance=True, or a solver other than "svd".'
+            )
+        rows = vars(self).get("_covariance_rows", self._spread)
+        return Covariance(rows, self._covariance_weight, self._covariance_ridge).matrix()
 
     def _keep_scores(self, centroids: Array) -> None:
         coef = centroids @ self.scalings_[:, : self.rank_].T

@@ -85,3 +85,18 @@ def test_sparse_rows_are_centred_without_cancellation(rng):
     assert_allclose(operator.gram(), centred @ centred.T, atol=1e-5)
     assert_allclose(operator @ np.eye(8), centred, atol=1e-6)
     assert_allclose(operator.T @ np.arange(60.0), centred.T @ np.arange(60.0), atol=1e-3)
+
+
+@pytest.mark.parametrize("flaw", ["none", "an outlier in the sample", "a group that it misses"])
+def test_many_narrow_rows_far_from_zero(rng, flaw):
+    X, codes = rng.integers(9, size=(20_000, 3)).astype(float), rng.integers(0, 3, 20_000)
+    X[:, 2] = codes
+    X[0, 0] += 1e4 * (flaw == "an outlier in the sample")
+    codes[1] += 3 * (flaw == "a group that it misses")
+    rows = np.arange(15_000)
+    counts, means, spread = summarise(X + 2.0**30, codes[rows], 6, rows)
+    centred = X[rows] - (means - 2.0**30)[codes[rows]]
+    assert_array_equal(counts, np.bincount(codes[rows], minlength=6))
+    assert abs(centred.mean(axis=0)).max() < 1e-6
+    assert_allclose(spread, centred.T @ centred, rtol=1e-11, atol=1e-8)
+    assert not spread[2].any()

@@ -1,3 +1,4 @@
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -10,7 +11,8 @@ from scipy import linalg, sparse
 from sklearn import decomposition as reference
 from sklearn.datasets import load_iris
 
-from fastclf.decomposition import PCA
+from fastclf import io
+from fastclf.decomposition import PCA, _pca
 
 FITTED = ["mean_", "explained_variance_", "explained_variance_ratio_", "singular_values_"]
 FITTED += ["components_", "noise_variance_", "n_components_", "n_samples_"]
@@ -42,6 +44,70 @@ def test_equals_a_full_svd(shape, n_components, whiten):
     assert_allclose(ours.fit_transform(X), scores, atol=1e-7)
     assert_same_model(ours, theirs)
     assert_allclose(ours.inverse_transform(scores), theirs.inverse_transform(scores), atol=1e-7)
+
+
+@pytest.fixture
+def by_blocks(monkeypatch):
+    """Find the axes by passes over the rows, as for much larger tables."""
+    monkeypatch.setattr(_pca, "suits_blocks", lambda *_: True)
+
+
+@pytest.mark.usefixtures("by_blocks")
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("shape", [(300, 130), (150, 150), (70, 400)])
+def test_passes_over_the_rows_equal_a_full_svd(shape, dtype):
+    X = (table(*shape) + 1e3).astype(dtype)
+    theirs = reference.PCA(9, svd_solver="full").fit(X.astype(float))
+    assert_allclose(PCA(9).fit_transform(X), theirs.transform(X.astype(float)), atol=1e-7)
+    assert_same_model(PCA(9).fit(X), theirs)
+
+
+@pytest.mark.usefixtures("by_blocks")
+@pytest.mark.parametrize("scale", [1e-100, 1, 1e100])
+@pytest.mark.parametrize("noise", [0, 1e-9])
+def test_passes_over_the_rows_resolve_small_variances(rng, noise, scale):
+    X = table(90, 3) @ table(3, 80) + noise * table(90, 80)
+    expected = linalg.svdvals(X - X.mean(axis=0))[:6] * ([1] * 3 + [noise > 0] * 3)
+    assert_allclose(PCA(6).fit(X * scale).singular_values_ / scale, expected, rtol=1e-4)
+
+
+@pytest.mark.usefixtures("by_blocks")
+@pytest.mark.parametrize("shape", [(900, 40), (40, 40), (30, 70)])
+def test_partial_fit_goes_on_from_passes_over_the_rows(shape, tmp_path):
+    X = table(*shape)
+    first, more = X.copy(), table(7, shape[1])
+    model = PCA(3).fit(first)
+    first[:] = 0
+    io.save(model, tmp_path / "model")
+    stored = pickle.dumps(model)
+    assert len(stored) < 25_000
+    expected = reference.PCA(3, svd_solver="full").fit(np.vstack([X, more]))
+    for each in (io.load(tmp_path / "model"), pickle.loads(stored), model):
+        assert_same_model(each.partial_fit(more[:3]).partial_fit(more[3:]), expected)
+
+
+def test_a_few_axes_of_a_large_table_need_no_square_matrix():
+    X = table(1500, 1500) / np.arange(1, 1501)
+    PCA(2).fit(X)
+    tracemalloc.start()
+    model = PCA(2).fit(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.4 * X.nbytes
+    assert_same_model(model, reference.PCA(2, svd_solver="arpack").fit(X))
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("shape", [(5, 3), (40, 3), (20, 300), (1100, 1100)])
+def test_values_that_are_not_finite_are_refused(shape, dtype, value):
+    X = table(*shape).astype(dtype)
+    X[:, 1] = 0  # No axis gives this column any weight.
+    models = PCA(0).fit(X[:20]), PCA(1).fit(X[:20])
+    X[-2, 1] = value
+    for call in (*(model.transform for model in models), PCA(1).fit):
+        with pytest.raises(ValueError, match=r"X contains (NaN|infinity)"):
+            call(X)
 
 
 @pytest.mark.parametrize("n_components", [3, 40, 0.5])
@@ -135,6 +201,7 @@ def test_set_output_names_the_columns():
         (lambda: PCA(4).partial_fit(table(10, 3)), "n_features=3"),
         (lambda: PCA("mle").fit(table(10, 3)), "'n_components' parameter.*mle"),
         (lambda: PCA().fit(table(10, 3) * 1e200), "overflows"),
+        (lambda: PCA(1).fit(sparse.csr_array(table(10, 600) * 1e200)), "overflows"),
         (lambda: PCA(2).fit(table(10, 3)).inverse_transform(table(2, 3)), "PCA kept 2"),
         (lambda: PCA().fit(table(3, 9)).get_precision(), "singular"),
         (lambda: PCA(1).fit(sparse.eye(3, 600)).partial_fit(sparse.eye(3, 600)), "every chunk"),

@@ -1,3 +1,4 @@
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.covariance import OAS
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 from sklearn.model_selection import cross_val_score
 
+from fastclf import io
 from fastclf.discriminant_analysis import LinearDiscriminantAnalysis as Lda
 
 IRIS = load_iris(return_X_y=True)
@@ -198,3 +200,16 @@ def test_vowel_errors(load_published, rank, errors):
     X, y, X_test, y_test = load_published("vowel")
     model = Lda(rank=rank).fit(X, y)
     assert (np.sum(model.predict(X) != y), np.sum(model.predict(X_test) != y_test)) == errors
+
+
+@pytest.mark.parametrize("shrinkage", [None, 0.3, "auto"])
+def test_the_covariance_of_wide_rows_is_formed_only_when_it_is_read(rng, shrinkage, tmp_path):
+    X, y = rng.normal(size=(12, 400)), np.arange(12) % 3
+    model = Lda("lsqr", shrinkage).fit(X, y)
+    expected = reference.LinearDiscriminantAnalysis("lsqr", shrinkage).fit(X, y)
+    assert_allclose(model.covariance_, expected.covariance_, atol=1e-12)
+    io.save(model, tmp_path / "model")
+    assert max(len(pickle.dumps(model)), (tmp_path / "model").stat().st_size) < 4 * X.nbytes
+    assert_array_equal(io.load(tmp_path / "model").covariance_, model.covariance_)
+    assert_allclose(model.fit(2 * X, y).covariance_, 4 * expected.covariance_, atol=1e-12)
+    assert not hasattr(model.set_params(solver="svd").fit(X, y), "covariance_")

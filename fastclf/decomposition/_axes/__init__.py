@@ -1,5 +1,6 @@
 """Finds exact principal axes.
 
-`centred_rows` holds the data, as statistics or as sparse rows. `eigensolvers` finds axes and bounds
-their rounding, and `deflation` measures again those that the bound leaves in doubt.
+`centred_rows` holds the data, as statistics or as dense or sparse rows. `eigensolvers` finds axes,
+with `block_lanczos` if they are few, and bounds their rounding. `deflation` measures again those
+that the bound leaves in doubt.
 """

@@ -8,10 +8,12 @@ from scipy.sparse.linalg import LinearOperator
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._linalg.centred import CentredCsr
+from fastclf._linalg.products import centred_copy
 from fastclf._linalg.scatter import Scatter, check_squares, diagonal, is_rows
 from fastclf.decomposition._axes.eigensolvers import (
     Axes,
     axes_of_operator,
+    axes_of_rows,
     axes_of_spread,
     graded_axes,
 )
@@ -70,6 +72,23 @@ class SummarisedRows(CentredRows):
         return found._replace(leading=lambda kept: found.leading(kept) @ others)
 
 
+class CentredDenseRows(CentredRows):
+    """A centred copy of dense rows, for so few axes that no square matrix is needed."""
+
+    def __init__(self, X: Array, mean: Array) -> None:
+        self.rows, squares = centred_copy(X, mean)
+        super().__init__(len(X), mean, squares)
+
+    def axes(self, count: int) -> Axes:
+        return axes_of_rows(self.rows, count, self.squares.sum())
+
+    def axes_beyond(self, done: Array, count: int) -> Axes:
+        remainder = self.rows.copy()
+        for block in np.array_split(remainder, 1 + remainder.size // _BLOCK_ITEMS):
+            block[:] = _without(block, done)
+        return axes_of_rows(remainder, count, float(np.vdot(remainder, remainder)))
+
+
 class _Remainder(LinearOperator):
     """Centred sparse rows, with some axes projected out."""
 
@@ -84,6 +103,14 @@ class _Remainder(LinearOperator):
         return _without((self._rows.T @ right).T, self._done).T
 
     _matvec, _rmatvec = _matmat, _rmatmat
+
+    def times_gram(self, vectors: Array) -> Array:
+        """Multiply vectors, as rows, by `gram`."""
+        return np.asarray(self @ (self.T @ vectors.T)).T
+
+    def times_scatter(self, vectors: Array) -> Array:
+        """Multiply them by `scatter`."""
+        return np.asarray(self.T @ (self @ vectors.T)).T
 
     def gram(self) -> Array:
         """Return the dot products of the rows."""

@@ -1,5 +1,6 @@
 """Finds principal axes. The data's shape picks the cheapest route, and each bounds its rounding."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,8 +10,10 @@ from scipy.linalg.blas import dsymv
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from fastclf._core.arrays import Array
-from fastclf._linalg.blas import blas_for
+from fastclf._linalg.blas import blas_for, serial_blas
+from fastclf._linalg.products import times_scatter
 from fastclf._linalg.scatter import diagonal, is_rows
+from fastclf.decomposition._axes.block_lanczos import Multiply, leading_eigenpairs
 
 EPS = np.finfo(np.float64).eps
 #: Under this share of its scale, rounding leaves a sum of squares fewer than six digits.
@@ -37,23 +40,27 @@ def suits_lanczos(count: int, size: int) -> bool:
     return size >= 400 and count <= size // 30
 
 
-def _lanczos(matrix: Any, count: int, total: float) -> tuple[Array, Array]:
+def _lanczos(matrix: Array, count: int, total: float) -> tuple[Array, Array]:
     def multiply(vector: Array) -> Array:
         # Memory sets the pace, and dsymv reads only half of the matrix.
-        product = dsymv(1, matrix.T, vector) if isinstance(matrix, np.ndarray) else matrix @ vector
-        return product / total  # ARPACK's test of convergence is partly absolute.
+        return np.asarray(dsymv(1 / total, matrix.T, vector))  # ARPACK's test is partly absolute.
 
     operator = LinearOperator(matrix.shape, multiply, dtype=np.float64)
-    with blas_for(matrix.shape[0] // 4):  # A product with one vector is little work for its size.
+    with blas_for(len(matrix) // 4):  # A product with one vector is little work for its size.
         values, vectors = eigsh(operator, count, which="LA", rng=0)
     return values * total, vectors
 
 
-def _eigenpairs(matrix: Any, count: int, total: float) -> tuple[Array, Array]:
+def _eigenpairs(
+    matrix: Array | Multiply, size: int, count: int, total: float
+) -> tuple[Array, Array]:
     """Return the largest eigenvalues of a matrix with trace `total`, and their vectors as rows."""
-    size = matrix.shape[0]
     if total == 0:
         return np.zeros(count), np.eye(count, size)
+    if callable(matrix):
+        with serial_blas():  # With a trace of 1, the squares of its products stay in range.
+            values, vectors = leading_eigenpairs(lambda block: matrix(block) / total, size, count)
+        return values * total, vectors
     if suits_lanczos(count, size):
         values, vectors = _lanczos(matrix, count, total)
     elif count <= size // 8:  # Vectors cost more one by one than all at once.
@@ -67,13 +74,13 @@ def _on_one_scale(squares: Array, leading: Callable[[int], Array], total: float,
     return Axes(squares, leading, total, np.full(len(squares), squares[0]), np.full(d, squares[0]))
 
 
-def _from_columns(scatter: Any, count: int, total: float) -> Axes:
-    squares, axes = _eigenpairs(scatter, count, total)
-    return _on_one_scale(squares, lambda kept: axes[:kept], total, scatter.shape[0])
+def _from_columns(scatter: Any, d: int, count: int, total: float) -> Axes:
+    squares, axes = _eigenpairs(scatter, d, count, total)
+    return _on_one_scale(squares, lambda kept: axes[:kept], total, d)
 
 
 def _from_rows(rows: Any, gram: Any, count: int, total: float) -> Axes:
-    squares, mixtures = _eigenpairs(gram, min(count, rows.shape[0]), total)
+    squares, mixtures = _eigenpairs(gram, rows.shape[0], min(count, rows.shape[0]), total)
 
     def leading(kept: int) -> Array:
         strong = int(np.count_nonzero(squares[:kept] > _WEAK * squares[0]))
@@ -124,13 +131,29 @@ def axes_of_spread(spread: Array, count: int) -> Axes:
     if is_rows(spread):
         return _from_rows(spread, spread @ spread.T, count, total)
     with blas_for(len(spread)):
-        return _from_columns(spread, count, total)
+        return _from_columns(spread, len(spread), count, total)
+
+
+def suits_blocks(count: int, n: int, d: int) -> bool:
+    """Say whether passes over dense rows find `count` axes sooner than a square matrix does."""
+    # In multiply-adds at the tile's pace. About so many vectors are needed if the variances fall
+    # as they do in real data, and three times as many on pure noise.
+    size, basis = min(n, d), 130 + 5 * count
+    iterating = basis * (2.5 * n * d + (6 * count + 800) * d + 1e6)  # The last is Python's.
+    reducing = size**2 * (12 * basis if suits_lanczos(count, size) else 2 * size)
+    return 3 * basis < size and 1.2 * iterating < n * d * size / 2 + reducing
+
+
+def axes_of_rows(rows: Array, count: int, total: float) -> Axes:
+    """Find the first `count` axes of dense centred rows, by passes over them."""
+    return _from_columns(functools.partial(times_scatter, rows), rows.shape[1], count, total)
 
 
 def axes_of_operator(rows: Any, count: int, total: float) -> Axes:
-    """Find the first `count` axes of implicit rows, without a scatter matrix if they are few."""
+    """Find the first `count` axes of implicit rows, without a square matrix if they are few."""
     n, d = rows.shape
-    implicit = suits_lanczos(count, min(n, d))
-    if n < d:
-        return _from_rows(rows, rows @ rows.T if implicit else rows.gram(), count, total)
-    return _from_columns(rows.T @ rows if implicit else rows.scatter(), count, total)
+    implicit = min(n, d) >= 400 and count <= min(n, d) // 10
+    # Products with the Gram matrix need a transposed copy, which only much shorter vectors repay.
+    if n * (1.5 if implicit else 1) < d:
+        return _from_rows(rows, rows.times_gram if implicit else rows.gram(), count, total)
+    return _from_columns(rows.times_scatter if implicit else rows.scatter(), d, count, total)

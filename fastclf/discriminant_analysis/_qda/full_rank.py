@@ -8,8 +8,8 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 
 from fastclf._core.aligned import aligned
 from fastclf._core.arrays import Array, frozen
-from fastclf._core.simd.instruction import VECTOR_BYTES
 from fastclf._linalg.blas import blas_for
+from fastclf._linalg.tile import WIDTH
 from fastclf._linalg.whitening import MOST_COMPILED, MOST_INFLATION
 from fastclf.discriminant_analysis._covariance import Covariance
 from fastclf.discriminant_analysis._qda.loops import (
@@ -90,9 +90,8 @@ class FullRankClasses:
         self._means, self._whiteners = frozen(means), frozen(whiteners).reshape(K, d, d)
         diagonals = np.diagonal(self._whiteners, axis1=1, axis2=2)
         self._log_determinants = -2 * np.log(diagonals).sum(axis=1)
-        width = VECTOR_BYTES // 8
-        side = -(-d // width) * width
-        panels = aligned(K * side * (side + width) // 2).reshape(K, -1)
+        side = -(-d // WIDTH) * WIDTH
+        panels = aligned(K * side * (side + WIDTH) // 2).reshape(K, -1)
         pack_whiteners(K, self._whiteners, panels, cost=panels.size)
         self._panels = frozen(panels)
 

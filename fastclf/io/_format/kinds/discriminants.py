@@ -23,6 +23,8 @@ def _check_spread(_: Any, sizes: Sizes) -> None:
 
 def _finish_linear(model: Any, sizes: Sizes) -> None:
     require(sizes["components"] <= sizes["directions"], "there are too many components")
+    parts = {"_covariance_weight", "_covariance_ridge"} & set(vars(model))
+    require(len(parts) != 1, "a part of the covariance is missing")
     check_planes(model, sizes)
     _check_spread(model, sizes)
 
@@ -65,6 +67,9 @@ KINDS = [
                 "planes", finite=False
             ),  # A prior of 0 has no finite logarithm.
             "covariance_": fields.optional(fields.floats("features", "features")),
+            "_covariance_rows": fields.optional(fields.floats(None, "features")),
+            "_covariance_weight": fields.optional(fields.number(least=0)),
+            "_covariance_ridge": fields.optional(fields.floats("features")),
             "_counts": fields.floats("classes"),
             "_spread": fields.floats("spread rows", "features"),
         },
@@ -119,5 +124,6 @@ KINDS = [
             "_spread": fields.optional(fields.floats("spread rows", "features")),
         },
         _check_spread,
+        lambda model: model._stored_state(),
     ),
 ]

@@ -1,0 +1,96 @@
+"""Products of a whole table with a few vectors, on fastclf's own threads.
+
+BLAS would copy the table as it goes, read it twice for ``X.T @ X @ vectors``, and need it centred
+and in float64 beforehand.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastclf._core import simd
+from fastclf._core.aligned import aligned
+from fastclf._core.arrays import Array, Matrix, as_csr, frozen
+from fastclf._linalg.product_loops import (
+    centre_rows,
+    multiply_dense,
+    multiply_sparse,
+    project_dense,
+    project_sparse,
+)
+from fastclf._linalg.tile import HEIGHT, WIDTH
+
+_TASK_COST = 2e5  # Nanoseconds.
+_MOST_PARTS, _PART_ITEMS = 32, 1 << 16
+_FEW_ROWS = 16  # They do not repay packing the vectors.
+
+
+def frozen_floats(X: Array) -> Array:
+    """Freeze dense rows for the loops that read float32 as it is."""
+    return frozen(X, np.float32 if X.dtype == np.float32 else np.float64)
+
+
+def _panels(vectors: Array) -> Array:
+    k, d = vectors.shape
+    panels = aligned(-(-k // WIDTH) * d * WIDTH).reshape(-(-k // WIDTH), d, WIDTH)
+    for panel, first in zip(panels, range(0, k, WIDTH), strict=True):
+        panel[:, : k - first] = vectors[first : first + WIDTH].T
+    return frozen(panels)
+
+
+def _block_size(n_rows: int, cost: float) -> int:
+    return 4 * HEIGHT * int(1 + _TASK_COST * n_rows / (4 * HEIGHT * (1 + cost)))
+
+
+def project_centred(X: Array, origin: Array, axes: Array) -> Array:
+    """Return ``(X - origin) @ axes.T`` in float64, for dense rows of either precision."""
+    (n, d), out = X.shape, np.empty((len(X), len(axes)))
+    if n < _FEW_ROWS:
+        return np.matmul(X - origin, axes.T, out=out)
+    size = _block_size(n, cost := n * (d + 8) * (len(axes) + 16) / 20)
+    project_dense(
+        -(-n // size), frozen_floats(X), size, frozen(origin), _panels(axes), out, cost=cost
+    )
+    return out
+
+
+def project_csr(X: Matrix, axes: Array) -> Array:
+    """Return ``X @ axes.T``, for checked CSR rows."""
+    (n, d), out = X.shape, np.empty((X.shape[0], len(axes)))
+    if X.nnz < d / 2:  # Packing all the columns of the axes would cost more than the product.
+        used, indices = np.unique(X.indices, return_inverse=True)
+        X, axes = type(X)((X.data, indices, X.indptr), (n, len(used))), axes[:, used]
+    size = _block_size(n, cost := (X.nnz + 8 * n) * (1 + len(axes) / 4))
+    project_sparse(-(-n // size), as_csr(X), size, _panels(axes), out, cost=cost)
+    return out
+
+
+def centred_copy(X: Array, origin: Array) -> tuple[Array, Array]:
+    """Return ``X - origin`` in float64, and the sum of the squares in each of its columns."""
+    (n, d), out = X.shape, np.empty(X.shape)
+    squares = np.zeros((min(_MOST_PARTS, 1 + n // 32), d + simd.MAX_WIDTH))
+    centre_rows(len(squares), frozen_floats(X), frozen(origin), out, squares, cost=X.size)
+    return out, squares.sum(axis=0)[:d]
+
+
+def _add_parts(loop: Any, rows: Any, vectors: Array, n_parts: int, cost: float) -> Array:
+    (k, d), panels = vectors.shape, _panels(vectors)
+    sums = aligned(n_parts * (d + HEIGHT) * len(panels) * WIDTH).reshape(n_parts, d + HEIGHT, -1)
+    loop(n_parts, *rows, panels, sums, cost=cost * len(panels))
+    for part in sums[1:]:
+        sums[0] += part
+    return np.ascontiguousarray(sums[0, :d, :k].T)
+
+
+def times_scatter(X: Matrix, vectors: Array) -> Array:
+    """Return ``vectors @ X.T @ X``, for dense rows or checked CSR ones."""
+    # Each part has sums of its own, which must stay small beside its rows.
+    n, d = X.shape
+    if not sparse.issparse(X):
+        n_parts = min(_MOST_PARTS, 1 + n // 128, 1 + X.size // _PART_ITEMS)
+        return _add_parts(multiply_dense, [frozen(X)], vectors, n_parts, X.size)
+    n_parts = min(_MOST_PARTS, 1 + X.nnz // max(_PART_ITEMS, 16 * d))
+    starts = np.searchsorted(X.indptr, np.arange(n_parts) * X.nnz // n_parts)
+    rows = as_csr(X), frozen(np.append(starts, n), np.intp)
+    return _add_parts(multiply_sparse, rows, vectors, n_parts, 3 * X.nnz)
