@@ -268,17 +268,21 @@ class Perceptron(LinearClassifier):
         codes = np.array([positions[label] for label in seen.tolist()])[codes]
         return Labels(classes, codes, factors.class_weights, weights)
 
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)  # Seeding a RandomState takes longer than a small fit.
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
     def _rule(self, visits: int) -> PerceptronRule:
         if self.penalty and self.average:
             raise ValueError("average=True cannot be combined with a penalty.")
         strength = float(self.eta0 * self.alpha) if self.penalty else 0.0
         ratio = {"l1": 1.0, "l2": 0.0}.get(str(self.penalty), float(self.l1_ratio))
-        seed = self.random_state  # Seeding a RandomState takes longer than a small fit.
-        seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
+        seed = self._seed()
         return PerceptronRule(
-            intercept=bool(self.fit_intercept),
+            intercept=float(self.fit_intercept),
             average=bool(self.average),
-            seed=(int(seed) << 30) + visits if self.shuffle else -1,
+            seed=(seed << 30) + visits if self.shuffle else -1,
             tol=math.nan if self.tol is None or self.early_stopping else float(self.tol),
             patience=int(self.n_iter_no_change),
             grace=_GRACE,

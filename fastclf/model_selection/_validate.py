@@ -98,13 +98,14 @@ def cross_validate(
     with Validation(RunOptions(n_jobs, verbose, pre_dispatch)) as validation:
         scored = validation.run(inputs, scores, estimator, cv_splits)
     table = scores.tabulate(scored, (1, cv_splits.count))
-    results = Results({key: values[0] for key, values in table.items()})
+    results = Results({key: table.pop(key)[0] for key in ("fit_time", "score_time")})
     results.method, results.n_refits = validation.method, validation.n_refits
     if return_estimator:
         by_split = sorted(scored, key=lambda result: result.ids[0])
         results["estimator"] = [clone(estimator) if p.error else p.value.model for p in by_split]
     if return_indices:
         results["indices"] = _indices(cv_splits)
+    results.update({key: values[0] for key, values in table.items()})
     return results
 
 

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import is_regressor
 from sklearn.datasets import make_classification
 
+import fastclf
 from fastclf._interop import names
 
 METHODS = [
@@ -49,6 +50,18 @@ CASES = [
     for path, settings in SETTINGS.items()
     for number, parameters in enumerate(settings)
 ]
+
+
+def unpatched(function):
+    fastclf.unpatch()
+    try:
+        return function()
+    finally:
+        fastclf.patch()
+
+
+def reasons(calls):
+    return {reason for made in calls.values() for reason in made if reason}
 
 
 def shared_names():

@@ -37,25 +37,22 @@ import fastclf.model_selection
 import fastclf.svm
 from fastclf._interop.counterparts import table
 from fastclf.io import from_sklearn, load, save, to_sklearn
-from tests._interop.models import CASES, answers, assert_same_answers, make, rows, shared_names
+from tests._interop.models import (
+    CASES,
+    answers,
+    assert_same_answers,
+    make,
+    reasons,
+    rows,
+    shared_names,
+    unpatched,
+)
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::FutureWarning"
 )
 X, y, QUERIES = rows(svm.SVC())
 BINARY = (y == "yes").astype(int)
-
-
-def unpatched(function):
-    fastclf.unpatch()
-    try:
-        return function()
-    finally:
-        fastclf.patch()
-
-
-def reasons(calls):
-    return {reason for made in calls.values() for reason in made if reason}
 
 
 def test_every_shared_name_is_replaced_and_put_back():
@@ -88,9 +85,7 @@ def tight(model):
     """Make the two solvers stop close together."""
     if "tol" in model.get_params() and type(model).__name__.endswith(("SVC", "SVR", "SVM", "ion")):
         model.set_params(tol=1e-7, max_iter=200_000)
-    return (
-        model.set_params(shuffle=False, max_iter=3, tol=None) if hasattr(model, "eta0") else model
-    )
+    return model
 
 
 @pytest.mark.parametrize(
@@ -122,8 +117,7 @@ def test_a_model_runs_on_fastclf_and_has_scikit_learns_results(
     if parameters.get("solver") == "lsqr" and n_classes > 2:  # So is a constant for each row.
         for values in (found, wanted):
             values["decision_function", 0] -= values["decision_function", 0][:, :1]
-    if (path, form) != ("linear_model.Perceptron", "sparse"):  # See the page of differences.
-        assert_same_answers(found, wanted, atol=2e-3)
+    assert_same_answers(found, wanted, atol=2e-3)
 
 
 @pytest.mark.parametrize(("path", "parameters"), CASES)
@@ -231,6 +225,7 @@ FALLING_BACK = {
     "no weight": lambda: linear_model.LogisticRegression().fit(X, y, y != "no").predict_proba(X),
     "more features": lambda: discriminant_analysis.LinearDiscriminantAnalysis().fit(WIDE, y).coef_,
     "class": lambda: metrics.roc_auc_score([1, 1], [0.2, 0.3]),
+    "nullable": lambda: metrics.classification_report(pd.Series([0, 1], dtype="Int64"), [0, 1]),
     "none of its": lambda: model_selection.cross_val_score(linear_model.RidgeClassifier(), X, y),
     "one by one": lambda: (
         ensemble.BaggingClassifier(linear_model.RidgeClassifier(), random_state=0)
@@ -546,3 +541,12 @@ def test_the_default_calibrated_model_is_liblinears(patched):
     assert_same_answers(
         found, answers(calibration.CalibratedClassifierCV().fit(X, y), queries), 1e-3
     )
+
+
+def test_validation_lists_its_results_in_scikit_learns_order(patched):
+    def keys():
+        options = {"return_estimator": True, "return_indices": True, "return_train_score": True}
+        return list(model_selection.cross_validate(svm.SVC(), X, y, cv=2, **options))
+
+    assert keys() == unpatched(keys)
+    assert not reasons(patched)

@@ -11,6 +11,7 @@ from scipy import sparse
 State = dict[str, Any]
 _FEATURES = ("n_features_in_", "feature_names_in_")
 _FEW_ITERATIONS = 20
+MAX_SEED = np.iinfo(np.int32).max
 
 
 class UnsupportedError(ValueError):
@@ -108,6 +109,9 @@ class Counterpart:
 
     def check_data(self, theirs: Any, X: Any, y: Any) -> None:
         """Refuse rows and targets that we would take, but on which the two models differ."""
+
+    def check_weighted_shortcut(self, theirs: Any) -> None:
+        """Refuse parameters for which a shortcut weighs what scikit-learn does not."""
 
     def fit(self, ours: Any, method: str, /, *args: Any, **kwargs: Any) -> Any:
         """Call `fit` or `fit_transform`."""

@@ -108,6 +108,12 @@ class Perceptron(Linear):
         super().restore(theirs, ours)
         ours._current, ours.n_iter_, ours.mistakes_ = None, 0, np.zeros(0, np.int64)
 
+    def prepare(self, theirs: Any, ours: Any) -> None:
+        from fastclf._interop.conventions import linear_model
+
+        refuse(theirs.penalty or theirs.early_stopping, "it would stop by another rule")
+        ours.__class__ = linear_model.Perceptron
+
     def float32_state(self, theirs: Any, X: Any, y: Any) -> tuple[str, ...]:
         several = len(getattr(theirs, "classes_", ())) > 2
         return ("coef_", "intercept_")[: 1 + several] * is_float32(X)

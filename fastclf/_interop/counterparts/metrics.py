@@ -22,4 +22,12 @@ class Metric(FunctionCounterpart):
         return super().call(load, arguments)
 
 
-COUNTERPARTS = {"*": Metric()}
+class Report(Metric):
+    def call(self, load: Any, arguments: State) -> Any:
+        # scikit-learn reads pandas' nullable types as floats, so its keys are "1.0" and not "1".
+        types = (getattr(arguments[name], "dtype", None) for name in ("y_true", "y_pred"))
+        refuse(any(hasattr(dtype, "numpy_dtype") for dtype in types), "the labels are nullable")
+        return super().call(load, arguments)
+
+
+COUNTERPARTS = {"classification_report": Report(), "*": Metric()}

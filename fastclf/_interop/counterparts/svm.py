@@ -146,7 +146,15 @@ class KernelSVM(Counterpart):
         )
 
     def prepare(self, theirs: Any, ours: Any) -> None:
+        from fastclf._interop.conventions import svm
+
         check_iterations(theirs)
+        ours.__class__ = getattr(svm, type(ours).__name__)
+
+    def check_weighted_shortcut(self, theirs: Any) -> None:
+        scales = theirs.gamma == "scale" and theirs.kernel not in ("linear", "precomputed")
+        balances = getattr(theirs, "class_weight", None) == "balanced"
+        refuse(scales or balances, "a statistic would be weighted")
 
     def draws_seed(self, theirs: Any) -> bool:
         return True

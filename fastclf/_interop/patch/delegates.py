@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from fastclf._interop.counterparts.base import (
+    MAX_SEED,
     Counterpart,
     State,
     as_float32,
@@ -17,8 +18,6 @@ from fastclf._interop.counterparts.base import (
     refuse,
 )
 from fastclf._interop.pair import Pair, is_fitted
-
-_SEEDS = np.iinfo(np.int32).max
 
 
 @dataclasses.dataclass
@@ -99,7 +98,7 @@ def draw_seeds(pair: Pair, theirs: Any, count: int) -> None:
     """Use up the random numbers that scikit-learn would, so that the script draws the same ones."""
     seed = getattr(theirs, "random_state", None)
     if pair.counterpart.draws_seed(theirs) and not isinstance(seed, int | np.integer):
-        check_random_state(seed).randint(_SEEDS, size=count)
+        check_random_state(seed).randint(MAX_SEED, size=count)
 
 
 def _check_classes(ours: Any, y: Any) -> None:

@@ -17,6 +17,8 @@ def _delegate_for(theirs: Any, n_rows: int, data: Any) -> Any:
     pair, rows = theirs._replaced, np.broadcast_to(0.0, (n_rows, data.X.shape[1]))
     try:
         pair.counterpart.check_data(theirs, rows, data.classes)
+        if data.weights is not None:
+            pair.counterpart.check_weighted_shortcut(theirs)
         return delegate_of(pair, theirs).model
     except ValueError:
         return None

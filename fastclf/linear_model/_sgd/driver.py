@@ -57,6 +57,10 @@ class PerceptronTrainer:
         self._mistakes: list[Array] = []
         self.passes = 0
 
+    def shuffle_apart(self, seeds: list[int]) -> None:
+        """Give each model an order of its own, from scikit-learn's generator."""
+        self._models["seed"], self._orders = seeds, np.tile(self._rows, (len(seeds), 1))
+
     def start(self, current: Array, mean: Array, visits: int) -> None:
         """Begin at some parameters, whose mean over some earlier visits is `mean`."""
         count = len(self._models)

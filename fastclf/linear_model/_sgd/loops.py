@@ -20,6 +20,7 @@ MODEL = np.dtype(
         ("code", np.int64),  # The class that is positive.
         ("positive", np.float64),  # The step for a positive row of weight 1.
         ("negative", np.float64),
+        ("seed", np.int64),  # Positive if the model has an order of its own.
         ("running", np.int64),
         ("visits", np.int64),  # Over all calls of `partial_fit`.
         ("mistakes", np.int64),  # In this pass.
@@ -29,7 +30,7 @@ MODEL = np.dtype(
         ("passes", np.int64),
         ("scale", np.float64),  # Of the coefficients: the L2 penalty shrinks this one number.
         ("owed", np.float64),  # What the L1 penalty could have taken from each coefficient so far.
-        ("gap", np.float64, 12),  # Keeps the threads off each other's cache lines.
+        ("gap", np.float64, 11),  # Keeps the threads off each other's cache lines.
     ]
 )
 
@@ -37,7 +38,7 @@ MODEL = np.dtype(
 class PerceptronRule(NamedTuple):
     """The settings that all models share."""
 
-    intercept: bool
+    intercept: float  #: Its share of a step.
     average: bool
     seed: int  #: Negative to keep the order.
     tol: float  #: NaN for no stall rule.
@@ -154,6 +155,18 @@ def _end_pass(rule: PerceptronRule, state: Any, n: int, visits: int) -> None:
     state.mistakes, state.loss, state.passes = 0, 0.0, state.passes + 1
 
 
+@inline
+def _xorshift_shuffle(order: Array, seed: int) -> None:
+    """Permute in place, as scikit-learn's perceptron does before each pass."""
+    bits, n = seed, len(order)
+    for i in range(n - 1):
+        bits ^= (bits << 13) & 0xFFFFFFFF
+        bits ^= bits >> 17
+        bits ^= (bits << 5) & 0xFFFFFFFF
+        j = i + np.int64(np.uint32(bits & 0x7FFFFFFF) % np.uint32(n - i))
+        order[i], order[j] = order[j], order[i]
+
+
 @parallel
 def train(
     group: int,
@@ -170,12 +183,15 @@ def train(
 ) -> None:
     """Make visits `first` to `stop`, counted across passes, for one group of the models.
 
-    Every group shuffles its own copy of the order alike. `mistakes` gets a count for each pass.
+    Every group shuffles its own copy of the order: alike, unless it is one model with a seed.
+    `mistakes` gets a count for each pass.
     """
     order, n = orders[group], orders.shape[1]
     low, high = group * len(models) // len(orders), (group + 1) * len(models) // len(orders)
     for epoch in range(first // n, (stop - 1) // n + 1):
-        if epoch * n >= first and rule.seed >= 0:
+        if epoch * n >= first and models[low].seed:
+            _xorshift_shuffle(order, models[low].seed)
+        elif epoch * n >= first and rule.seed >= 0:
             shuffle(order, n, rule.seed + epoch)
         for i in range(max(first - epoch * n, 0), min(stop - epoch * n, n)):
             row, soon = order[i], order[min(i + _AHEAD, n - 1)]

@@ -1,7 +1,7 @@
 """One-against-one: a dual problem for each pair of classes, and the model that they add up to."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from fastclf.svm._predict.probability import fit_pair
 from fastclf.svm._smo.dual_problem import MAX_BLOCK, DualBatch, DualSolutions
 from fastclf.svm._smo.solver import SmoSolver
 
-_PLATT_FOLDS = 5
+PLATT_FOLDS = 5
+#: Takes the rows of a pair's two classes, and gives the fold that holds out each, or -1 for none.
+PairFolds = Callable[[Array, Array], Array]
 
 
 def class_rows(codes: Array, weights: Array, n_classes: int) -> list[Array]:
@@ -90,25 +92,30 @@ class OneVsOne:
         return KernelDecision(space, *self.gather(solutions), solutions.intercepts)
 
 
+def stratified_folds(pairs: OneVsOne, n_rows: int, random: np.random.RandomState) -> PairFolds:
+    """Deal each class's rows to the folds. A class of one row stays in every training set."""
+    folds = np.zeros(n_rows, np.intp)
+    for rows in pairs.groups:
+        folds[rows] = random.permutation(len(rows)) % PLATT_FOLDS if len(rows) > 1 else -1
+    return lambda first, second: np.concatenate([folds[first], folds[second]])
+
+
 def platt_sigmoids(
-    solver: SmoSolver, pairs: OneVsOne, bounds: Array, weights: Array, random: np.random.RandomState
+    solver: SmoSolver, pairs: OneVsOne, bounds: Array, weights: Array, folds_of: PairFolds
 ) -> Array:
-    """Fit each pair's sigmoid to its values under stratified 5-fold cross-validation."""
-    folds = np.zeros(len(bounds), np.intp)
-    for rows in pairs.groups:  # A class of one row stays in every fold's training set.
-        folds[rows] = random.permutation(len(rows)) % _PLATT_FOLDS if len(rows) > 1 else -1
-    by_fold = np.where(folds == np.arange(_PLATT_FOLDS)[:, None], 0.0, bounds)
-    step = max(1, int(solver.room / _PLATT_FOLDS / solver.size))
+    """Fit each pair's sigmoid to its values under 5-fold cross-validation."""
+    step = max(1, int(solver.room / PLATT_FOLDS / solver.size))
     sigmoids = []
     for first in range(0, len(pairs), step):
         chosen = np.arange(first, min(first + step, len(pairs)))
-        batch = pairs.batch(
-            by_fold, (chosen + len(pairs) * np.arange(_PLATT_FOLDS)[:, None]).ravel()
-        )
-        values = batch.values(solver.optimise(batch).intercepts).reshape(_PLATT_FOLDS, -1)
-        for pair, start, stop in zip(chosen, batch.starts, batch.starts[1:], strict=False):
-            rows = batch.rows[start:stop]
-            positive = np.arange(len(rows)) < len(pairs.groups[pairs.classes[pair, 0]])
-            held_out = values[np.maximum(folds[rows], 0), np.arange(start, stop)]
-            sigmoids.append(fit_pair(held_out, positive, weights[rows]))
+        sides = [(pairs.groups[a], pairs.groups[b]) for a, b in pairs.classes[chosen]]
+        folds = np.concatenate([*itertools.starmap(folds_of, sides)])
+        batch = pairs.batch(bounds[None], np.tile(chosen, PLATT_FOLDS))
+        absent = (folds == np.arange(PLATT_FOLDS)[:, None]).ravel()
+        batch.lower[absent] = batch.upper[absent] = 0
+        values = batch.values(solver.optimise(batch).intercepts).reshape(PLATT_FOLDS, -1)
+        held_out = values[np.maximum(folds, 0), np.arange(len(folds))]
+        for (own, _), start, stop in zip(sides, batch.starts, batch.starts[1:], strict=False):
+            positive, rows = np.arange(stop - start) < len(own), batch.rows[start:stop]
+            sigmoids.append(fit_pair(held_out[start:stop], positive, weights[rows]))
     return np.array(sigmoids).T.copy()
