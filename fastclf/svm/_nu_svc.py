@@ -126,4 +126,6 @@ class NuSVC(BaseSVC):
         if self.kkt_violation_.max() < 1e-6:
             return super()._explain_stop()
         cause = f"nu={self.nu} leaves no margin between some classes, or one too thin to resolve"
+        if self.kernel == "sigmoid":
+            cause += ", as is common with the sigmoid kernel"
         return cause, f"{self._advice} It should be over twice the rate of errors."

@@ -13,7 +13,7 @@ from libsvm import svmutil
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.datasets import make_moons
+from sklearn.datasets import load_iris, make_moons
 from sklearn.exceptions import ConvergenceWarning
 
 from fastclf.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
@@ -284,6 +284,13 @@ def test_a_thin_margin_is_resolved_to_tol_in_the_decision_values(n):
     model = NuSVC(nu=0.15, gamma=0.15).fit(X, y)
     assert abs(model.dual_coef_).max() > 300
     assert_optimal(model, X, y)
+
+
+def test_a_negative_margin_turns_the_function_round_as_in_libsvm():
+    X, y = load_iris(return_X_y=True)
+    with pytest.warns(ConvergenceWarning, match="no margin.*sigmoid"):
+        model = NuSVC(kernel="sigmoid").fit(X, y)
+    assert model.score(X, y) > libsvm(model).fit(X, y).score(X, y) - 0.1
 
 
 def test_class_weight_is_ignored_with_a_warning():

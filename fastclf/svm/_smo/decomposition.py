@@ -16,14 +16,12 @@ from fastclf.svm._smo.kernel_cache import KernelCache
 from fastclf.svm._smo.residuals import pass_cost, subtract
 from fastclf.svm._smo.rounding_error import RoundingError
 from fastclf.svm._smo.time_budget import TimeBudget
+from fastclf.svm._smo.unit_margin import MarginSearch
 
 UNLIMITED = 2**62
 # The search is given up only for rounding past this share of the targets, however small `tol` is.
 _COARSE = 1e-3
 _FIRST_REVIEW, _PATIENCE = 4, 256  # Rounds: with the primal to turn to, and without.
-# A margin can be too thin to find, or absent. Unless the user set a limit, the search for it has
-# so many steps, and so many more for each variable. It then settles for LIBSVM's tolerance.
-_MARGIN_STEPS, _MARGIN_STEPS_EACH = 100_000, 100
 
 
 @dataclass(frozen=True)
@@ -63,11 +61,14 @@ class Decomposition:
         self.share = 0.003 if nearly_solved and one_block else 0.1
         self.hard = bool(batch.upper.max() == math.inf)
         self.max_iter, self.max_rounds = self.settings.max_iter, UNLIMITED
-        self._unlimited = self.max_iter == UNLIMITED and not settings.budget.is_limited
+        unlimited = self.max_iter == UNLIMITED and not settings.budget.is_limited
+        self._margin_search = None
+        if batch.unit_margin and unlimited:
+            self._margin_search = MarginSearch(batch, self.state, settings.tol)
         if self.hard:
             hard_margin.refuse_indefinite(self.space)
             self.radius_squared = hard_margin.squared_radius(self.space, batch)
-            if self._unlimited:
+            if unlimited:
                 self.max_iter, self.max_rounds = hard_margin.MAX_ITER, hard_margin.MAX_ROUNDS
         #: Whether the problems can be solved in the primal instead.
         self.has_primal = isinstance(space, LinearSpace) and not self.hard and not batch.nu
@@ -110,8 +111,8 @@ class Decomposition:
                 self.subtract(operand, state.moved, state.steps, state.active)
             if self.hard:
                 hard_margin.rescale(batch, moved, self.radius_squared)
-            if batch.unit_margin and self._unlimited:
-                self._limit_margin_search()
+            if self._margin_search:
+                self._margin_search.review()
             self.rounds += 1
             if self.rounds >= _FIRST_REVIEW and self.rounds.bit_count() == 1:
                 self.given_up = self._is_hopeless()
@@ -137,11 +138,6 @@ class Decomposition:
         closing = pass_cost(self.space, operand, changed, shrunk)
         next_round = pass_cost(self.space, operand, state.moved.sizes, batch.sizes)
         return budget.allows(closing + next_round * bool(shrunk.any()))
-
-    def _limit_margin_search(self) -> None:
-        batch, state = self.batch, self.state
-        if (late := state.iterations > _MARGIN_STEPS + _MARGIN_STEPS_EACH * batch.sizes).any():
-            state.least_units[late] = (batch.sums(batch.upper - batch.lower) / batch.sizes)[late]
 
     def _unshrink(self, operand: Operand, shrunk: Array, steps: Array, residual: Array) -> None:
         """Catch up the shrunk variables, from their `residual` before `steps` were taken."""

@@ -115,7 +115,7 @@ def _select(
     middles = (ends[0, 0] + ends[0, 1]) / 2, (ends[1, 0] + ends[1, 1]) / 2
     state.gaps[p] = gap
     if batch.unit_margin:  # The gap says by how much the margin could be overstated.
-        state.units[p] = max((middles[1] - middles[0]) / 2 - gap, state.least_units[p])
+        state.units[p] = max(abs(middles[1] - middles[0]) / 2 - gap, state.least_units[p])
     if not limits.tol * state.units[p] < gap < np.inf or state.iterations[p] >= limits.max_iter:
         return block[:0], middles
     state.rounds[p] += 1

@@ -81,10 +81,11 @@ class OneVsOne:
         support = self._members[used > 0]
         columns[support] = np.arange(len(support))
         first, second = self.classes.repeat(solutions.counts, axis=0).T
-        lines = np.where(solutions.beta > 0, second - 1, first)
+        counts = np.add.reduceat(used, self._ends - self._counts)
+        in_first = columns[solutions.rows] < counts.cumsum()[first]
+        lines = np.where(in_first, second - 1, first)
         coefficients = np.zeros((len(self.groups) - 1, len(support)))
         coefficients[lines, columns[solutions.rows]] = solutions.beta
-        counts = np.add.reduceat(used, self._ends - self._counts)
         return support, counts.astype(np.int32), coefficients
 
     def decision(self, space: KernelSpace, solutions: DualSolutions) -> KernelDecision:
