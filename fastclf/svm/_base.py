@@ -21,7 +21,7 @@ from fastclf._core.internals.sklearn import (
 )
 from fastclf._core.progress import progress_bar
 from fastclf._pairwise.kernels import KINDS, Kernel
-from fastclf._pairwise.linear_kernel import LinearSpace, centre
+from fastclf._pairwise.linear_kernel import LinearSpace
 from fastclf._pairwise.space import OVERFLOW, KernelSpace, make_kernel
 from fastclf.svm._predict.decision_function import DecisionFunction, KernelDecision, by_pair
 from fastclf.svm._predict.linear_decision_function import LinearDecision
@@ -145,25 +145,25 @@ class BaseKernelSVM(BaseEstimator):
         solver = SmoSolver(space, [weights.nonzero()[0]], settings, level=level)
         with progress_bar(self.verbose, type(self).__name__, 1) as report:
             solutions = solver.solve([batch], report if self.verbose else None)
-        converged = solver.converged
+        converged, origin = solver.converged, getattr(space, "origin", None)
         del solver, space  # Its cache should not be alive while the support vectors are copied.
         solutions.intercepts[:] += level
         support, coefficients = solutions.by_row()
         self.n_support_ = np.array([len(support)], np.int32)
-        self._store(X, present, support, coefficients[None], solutions, converged)
+        self._store(X, origin, support, coefficients[None], solutions, converged)
         self._warn_unless_converged(settings.out_of_time, stacklevel=4)
         self.n_iter_ = solutions.iterations.item()
 
     def _store(
         self,
         X: Any,
-        present: Array,
+        origin: Matrix,
         support: Array,
         coefficients: Array,
         solutions: DualSolutions,
         solver_converged: bool,
     ) -> None:
-        """Set the fitted attributes."""
+        """Set the fitted attributes. A linear kernel's rows may have been moved by `origin`."""
         intercepts, gaps, objectives, norms, iterations, hyperplanes = solutions[3:]
         if not (np.isfinite(coefficients).all() and np.isfinite(intercepts + objectives).all()):
             raise ValueError(OVERFLOW)
@@ -182,12 +182,11 @@ class BaseKernelSVM(BaseEstimator):
         self.n_iter_ = np.minimum(iterations, 2**31 - 1).astype(np.int32)
         self.converged_ = solver_converged
         self.fit_status_ = int(not self.converged_)
-        if self.kernel == "linear" and self._balanced:
+        if origin is not None:
             if any(weights is not None for weights in hyperplanes):
                 self._keep_hyperplanes(hyperplanes)
-            shift = centre(X, present.nonzero()[0])[1]
             self.intercept_ -= (
-                self._sign * self._linear_decision(np.zeros(len(gaps))).values(shift)[0]
+                self._sign * self._linear_decision(np.zeros(len(gaps))).values(origin)[0]
             )
         self.support_ = support.astype(np.int32)
 

@@ -86,11 +86,11 @@ class BaseSVC(ClassifierMixin, BaseKernelSVM):
         self.probA_, self.probB_ = np.empty((2, 0))
         if _wants_probabilities(self):
             self.probA_, self.probB_ = self._platt_sigmoids(solver, pairs, bounds, weights)
-        converged = solver.converged
+        converged, origin = solver.converged, getattr(space, "origin", None)
         del solver, space  # Its cache should not be alive while the support vectors are copied.
         self.classes_, self.class_weight_ = labels.classes, labels.class_weights
         support, self.n_support_, coefficients = pairs.gather(solutions)
-        self._store(X, present, support, coefficients, solutions, converged)
+        self._store(X, origin, support, coefficients, solutions, converged)
         self._warn_unless_converged(settings.out_of_time)
         return self
 

@@ -15,9 +15,8 @@ from fastclf.svm._smo.dual_problem import DualBatch
 
 
 def _check_targets(y: Any) -> Array:
-    return np.asarray(
-        column_or_1d(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"))
-    )
+    y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+    return np.asarray(column_or_1d(y))
 
 
 class BaseSVR(RegressorMixin, BaseKernelSVM):
@@ -58,7 +57,8 @@ class BaseSVR(RegressorMixin, BaseKernelSVM):
         """
         settings = self._begin_fit()
         X, y = self._check_training(X, y, y_numeric=True)
-        y, weights = _check_targets(y), check_weights(sample_weight, len(y))
+        y = y.astype(np.float64) if y.dtype.kind in "fiub" else _check_targets(y)
+        weights = check_weights(sample_weight, len(y))
         rows = weights.nonzero()[0]
         level = float(np.median(y[rows]))
         batch = self._dual_problem(rows, y[rows] - level, weights[rows])

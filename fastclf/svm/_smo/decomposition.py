@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastclf._core.arrays import Array
+from fastclf._core.compile import clock
 from fastclf._pairwise.linear_kernel import LinearSpace
 from fastclf._pairwise.space import KernelSpace, Operand
 from fastclf.svm._smo import hard_margin
-from fastclf.svm._smo.dual_problem import SHRUNK, DualBatch, IndexLists, SmoState
+from fastclf.svm._smo.dual_problem import MAX_BLOCK, SHRUNK, DualBatch, IndexLists, SmoState
 from fastclf.svm._smo.iteration import IterationLimits, advance
 from fastclf.svm._smo.kernel_cache import KernelCache
 from fastclf.svm._smo.residuals import pass_cost, subtract
@@ -22,6 +23,8 @@ UNLIMITED = 2**62
 # The search is given up only for rounding past this share of the targets, however small `tol` is.
 _COARSE = 1e-3
 _FIRST_REVIEW, _PATIENCE = 4, 256  # Rounds: with the primal to turn to, and without.
+_ROUND_NANOSECONDS = 1e5  # What Python spends on a round.
+_MANY_PROBLEMS = 16  # So many share that time, and can afford more rounds of smaller working sets.
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,15 @@ class SmoSettings:
     def out_of_time(self) -> bool:
         """Whether the deadline has passed, or is too near to go on."""
         return self.budget.is_spent
+
+
+def _first_block(space: KernelSpace, batch: DualBatch) -> int:
+    """Size a small problem's first working set, weighing its kernel against more rounds."""
+    sizes = batch.sizes
+    if sizes.max() <= MAX_BLOCK and space.cost(4) * (sizes @ sizes) < _ROUND_NANOSECONDS:
+        return MAX_BLOCK
+    from_zero = not (batch.nu or batch.beta.any())  # Then most rows never move.
+    return MAX_BLOCK // (8 if from_zero and len(sizes) >= _MANY_PROBLEMS else 4)
 
 
 class Decomposition:
@@ -59,6 +71,7 @@ class Decomposition:
         one_block = batch.beta.any() and self.state.resume(batch)
         # If little outside the first block has to move, it pays to solve that one thoroughly.
         self.share = 0.003 if nearly_solved and one_block else 0.1
+        self._first_block = _first_block(space, batch)
         self.hard = bool(batch.upper.max() == math.inf)
         self.max_iter, self.max_rounds = self.settings.max_iter, UNLIMITED
         unlimited = self.max_iter == UNLIMITED and not settings.budget.is_limited
@@ -81,7 +94,7 @@ class Decomposition:
         """Lower every gap to the tolerance, as far as the budget and the precision allow."""
         batch, state, tol = self.batch, self.state, self.goal
         shrinking = self.settings.shrinking and cache is None and not self.hard
-        limits = IterationLimits(tol, self.max_iter, shrinking, self.share)
+        limits = IterationLimits(tol, self.max_iter, shrinking, self.share, self._first_block)
         while True:
             beta, residual = batch.beta.copy(), batch.residual.copy()
             self._run_active(operand, cache, limits, beta)
@@ -125,9 +138,9 @@ class Decomposition:
         self, operand: Operand, sources: IndexLists, steps: Array, targets: IndexLists
     ) -> None:
         """Take some steps off some residuals, and learn from it how long such a pass takes."""
-        cost = pass_cost(self.space, operand, sources.sizes, targets.sizes)
-        with self.settings.budget.timing(cost):
-            subtract(self.space, operand, self.batch, sources, steps, targets)
+        began = clock.now()
+        cost = subtract(self.space, operand, self.batch, sources, steps, targets)
+        self.settings.budget.record(cost, clock.now() - began)
 
     def _has_time_to_go_on(self, operand: Operand, start: Array) -> bool:
         """Say whether another round leaves the time to catch up on all the steps since `start`."""

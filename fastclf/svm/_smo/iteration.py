@@ -35,6 +35,7 @@ class IterationLimits(NamedTuple):
     max_iter: int
     shrinking: bool
     share: float  #: What is left of the gap when a round stops working on its block.
+    first_block: int  #: The size of a small problem's working set at first.
 
 
 @subroutine
@@ -73,10 +74,11 @@ def _gather(
 
 
 @inline
-def _block_size(batch: DualBatch, state: SmoState, p: int) -> int:
+def _block_size(batch: DualBatch, state: SmoState, p: int, first: int) -> int:
     """Start small on a small problem, where the block's own kernel is the main cost; then grow."""
     small = 256 < batch.starts[p + 1] - batch.starts[p] < 3000
-    return MAX_BLOCK >> max(0, 2 - state.rounds[p] // GROWTH_ROUNDS) if small else MAX_BLOCK
+    grown = first << min(state.rounds[p] // GROWTH_ROUNDS, 4)
+    return min(grown, MAX_BLOCK) if small else MAX_BLOCK
 
 
 @subroutine
@@ -104,7 +106,10 @@ def _select(
 ) -> tuple[Array, tuple[float, float]]:
     """Record the gap. Return the next working set, empty if there is no need, and each mid-gap."""
     active = state.active.items[state.active.begin[p] : state.active.end[p]]
-    block, ends = np.empty(_block_size(batch, state, p), np.int64), np.empty((2, 2))
+    block, ends = (
+        np.empty(_block_size(batch, state, p, limits.first_block), np.int64),
+        np.empty((2, 2)),
+    )
     shape, gap = (1 + batch.two_sided, simd.padded(len(active))), -np.inf
     gains, losses = np.empty(shape), np.empty(shape)
     for side in range(len(gains)):

@@ -60,8 +60,11 @@ def subtract(
     sources: IndexLists,
     steps: Array,
     targets: IndexLists,
-) -> None:
-    """In each problem, take ``K[targets, sources] @ steps[sources]`` off the residuals."""
+) -> float:
+    """In each problem, take ``K[targets, sources] @ steps[sources]`` off the residuals.
+
+    Return the cost that was guessed for it.
+    """
     heights, widths = sources.sizes, targets.sizes
     each = space.cost(operand.rows.norms.itemsize)
     # Packing a column into its panel counts as 10 more rows.
@@ -69,6 +72,7 @@ def subtract(
     tasks = len(widths) * -(-widths.max() // share)
     cost = pass_cost(space, operand, heights, widths)
     _subtract(tasks, *operand, batch, sources, steps, targets, share, cost=cost)
+    return cost
 
 
 def recompute_cost(space: KernelSpace, batch: DualBatch, chosen: Array) -> float:

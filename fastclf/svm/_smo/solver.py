@@ -1,6 +1,7 @@
 """The driver of block SMO: it picks the precision and the cache, and certifies the result."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Iterable
 
@@ -14,6 +15,7 @@ from fastclf.svm._smo.certificate import Certifier, summarise
 from fastclf.svm._smo.decomposition import Decomposition, SmoSettings
 from fastclf.svm._smo.dual_problem import MAX_BLOCK, DualBatch, DualSolutions
 from fastclf.svm._smo.kernel_cache import KernelCache
+from fastclf.svm._smo.kernel_matrix import kernel_matrix
 from fastclf.svm._smo.primal_fallback import solve_primal
 from fastclf.svm._smo.residuals import pass_cost, recompute, recompute_cost
 from fastclf.svm._smo.rounding_error import NEGLIGIBLE, RoundingError
@@ -26,6 +28,7 @@ _BATCH_VARIABLES = 1 << 16  # Their state stays in the processor's cache from ro
 _READING = 2.0  # A cached value, with its share of filling pages: 180 features or 45 stored values.
 _WORTH_FLOAT32 = 2e5  # All the kernel values of a batch. Fewer do not repay a copy and certificate.
 _FLOAT32_RANGE = 4e5  # One term of a residual, rounded by 1.2e-7, is then off by 5% of the targets.
+_WHOLE_MATRIX = MAX_BLOCK  # The most rows in a problem whose kernel is computed all at once.
 _SAMPLE_FROM = MAX_BLOCK  # Variables in a problem with `nu`, from which it starts on a sample.
 _SAMPLE_TOL = 0.03
 
@@ -62,12 +65,25 @@ class SmoSolver:
         # Reading is cheap where many folds go over a kernel that the processor's cache can hold.
         reading = min(_READING, space.n_rows / 8000) if reused else _READING
         worthwhile = space.cost(4) > reading and space.cost(4) * self.size**2 > 1e6
+        n, used = space.n_rows, sum(map(len, groups))
+        self._whole_matrix = (
+            space.cost(4) > _READING
+            and space.cost(4) * n**2 > _WORTH_FLOAT32
+            and self.size <= _WHOLE_MATRIX
+            and n * n <= min(2 * used**2, settings.cache_bytes / 8)
+        )
+        worthwhile &= not self._whole_matrix
         # Up to 256 rows take few rounds. At the upper limit, a 16th of the float32 kernel fits.
         self._cached = worthwhile and 256 < self.size < math.sqrt(4 * settings.cache_bytes)
         #: The most variables in a batch. With a cache, the kernel rows in use should fit it.
         self.room = float(_BATCH_VARIABLES)
         if self._cached:
             self.room = min(4 * self.room, settings.cache_bytes / max(self.size, 2048))
+
+    @functools.cached_property
+    def _exact(self) -> Operand:
+        """The rows in float64, or their kernel matrix."""
+        return kernel_matrix(self.space) if self._whole_matrix else self.space.exact
 
     def solve(
         self, batches: Iterable[DualBatch], report: Callable[[float], None] | None = None
@@ -98,7 +114,7 @@ class SmoSolver:
         if self._batches and self.settings.out_of_time:
             return self._conclude(smo, summarise(batch)[1], unknown_gaps=unstarted)
         magnitudes = self._float32_magnitudes(batch)
-        operand = self.space.exact if magnitudes is None else self.space.fast
+        operand = self._exact if magnitudes is None else self.space.fast
         self._batches += 1
         if unstarted:
             if (totals := self._start(smo, operand)) is not None:
@@ -108,7 +124,7 @@ class SmoSolver:
             steps = batch.beta - known
             smo.subtract(operand, batch.lists(steps != 0), steps, smo.state.active)
         elif magnitudes is None and batch.beta.any():  # The last solve may have been in float32.
-            recompute(self.space, self.space.exact, batch, np.ones(len(batch.rows), bool))
+            recompute(self.space, self._exact, batch, np.ones(len(batch.rows), bool))
         return self._conclude(smo, self._descend(smo, magnitudes))
 
     def _conclude(
@@ -157,7 +173,7 @@ class SmoSolver:
                 return totals
         batch, tol = smo.batch, self.settings.tol
         for _ in range(_ATTEMPTS):
-            smo.run(self.space.exact, self._cache_for(self.space.exact))
+            smo.run(self._exact, self._cache_for(self._exact))
             slack, totals = summarise(batch)
             quick = self._rounding.quick(batch, totals, smo.rounds)
             drifted = (quick > NEGLIGIBLE * tol * unit_margin.units(batch, totals)).any()
@@ -185,7 +201,7 @@ class SmoSolver:
         """Compute every residual afresh in float64, if there is the time."""
         everything = np.ones(len(batch.rows), bool)
         if allowed := self.settings.budget.allows(recompute_cost(self.space, batch, everything)):
-            recompute(self.space, self.space.exact, batch, everything)
+            recompute(self.space, self._exact, batch, everything)
         return allowed
 
     def _settle(self, smo: Decomposition, slack: Array, totals: Array, allowances: Array) -> bool:
@@ -218,7 +234,7 @@ class SmoSolver:
         """Return the scale of each row's rounding in float32, or None if float64 is the choice."""
         space, tol, size = self.space, self.settings.tol, batch.target_size
         small = space.cost(4) * (batch.sizes @ batch.sizes) < _WORTH_FLOAT32
-        if small or space.is_precomputed or tol < 1e-6 * size:
+        if small or space.is_precomputed or self._whole_matrix or tol < 1e-6 * size:
             return None
         if self._magnitudes is None:
             self._magnitudes = space.magnitudes(space.fast, space.fast.rows)

@@ -1,8 +1,6 @@
 """`max_time`: a deadline, and a forecast of whether a pass over the kernel will end before it."""
 
-import contextlib
 import math
-from collections.abc import Iterator
 
 from fastclf._core.compile import clock
 
@@ -24,12 +22,9 @@ class TimeBudget:
         """Whether the deadline has passed, or has come too near for some work."""
         return self._refused or clock.now() >= self._deadline
 
-    @contextlib.contextmanager
-    def timing(self, cost: float) -> Iterator[None]:
+    def record(self, cost: float, seconds: float) -> None:
         """Learn this machine's speed from one pass."""
-        began = clock.now()
-        yield
-        self._products += cost * (clock.now() - began)
+        self._products += cost * seconds
         self._squares += cost * cost
 
     def allows(self, cost: float) -> bool:
