@@ -268,7 +268,9 @@ class BaseKernelSVM(BaseEstimator):
 
     @derived
     def _decision(self) -> DecisionFunction:
-        coefficients, intercepts = self._sign * self._coefficients(), self._sign * self.intercept_
+        coefficients, intercepts = self._coefficients(), self._sign * self.intercept_
+        if self._sign < 0:  # With many classes, a copy would be large.
+            coefficients = -coefficients
         if self.kernel == "precomputed" or callable(self.kernel):
             pairs = by_pair(coefficients, self.n_support_)
             return LinearDecision(self.support_, [pairs.T], intercepts)

@@ -114,18 +114,20 @@ class BaseSVC(ClassifierMixin, BaseKernelSVM):
 
     def _read(self, values: Array, output: str) -> Array:
         """Turn pair values into `decision_function`'s result, or `predict`'s class positions."""
-        by_pair = self.decision_function_shape == "ovo"
+        if output == "decision_function" and self._shows_pairs(values.shape[1]):
+            return -values.ravel() if values.shape[1] == 1 else values
+        return self._read_votes(count_votes(values)[::2], output)
+
+    def _shows_pairs(self, n_pairs: int) -> bool:
+        return n_pairs == 1 or self.decision_function_shape == "ovo"
+
+    def _read_votes(self, votes: Array, output: str) -> Array:
+        """Do the same from each class's wins and summed values."""
         if output == "decision_function":
-            return (
-                -values.ravel()
-                if values.shape[1] == 1
-                else values
-                if by_pair
-                else one_against_rest(values)
-            )
-        if self.break_ties and by_pair:
+            return one_against_rest(*votes)
+        if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        scores = one_against_rest(values) if self.break_ties else count_votes(values)[0]
+        scores = one_against_rest(*votes) if self.break_ties else votes[0]
         return np.asarray(scores.argmax(axis=1))
 
     def decision_function(self, X: Any) -> Array:
@@ -142,7 +144,10 @@ class BaseSVC(ClassifierMixin, BaseKernelSVM):
             With two classes, positive for the second. Otherwise see `decision_function_shape`;
             a pair's value is positive for its first class.
         """
-        return self._read(self._pair_values(X), "decision_function")
+        X = self._check_queries(X)
+        if self._shows_pairs(len(self.intercept_)):
+            return self._read(self._decision.values(X), "decision_function")
+        return self._read_votes(self._decision.votes(X), "decision_function")
 
     def predict(self, X: Any) -> Array:
         """Give each row the class that wins the most pairs.
@@ -158,11 +163,9 @@ class BaseSVC(ClassifierMixin, BaseKernelSVM):
             The labels.
         """
         X = self._check_queries(X)
-        decision = self._decision
         if self.break_ties:
-            winners = [self._read(decision.values(x), "predict") for x in decision.slices(X)]
-            return np.asarray(self.classes_[np.concatenate(winners)])
-        return np.asarray(self.classes_[decision.winners(X)])
+            return np.asarray(self.classes_[self._read_votes(self._decision.votes(X), "predict")])
+        return np.asarray(self.classes_[self._decision.winners(X)])
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:

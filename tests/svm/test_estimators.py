@@ -1,6 +1,7 @@
 """SVC and SVR stand in for scikit-learn's: attributes, outputs and protocol."""
 
 import pickle
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
@@ -159,6 +160,26 @@ def test_a_row_is_predicted_alike_alone_and_among_wild_rows(machine, kernel):
     if machine is SVC:
         labels = [model.predict(row[None])[0] for row in queries[:9]]
         assert_array_equal(model.predict(queries)[:9], labels)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_many_classes_are_predicted_without_a_table_of_all_rows_by_all_pairs(kernel, monkeypatch):
+    monkeypatch.setattr("fastclf.svm._predict.decision_function._SLICE_ITEMS", 1 << 16)
+    X, y = blobs(n=700, k=70, distance=8)
+    model = SVC(kernel=kernel).fit(X, y)
+    values = pair_values(model, X)
+    first, second = np.triu_indices(70, 1)
+    votes = [np.bincount(np.where(row > 0, first, second), minlength=70) for row in values]
+    assert_array_equal(model.predict(X), np.argmax(votes, axis=1))
+    tracemalloc.start()
+    model.predict(X)
+    scores = model.decision_function(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_array_equal(scores.round(), votes)
+    sums = [np.bincount(first, row, 70) - np.bincount(second, row, 70) for row in values]
+    assert_allclose(scores - votes, sums / (3 * (np.abs(sums) + 1)), atol=1e-9)
+    assert peak < values.nbytes / 5
 
 
 @pytest.mark.parametrize(

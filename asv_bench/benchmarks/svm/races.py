@@ -1,9 +1,15 @@
-"""Races of the kernel SVM and the linear SVM."""
+"""Races of the kernel SVMs and the linear SVM."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from benchmarks._racing.contestants import FASTCLF, SKLEARN, drop_in
-from benchmarks._racing.data import Dataset
+from benchmarks._racing.data import Data, Dataset
 from benchmarks._racing.suite import asv_suite
-from benchmarks._racing.workload import Step, Target, Workload, accuracy, fit, predict
+from benchmarks._racing.workload import Quality, Step, Target, Workload, accuracy, fit, predict
 
 
 def _svc(data: Dataset, C: float, fitting: Target, predicting: Target | None = None) -> Workload:
@@ -14,6 +20,45 @@ def _svc(data: Dataset, C: float, fitting: Target, predicting: Target | None = N
         steps=[Step(fit, fitting), Step(predict, predicting)],
         quality=accuracy(),
     )
+
+
+def score(model: Any, data: Data) -> np.ndarray:
+    """Score the test rows as novelties."""
+    return model.score_samples(data.X_test)
+
+
+def _commonest_class(dataset: Dataset) -> Data:
+    data = dataset()
+    normal = data.y_train == np.bincount(data.y_train).argmax()
+    return data._replace(X_train=data.X_train[normal], y_train=data.y_train[normal])
+
+
+def _last_column(dataset: Dataset) -> Data:
+    X, _, X_test, _ = dataset()
+    return Data(X[:, :-1].copy(), X[:, -1].copy(), X_test[:, :-1].copy(), X_test[:, -1].copy())
+
+
+def _close(value: float, reference: float) -> bool:
+    return abs(value - reference) <= 1e-3 * abs(reference)
+
+
+def _one_class(name: str) -> Workload:
+    return Workload(
+        name=f"one-class-{name}",
+        data=partial(_commonest_class, Dataset(name)),
+        entries=drop_in("svm.OneClassSVM", (FASTCLF, SKLEARN), nu=0.2, cache_size=1000),
+        steps=[Step(fit, Target(10, 2)), Step(score, Target(10, 2))],
+        quality=Quality("mean score", lambda scores, _: scores.mean(), _close),
+    )
+
+
+def _nu(path: str, name: str, data: Callable[[], Data], quality: Quality, nu: float) -> Workload:
+    entries = drop_in(f"svm.{path}", nu=nu, cache_size=1000)
+    steps = [Step(fit, Target(10, 2)), Step(predict)]
+    return Workload(f"{path.lower()}-{name}", data, entries, steps, quality)
+
+
+_ERROR = Quality("mean error", lambda values, data: abs(values - data.y_test).mean(), _close)
 
 
 def _linear_svc(data: Dataset, target: Target) -> Workload:
@@ -30,6 +75,12 @@ WORKLOADS = [
     _svc(Dataset("fashion_mnist", 10_000, 5_000), 10, Target(10, 2.5), Target(30, 1.5)),
     _svc(Dataset("a9a"), 1, Target(10, 3)),
     _svc(Dataset("reuters"), 1, Target(10, 2)),
+    *map(_one_class, ("nsl_kdd", "shuttle")),
+    *(_nu("NuSVC", name, Dataset(name), accuracy(), 0.1) for name in ("ijcnn1", "letter")),
+    *(
+        _nu("NuSVR", data.name, partial(_last_column, data), _ERROR, 0.5)
+        for data in (Dataset("ijcnn1", 20_000), Dataset("letter"))
+    ),
     _linear_svc(Dataset("reuters"), Target(1.5, 1.5)),
     _linear_svc(Dataset("covtype", 200_000), Target(30, 30)),
 ]

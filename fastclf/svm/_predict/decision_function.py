@@ -16,13 +16,21 @@ from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._pairwise.panels import Rows
 from fastclf._pairwise.space import OVERFLOW, KernelSpace, Operand
 from fastclf._pairwise.tile import HEIGHT
-from fastclf.svm._predict.decision_loops import QUERIES, VectorsByClass, decide
-from fastclf.svm._predict.voting import count_votes, undecided
+from fastclf.svm._predict.decision_loops import (
+    TALLIED,
+    VECTORS,
+    VectorsByClass,
+    decide,
+    kernel_row,
+    tally,
+)
+from fastclf.svm._predict.voting import count_votes, queries_per_task, undecided
 
 _SLICE_ITEMS = 1 << 23  # Bounds the temporary arrays of a long list of queries.
 # Nanoseconds of kernel values that repay narrowing the queries and checking the votes: an estimate.
 # `benchmarks.svm.methods` times float32 votes, on and off.
 _WORTH_FLOAT32 = 3e5
+_MANY_CLASSES = 64  # From here on, a value for each query and pair falls out of the caches.
 
 
 def pair_table(n_classes: int) -> Array:
@@ -49,6 +57,10 @@ class DecisionFunction:
     intercepts: Array
     width: int  #: The temporary numbers that one query takes.
 
+    @property
+    def _share(self) -> int:
+        return queries_per_task(len(self.intercepts))
+
     def values(self, X: Matrix) -> Array:
         """Return the decision values, in float64."""
         parts = [self._values(part) for part in self.slices(X)]
@@ -66,14 +78,17 @@ class DecisionFunction:
     def slices(self, X: Matrix) -> Iterator[Matrix]:
         """Cut the queries so that temporary arrays stay small."""
         width = X.nnz // X.shape[0] if sparse.issparse(X) else X.shape[1]
-        step = QUERIES * max(
-            8, _SLICE_ITEMS // QUERIES // (width + self.width + 3 * len(self.intercepts))
-        )
+        items, share = width + self.width + 3 * len(self.intercepts), self._share
+        step = share * max(2, _SLICE_ITEMS // share // items)
         return (
             iter([X])
             if X.shape[0] <= step
             else (X[i : i + step] for i in range(0, X.shape[0], step))
         )
+
+    def votes(self, X: Matrix) -> Array:
+        """Return each class's wins, and its summed values."""
+        return np.hstack([count_votes(self.values(part))[::2] for part in self.slices(X)])
 
     def winners(self, X: Matrix) -> Array:
         """Return the class with the most votes; the first of them, if several tie."""
@@ -94,6 +109,7 @@ class KernelDecision(DecisionFunction):
         self._space, self._members, self.intercepts = space, members, intercepts
         self._coefficients, self._counts = coefficients, counts
         self.width = 0 if space.sparse else space.n_features
+        self._tallies = len(coefficients) >= max(_MANY_CLASSES, space.depth / 4)
 
     def _group(self, dtype: type) -> VectorsByClass:
         n_sums, n_vectors = self._coefficients.shape
@@ -109,6 +125,10 @@ class KernelDecision(DecisionFunction):
         return self._group(np.float64)
 
     @functools.cached_property
+    def _by_pair(self) -> Any:
+        return by_pair(self._coefficients, self._counts)
+
+    @functools.cached_property
     def _fast(self) -> tuple[VectorsByClass, Array]:
         masses = abs(by_pair(self._coefficients, self._counts)).sum(axis=1)
         # Rounding errors add up like a random walk, over the features and the steps after them.
@@ -122,7 +142,9 @@ class KernelDecision(DecisionFunction):
         chosen = np.arange(len(queries.norms)) if chosen is None else chosen.astype(np.int64)
         out = np.empty((len(chosen), len(self.intercepts)))
         cost = len(chosen) * len(self._members) * self._space.cost(queries.norms.itemsize)
-        decide(-(-len(chosen) // QUERIES), *anchor, groups, queries, chosen, out, cost=cost)
+        cost += len(chosen) * groups.weights.size / 8 + 4 * out.size
+        tasks = -(-len(chosen) // self._share)
+        decide(tasks, *anchor, groups, queries, chosen, self._share, out, cost=cost)
         return out
 
     def values_at(self, rows: Array) -> Array:
@@ -130,11 +152,35 @@ class KernelDecision(DecisionFunction):
         return self._evaluate(self._space.exact, self._exact, self._space.exact.rows, rows)
 
     def _values(self, X: Matrix) -> Array:
-        return self._evaluate(self._space.exact, self._exact, self._space.exact_rows(X))
+        space, members = self._space, self._members
+        if X.shape[0] > 1 or space.sparse:
+            return self._evaluate(space.exact, self._exact, space.exact_rows(X))
+        query, row = frozen(X.toarray() if sparse.issparse(X) else X), np.empty(len(members))
+        tasks, cost = -(-len(row) // VECTORS), 0.2 * len(row) * query.size
+        kernel_row(tasks, *space.exact, members, query, row, cost=cost)
+        return np.asarray(self._by_pair @ row + self.intercepts)[None]
+
+    def votes(self, X: Matrix) -> Array:
+        """Return each class's wins, and its summed values."""
+        if not self._tallies or X.shape[0] == 1:
+            return super().votes(X)
+        space, (n_sums, n_vectors), n = self._space, self._coefficients.shape, X.shape[0]
+        bounds, tasks = np.cumsum([0, *self._counts], dtype=np.int64), -(-n // TALLIED)
+        model = self._members, bounds, frozen(self._coefficients), frozen(self.intercepts)
+        out = np.zeros((2, tasks, n_sums + 1, TALLIED))
+        cost = TALLIED * tasks * n_vectors * (space.cost(8) + n_sums / 8)
+        tally(tasks, *space.exact, *model, space.exact_rows(X), out, cost=cost)
+        if not np.isfinite(out).all():
+            raise ValueError(OVERFLOW)
+        return out.swapaxes(2, 3).reshape(2, -1, n_sums + 1)[:, :n]
+
+    def winners(self, X: Matrix) -> Array:
+        """Return the class with the most votes; the first of them, if several tie."""
+        return self.votes(X)[0].argmax(axis=1) if self._tallies else super().winners(X)
 
     def _winners(self, X: Matrix) -> Array:
         space = self._space
-        if X.shape[0] < QUERIES or X.shape[0] * space.n_rows * space.cost(4) < _WORTH_FLOAT32:
+        if X.shape[0] < self._share or X.shape[0] * space.n_rows * space.cost(4) < _WORTH_FLOAT32:
             return super()._winners(X)
         queries, (groups, masses) = space.fast_rows(X), self._fast
         values = self._evaluate(space.fast, groups, queries)

@@ -7,13 +7,18 @@ import numpy as np
 from fastclf._core.arrays import Array, frozen
 from fastclf._core.threads.parallel import parallel
 
-_QUERIES = 128  # In one task.
+
+def queries_per_task(n_pairs: int) -> int:
+    """Return whole panels of queries, and just one where each query has many values."""
+    return 128 if n_pairs < 2048 else 16
 
 
 @parallel
-def _count_votes(task: int, values: Array, errors: Array, masses: Array, out: Array) -> None:
+def _count_votes(
+    task: int, values: Array, errors: Array, masses: Array, share: int, out: Array
+) -> None:
     """Count each class's sure wins, its pairs that are too close to call, and its summed values."""
-    for row in range(task * _QUERIES, min(len(values), (task + 1) * _QUERIES)):
+    for row in range(task * share, min(len(values), (task + 1) * share)):
         wins, doubts, sums, pair = out[0, row], out[1, row], out[2, row], 0
         for i in range(len(wins)):
             for j in range(i + 1, len(wins)):
@@ -35,8 +40,8 @@ def count_votes(values: Array, errors: Array | None = None, masses: Array | None
     n, n_pairs = values.shape
     errors = np.zeros(n) if errors is None else errors
     masses = np.zeros(n_pairs) if masses is None else masses
-    out = np.zeros((3, n, count_classes(n_pairs)))
-    _count_votes(-(-n // _QUERIES), frozen(values), errors, masses, out, cost=3 * values.size)
+    out, share = np.zeros((3, n, count_classes(n_pairs))), queries_per_task(n_pairs)
+    _count_votes(-(-n // share), frozen(values), errors, masses, share, out, cost=3 * values.size)
     return out
 
 
@@ -46,7 +51,6 @@ def undecided(wins: Array, doubts: Array) -> Array:
     return np.asarray((rivals.sum(axis=1) > 1) & (rivals & (doubts > 0)).any(axis=1))
 
 
-def one_against_rest(values: Array) -> Array:
+def one_against_rest(wins: Array, sums: Array) -> Array:
     """Score each class by its votes, plus under a third of a vote for its summed values."""
-    wins, _, sums = count_votes(values)
     return np.asarray(wins + sums / (3 * (abs(sums) + 1)))

@@ -150,7 +150,7 @@ class Decomposition:
         changed, shrunk = batch.sums(batch.beta != start), batch.sizes - state.active.sizes
         closing = pass_cost(self.space, operand, changed, shrunk)
         next_round = pass_cost(self.space, operand, state.moved.sizes, batch.sizes)
-        return budget.allows(closing + next_round * bool(shrunk.any()))
+        return budget.allows(closing + next_round)
 
     def _unshrink(self, operand: Operand, shrunk: Array, steps: Array, residual: Array) -> None:
         """Catch up the shrunk variables, from their `residual` before `steps` were taken."""

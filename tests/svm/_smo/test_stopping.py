@@ -6,10 +6,12 @@ import warnings
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from fastclf.svm import SVC, SVR
+from fastclf.svm import SVC, SVR, NuSVR, OneClassSVM
 from fastclf.svm._linear import solver
+from fastclf.svm._smo import residuals
 from tests.reliability.alarm import needs_alarm, seconds_to_stop
 from tests.svm.extended import mixed_scales
 from tests.svm.reference import assert_optimal, blobs, data_for, duals, solutions
@@ -70,6 +72,27 @@ def test_max_time_stops_the_primal_too(machine, monkeypatch):
     with pytest.warns(ConvergenceWarning, match="max_time"):
         assert not machine(kernel="linear", max_time=5).fit(*mixed_scales(0)).converged_
     assert now == [10]
+
+
+@pytest.mark.parametrize("share", [0.1, 0.4, 0.7])
+@pytest.mark.parametrize("model", [SVC(C=10), SVR(C=10), NuSVR(), OneClassSVM()], ids=repr)
+def test_max_time_covers_the_closing_work(model, share, monkeypatch):
+    """On a clock that only the passes over the kernel move."""
+    now, subtract = [0.0], residuals._subtract
+
+    def timed(*args, cost):
+        now[0] += cost
+        subtract(*args, cost=cost)
+
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(residuals, "_subtract", timed)
+    X, y = data_for(model, n=4000, k=2)
+    model = clone(model).fit(X, y)
+    limit, now[0] = share * now[0], 0.0
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model.set_params(max_time=limit).fit(X, y)
+    assert now[0] <= 1.05 * limit
+    assert np.isfinite(model.predict(X)).all()
 
 
 def test_max_time_covers_the_calibration_too():
