@@ -45,9 +45,7 @@ def _warn_if_nothing_moves(y: Any, groups: Any) -> None:
 
 def _splits_under(inputs: ValidationInputs, cv: Any, order: Array | None) -> Splits:
     """Split the rows by their shuffled targets: stratified folds follow those."""
-    shuffled = inputs.with_metadata(inputs.metadata)
-    if order is not None and inputs.y is not None:
-        (shuffled.y,) = inputs.targets(order)
+    shuffled = inputs if order is None else inputs.with_targets(order)
     cv_splits = shuffled.read_all(cv, MAX_SPLITS)
     splits = cv_splits.take(np.arange(cv_splits.count))
     return (

@@ -70,7 +70,7 @@ class ThresholdTuning:
         return np.arange(inputs.n_rows) if self._refit else self.read(inputs, cv).train(0)
 
     def plan(self, inputs: ValidationInputs, cv: Any) -> InnerSplits:
-        cv = check_cv(cv, inputs.y, classifier=True)
+        cv = check_cv(inputs.splitter(cv))  # It lists an iterable, which is read twice.
         kept = self.kept_rows(inputs, cv)
         return InnerSplits(self.read(inputs, cv), kept)
 

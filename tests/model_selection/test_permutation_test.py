@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn import model_selection as reference
 from sklearn.feature_selection import SelectKBest
@@ -10,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
 from fastclf.model_selection import GridSearchCV, GroupKFold, KFold, permutation_test_score
+from tests.model_selection.problems import problems
 from tests.model_selection.toys import Centroids, Shift, blobs
 
 MODELS = [
@@ -33,6 +36,12 @@ def check(model, X, y, method, **options):
 @pytest.mark.parametrize("cv", [3, KFold(4)])
 def test_the_same_seed_gives_the_same_scores(model, cv):
     check(model, *blobs(48), "update", cv=cv, random_state=5, scoring="f1_macro")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@given(problems(), st.sampled_from([None, "balanced_accuracy", "matthews_corrcoef"]))
+def test_it_is_the_plain_loops(problem, scoring):
+    check(problem.model, problem.X, problem.y, "update", scoring=scoring, **problem.options)
 
 
 def test_labels_move_only_within_groups_and_weights_stay_with_their_rows(rng):

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn import model_selection as reference
@@ -12,6 +14,7 @@ from sklearn.preprocessing import Normalizer, StandardScaler
 
 from fastclf import model_selection as ours
 from tests.model_selection import toys
+from tests.model_selection.problems import problems
 from tests.model_selection.toys import Centroids, blobs
 
 MODEL = make_pipeline(StandardScaler(), Centroids())
@@ -30,12 +33,7 @@ def make(module, name, model=MODEL, **options):
     return getattr(module, name)(model, space, **{"cv": 3} | defaults | options)
 
 
-@pytest.mark.parametrize("name", SEARCHES)
-@pytest.mark.parametrize("scoring", [None, "neg_log_loss"])
-def test_a_search_tries_and_scores_the_same_candidates(name, scoring):
-    X, y = blobs(200)
-    found, expected = (make(m, name, scoring=scoring).fit(X, y) for m in (ours, reference))
-    assert (found.method_, found.n_refits_) == ("update", 0)
+def assert_same_search(found, expected, X):
     assert found.cv_results_.keys() == expected.cv_results_.keys()
     assert found.cv_results_["params"] == list(expected.cv_results_["params"])
     for key, column in expected.cv_results_.items():
@@ -44,6 +42,37 @@ def test_a_search_tries_and_scores_the_same_candidates(name, scoring):
     assert (found.best_index_, found.best_params_) == (expected.best_index_, expected.best_params_)
     assert set(vars(expected)) - set(vars(found)) <= {"_parent_callback_ctx"}
     assert_array_equal(found.predict(X), expected.predict(X))
+
+
+@pytest.mark.parametrize("name", SEARCHES)
+@pytest.mark.parametrize("scoring", [None, "neg_log_loss"])
+def test_a_search_tries_and_scores_the_same_candidates(name, scoring):
+    X, y = blobs(200)
+    found, expected = (make(m, name, scoring=scoring).fit(X, y) for m in (ours, reference))
+    assert (found.method_, found.n_refits_) == ("update", 0)
+    assert_same_search(found, expected, X)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", SEARCHES)
+@settings(max_examples=10)
+@given(
+    problem=problems(), bias=st.sampled_from([2, -1]), scoring=st.sampled_from([None, "f1_macro"])
+)
+def test_any_search_is_the_plain_loops(name, problem, bias, scoring):
+    model, prefix, X, y, cv, groups, params = problem
+    grid = {f"{prefix}bias": [0, 0.4, 0.9, bias], f"{prefix}power": [1, 2]}  # -1 fails.
+    options = SEARCHES[name][1] | {"cv": cv, "scoring": scoring, "return_train_score": True}
+    found, expected = (
+        getattr(m, name)(model, grid, **options).fit(X, y, groups=groups, **params)
+        for m in (ours, reference)
+    )
+    # With weights, a split that lacks a class is refitted, and every subsample may lack a rare one.
+    may_lack = (
+        name.startswith("Halving") and params and min(np.unique(y, return_counts=True)[1]) == 1
+    )
+    assert found.method_ == "update" or may_lack
+    assert_same_search(found, expected, X)
 
 
 @pytest.mark.parametrize("name", SEARCHES)

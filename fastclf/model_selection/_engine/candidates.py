@@ -1,5 +1,6 @@
 """Works out what the candidates of a grid have in common."""
 
+import copy
 import dataclasses
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
@@ -127,12 +128,23 @@ def _grouped_from(
     return others[-1] + 1 if others else 0
 
 
+def _with_setting(template: Any, setting: dict[str, Any]) -> Any:
+    """Apply a setting to a copy. Nothing fits a candidate itself, so the rest of it is shared."""
+    if not setting:
+        return template
+    if type(template) is Pipeline:
+        steps = [(name, step, params_under(name, setting)) for name, step in template.steps]
+        if sum(len(own) for _, step, own in steps if hasattr(step, "set_params")) == len(setting):
+            whole = copy.copy(template)
+            whole.steps = [(name, _with_setting(step, own)) for name, step, own in steps]
+            return whole
+    return clone(template).set_params(**clone(setting, safe=False))
+
+
 def _make_candidate(
-    number: int, estimator: Any, setting: dict[str, Any], fit_params: dict[str, Any]
+    number: int, template: Any, setting: dict[str, Any], fit_params: dict[str, Any]
 ) -> Candidate:
-    whole = clone(estimator)
-    if setting:
-        whole = whole.set_params(**clone(setting, safe=False))
+    whole = _with_setting(template, setting)
     *first, (name, model) = (
         whole.steps if _in_steps(whole, setting, fit_params) else [(None, whole)]
     )
@@ -146,7 +158,8 @@ def make_candidates(
     estimator: Any, settings: Sequence[dict[str, Any]], fit_params: dict[str, Any]
 ) -> list[Candidate]:
     """Apply each setting to a copy of the estimator."""
-    return [_make_candidate(i, estimator, s, fit_params) for i, s in enumerate(settings)]
+    template = clone(estimator)
+    return [_make_candidate(i, template, s, fit_params) for i, s in enumerate(settings)]
 
 
 def group(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:

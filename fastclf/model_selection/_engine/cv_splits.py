@@ -8,7 +8,8 @@ from decimal import Decimal
 from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.model_selection import LeaveOneOut, LeavePOut
+from sklearn.model_selection import LeaveOneOut, LeavePOut, StratifiedKFold
+from sklearn.utils import check_random_state
 
 from fastclf._core.arrays import Array, frozen
 from fastclf._core.combinations import combinations
@@ -176,6 +177,23 @@ def _list(pairs: Iterable[Any], n_rows: int, max_splits: int) -> ListedSplits:
         return ListedSplits(Splits.of(n_rows, tests))
     trains = [unusual[i] if i in unusual else _complement(t, rows) for i, t in enumerate(tests)]
     return ListedSplits(Splits.of(n_rows, tests, trains))
+
+
+def stratified_folds(cv: StratifiedKFold, codes: Array) -> ListedSplits | None:
+    """Make the splitter's own folds, without its checks of `y`, which outlast several small fits.
+
+    The classes take turns in their order of appearance. Their places are dealt round the folds,
+    and then filled in the order of the rows. A class with too few rows gives None.
+    """
+    if (counts := np.bincount(codes)).min() < cv.n_splits:
+        return None
+    members = np.split(codes.argsort(kind="stable"), counts.cumsum()[:-1])
+    folds, dealt, random = np.empty(len(codes), np.intp), 0, check_random_state(cv.random_state)
+    for rows in sorted(members, key=lambda rows: rows[0]):
+        places = np.sort(np.arange(dealt, dealt + len(rows)) % cv.n_splits)
+        folds[rows], dealt = random.permutation(places) if cv.shuffle else places, dealt + len(rows)
+    test, starts = folds.argsort(kind="stable"), np.append(0, np.bincount(folds).cumsum())
+    return ListedSplits(Splits(len(codes), frozen(test, np.intp), frozen(starts, np.intp)))
 
 
 def read_splitter(

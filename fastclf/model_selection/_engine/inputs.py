@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config
 from sklearn.base import is_classifier
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import StratifiedKFold, check_cv
 from sklearn.utils import check_array, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import has_fit_parameter
@@ -24,6 +24,7 @@ from fastclf.model_selection._engine.cv_splits import (
     ListedSplits,
     check_count,
     read_splitter,
+    stratified_folds,
 )
 
 
@@ -157,27 +158,43 @@ class ValidationInputs:
         vars(other).update(vars(self), metadata=metadata)
         return other
 
+    def with_targets(self, rows: Array) -> "ValidationInputs":
+        """Return a copy that has the targets of these rows."""
+        other = self.with_metadata(self.metadata)
+        other.labels = self.labels and EncodedLabels(self.classes, self.labels.codes[rows])
+        (other.y,) = self.targets(rows) or (None,)
+        return other
+
     def subset(self, rows: Array, target_rows: Array) -> "ValidationInputs":
         """Return as much of some rows as a splitter needs."""
-        other = self.with_metadata(Metadata({}, self.restrict(self.metadata.split, rows), {}))
+        other = self.with_targets(target_rows)
+        other.metadata = Metadata({}, self.restrict(self.metadata.split, rows), {})
         other.X, other.n_rows = self.rows(rows), len(rows)
-        other.labels = self.labels and EncodedLabels(self.classes, self.labels.codes[target_rows])
-        (other.y,) = self.targets(target_rows) or (None,)
         vars(other).pop("table", None)
         return other
 
+    @property
+    def _stratifies(self) -> bool:
+        """Whether scikit-learn takes the targets for classes too: as objects, only text will do."""
+        classes = self.classes
+        return bool(self.labels) and (classes.dtype != object or isinstance(classes[0], str))
+
     def splitter(self, cv: Any) -> Any:
         """Return a splitter, or else an iterable of splits, which is not read."""
+        if self._stratifies and (cv is None or isinstance(cv, numbers.Integral)):
+            return StratifiedKFold(5 if cv is None else cv)
         if cv is None or isinstance(cv, numbers.Integral | str) or not isinstance(cv, Iterable):
             return check_cv(cv, self.y, classifier=self.classifies)
         return cv
 
     def read(self, cv: Any, max_splits: int) -> ListedSplits | LeavePOutSplits:
         """Read the splits that `cv` makes of these rows."""
-        split_params = self.metadata.split
-        return read_splitter(
-            self.splitter(cv), self.X, self.y, self.n_rows, split_params, max_splits
-        )
+        cv, params = self.splitter(cv), self.metadata.split
+        plain = type(cv) is StratifiedKFold and all(value is None for value in params.values())
+        folds = None
+        if self.labels and self._stratifies and plain and cv.n_splits <= max_splits:
+            folds = stratified_folds(cv, self.labels.codes)
+        return folds or read_splitter(cv, self.X, self.y, self.n_rows, params, max_splits)
 
     def read_all(self, cv: Any, max_splits: int) -> ListedSplits | LeavePOutSplits:
         """Read splits that will all be visited, and so must not be too many."""

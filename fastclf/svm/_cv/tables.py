@@ -51,8 +51,9 @@ def plan_table(table: SplitTable, positions: Array) -> TablePlan:
     if len(positions) == 1:
         train, test = splits.train(positions[0]), splits.held_out(positions[0])
         if table.data.origins is None:  # Otherwise no row is used twice.
-            train = np.unique(train)
-            test = np.setdiff1d(test, train)
+            roles = np.zeros(splits.n_rows, np.int8)
+            roles[test], roles[train] = 1, 2
+            train, test = np.flatnonzero(roles == 2), np.flatnonzero(roles == 1)
         order = targets[splits.target_rows(positions[0], train)].argsort(kind="stable")
         return TablePlan(positions, np.concatenate([train[order], test]), len(train))
     splits, trained = splits.take(positions), np.full(splits.n_rows, splits.trains is None)
