@@ -24,9 +24,10 @@ from sklearn.model_selection import (
 )
 
 from fastclf._core.public_paths import publish
+from fastclf.model_selection._compare_scores import ScoreComparison, compare_scores
 from fastclf.model_selection._curves import learning_curve, validation_curve
 from fastclf.model_selection._evaluate import evaluate
-from fastclf.model_selection._evaluation import Evaluation
+from fastclf.model_selection._evaluation import Evaluation, HeldOutLabels
 from fastclf.model_selection._permutation_test import permutation_test_score
 from fastclf.model_selection._predict import cross_val_predict
 from fastclf.model_selection._search import (
@@ -45,6 +46,7 @@ __all__ = [
     "GroupShuffleSplit",
     "HalvingGridSearchCV",
     "HalvingRandomSearchCV",
+    "HeldOutLabels",
     "KFold",
     "LeaveOneGroupOut",
     "LeaveOneOut",
@@ -55,12 +57,14 @@ __all__ = [
     "RandomizedSearchCV",
     "RepeatedKFold",
     "RepeatedStratifiedKFold",
+    "ScoreComparison",
     "ShuffleSplit",
     "StratifiedGroupKFold",
     "StratifiedKFold",
     "StratifiedShuffleSplit",
     "TimeSeriesSplit",
     "TunedThresholdClassifierCV",
+    "compare_scores",
     "cross_val_predict",
     "cross_val_score",
     "cross_validate",

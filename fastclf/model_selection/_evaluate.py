@@ -1,6 +1,7 @@
 """A report on a classifier, over any number of splits."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,20 +9,30 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import LeavePOut
 from sklearn.utils import check_random_state, column_or_1d
 
+from fastclf._core.arrays import Array
 from fastclf._core.threads.limits import limit_threads
 from fastclf.model_selection._arguments import checked
 from fastclf.model_selection._engine.candidates import make_candidates
-from fastclf.model_selection._engine.cv_splits import MAX_SPLITS, CvSplits, check_count, sample
+from fastclf.model_selection._engine.cv_splits import (
+    MAX_SPLITS,
+    CvSplits,
+    ListedSplits,
+    check_count,
+    sample,
+)
 from fastclf.model_selection._engine.groups import accepts
 from fastclf.model_selection._engine.inputs import ValidationInputs, route
+from fastclf.model_selection._engine.results import SplitResults
 from fastclf.model_selection._engine.run import RunOptions, Validation
 from fastclf.model_selection._evaluation import Evaluation
 from fastclf.model_selection._scoring.confusion_totals import (
     ConfusionTotals,
+    Sums,
     mean_auc,
     standard_error,
     total_confusion,
 )
+from fastclf.model_selection._scoring.jackknife import Jackknife, overlap_factor, share
 
 
 def _closed_form(
@@ -40,6 +51,36 @@ def _closed_form(
     return Evaluation(data.classes, confusion, cv_splits.count, "closed form")
 
 
+def _interval(
+    inputs: ValidationInputs, cv_splits: CvSplits, sums: Sequence[Sums]
+) -> tuple[float, float]:
+    """Bound the accuracy. A row is one piece of evidence, however many splits predict it."""
+    assert inputs.labels is not None
+    hits, counts = np.zeros((2, inputs.n_rows), np.int64)
+    for part in sums:
+        np.add.at(counts, part.rows, 1)
+        np.add.at(hits, part.rows[inputs.labels.codes[part.rows] == part.predicted], 1)
+    n_train: float = inputs.n_rows - cv_splits.width
+    if isinstance(cv_splits, ListedSplits):
+        n_train = cv_splits.splits.train_sizes.mean()
+    units = np.arange(inputs.n_rows)
+    if (groups := inputs.metadata.split.get("groups")) is not None:
+        units = np.unique(np.ravel(groups), return_inverse=True)[1]
+    factor = overlap_factor(cv_splits.count, int(np.count_nonzero(counts)), n_train)
+    return Jackknife(units, counts, factor).interval(share(hits, counts))
+
+
+def _in_order(results: Sequence[SplitResults]) -> tuple[Array, ...]:
+    """Return the hits, sizes, rows and predictions of the splits, which may end in any order."""
+    ids = np.concatenate([result.ids for result in results])
+    parts = ((r.value.hits, r.value.sizes, r.value.rows, r.value.predicted) for r in results)
+    hits, sizes, rows, predicted = map(np.concatenate, zip(*parts, strict=True))
+    if (ids[1:] > ids[:-1]).all():
+        return hits, sizes, rows, predicted
+    by_split, by_row = ids.argsort(), np.repeat(ids, sizes).argsort(kind="stable")
+    return hits[by_split], sizes[by_split], rows[by_row], predicted[by_row]
+
+
 def _split_by_split(
     inputs: ValidationInputs,
     estimator: Any,
@@ -53,6 +94,7 @@ def _split_by_split(
         results = validation.run(inputs, ConfusionTotals(pooled), estimator, cv_splits)
     sums = [result.value for result in results]
     confusion, auc = total_confusion(sums, len(inputs.labels.classes)) / count, mean_auc(sums)
+    hits, sizes, rows, predicted = _in_order(results)
     return Evaluation(
         inputs.labels.classes,
         confusion,
@@ -61,7 +103,10 @@ def _split_by_split(
         validation.n_refits,
         auc,
         auc_pooled=pooled and auc is not None,
-        standard_error=standard_error(sums, confusion, count) if sampled else None,
+        standard_error=standard_error(hits, sizes) if sampled else None,
+        interval=_interval(inputs, cv_splits, sums),
+        split_scores=hits / sizes,
+        _predicted=(sizes, rows, predicted),
     )
 
 
@@ -87,7 +132,7 @@ def evaluate(
     n_jobs: int | None = None,
     verbose: int = 0,
 ) -> Evaluation:
-    """Cross-validate a classifier, and report its accuracy, errors by class and AUC.
+    """Cross-validate a classifier, and report its accuracy and interval, errors by class and AUC.
 
     With ``cv=LeavePOut(p)``, nearest neighbours with uniform votes are evaluated in closed form,
     however many splits there are. A fit that fails raises its error.
@@ -101,7 +146,8 @@ def evaluate(
     y : array-like of shape (n_rows,)
         Their labels.
     cv, groups, params, n_jobs, verbose
-        As in `cross_validate`. Weights in `params` weigh the fits, not the report.
+        As in `cross_validate`. Weights in `params` weigh the fits, not the report. With `groups`,
+        the interval resamples whole groups.
     training_accuracy : bool, default False
         Also fit on all the rows and score on them. A large gap shows overfitting.
     max_splits : int, default 1,000,000

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,14 @@ _MAX_COLUMNS = 12  # A wider confusion matrix would not fit on a terminal.
 def _label(value: Any) -> str:
     """Write a label so that no character of it can steer a terminal."""
     return text if (text := str(value)).isprintable() else repr(text)
+
+
+class HeldOutLabels(NamedTuple):
+    """Held-out predictions, split after split: split `splits[i]` gave row `rows[i]` `labels[i]`."""
+
+    splits: Array
+    rows: Array
+    labels: Array
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -46,6 +54,10 @@ class Evaluation:
         accuracy would vary on other data.
     training_accuracy : float or None
         If asked for, the accuracy of one model on all the rows that it was fitted on.
+    interval : tuple of float, or None
+        A 95% interval for the accuracy on new data. Like the next, None in a closed form.
+    split_scores : ndarray of shape (n_splits,), or None
+        Each split's accuracy, in the splitter's order.
     """
 
     classes: Array
@@ -57,6 +69,19 @@ class Evaluation:
     auc_pooled: bool = False
     standard_error: float | None = None
     training_accuracy: float | None = None
+    interval: tuple[float, float] | None = None
+    split_scores: Array | None = None
+    #: Each split's size, and the rows and positions among `classes` of all, in narrow types.
+    _predicted: tuple[Array, Array, Array] | None = None
+
+    @property
+    def predictions(self) -> HeldOutLabels | None:
+        """Every held-out prediction, with its split and row. None in a closed form."""
+        if self._predicted is None:
+            return None
+        sizes, rows, codes = self._predicted
+        splits = np.repeat(np.arange(len(sizes)), sizes)
+        return HeldOutLabels(splits, rows.astype(np.intp), self.classes[codes])
 
     @property
     def accuracy(self) -> float:
@@ -74,9 +99,11 @@ class Evaluation:
         return ratios("Recall", ConfusionCounts.of_confusion(self.confusion_matrix), 0)
 
     def to_dict(self) -> dict[str, Any]:
-        """Return every figure in plain types. A count of over 30 digits becomes text."""
+        """Return every overall figure in plain types. A count of over 30 digits becomes text."""
         names = ["accuracy", "precision", "recall", *(f.name for f in dataclasses.fields(self))]
         values = {name: getattr(self, name) for name in names}
+        del values["split_scores"], values["_predicted"]
+        values["interval"] = self.interval and list(self.interval)
         if self.n_splits >= 10**MAX_DIGITS:
             values["n_splits"] = count_text(self.n_splits)
         return {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in values.items()}
@@ -89,6 +116,8 @@ class Evaluation:
         facts = {"accuracy": f"{self.accuracy:.4f}"}
         if self.standard_error is not None:
             facts["accuracy"] += f" (standard error {self.standard_error:.2g}, from sampling)"
+        if self.interval is not None:
+            facts["95% interval"] = "{:.4f} to {:.4f}".format(*self.interval)
         if self.training_accuracy is not None:
             facts["training accuracy"] = f"{self.training_accuracy:.4f}"
         if self.auc is not None:

@@ -10,6 +10,7 @@ from sklearn.linear_model import Ridge
 from sklearn.svm import SVC
 
 from fastclf.model_selection import Evaluation, KFold, LeaveOneOut, LeavePOut, evaluate
+from fastclf.neighbors import KNeighborsClassifier
 from tests.model_selection.toys import Centroids, blobs
 from tests.shortcuts import mean_confusion
 
@@ -124,3 +125,26 @@ def test_only_classifiers_and_labels():
         evaluate(Ridge(), X, y)
     with pytest.raises(ValueError, match="class labels"):
         evaluate(Centroids(), X, X[:, 0])
+
+
+@pytest.mark.parametrize("cv", [KFold(4, shuffle=True, random_state=0), LeavePOut(2)])
+def test_each_splits_score_and_predictions_are_those_of_its_refit(rng, cv):
+    X, y = rng.normal(size=(14, 2)), np.array(["a", "b"] * 6 + ["c", "a"])
+    result = evaluate(KNeighborsClassifier(3, weights="distance"), X, y, cv=cv)
+    splits, rows, labels = result.predictions
+    for number, (train, test) in enumerate(cv.split(X)):
+        model = KNeighborsClassifier(3, weights="distance").fit(X[train], y[train])
+        assert rows[splits == number].tolist() == test.tolist()
+        assert labels[splits == number].tolist() == model.predict(X[test]).tolist()
+        assert result.split_scores[number] == pytest.approx(model.score(X[test], y[test]))
+    assert result.interval[0] < result.accuracy < result.interval[1]
+
+
+def test_copies_within_a_group_do_not_narrow_the_interval(rng):
+    X, y, groups = rng.normal(size=(40, 2)), np.arange(40) % 2, np.arange(40)
+    cv = reference.GroupKFold(4)
+    once, copied = (
+        evaluate(KNeighborsClassifier(1), X[rows], y[rows], cv=cv, groups=groups[rows])
+        for rows in (groups, groups.repeat(5))
+    )
+    assert copied.interval == pytest.approx(once.interval)

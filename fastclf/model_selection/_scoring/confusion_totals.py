@@ -9,6 +9,7 @@ import numpy as np
 from fastclf._core.arrays import Array
 from fastclf.model_selection._engine.inputs import ValidationInputs
 from fastclf.model_selection._engine.results import RowSubset, SplitOutputs, predict_subsets, widen
+from fastclf.model_selection._scoring.jackknife import share
 from fastclf.model_selection._scoring.ranking_metrics import aucs
 
 
@@ -16,12 +17,15 @@ class Sums(NamedTuple):
     """Totals over some splits."""
 
     confusion: tuple[Array, Array]  #: The flat places of its nonzero cells, and their counts.
-    products: Array  #: The 2 x 2 sums of products of each split's hits and size.
+    hits: Array  #: How many rows each split labels right.
+    sizes: Array
+    rows: Array  #: Those of every split, end to end. Like `predicted`, it has the narrowest type.
+    predicted: Array
     auc: Array | None  #: For each class with a score, the sum and the number of defined AUCs.
     scores: tuple[Array, Array] | None  #: In place of `auc`: classes and scores, to be pooled.
 
 
-def _score_method(estimator: Any, n_classes: int) -> str | None:
+def score_method(estimator: Any, n_classes: int) -> str | None:
     """Name the method that gives a score for each class, or one score for two classes."""
     methods = ["decision_function", "predict_proba"]
     if n_classes > 2:  # A class's own decision value may mean nothing without the others.
@@ -59,7 +63,7 @@ class ConfusionTotals:
 
     def outputs(self, inputs: ValidationInputs, estimator: Any) -> frozenset[str]:
         assert inputs.labels is not None
-        method = _score_method(estimator, len(inputs.labels.classes))
+        method = score_method(estimator, len(inputs.labels.classes))
         return frozenset(["predict", method or "predict"])
 
     def of_outputs(self, inputs: ValidationInputs, held_out: SplitOutputs) -> Sums:
@@ -67,8 +71,9 @@ class ConfusionTotals:
         true, n_classes = inputs.labels.codes[held_out.target_rows], len(inputs.labels.classes)
         cells = np.unique(true * n_classes + held_out.outputs["predict"], return_counts=True)
         hits = np.add.reduceat(true == held_out.outputs["predict"], held_out.starts[:-1], dtype=int)
-        counts = np.array([hits, np.diff(held_out.starts)], np.float64)
-        totals = cells, counts @ counts.T
+        rows = held_out.rows.astype(np.min_scalar_type(inputs.n_rows))
+        predicted = held_out.outputs["predict"].astype(np.min_scalar_type(n_classes))
+        totals = cells, hits, np.diff(held_out.starts), rows, predicted
         if (scores := _class_scores(inputs.labels.classes, held_out)) is None:
             return Sums(*totals, None, None)
         if self.pooled:
@@ -98,8 +103,7 @@ def mean_auc(sums: Sequence[Sums]) -> float | None:
     return float(np.mean(totals[:, 0] / totals[:, 1])) if len(totals) else None
 
 
-def standard_error(sums: Sequence[Sums], confusion: Array, count: int) -> float:
-    """Return the standard error of the pooled accuracy, a ratio of two means of `count` draws."""
-    residual = np.array([1, -confusion.trace() / confusion.sum()])
-    squares = max(0.0, residual @ sum(part.products for part in sums) @ residual)
-    return float(np.sqrt(squares / (count * (count - 1))) / confusion.sum())
+def standard_error(hits: Array, sizes: Array) -> float:
+    """Return the standard error of the pooled accuracy, a ratio of two means of sampled splits."""
+    influence = share(hits, sizes).influence
+    return float(np.sqrt(influence @ influence * len(hits) / (len(hits) - 1)))
