@@ -118,14 +118,23 @@ class Call:
     def store(self, position: int, offset: Any, value: Any, count: Any = None) -> None:
         """Write a vector, or its first `count` lanes, to an array operand in the array's type."""
         value = self.convert(value, self.kinds[position].dtype)
-        kind = value.type
+        kind, builder = value.type, self.builder
+
+        def pointer(n_items: Any) -> Any:
+            return builder.bitcast(self.address(position, offset, n_items), kind.as_pointer())
+
+        lanes = offset.type(kind.count)
         if count is None:
-            pointer = self.address(position, offset, offset.type(kind.count))
-            self.builder.store(value, self.builder.bitcast(pointer, kind.as_pointer()), align=4)
+            builder.store(value, pointer(lanes), align=4)
             return
-        count, mask = self.leading(count, kind.count)
-        pointer = self.builder.bitcast(self.address(position, offset, count), kind.as_pointer())
-        self.llvm("masked.store.{}.p0", ir.VoidType(), [value, pointer, I32(4), mask], over=kind)
+        # On AMD's processors before Zen 4, a masked store takes some ten times as long as a plain one.
+        with builder.if_else(builder.icmp_signed(">=", count, lanes), likely=True) as (whole, part):
+            with whole:
+                builder.store(value, pointer(lanes), align=4)
+            with part:
+                count, mask = self.leading(count, kind.count)
+                operands = [value, pointer(count), I32(4), mask]
+                self.llvm("masked.store.{}.p0", ir.VoidType(), operands, over=kind)
 
 
 def define(
