@@ -33,7 +33,7 @@ class Kernel(NamedTuple):
 
 
 @inline
-def _finish(kernel: Kernel, product: Any, norm: float, norms: Any) -> Any:
+def finish(kernel: Kernel, product: Any, norm: float, norms: Any) -> Any:
     if kernel.kind == LINEAR:
         return product
     if kernel.kind == RBF:
@@ -67,12 +67,12 @@ def _tile(kernel: Kernel, a: Rows, listed: Array, i: int, b: Rows, panel: Panel,
     rows = take(listed, six(i, len(listed)))
     p0, p1, p2, p3, p4, p5 = products(a, rows, b, panel, kernel.distances)
     return (
-        _finish(kernel, p0, simd.item(a.norms, rows[0]), norms),
-        _finish(kernel, p1, simd.item(a.norms, rows[1]), norms),
-        _finish(kernel, p2, simd.item(a.norms, rows[2]), norms),
-        _finish(kernel, p3, simd.item(a.norms, rows[3]), norms),
-        _finish(kernel, p4, simd.item(a.norms, rows[4]), norms),
-        _finish(kernel, p5, simd.item(a.norms, rows[5]), norms),
+        finish(kernel, p0, simd.item(a.norms, rows[0]), norms),
+        finish(kernel, p1, simd.item(a.norms, rows[1]), norms),
+        finish(kernel, p2, simd.item(a.norms, rows[2]), norms),
+        finish(kernel, p3, simd.item(a.norms, rows[3]), norms),
+        finish(kernel, p4, simd.item(a.norms, rows[4]), norms),
+        finish(kernel, p5, simd.item(a.norms, rows[5]), norms),
     )
 
 

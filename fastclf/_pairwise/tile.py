@@ -47,6 +47,16 @@ def row_starts(rows: Any, depth: int) -> Any:
     return r0 * depth, r1 * depth, r2 * depth, r3 * depth, r4 * depth, r5 * depth
 
 
+def _transposed(call: Call, rows: list[Any]) -> list[Any]:
+    # Interleaving the two halves of the list, log2(side) times over, transposes it.
+    side = len(rows)
+    zipped = [i // 2 + i % 2 * side for i in range(2 * side)]
+    for _ in range(side.bit_length() - 1):
+        pairs = zip(rows[: side // 2], rows[side // 2 :], strict=True)
+        rows = [call.shuffle(a, b, zipped[h : h + side]) for a, b in pairs for h in (0, side)]
+    return rows
+
+
 @instruction(lambda *_: types.none)
 def _transpose(call: Call) -> None:
     """``_transpose(X, starts, first, feature, count, panel, at)``: one square of registers."""
@@ -59,13 +69,22 @@ def _transpose(call: Call) -> None:
     for i in range(side):
         start = builder.load(call.address(1, builder.add(first, index(i)), index(1)))
         rows.append(call.load(0, builder.add(start, feature), side, count))
-    # Interleaving the two halves of the list, log2(side) times over, transposes it.
-    zipped = [i // 2 + i % 2 * side for i in range(2 * side)]
-    for _ in range(side.bit_length() - 1):
-        pairs = zip(rows[: side // 2], rows[side // 2 :], strict=True)
-        rows = [call.shuffle(a, b, zipped[h : h + side]) for a, b in pairs for h in (0, side)]
-    for j, row in enumerate(rows):
+    for j, row in enumerate(_transposed(call, rows)):
         call.store(5, builder.add(at, index(j * width)), row)
+
+
+@instruction(lambda *_: types.none)
+def mirror(call: Call) -> None:
+    """``mirror(matrix, stride, source, target)``: copy a square, transposed, within a matrix.
+
+    Its side is half a vector's width, and `source` and `target` are its corners' flat offsets.
+    """
+    builder, side = call.builder, Vector(call.kinds[0].dtype).lanes // 2
+    stride, source, target = (call.scalar(i) for i in (1, 2, 3))
+    steps = [builder.mul(stride, stride.type(i)) for i in range(side)]
+    rows = [call.load(0, builder.add(source, step), side) for step in steps]
+    for step, row in zip(steps, _transposed(call, rows), strict=True):
+        call.store(0, builder.add(target, step), row)
 
 
 @inline

@@ -1,6 +1,7 @@
 """What the kernel SVMs share: the kernel, the solver's settings and the fitted model."""
 
 import warnings
+from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -20,9 +21,12 @@ from fastclf._core.internals.sklearn import (
     check_parameters,
 )
 from fastclf._core.progress import progress_bar
+from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Shortcuts
 from fastclf._pairwise.kernels import KINDS, Kernel
 from fastclf._pairwise.linear_kernel import LinearSpace
 from fastclf._pairwise.space import OVERFLOW, KernelSpace, make_kernel
+from fastclf.svm._cv.dual_form import DualForm
+from fastclf.svm._cv.shortcut import predict_splits
 from fastclf.svm._predict.decision_function import DecisionFunction, KernelDecision, by_pair
 from fastclf.svm._predict.linear_decision_function import LinearDecision
 from fastclf.svm._smo.decomposition import UNLIMITED, SmoSettings
@@ -38,7 +42,7 @@ def count_rows(X: Any) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
-class BaseKernelSVM(BaseEstimator):
+class BaseKernelSVM(Shortcuts, BaseEstimator):
     """The base of every SVM with a kernel."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -53,6 +57,8 @@ class BaseKernelSVM(BaseEstimator):
         "max_iter": [Interval(Integral, -1, None, closed="left")],
         "max_time": [Interval(Real, 0, None, closed="right"), None],
     }
+
+    _shared_parameters = frozenset({"C", "epsilon", "gamma", "nu"})
 
     #: The linear kernel's `coef_`, where `dual_coef_` has too few digits to give it.
     _hyperplanes: Matrix = None
@@ -85,6 +91,17 @@ class BaseKernelSVM(BaseEstimator):
         """
         forget(self)
         return super().set_params(**params)
+
+    @property
+    def _dual_form(self) -> DualForm:
+        raise NotImplementedError
+
+    def _read(self, values: Array, output: str) -> Array:
+        """Turn each row's values, one for each problem, into an output of `_predict_splits`."""
+        raise NotImplementedError
+
+    def _predict_splits(self, fits: FitGroup[Self]) -> Iterator[HeldOutPredictions]:
+        return predict_splits(fits)
 
     def _begin_fit(self) -> SmoSettings:
         """Check the parameters, forget any earlier fit, and start the clock."""

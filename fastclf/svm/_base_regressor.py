@@ -66,6 +66,9 @@ class BaseSVR(RegressorMixin, BaseKernelSVM):
         self._read_tube(batch)
         return self
 
+    def _read(self, values: Array, output: str) -> Array:
+        return values[:, 0]
+
     def predict(self, X: Any) -> Array:
         """Evaluate the fitted function, in float64.
 

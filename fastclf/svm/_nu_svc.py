@@ -10,6 +10,7 @@ from fastclf._core.arrays import Array
 from fastclf._core.checks import Labels, weigh_labels
 from fastclf.svm._base import NU
 from fastclf.svm._base_classifier import BaseSVC
+from fastclf.svm._cv.dual_form import DualForm
 from fastclf.svm._smo.dual_problem import ROUNDING
 from fastclf.svm._smo.one_vs_one import OneVsOne, class_rows
 
@@ -113,6 +114,10 @@ class NuSVC(BaseSVC):
                 stacklevel=3,
             )
         return weigh_labels(y, weights)
+
+    @property
+    def _dual_form(self) -> DualForm:
+        return DualForm(nu=float(self.nu), two_sided=True, unit_margin=True)
 
     def _dual_problems(self, labels: Labels) -> tuple[OneVsOne, Array]:
         _refuse_infeasible(self.nu, labels)

@@ -8,6 +8,7 @@ import numpy as np
 from fastclf._core.arrays import Array
 from fastclf.svm._base import NU
 from fastclf.svm._base_regressor import BaseSVR
+from fastclf.svm._cv.dual_form import DualForm
 from fastclf.svm._smo.certificate import summarise
 from fastclf.svm._smo.dual_problem import DualBatch
 
@@ -81,6 +82,10 @@ class NuSVR(BaseSVR):
         if "epsilon_" not in vars(self):
             raise ValueError("This model came from scikit-learn, which keeps no tube. Refit it.")
         return self.epsilon_
+
+    @property
+    def _dual_form(self) -> DualForm:
+        return DualForm(float(self.C), nu=float(self.nu) / 2, two_sided=True)
 
     def _dual_problem(self, rows: Array, targets: Array, weights: Array) -> DualBatch:
         # Each row has a variable for each side of the tube, so the boxes are twice as long.

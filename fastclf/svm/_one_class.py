@@ -9,6 +9,7 @@ from sklearn.base import OutlierMixin
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_rows, check_weights
 from fastclf.svm._base import NU, BaseKernelSVM, count_rows
+from fastclf.svm._cv.dual_form import DualForm
 from fastclf.svm._smo.dual_problem import DualBatch
 
 
@@ -80,10 +81,14 @@ class OneClassSVM(OutlierMixin, BaseKernelSVM):
         self.max_iter = max_iter
         self.max_time = max_time
 
-    def _dual_problem(self, rows: Array, weights: Array) -> DualBatch:
-        """State the problem of some rows, in rising order, given their own weights."""
-        target, lower = np.zeros((2, len(rows)))
-        batch = DualBatch.at_zero(np.array([0, len(rows)]), rows, target, lower, weights.copy())
+    @property
+    def _dual_form(self) -> DualForm:
+        return DualForm(nu=float(self.nu))
+
+    def _dual_problem(self, rows: Array, targets: Array, weights: Array) -> DualBatch:
+        """State the problem of some rows, in rising order, given their weights and zeros."""
+        starts, lower = np.array([0, len(rows)]), np.zeros(len(rows))
+        batch = DualBatch.at_zero(starts, rows, targets, lower, weights.copy())
         return batch._replace(nu=float(self.nu))
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -108,9 +113,13 @@ class OneClassSVM(OutlierMixin, BaseKernelSVM):
             X = check_rows(self, X, csr=self.kernel != "precomputed", reset=True)
         weights = check_weights(sample_weight, count_rows(X))
         rows = weights.nonzero()[0]
-        self._fit_one_problem(X, weights, self._dual_problem(rows, weights[rows]), settings)
+        batch = self._dual_problem(rows, np.zeros(len(rows)), weights[rows])
+        self._fit_one_problem(X, weights, batch, settings)
         self.offset_ = -self.intercept_
         return self
+
+    def _read(self, values: Array, output: str) -> Array:
+        return np.where(values[:, 0] > 0, 1, -1) if output == "predict" else values[:, 0]
 
     def decision_function(self, X: Any) -> Array:
         """Evaluate the decision function, in float64.

@@ -1,7 +1,7 @@
 """The support vector classifier."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -10,14 +10,13 @@ import numpy as np
 from fastclf._core.arrays import Array
 from fastclf._core.checks import Labels
 from fastclf._core.internals.sklearn import Interval
-from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Shortcuts
 from fastclf.svm._base_classifier import BaseSVC
-from fastclf.svm._cv.shortcut import predict_splits
+from fastclf.svm._cv.dual_form import DualForm
 from fastclf.svm._smo.dual_problem import DualSolutions
 from fastclf.svm._smo.one_vs_one import OneVsOne, class_rows
 
 
-class SVC(Shortcuts, BaseSVC):
+class SVC(BaseSVC):
     """Kernel support vector classifier, one against one.
 
     Parameters
@@ -95,8 +94,6 @@ class SVC(Shortcuts, BaseSVC):
         "C": [Interval(Real, 0.0, None, closed="right")],
     }
 
-    _shared_parameters = frozenset({"C", "gamma"})
-
     def __init__(
         self,
         *,
@@ -134,6 +131,10 @@ class SVC(Shortcuts, BaseSVC):
         self.random_state = random_state
         self.max_time = max_time
 
+    @property
+    def _dual_form(self) -> DualForm:
+        return DualForm(float(self.C), margin=1.0)
+
     def _dual_problems(self, labels: Labels) -> tuple[OneVsOne, Array]:
         pairs = OneVsOne(class_rows(labels.codes, labels.weights, len(labels.classes)))
         return pairs, np.where(labels.weights > 0, labels.weights, 1.0) * self.C
@@ -151,6 +152,3 @@ class SVC(Shortcuts, BaseSVC):
         if math.inf == self.C:
             return "the margin is too thin to resolve", "Use a finite C."
         return super()._explain_stop()
-
-    def _predict_splits(self, fits: FitGroup) -> Iterator[HeldOutPredictions]:
-        return predict_splits(fits)

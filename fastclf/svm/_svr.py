@@ -9,6 +9,7 @@ import numpy as np
 from fastclf._core.arrays import Array
 from fastclf._core.internals.sklearn import Interval
 from fastclf.svm._base_regressor import BaseSVR
+from fastclf.svm._cv.dual_form import DualForm
 from fastclf.svm._smo.dual_problem import DualBatch
 
 
@@ -81,6 +82,10 @@ class SVR(BaseSVR):
     @property
     def _tube_radius(self) -> float:
         return float(self.epsilon)
+
+    @property
+    def _dual_form(self) -> DualForm:
+        return DualForm(float(self.C), margin=-float(self.epsilon))
 
     def _dual_problem(self, rows: Array, targets: Array, weights: Array) -> DualBatch:
         starts, bounds = np.array([0, len(rows)]), self.C * weights

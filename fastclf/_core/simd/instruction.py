@@ -127,7 +127,7 @@ class Call:
         if count is None:
             builder.store(value, pointer(lanes), align=4)
             return
-        # On AMD's processors before Zen 4, a masked store takes some ten times as long as a plain one.
+        # Up to AMD's Zen 3, a masked store takes some ten times as long as a plain one.
         with builder.if_else(builder.icmp_signed(">=", count, lanes), likely=True) as (whole, part):
             with whole:
                 builder.store(value, pointer(lanes), align=4)

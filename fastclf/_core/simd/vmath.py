@@ -18,6 +18,7 @@ class _Format(NamedTuple):
 _FORMATS = {32: _Format(23, 127, 8, 5), 64: _Format(52, 1023, 14, 11)}
 # ln 2 in two parts. The first has so few bits that its product with any exponent is exact.
 _LN2_HIGH, _LN2_LOW = 355 / 512, -2.1219444005469058277e-4
+_LEAST_POWER = -60  # Of `rough_exp2`. A smaller result could make a subnormal product.
 
 
 class _Emitter:
@@ -63,6 +64,23 @@ def exp(call: Call) -> Any:
     value = builder.fmul(series, builder.bitcast(power, emit.x.type))
     value = emit.clip(">", int(bias * math.log(2)), emit.real(math.inf), value)
     return emit.clip("<", -int((bias - 1) * math.log(2)), emit.real(0), value)
+
+
+@instruction(first_vector)
+def rough_exp2(call: Call) -> Any:
+    """``2 ** x`` in float32, for x up to 0, to within 2e-7. It is twice as fast as `exp`."""
+    emit, builder = _Emitter(call), call.builder
+    x = emit.clip("<", _LEAST_POWER, emit.real(_LEAST_POWER), emit.x)
+    shift = emit.real(1.5 * 2**23 + 127)
+    shifted = builder.fadd(x, shift)  # Its low bits hold the nearest integer, as an exponent.
+    rest = builder.fsub(x, builder.fsub(shifted, shift))
+    # Taylor's series by pairs of terms, which do not wait for each other.
+    terms = [math.log(2) ** i / math.factorial(i) for i in range(7)]
+    series, square = emit.real(terms[6]), builder.fmul(rest, rest)
+    for i in (4, 2, 0):
+        series = emit.fma(series, square, emit.polynomial(rest, terms[i : i + 2]))
+    power = builder.shl(builder.bitcast(shifted, emit.integers), emit.integer(23))
+    return builder.fmul(series, builder.bitcast(power, x.type))
 
 
 @instruction(first_vector)

@@ -15,7 +15,7 @@ from fastclf._core.arrays import Array
 from fastclf._core.checks import check_weights
 from fastclf._core.protocols.splits import bounded_ranges
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
-from fastclf.svm._cv.settings import AT_ONCE, by_gamma, class_weights, uses_gamma
+from fastclf.svm._cv.settings import AT_ONCE, class_weights, paths_of, uses_gamma
 from fastclf.svm._smo.dual_problem import DualSolutions
 from fastclf.svm._smo.one_vs_one import OneVsOne, class_rows
 from fastclf.svm._smo.solver import SmoSolver
@@ -99,7 +99,7 @@ def predict_large_splits(fits: FitGroup[Any]) -> Iterator[HeldOutPredictions]:
     splits = fits.splits
     # Each problem has a variable for every row, so splits that use few of them are kept apart.
     together = fits.is_plain and 2 * splits.train_sizes.min() >= splits.n_rows
-    for path in by_gamma(fits.candidates):
+    for path in paths_of(fits.candidates):
         own, model = fits.for_candidates(path), fits.candidates[path[0]]
         same_kernel = together and not (uses_gamma(model) and model.gamma == "scale")
         if same_kernel or model.kernel != "precomputed":

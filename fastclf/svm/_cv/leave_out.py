@@ -16,11 +16,13 @@ from fastclf._core.checks import check_weights
 from fastclf._core.protocols.splits import SplitTable, TrainingSets, bounded_ranges
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
 from fastclf._pairwise.space import KernelSpace
-from fastclf.svm._cv.loops.leave_out import SplitRows, Start, restart
+from fastclf.svm._cv.loops.leave_out import BOTH_SIDES, SplitRows, Start, restart
 from fastclf.svm._cv.loops.sources import FromRows, Source, View
 from fastclf.svm._cv.settings import AT_ONCE, class_weights, read_values, split_gammas
+from fastclf.svm._cv.sides import count_sides, pairs_of, sides_of
 from fastclf.svm._cv.tables import FLOAT32_ERROR, Tables, plan_table
-from fastclf.svm._smo.dual_problem import DualSolutions, IndexLists
+from fastclf.svm._predict.decision_function import KernelDecision
+from fastclf.svm._smo.dual_problem import DualBatch, DualSolutions, IndexLists
 from fastclf.svm._smo.one_vs_one import OneVsOne, class_rows
 from fastclf.svm._smo.residuals import recompute
 from fastclf.svm._smo.rounding_error import dot_rounding
@@ -40,100 +42,127 @@ def _space(model: Any, table: SplitTable, gamma: float) -> KernelSpace:
     return clone(model).set_params(gamma=gamma)._make_space(table.data.X, ones, ones)
 
 
-def _by_class(sets: TrainingSets, n_classes: int) -> tuple[IndexLists, Array]:
-    groups = (
-        np.repeat(np.arange(len(sets.starts) - 1) * n_classes, np.diff(sets.starts)) + sets.targets
+def _codes(table: SplitTable) -> Array:
+    data = table.data
+    return (
+        data.targets
+        if len(data.classes)
+        else frozen(np.full(len(data.targets), BOTH_SIDES), np.intp)
     )
-    order = groups.argsort(kind="stable")
-    order = order[sets.weights[order] > 0]
-    bounds = groups[order].searchsorted(np.arange((len(sets.starts) - 1) * n_classes + 1))
-    return IndexLists(sets.rows[order], bounds[:-1], bounds[1:]), sets.weights[order]
 
 
-class _Restarts:
+class _Solution:
     """One candidate's solution on all the rows, or else on those of the first split."""
 
-    def __init__(self, fits: FitGroup[Any], c: int, gammas: Array) -> None:
-        self._model, self._c = (model := fits.candidates[c]), c
+    def __init__(self, model: Any, fits: FitGroup[Any], gammas: Array) -> None:
         whole = fits.is_plain and fits.splits.trains is None
-        first = fits.take(np.arange(1)) if whole else next(fits.one_by_one())
-        weights = check_weights(first.data.weights, first.splits.n_rows).copy()
-        weights[first.splits.test] *= whole
-        same = whole and (gammas == gammas[0]).all()
-        (_, classes, targets, _, _), origins = first.data, _origins(first)
-        self.space, pairs = (
-            _space(model, first, gammas[0]),
-            OneVsOne(class_rows(targets, weights, len(classes))),
+        self._table = table = fits.take(np.arange(1)) if whole else next(fits.one_by_one())
+        self._form = model._dual_form
+        weights = check_weights(table.data.weights, table.splits.n_rows).copy()
+        if self._form.unit_margin:
+            weights /= weights[weights > 0].mean()
+        weights[table.splits.test] *= whole
+        self.space, shape = (
+            _space(model, table, gammas[0]),
+            (count_sides(fits), _origins(fits).max() + 1),
         )
-        solver = SmoSolver(self.space, pairs.groups, clone(model)._begin_fit(), primal=False)
-        bounds = model.C * weights * class_weights(model, first)[0, targets]
-        shape = len(classes), int(_origins(fits).max()) + 1
-        beta, residual = np.zeros(shape), np.zeros(shape if same else (0, 0))
-        pinned: list[int] = []
-        solved = []
-        for batch in pairs.batches(bounds[None], solver.room):
-            sides = pairs.classes[len(pinned) : len(pinned) + len(batch.starts) - 1]
-            solved.append(solver.optimise(batch))
-            places = batch.spread(sides.sum(axis=1)) - targets[batch.rows], origins[batch.rows]
-            beta[places] = batch.beta
-            if same:
-                recompute(self.space, self.space.exact, batch, np.ones(len(batch.rows), bool))
-                residual[places] = batch.residual
-            pinned += batch.sums((batch.lower < batch.beta) & (batch.beta < batch.upper)).tolist()
-        self.is_sound, self._solutions, self._pairs = (
-            solver.converged,
-            DualSolutions.join(solved),
-            pairs,
+        same = (
+            whole
+            and (gammas == gammas[0]).all()
+            and getattr(model, "class_weight", "") != "balanced"
         )
-        keeps = same and model.class_weight != "balanced"
-        self._start = Start(beta, residual, np.array(pinned, bool) & keeps, pairs.classes.copy())
+        pairs = pairs_of(fits)
+        self.start = Start(
+            np.zeros(shape), np.zeros(shape if same else (0, 0)), np.zeros(len(pairs), bool), pairs
+        )
+        self._solve(model, weights)
         self._row_of = np.zeros(shape[1], np.intp)
-        self._row_of[origins] = np.arange(len(origins))
+        self._row_of[_origins(table)] = np.arange(table.splits.n_rows)
+
+    def _solve(self, model: Any, weights: Array) -> None:
+        data, settings = self._table.data, clone(model)._begin_fit()
+        if len(data.classes):
+            groups = class_rows(data.targets, weights, len(data.classes))
+            solver, self._pairs = (
+                SmoSolver(self.space, groups, settings, primal=False),
+                OneVsOne(groups, self._form.nu),
+            )
+            bounds = self._form.C * weights * class_weights(model, self._table)[0, data.targets]
+            batches = self._pairs.batches(bounds[None], solver.room)
+        else:
+            rows = weights.nonzero()[0]
+            solver = SmoSolver(self.space, [rows], settings, primal=False)
+            batches = iter([model._dual_problem(rows, data.targets[rows], weights[rows])])
+        solved: list[DualSolutions] = []
+        for batch in batches:
+            first, boxes = sum(len(part.counts) for part in solved), batch.upper - batch.lower
+            solved.append(solver.optimise(batch))
+            self._keep(batch, slice(first, first + len(batch.sizes)), boxes)
+        self.is_sound, self._solutions = solver.converged, DualSolutions.join(solved)
         #: The kernel values that one pass over the residuals takes, for all the pairs.
         self.n_values = float(self._solutions.counts.sum()) * solver.size
 
-    def _guesses(self, origins: Array) -> Array:
-        rows, places = np.unique(self._row_of[origins], return_inverse=True)
-        return self._pairs.decision(self.space, self._solutions).values_at(rows)[places]
+    def _keep(self, batch: DualBatch, pairs: slice, boxes: Array) -> None:
+        """Enter a solved batch in the start. Its `boxes` may have been scaled to a unit margin."""
+        shares, fitted, pinned, sides = self.start
+        origins, (first, second) = _origins(self._table)[batch.rows], sides[pairs].T
+        if fitted.size:
+            recompute(self.space, self.space.exact, batch, np.ones(len(batch.rows), bool))
+            free = (batch.lower < batch.beta) & (batch.beta < batch.upper) & (batch.beta != 0)
+            pinned[pairs] = (batch.sums(free) > 0) & (batch.nu == 0)
+        for bounds, others in ((batch.upper, second), (batch.lower, first)):
+            own = bounds.nonzero()[0]
+            places = batch.spread(others)[own], origins[own]
+            shares[places] = np.maximum(batch.beta[own] / bounds[own], 0)
+            if fitted.size:
+                scales = boxes[own] / (batch.upper - batch.lower)[own]
+                fitted[places] = scales * (batch.target - batch.residual)[own]
 
-    def predict(
-        self, fits: FitGroup[Any], source: Source, views: View, columns: Array, cost: float
-    ) -> HeldOutPredictions:
-        """Solve splits whose rows have `columns` in a source. A kernel value there takes `cost`."""
-        model, splits, (_, classes, targets, weights, _) = self._model, fits.splits, fits.data
-        if complement := splits.trains is None:
-            n = splits.n_rows
-            sets = TrainingSets(np.array([0, n]), np.arange(n), targets, check_weights(weights, n))
+    def values_at(self, origins: Array) -> Array:
+        """Return the decision values of the rows that were made from some of the caller's."""
+        rows, places = np.unique(self._row_of[origins], return_inverse=True)
+        if len(self._table.data.classes):
+            decision = self._pairs.decision(self.space, self._solutions)
         else:
-            sets = fits.training_sets()
-        held_out = IndexLists(
-            splits.test.copy(), splits.starts[:-1].copy(), splits.starts[1:].copy()
+            support, beta = self._solutions.by_row()
+            counts, intercepts = np.array([len(support)]), self._solutions.intercepts
+            decision = KernelDecision(self.space, support, counts, beta[None], intercepts)
+        return decision.values_at(rows)[places]
+
+
+def _split_rows(model: Any, fits: FitGroup[Any], columns: Array) -> SplitRows:
+    splits, data, form = fits.splits, fits.data, model._dual_form
+    if complement := splits.trains is None:
+        n = splits.n_rows
+        sets = TrainingSets(
+            np.array([0, n]), np.arange(n), data.targets, check_weights(data.weights, n)
         )
-        bounds, origins = model.C * class_weights(model, fits), _origins(fits)
-        rows = SplitRows(
-            *_by_class(sets, len(classes)), bounds, held_out, complement, origins, columns
-        )
-        values, solved = self._guesses(origins[splits.test]), np.ones(len(splits), bool)
-        limits = (
-            float(model.tol),
-            _BUDGET / cost,
-            fits.outputs == {"predict"} and not model.break_ties,
-        )
-        each = min(_BUDGET, 2e3 + cost * self.n_values)
-        restart(
-            len(splits),
-            source,
-            views,
-            rows,
-            targets,
-            self._start,
-            limits,
-            values,
-            solved,
-            cost=each * len(splits),
-        )
-        values[~solved.repeat(splits.sizes)] = np.nan
-        return read_values(fits, self._c, values)
+    else:
+        sets = fits.training_sets()
+    sides = sides_of(model, sets, count_sides(fits), columns[sets.rows])
+    held_out = IndexLists(splits.test.copy(), splits.starts[:-1].copy(), splits.starts[1:].copy())
+    bounds = form.C * class_weights(model, fits)
+    return SplitRows(sides, form, bounds, held_out, complement, _origins(fits), columns)
+
+
+def _predict(
+    fits: FitGroup[Any],
+    c: int,
+    solution: _Solution,
+    kernel: tuple[Source, View],
+    columns: Array,
+    cost: float,
+) -> HeldOutPredictions:
+    """Solve splits whose rows have `columns` in a source. A kernel value there takes `cost`."""
+    model, splits = fits.candidates[c], fits.splits
+    values, solved = solution.values_at(_origins(fits)[splits.test]), np.ones(len(splits), bool)
+    votes_only = fits.outputs == {"predict"} and not getattr(model, "break_ties", True)
+    limits = float(model.tol), _BUDGET / cost, votes_only
+    problems = _split_rows(model, fits, columns), _codes(fits), solution.start
+    each = min(_BUDGET, 2e3 + cost * solution.n_values)
+    restart(len(splits), *kernel, *problems, limits, values, solved, cost=each * len(splits))
+    values[~solved.repeat(splits.sizes)] = np.nan
+    return read_values(fits, c, values)
 
 
 def _from_rows(space: KernelSpace, ratios: Array) -> tuple[FromRows, View]:
@@ -162,31 +191,28 @@ def _shared_table(
 
 
 def predict_by_restarts(fits: FitGroup[Any], space: KernelSpace) -> Iterator[HeldOutPredictions]:
-    """Predict for candidates that differ in C and gamma."""
+    """Predict for each candidate from a solution of its own."""
     by_value = {model.gamma: model for model in fits.candidates}
     gammas = {value: split_gammas(model, fits) for value, model in by_value.items()}
     shared = _shared_table(fits, space, min(each.min() for each in gammas.values()))
-    n_classes, splits = len(fits.data.classes), fits.splits
-    memory = splits.sizes * n_classes**2 + splits.train_sizes * (splits.trains is not None)
+    splits, everything = fits.splits, fits.is_plain and fits.splits.trains is None
+    memory = splits.sizes * count_sides(fits) ** 2 + splits.train_sizes * (
+        splits.trains is not None
+    )
     if fits.scaling:
         memory = memory + splits.train_sizes * space.depth * (AT_ONCE / _STACKED_CELLS)
     for c, model in enumerate(fits.candidates):
         own = gammas[model.gamma]
-        restarts = _Restarts(fits, c, own)
-        whole = (
-            None
-            if shared or fits.scaling
-            else restarts.space
-            if fits.is_plain and splits.trains is None
-            else _space(model, fits, own[0])
-        )
-        for part in bounded_ranges(memory, AT_ONCE) if restarts.is_sound else ():
+        solution, whole = _Solution(model, fits, own), None
+        if not (shared or fits.scaling):
+            whole = solution.space if everything else _space(model, fits, own[0])
+        for part in bounded_ranges(memory, AT_ONCE) if solution.is_sound else ():
             chunk = fits.take(part).stacked() if fits.scaling else fits.take(part)
             if shared:
-                views = shared[0].views(np.zeros(len(part), np.intp), own[part])
-                yield restarts.predict(chunk, shared[0].source, views, shared[1], 0.5)
+                tables, columns = shared
+                views = tables.views(np.zeros(len(part), np.intp), own[part])
+                yield _predict(chunk, c, solution, (tables.source, views), columns, 0.5)
             else:
                 rows = _from_rows(whole or _space(model, chunk, own[0]), own[part] / own[0])
-                yield restarts.predict(
-                    chunk, *rows, np.arange(chunk.splits.n_rows), 2 * space.cost(4)
-                )
+                columns = np.arange(chunk.splits.n_rows)
+                yield _predict(chunk, c, solution, rows, columns, 2 * space.cost(4))

@@ -1,9 +1,12 @@
 """Fits from tables of distances: a thread takes a split, a gamma and a pair through every C."""
 
+import itertools
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fastclf._core.arrays import Array
 from fastclf._core.protocols.splits import bounded_ranges
@@ -12,17 +15,19 @@ from fastclf._pairwise.kernels import RBF
 from fastclf._pairwise.space import KernelSpace
 from fastclf.svm._cv.loops.paths import Paths, follow
 from fastclf.svm._cv.loops.solver import Progress
-from fastclf.svm._cv.settings import AT_ONCE, by_gamma, class_weights, read_values, split_gammas
+from fastclf.svm._cv.settings import AT_ONCE, class_weights, paths_of, read_values, split_gammas
+from fastclf.svm._cv.sides import count_sides, pairs_of, sides_of
 from fastclf.svm._cv.tables import TablePlan, Tables, needs_two_parts, plan_table
 from fastclf.svm._smo.dual_problem import DualBatch, IndexLists
 
 _CACHED_VALUES = 1 << 21  # Of tables that are filled together: 8 or 16 MB.
 _ENOUGH_TASKS = 16
 _BUDGET = 1e8  # Kernel values for one task between returns to Python: about 50 ms.
-# The largest product of C and a kernel value that a search in float32 can resolve.
+# The largest product of C and a kernel value's error, over the targets' range, that is resolved.
 _RESOLVED = 0.04
 # Nanoseconds: to store a value twice; and the Python of a refit, which no other thread can share.
 _STORING, _REFIT = 1.5, 5e6
+_WIDE, _LOOSE = 200, 1e-4  # The fewest features, and the least `tol`, for rough tables.
 
 
 def plan_tables(fits: FitGroup[Any], space: KernelSpace) -> list[TablePlan] | None:
@@ -43,11 +48,10 @@ def plan_tables(fits: FitGroup[Any], space: KernelSpace) -> list[TablePlan] | No
             plans += [plan_table(fits, one) for one in positions[:, None]]
     # With a fifth of the rows as support vectors, a refit computes each one's row about four times,
     # and a fit from a table reads it as often. A path's later values of C take half of that.
-    n_fits = (len(fits.candidates) + len(by_gamma(fits.candidates))) / 2
+    n_fits = (len(fits.candidates) + len(paths_of(fits.candidates))) / 2
     saved = n_fits * (0.8 * (sizes @ sizes) * (space.cost(4) - 0.2) + len(sizes) * _REFIT)
     spent = sum(plan.n_values for plan in plans) * (space.cost(8) + _STORING)
-    n_pairs = len(fits.data.classes) * (len(fits.data.classes) - 1) // 2
-    outputs = n_pairs * int(fits.splits.sizes.max()) * len(fits.candidates)
+    outputs = math.comb(count_sides(fits), 2) * int(fits.splits.sizes.max()) * len(fits.candidates)
     fits_in = max(plan.size for plan in plans) <= room and outputs <= 8 * AT_ONCE
     return plans if fits_in and spent < saved else None
 
@@ -62,128 +66,124 @@ class _Chunk:
     """Some splits, whose tables are at hand. `numbers` has each one's among `plans`."""
 
     def __init__(self, fits: FitGroup[Any], plans: list[TablePlan], numbers: Array) -> None:
-        self._fits, self._numbers, splits = fits, numbers, fits.splits
-        self._sets, self._paths = fits.training_sets(), by_gamma(fits.candidates)
-        self._columns, self._held_out = np.empty_like(self._sets.rows), np.empty_like(splits.test)
-        column_of, (firsts,) = (
+        self._fits, self._numbers, splits, sets = fits, numbers, fits.splits, fits.training_sets()
+        columns, self._held_out = np.empty_like(sets.rows), np.empty_like(splits.test)
+        column_of, firsts = (
             np.empty(splits.n_rows, np.intp),
-            np.diff(numbers, prepend=-1).nonzero(),
+            np.diff(numbers, prepend=-1).nonzero()[0],
         )
-        for first, stop in zip(firsts, [*firsts[1:], len(numbers)], strict=True):
+        for first, stop in itertools.pairwise([*firsts, len(numbers)]):
             rows = plans[numbers[first]].rows
             column_of[rows] = np.arange(len(rows))
-            own, held = (slice(s[first], s[stop]) for s in (self._sets.starts, splits.starts))
-            self._columns[own], self._held_out[held] = (
-                column_of[self._sets.rows[own]],
+            own, held = (slice(s[first], s[stop]) for s in (sets.starts, splits.starts))
+            columns[own], self._held_out[held] = (
+                column_of[sets.rows[own]],
                 column_of[splits.test[held]],
             )
-        self._pairs = np.transpose(np.triu_indices(len(fits.data.classes), 1))
-        #: Each problem's kernel, split and pair.
-        self._kernel, self._split, self._pair = np.indices(
-            (len(self._paths), len(splits), len(self._pairs))
-        ).reshape(3, -1)
-
-    def _batch(self, C: Array) -> DualBatch:
-        """Set up every problem, with its first C."""
-        starts, _, targets, weights = self._sets
-        n_classes, factors = (
-            len(self._fits.data.classes),
-            class_weights(self._fits.candidates[0], self._fits),
+        self._sides = sides_of(
+            fits.candidates[0], sets._replace(rows=columns), count_sides(fits), columns
         )
-        groups = np.repeat(np.arange(len(starts) - 1) * n_classes, np.diff(starts)) + targets
-        order = (groups * (self._columns.max() + 1) + self._columns).argsort(kind="stable")
-        order = order[weights[order] > 0]
-        sizes = np.bincount(groups[order], minlength=factors.size)
-        sides = (self._split[:, None] * n_classes + self._pairs[self._pair]).ravel()
-        members = order[_stretches((sizes.cumsum() - sizes)[sides], sizes[sides])]
-        signs = np.tile([1.0, -1.0], len(C))
-        bounds = (signs * C.repeat(2) * factors.ravel()[sides]).repeat(sizes[sides]) * weights[
-            members
-        ]
-        return DualBatch.at_zero(
-            np.append(0, sizes[sides].cumsum()[1::2]),
-            self._columns[members],
-            signs.repeat(sizes[sides]),
+        self._pairs, self._paths = pairs_of(fits), paths_of(fits.candidates)
+        #: Each problem's path, split and pair.
+        shape = len(self._paths), len(splits), len(self._pairs)
+        self._path, self._split, self._pair = np.indices(shape).reshape(3, -1)
+        self._forms = [fits.candidates[path[0]]._dual_form for path in self._paths]
+
+    def _batch(self) -> DualBatch:
+        """Set up every problem, with its first C."""
+        (rows, weights, targets), fits = self._sides, self._fits
+        C, margins = np.array([form[:2] for form in self._forms])[self._path.repeat(2)].T
+        lists = (self._split[:, None] * count_sides(fits) + self._pairs[self._pair]).ravel()
+        sizes, signs = rows.sizes[lists], np.tile([1.0, -1.0], len(self._path))
+        members, factors = (
+            _stretches(rows.begin[lists], sizes),
+            class_weights(fits.candidates[0], fits),
+        )
+        bounds = (signs * C * factors.ravel()[lists]).repeat(sizes) * weights[members]
+        batch = DualBatch.at_zero(
+            np.append(0, sizes.cumsum()[1::2]),
+            rows.items[members],
+            targets[members] + (signs * margins).repeat(sizes),
             np.minimum(bounds, 0),
             np.maximum(bounds, 0),
         )
+        form = self._forms[0]
+        return batch._replace(two_sided=form.two_sided, unit_margin=form.unit_margin)
+
+    def _plan(self, limits: Array) -> Paths:
+        """List each problem's candidates whose C is under its limit."""
+        C = np.array([model._dual_form.C for model in self._fits.candidates])
+        items, ends = np.concatenate(self._paths), np.cumsum([0, *map(len, self._paths)])
+        candidates = IndexLists(items, ends[self._path], ends[self._path + 1])
+        for candidate in np.argsort(-C):
+            last = (items[candidates.end - 1] == candidate) & (candidates.sizes > 0)
+            candidates.end[last & ~(C[candidate] < limits)] -= 1
+        starts, nu = self._fits.splits.starts, np.array([form.nu for form in self._forms])
+        held_out = IndexLists(self._held_out, starts[self._split], starts[self._split + 1])
+        return Paths(candidates, C, nu[self._path], held_out, self._pair)
 
     def solve(self, tables: Tables, gammas: Array) -> Array:
-        """Return values by candidate, row and pair, or NaN. `gammas` is by kernel and split."""
-        fits, starts = self._fits, self._fits.splits.starts
-        C, ends = (
-            np.array([float(model.C) for model in fits.candidates]),
-            np.cumsum([0, *map(len, self._paths)]),
+        """Return values by candidate, row and pair, or NaN. `gammas` is by path and split."""
+        gammas, batch = gammas[self._path, self._split], self._batch()
+        views, tol = (
+            tables.views(self._numbers[self._split], gammas),
+            float(self._fits.candidates[0].tol),
         )
-        candidates = IndexLists(
-            np.concatenate(self._paths), ends[self._kernel], ends[self._kernel + 1]
-        )
-        held_out = IndexLists(self._held_out, starts[self._split], starts[self._split + 1])
-        views = tables.views(self._numbers[self._split], gammas[self._kernel, self._split])
-        batch, paths = (
-            self._batch(C[candidates.items[candidates.begin]]),
-            Paths(candidates, C, held_out, self._pair),
-        )
-        for candidate in sorted(range(len(C)), key=lambda c: -C[c]):
-            last = candidates.items[candidates.end - 1] == candidate
-            candidates.end[last & ~(views.error * C[candidate] < _RESOLVED)] -= 1
-        values = np.full((len(C), len(self._held_out), len(self._pairs)), np.nan)
-        progress, sizes = Progress(*np.zeros((3, len(self._pair)))), np.diff(batch.starts)
-        # The largest gamma, which takes longest, goes first.
-        tasks, tol = (
-            np.argsort(-gammas[self._kernel, self._split], kind="stable"),
-            float(fits.candidates[0].tol),
-        )
-        while len(tasks := tasks[(candidates.begin < candidates.end)[tasks]]):
+        with np.errstate(divide="ignore"):
+            paths = self._plan(_RESOLVED * (np.ptp(self._sides.targets) or 1.0) / views.error)
+        values = np.full((len(paths.C), len(self._held_out), len(self._pairs)), np.nan)
+        progress, sizes = Progress(*np.zeros((3, len(gammas)))), batch.sizes
+        tasks = np.argsort(-gammas, kind="stable")  # The largest gamma takes longest.
+        while len(tasks := tasks[paths.candidates.sizes[tasks] > 0]):
             progress.values[:] = _BUDGET
-            cost = (
-                np.minimum(sizes * (200 + sizes) * (candidates.end - candidates.begin), _BUDGET)[
-                    tasks
-                ].sum()
-                / 2
-            )
-            follow(
-                len(tasks),
-                tasks,
-                tables.source,
-                views,
-                batch,
-                paths,
-                progress,
-                tol,
-                values,
-                cost=cost,
-            )
+            work = np.minimum(sizes * (200 + sizes) * paths.candidates.sizes, _BUDGET)
+            arguments = tables.source, views, batch, paths, progress, tol, values
+            follow(len(tasks), tasks, *arguments, cost=work[tasks].sum() / 2)
         return values
 
 
-def predict_from_tables(
-    fits: FitGroup[Any], space: KernelSpace, plans: list[TablePlan]
-) -> Iterator[HeldOutPredictions]:
-    """Predict for candidates that differ in C and gamma."""
-    model, paths, n_classes = fits.candidates[0], by_gamma(fits.candidates), len(fits.data.classes)
-    gammas = np.array([split_gammas(fits.candidates[path[0]], fits) for path in paths])
-    n_pairs, largest = n_classes * (n_classes - 1) // 2, max(plans, key=lambda plan: plan.size)
-    C = max(candidate.C for candidate in fits.candidates) * class_weights(model, fits).max()
+def _make_tables(
+    fits: FitGroup[Any], space: KernelSpace, plans: list[TablePlan], rough: bool
+) -> Tables:
+    model, largest = fits.candidates[0], max(plans, key=lambda plan: plan.size)
+    C = max(other._dual_form.C for other in fits.candidates) * class_weights(model, fits).max()
     C *= 1.0 if fits.data.weights is None else fits.data.weights.max()
     room = int(model.cache_size * 2**20 / 4)
-    two_parts = needs_two_parts(space, largest, C, model.tol) and (
-        2 * largest.size <= room or space.kernel.kind != RBF
-    )
-    wanted = max(_CACHED_VALUES, largest.size * -(-_ENOUGH_TASKS // (n_pairs * len(paths))))
-    sizes = np.array([plan.size for plan in plans])
-    size = max(largest.size, min(wanted, room // (1 + two_parts), int(sizes.sum())))
-    tables = Tables(space, size, two_parts)
-    memory = (
-        len(paths) * (n_classes - 1) * fits.splits.train_sizes
-        + len(fits.candidates) * n_pairs * fits.splits.sizes
-    )
-    for chosen in bounded_ranges(sizes, size):
+    two_parts = not rough and needs_two_parts(space, largest, C, model.tol)
+    two_parts &= 2 * largest.size <= room or space.kernel.kind != RBF
+    n_problems = len(pairs_of(fits)) * len(paths_of(fits.candidates))
+    wanted = max(_CACHED_VALUES, largest.size * -(-_ENOUGH_TASKS // n_problems))
+    size = min(wanted, room // (1 + two_parts), sum(plan.size for plan in plans))
+    return Tables(space, max(largest.size, size), two_parts, rough)
+
+
+def suits_rough_tables(fits: FitGroup[Any], space: KernelSpace) -> bool:
+    """Say whether filling would take most of the time, and float32 is likely to be enough."""
+    wide = space.depth >= _WIDE * len(paths_of(fits.candidates)) ** 0.5
+    dense = not (sparse.issparse(fits.data.X) or space.is_precomputed)
+    return wide and dense and fits.candidates[0].tol >= _LOOSE
+
+
+def predict_from_tables(
+    fits: FitGroup[Any], space: KernelSpace, rough: bool = False
+) -> Iterator[HeldOutPredictions]:
+    """Predict, if tables pay. `rough` ones are given up once they fail for most fits."""
+    if not (plans := plan_tables(fits, space)):
+        return
+    tables, paths = _make_tables(fits, space, plans, rough), paths_of(fits.candidates)
+    models = {fits.candidates[path[0]].gamma: fits.candidates[path[0]] for path in paths}
+    found = {gamma: split_gammas(model, fits) for gamma, model in models.items()}
+    gammas = np.array([found[fits.candidates[path[0]].gamma] for path in paths])
+    memory = len(paths) * count_sides(fits) * fits.splits.train_sizes
+    memory += len(fits.candidates) * len(pairs_of(fits)) * fits.splits.sizes
+    for chosen in bounded_ranges(np.array([plan.size for plan in plans]), len(tables.source.high)):
         own = [plans[number] for number in chosen]
         tables.fill(fits, own, np.array([gammas[:, plan.splits].min() for plan in own]))
         positions = np.concatenate([plan.splits for plan in own])
         numbers = np.repeat(np.arange(len(own)), [len(plan.splits) for plan in own])
-        for part in bounded_ranges(memory[positions], AT_ONCE / 4):
+        for part in bounded_ranges(memory[positions], AT_ONCE / 2):
             chunk = fits.take(positions[part])
             values = _Chunk(chunk, own, numbers[part]).solve(tables, gammas[:, positions[part]])
             yield from (read_values(chunk, c, values[c]) for c in range(len(values)))
+            if rough and np.isnan(values).mean() > 0.5:
+                return

@@ -22,11 +22,12 @@ def uses_gamma(model: Any) -> bool:
     return model.kernel not in ("linear", "precomputed")
 
 
-def by_gamma(candidates: Sequence[Any]) -> list[list[int]]:
-    """Group the candidates' positions by their kernel, each group by ascending C."""
+def paths_of(candidates: Sequence[Any]) -> list[list[int]]:
+    """Group the positions of candidates that differ only in C, each group by ascending C."""
     groups: dict[Any, list[int]] = {}
-    for c in sorted(range(len(candidates)), key=lambda c: candidates[c].C):
-        groups.setdefault(uses_gamma(candidates[c]) and candidates[c].gamma, []).append(c)
+    for c in sorted(range(len(candidates)), key=lambda c: candidates[c]._dual_form.C):
+        gamma = uses_gamma(candidates[c]) and candidates[c].gamma
+        groups.setdefault((gamma, candidates[c]._dual_form[1:]), []).append(c)
     return list(groups.values())
 
 
@@ -34,7 +35,7 @@ def scaled_rows(table: SplitTable, positions: Array) -> ScaledRows:
     """Return dense rows with the scalings of some splits."""
     X, plain = table.data.X, np.ones((1, table.data.X.shape[1]))
     parts = [part[positions] for part in table.scaling] if table.scaling else [0 * plain, plain]
-    return ScaledRows(X, *map(frozen, parts))
+    return ScaledRows(X, frozen(parts[0]), frozen(parts[1]), np.empty(0))
 
 
 def _scale_gammas(table: SplitTable) -> Array:
@@ -72,8 +73,10 @@ def class_masses(sets: TrainingSets, n_classes: int) -> Array:
 
 
 def class_weights(model: Any, table: SplitTable) -> Array:
-    """Return the factor of C for each split and class."""
+    """Return the factor of C for each split and side."""
     classes = table.data.classes
+    if getattr(model, "class_weight", None) is None:
+        return np.ones((len(table.splits), max(2, len(classes))))
     if model.class_weight == "balanced":
         masses = np.concatenate(
             [class_masses(b.training_sets(), len(classes)) for b in table.batches(AT_ONCE)]

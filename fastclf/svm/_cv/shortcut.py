@@ -2,7 +2,8 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,11 @@ from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
 from fastclf._pairwise.space import KernelSpace
 from fastclf.svm._cv.large_splits import MANY_SPLITS, predict_large_splits
 from fastclf.svm._cv.leave_out import predict_by_restarts
-from fastclf.svm._cv.paths import plan_tables, predict_from_tables
+from fastclf.svm._cv.paths import predict_from_tables, suits_rough_tables
 from fastclf.svm._cv.settings import AT_ONCE, uses_gamma
 from fastclf.svm._smo.hard_margin import is_semidefinite
+
+_Method = Callable[[FitGroup[Any]], Iterator[HeldOutPredictions]]
 
 _FEW_HELD_OUT = 0.04  # Of the training rows. With more, little of a solution is left as it was.
 _SMALL = 250  # Rows for which a table of its own costs a split less than scaling them in Python.
@@ -25,10 +28,11 @@ _SMALL = 250  # Rows for which a table of its own costs a split less than scalin
 def _is_open_to_shortcuts(model: Any) -> bool:
     # A fit that stops early, or that may fail, depends on where it starts.
     unlimited = model.max_iter == -1 and model.max_time is None
+    warns = model._dual_form.unit_margin and model.class_weight is not None
     return (
         unlimited
-        and math.inf > model.C
-        and not callable(model.kernel)
+        and math.inf > model._dual_form.C
+        and not (warns or callable(model.kernel))
         and not (uses_gamma(model) and model.gamma == 0)
     )
 
@@ -45,26 +49,33 @@ def _suits_restarts(fits: FitGroup[Any], space: KernelSpace) -> bool:
     return bool(few and (fits.is_plain or smallest > max(_SMALL, 2 * space.depth)))
 
 
-def _predict(fits: FitGroup[Any]) -> Iterator[HeldOutPredictions]:
-    ones = np.ones(fits.splits.n_rows)
-    space = clone(fits.candidates[0]).set_params(gamma=1.0)._make_space(fits.data.X, ones, ones)
-    if not is_semidefinite(space):
-        return
-    predictions: Iterator[HeldOutPredictions] = iter(())
-    if _suits_restarts(fits, space):
-        predictions = predict_by_restarts(fits, space)
-    elif plans := plan_tables(fits, space):
-        predictions = predict_from_tables(fits, space, plans)
+def _in_turn(fits: FitGroup[Any], methods: Sequence[_Method]) -> Iterator[HeldOutPredictions]:
+    """Give each method the fits that those before it have left."""
     left = {number: np.ones(fits.split_ids.max() + 1, bool) for number in fits.candidate_ids}
-    for predicted in predictions:
+    for predicted in methods[0](fits):
         left[predicted.candidate_id][predicted.split_ids] = False
         yield predicted
     alike: dict[bytes, list[int]] = {}
-    for c, number in enumerate(fits.candidate_ids):
+    for c, number in enumerate(fits.candidate_ids if methods[1:] else ()):
         alike.setdefault(left[number][fits.split_ids].tobytes(), []).append(c)
     for marks, members in alike.items():
         if len(positions := np.frombuffer(marks, bool).nonzero()[0]):
-            yield from predict_large_splits(fits.for_candidates(members).take(positions))
+            yield from _in_turn(fits.for_candidates(members).take(positions), methods[1:])
+
+
+def _predict(fits: FitGroup[Any]) -> Iterator[HeldOutPredictions]:
+    ones, model = np.ones(fits.splits.n_rows), fits.candidates[0]
+    space = clone(model).set_params(gamma=1.0)._make_space(fits.data.X, ones, ones)
+    if not is_semidefinite(space):
+        return
+    methods: list[_Method] = [partial(predict_from_tables, space=space)]
+    if _suits_restarts(fits, space):
+        methods = [partial(predict_by_restarts, space=space)]
+    elif suits_rough_tables(fits, space):
+        methods.insert(0, partial(predict_from_tables, space=space, rough=True))
+    if len(fits.data.classes) and not model._dual_form.nu:
+        methods.append(predict_large_splits)
+    yield from _in_turn(fits, methods)
 
 
 def predict_splits(fits: FitGroup[Any]) -> Iterator[HeldOutPredictions]:

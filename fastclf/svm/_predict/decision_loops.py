@@ -8,7 +8,7 @@ from fastclf._core import simd
 from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline
 from fastclf._core.threads.parallel import parallel
-from fastclf._pairwise.kernels import RBF, Kernel, _finish, kernel_block, kernel_sums
+from fastclf._pairwise.kernels import RBF, Kernel, finish, kernel_block, kernel_sums
 from fastclf._pairwise.panels import Dense, Rows
 from fastclf._pairwise.tile import HEIGHT
 
@@ -119,4 +119,4 @@ def kernel_row(
         out[t], out[u] = simd.total(one), simd.total(two)
     direct = Kernel(kernel.kind, kernel.gamma, kernel.coef0, kernel.degree, rbf)
     for t in range(first, stop, width):
-        simd.store(out, t, _finish(direct, simd.load(out, t, stop - t), 0.0, zeros), stop - t)
+        simd.store(out, t, finish(direct, simd.load(out, t, stop - t), 0.0, zeros), stop - t)

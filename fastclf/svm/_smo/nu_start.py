@@ -7,7 +7,7 @@ solution on a sample of the rows ranks nearly all of them rightly, so that few a
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf._core.compile.jit import inline
+from fastclf._core.compile.jit import inline, subroutine
 from fastclf._core.threads.parallel import parallel
 from fastclf.svm._smo.dual_problem import ROUNDING, DualBatch
 
@@ -53,8 +53,9 @@ def _threshold(keys: Array, masses: Array, n: int, wanted: float) -> tuple[float
     return pivot, np.inf  # Rounding left a trace of `wanted` over.
 
 
-@parallel
-def _fill_by_rank(p: int, batch: DualBatch) -> None:
+@subroutine
+def fill_problem(p: int, batch: DualBatch) -> None:
+    """Do `fill_by_rank` for one problem."""
     first, stop, mass = batch.starts[p], batch.starts[p + 1], side_mass(batch, p)
     keys, masses = np.empty(stop - first), np.empty(stop - first)
     for side in range(1 + batch.two_sided):
@@ -70,6 +71,11 @@ def _fill_by_rank(p: int, batch: DualBatch) -> None:
             elif key == pivot and left > ROUNDING * mass:
                 batch.beta[v] += sign * (reach if reach <= left + ROUNDING * mass else left)
                 left -= reach
+
+
+@parallel
+def _fill_by_rank(p: int, batch: DualBatch) -> None:
+    fill_problem(p, batch)
 
 
 def fill_by_rank(batch: DualBatch) -> None:

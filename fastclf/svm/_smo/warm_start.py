@@ -12,7 +12,7 @@ from fastclf.svm._smo.working_set import side_of
 
 
 @inline
-def restore_sum(p: int, batch: DualBatch, side: int, wanted: float) -> None:
+def _restore_sum(p: int, batch: DualBatch, side: int, wanted: float) -> None:
     """Clip a side's variables to their bounds, and bring their sum back to `wanted`."""
     beta, lower, upper = batch.beta, batch.lower, batch.upper
     excess, mass = -wanted, abs(wanted)
@@ -35,11 +35,17 @@ def restore_sum(p: int, batch: DualBatch, side: int, wanted: float) -> None:
                     beta[v], excess = beta[v] - excess, 0.0
 
 
-@parallel
-def _make_feasible(p: int, batch: DualBatch) -> None:
+@inline
+def restore_sums(p: int, batch: DualBatch) -> None:
+    """Do `make_feasible` for one problem."""
     mass = side_mass(batch, p) if batch.nu else 0.0
     for side in range(1 + batch.two_sided):
-        restore_sum(p, batch, side, -mass if side else mass)
+        _restore_sum(p, batch, side, -mass if side else mass)
+
+
+@parallel
+def _make_feasible(p: int, batch: DualBatch) -> None:
+    restore_sums(p, batch)
 
 
 def make_feasible(batch: DualBatch) -> None:

@@ -32,7 +32,7 @@ def side_of(batch: DualBatch, v: int) -> int:
 
 
 @inline
-def _finite(top: float, bottom: float) -> tuple[float, float]:
+def closed(top: float, bottom: float) -> tuple[float, float]:
     """Close the range of a side's intercept. It is open if all its variables are at one bound."""
     return top if top > -np.inf else bottom, bottom if bottom < np.inf else top
 
@@ -52,7 +52,7 @@ def measure(
     for t in range(0, len(gains), simd.width(gains)):
         top = simd.maximum(simd.load(gains, t), top)
         bottom = simd.minimum(simd.load(losses, t), bottom)
-    return _finite(simd.largest(top), simd.smallest(bottom))
+    return closed(simd.largest(top), simd.smallest(bottom))
 
 
 @inline
@@ -153,7 +153,7 @@ def keep_previous(batch: DualBatch, state: SmoState, p: int, block: Array, size:
 
 
 @inline
-def _survey_side(p: int, batch: DualBatch, side: int, slack: Array) -> tuple[float, float]:
+def survey_side(p: int, batch: DualBatch, side: int, slack: Array) -> tuple[float, float]:
     """Return a side's intercept and gap. Fill in its variables' `slack`."""
     top, bottom, free_sum, free_count = -np.inf, np.inf, 0.0, 0
     for v in range(batch.starts[p], batch.starts[p + 1]):
@@ -162,7 +162,7 @@ def _survey_side(p: int, batch: DualBatch, side: int, slack: Array) -> tuple[flo
             top, bottom = max(top, gain), min(bottom, loss)
             if gain == loss and batch.beta[v] != 0:
                 free_sum, free_count = free_sum + gain, free_count + 1
-    top, bottom = _finite(top, bottom)
+    top, bottom = closed(top, bottom)
     for v in range(batch.starts[p], batch.starts[p + 1]):
         if side_of(batch, v) == side:
             gain, loss = slopes(batch, v)
@@ -180,7 +180,7 @@ def survey(p: int, batch: DualBatch, slack: Array, totals: Array) -> None:
     """
     upper = lower = gap = objective = norm = 0.0
     for side in range(1 + batch.two_sided):
-        lower, own_gap = _survey_side(p, batch, side, slack)
+        lower, own_gap = survey_side(p, batch, side, slack)
         upper, gap = upper if side else lower, max(own_gap, gap)
     for v in range(batch.starts[p], batch.starts[p + 1]):
         beta = batch.beta[v]

@@ -127,19 +127,6 @@ def test_a_pipeline_with_a_grid():
     check(model, X * [1, 10, 100, 1, 1], y, KFold(3), "update", grid={"svc__C": [1, 5]})
 
 
-@pytest.fixture(params=["tables", "restarts", "large splits"])
-def route(request):
-    """Send a small problem the way that another size would go."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shortcut, "_suits_restarts", lambda *_: request.param == "restarts")
-        if request.param == "large splits":
-            patch.setattr(shortcut, "plan_tables", lambda *_: None)
-        else:
-            patch.setattr(shortcut, "predict_large_splits", None)
-            patch.setattr(paths, "_BUDGET", 500.0)
-        yield request.param
-
-
 def awkward(seed, kind, k):
     X, y = blobs(n=26, d=4, k=k, seed=seed)
     y[: 2 * k] = np.arange(2 * k) % k
@@ -199,6 +186,31 @@ def test_tables_of_several_squares_at_the_default_tolerance(steps, form):
     model, grid = make_pipeline(*steps, SVC()), {"svc__C": [0.1, 30], "svc__gamma": ["scale", 1e-3]}
     options = {"atol": 5e-3, "undecided": lambda *args: near_a_boundary(*args, within=5e-3)}
     check(model, form(X), y, KFold(3), "update", grid=grid, **options)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf"])
+@pytest.mark.parametrize(
+    ("unit", "far", "C", "n_rough"),
+    [(1, 0, 1, 1), (1e-25, 0, 1, 0), (1e20, 0, 1, 0), (1, 1e30, 1, 0), (1, 0, 1e7, 0)],
+)
+def test_wide_rows_take_float32_tables_where_those_are_enough(
+    monkeypatch, kernel, unit, far, C, n_rough
+):
+    X, y = blobs(n=230, d=300, k=2)
+    X, found = unit * X, []
+    X[-1, 0] += far * (kernel == "rbf")
+
+    def spy(fits, space, rough=False):
+        for predicted in paths.predict_from_tables(fits, space, rough):
+            found.extend(predicted.split_ids if rough else ())
+            yield predicted
+
+    monkeypatch.setattr(shortcut, "predict_from_tables", spy)
+    C, gamma = C / unit**2 if kernel == "linear" else C, 1 / (300 * unit**2)
+    model, cv = SVC(kernel=kernel, C=C, gamma=gamma), [(np.arange(200), np.arange(200, 230))] * 2
+    options = {"atol": 5e-3, "undecided": lambda *args: near_a_boundary(*args, within=5e-3)}
+    check(model, X, y, cv, "update", **options)
+    assert len(found) == 2 * (n_rough or (far > 0 and kernel != "rbf"))
 
 
 def test_labels_from_restarts_behind_a_scaler():

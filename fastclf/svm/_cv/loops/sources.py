@@ -11,15 +11,11 @@ import numpy as np
 from fastclf._core import simd
 from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import by_class, inline, subroutine
-from fastclf._core.simd.instruction import Call, first_vector, instruction
-from fastclf._core.simd.vmath import _Emitter
-from fastclf._pairwise.kernels import Kernel, _finish, kernel_block, kernel_sums
+from fastclf._core.simd import vmath
+from fastclf._pairwise.kernels import Kernel, finish, kernel_block, kernel_sums
 from fastclf._pairwise.panels import Rows
-from fastclf._pairwise.tile import HEIGHT
+from fastclf._pairwise.tile import HEIGHT, mirror
 
-_LEAST_POWER = (
-    -60
-)  # Any smaller kernel value counts for nothing, and could make a subnormal product.
 _ROWS_AT_ONCE = 4  # Of a table, summed in float32 so that one widening serves them all.
 
 
@@ -66,49 +62,33 @@ def _seen(kernel: Kernel, view: View) -> Kernel:
     return Kernel(kernel.kind, gamma, kernel.coef0, kernel.degree, kernel.distances)
 
 
-@instruction(first_vector)
-def _power_of_two(call: Call) -> Any:
-    """``2 ** x`` in float32, for x up to 0, to within 2e-7. It is twice as fast as `vmath.exp`."""
-    emit, builder = _Emitter(call), call.builder
-    x, shift = (
-        emit.clip("<", _LEAST_POWER, emit.real(_LEAST_POWER), emit.x),
-        emit.real(1.5 * 2**23 + 127),
-    )
-    shifted = builder.fadd(x, shift)  # Its low bits hold the nearest integer, as an exponent.
-    rest = builder.fsub(x, builder.fsub(shifted, shift))
-    # Taylor's series by pairs of terms, which do not wait for each other.
-    terms, square = (
-        [math.log(2) ** i / math.factorial(i) for i in range(7)],
-        builder.fmul(rest, rest),
-    )
-    series = emit.real(terms[6])
-    for i in (4, 2, 0):
-        series = emit.fma(series, square, emit.polynomial(rest, terms[i : i + 2]))
-    power = builder.shl(builder.bitcast(shifted, emit.integers), emit.integer(23))
-    return builder.fmul(series, builder.bitcast(power, x.type))
-
-
 @inline
 def _rough(kernel: Kernel, values: Any) -> Any:
     if kernel.distances:
-        return _power_of_two(values * (-kernel.gamma / math.log(2)))
-    return _finish(kernel, values, 0.0, values)
+        return vmath.rough_exp2(values * (-kernel.gamma / math.log(2)))
+    return finish(kernel, values, 0.0, values)
 
 
 @inline
 def _table_block(source: FromTables, view: View, members: Array, count: int, out: Array) -> None:
     kernel, high, size = _seen(source.kernel, view), source.high, len(members)
+    width = simd.width(out)
     for i in range(0, count, _ROWS_AT_ONCE):  # Streams from memory hide each other's waits.
         a, b = members[i] * view.stride, members[i + 1] * view.stride
         c, d = members[i + 2] * view.stride, members[i + 3] * view.stride
-        for t in range(size):
+        first = i - i % width
+        for t in range(first, size):
             column, at = view.offset + simd.item(members, t), i * size + t
             out[np.uint64(at)] = simd.item(high, a + column)
             out[np.uint64(at + size)] = simd.item(high, b + column)
             out[np.uint64(at + 2 * size)] = simd.item(high, c + column)
             out[np.uint64(at + 3 * size)] = simd.item(high, d + column)
-        for at in range(i * size, (i + _ROWS_AT_ONCE) * size, simd.width(out)):
-            simd.store(out, at, _rough(kernel, simd.load(out, at)))
+        for row in range(i, i + _ROWS_AT_ONCE):
+            for at in range(row * size + first, (row + 1) * size, width):
+                simd.store(out, at, _rough(kernel, simd.load(out, at)))
+    for i in range(width, count, width // 2):
+        for j in range(0, i - i % width, width // 2):
+            mirror(out, size, j * size + i, i * size + j)
 
 
 @inline
@@ -137,7 +117,7 @@ def _add_precise_rows(
             values, at = simd.widen(simd.load(high, start + firsts[c])), c * simd.width(high)
             if len(low):
                 values += simd.widen(simd.load(low, start + firsts[c]))
-            values = _finish(kernel, values, 0.0, values)
+            values = finish(kernel, values, 0.0, values)
             simd.store(sums, at, simd.fma(values, weights[i], simd.load_like(values, sums, at)))
 
 

@@ -1,6 +1,6 @@
 """Fills tables of squared distances or dot products, and finds what ``gamma="scale"`` is."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from fastclf._core.compile.jit import by_class, inline, subroutine
 from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.kernels import LINEAR, Kernel, kernel_block
 from fastclf._pairwise.panels import Dense, Sparse
+from fastclf._pairwise.tile import mirror
 from fastclf.svm._cv.loops.sources import FromTables
 from fastclf.svm._smo.dual_problem import IndexLists
 
@@ -26,6 +27,8 @@ class ScaledRows(NamedTuple):
     X: Array
     shift: Array
     scale: Array
+    #: Empty, and of the type in which products are summed. Only float64 can sum differences.
+    like: Array
 
 
 class TableLayout(NamedTuple):
@@ -36,12 +39,18 @@ class TableLayout(NamedTuple):
     offsets: Array
     strides: Array
     factors: Array  #: What its values are multiplied by, to bring them into float32's range.
+    norms: Array  #: Output: the squared norm of each item of `rows`.
+
+
+class _Square(NamedTuple):
+    rows: Array
+    columns: Array
+    diagonal: bool
 
 
 @subroutine
-def _square(
-    kernel: Kernel, source: Dense | Sparse, rows: Array, columns: Array, diagonal: bool, out: Array
-) -> None:
+def _products(distances: bool, source: Dense | Sparse, square: _Square, out: Array) -> None:
+    (rows, columns, diagonal), kernel = square, Kernel(LINEAR, 1.0, 0.0, 1, distances)
     starts, step = np.empty(len(rows), np.int64), _STRIP if diagonal else SIDE
     for j in range(0, len(columns), step):
         stop = min(j + step, len(rows))
@@ -51,52 +60,74 @@ def _square(
 
 
 @inline
-def _scale(source: ScaledRows, table: int, rows: Array, first: int, out: Array, top: int) -> None:
-    (X, shift, scale), depth = source, out.shape[1]
-    at = table % len(shift) * X.shape[1] + first
-    for i in range(len(rows)):
-        start = rows[i] * X.shape[1] + first
-        for j in range(0, depth, simd.width(X)):
-            left = depth - j
-            moved = simd.load(X, start + j, left) - simd.load(shift, at + j, left)
-            simd.store(out, (top + i) * depth + j, moved * simd.load(scale, at + j, left), left)
+def _first_column(square: _Square, row: int) -> int:
+    return square.diagonal * (row - row % _STRIP)
+
+
+@inline
+def _expand(products: Array, square: _Square, norms: Array) -> None:
+    """Turn dot products into squared distances. `norms` has the columns' and then the rows'."""
+    for i in range(len(square.rows)):
+        for j in range(_first_column(square, i), len(square.columns), simd.width(products)):
+            both = simd.load(norms, j) + norms[SIDE + i]
+            value = simd.fma(simd.load(products, i * SIDE + j, len(square.columns) - j), -2.0, both)
+            simd.store(products, i * SIDE + j, simd.maximum(0.0, value))
+
+
+@inline
+def _scale(source: ScaledRows, table: int, row: int, first: int, out: Array, line: int) -> float:
+    """Write some features of a row, as a table sees it. Return the sum of their squares."""
+    (X, shift, scale, _), depth, squares = source, out.shape[1], simd.full(source.X, 0.0)
+    at, start = table % len(shift) * X.shape[1] + first, row * X.shape[1] + first
+    for j in range(0, depth, simd.width(X)):
+        left = depth - j
+        value = simd.load(X, start + j, left) - simd.load(shift, at + j, left)
+        value *= simd.load(scale, at + j, left)
+        simd.store(out, line * depth + j, value, left)
+        squares = simd.fma(value, value, squares)
+    return float(simd.total(squares))
 
 
 @subroutine
 def _of_dense(
-    source: ScaledRows, table: int, rows: Array, columns: Array, diagonal: bool, distances: bool
+    source: ScaledRows, table: int, square: _Square, distances: bool, norms: Array
 ) -> Array:
-    d, top = source.X.shape[1], 0 if diagonal else len(columns)
-    numbers, norms = np.empty(2 * SIDE, np.int64), np.empty(2 * SIDE)
+    (rows, columns, diagonal), d, like = square, source.X.shape[1], source.like
+    expands, top = distances and like.itemsize == 4, 0 if diagonal else len(columns)
+    numbers, unused = np.empty(2 * SIDE, np.int64), np.empty(2 * SIDE, like.dtype)
     for i in range(len(numbers)):
-        numbers[i], norms[i] = i, 0.0
-    total = part = simd.scratch(len(rows) * SIDE, norms)
+        numbers[i], unused[i] = i, 0.0
+    places = _Square(numbers[top : top + len(rows)], numbers[: len(columns)], diagonal)
+    total, part = simd.scratch(len(rows) * SIDE, norms), simd.scratch(len(rows) * SIDE, like)
     for first in range(0, d, _FEATURES):
-        if first == _FEATURES:
-            part = simd.scratch(len(total), norms)
-        scaled = np.empty((max(len(columns), top + len(rows)), min(_FEATURES, d - first)))
-        _scale(source, table, columns, first, scaled, 0)
-        _scale(source, table, rows[: len(rows) * (not diagonal)], first, scaled, top)
-        kernel, lines = Kernel(LINEAR, 1.0, 0.0, 1, distances), numbers[top : top + len(rows)]
-        _square(kernel, Dense(norms, scaled), lines, numbers[: len(columns)], diagonal, part)
-        for i in range(len(rows) if first else 0):
-            for at in range(
-                i * SIDE + diagonal * (i - i % _STRIP), (i + 1) * SIDE, simd.width(part)
-            ):
-                simd.store(total, at, simd.load(total, at) + simd.load(part, at))
+        shape = max(len(columns), top + len(rows)), min(_FEATURES, d - first)
+        scaled = np.empty(shape, like.dtype)
+        for i in range(shape[0]):
+            is_row = i >= len(columns)
+            row, place = (rows[i - top], SIDE + i - top) if is_row else (columns[i], i)
+            norms[place] += _scale(source, table, row, first, scaled, i)
+        _products(distances and not expands, Dense(unused, scaled), places, part)
+        for i in range(len(rows)):
+            for j in range(_first_column(square, i), len(columns), simd.width(total)):
+                sums = simd.load(total, i * SIDE + j) if first else simd.full(total, 0.0)
+                more = simd.load_like(sums, part, i * SIDE + j, len(columns) - j)
+                simd.store(total, i * SIDE + j, sums + more)
+    for i in range(len(rows) * diagonal):
+        norms[SIDE + i] = norms[i]
+    if expands:
+        _expand(total, square, norms)
     return total
 
 
 @subroutine
-def _of_sparse(
-    source: Sparse, table: int, rows: Array, columns: Array, diagonal: bool, distances: bool
-) -> Array:
-    out = np.empty(len(rows) * SIDE)
-    _square(Kernel(LINEAR, 1.0, 0.0, 1, table < 0), source, rows, columns, diagonal, out)
-    for i in range(len(rows) if distances else 0):
-        for j in range(i * diagonal, len(columns)):
-            norms = simd.item(source.norms, rows[i]) + simd.item(source.norms, columns[j])
-            out[np.uint64(i * SIDE + j)] = max(norms - 2 * simd.item(out, i * SIDE + j), 0.0)
+def _of_sparse(source: Sparse, table: int, square: _Square, distances: bool, norms: Array) -> Array:
+    out = simd.scratch(len(square.rows) * SIDE, norms)
+    for first, members in ((0, square.columns), (SIDE, square.rows)):
+        for i in range(len(members)):
+            norms[first + i] = source.norms[members[i]]
+    _products(table < 0, source, square, out)
+    if distances:
+        _expand(out, square, norms)
     return out
 
 
@@ -104,45 +135,52 @@ _values = by_class({ScaledRows: _of_dense, Sparse: _of_sparse})
 
 
 @inline
-def _store(
-    tables: FromTables, at: int, values: Array, first: int, count: int, factor: float
-) -> None:
-    for j in range(0, count, simd.width(values)):
-        value, left = simd.load(values, first + j, count - j) * factor, count - j
-        value = simd.minimum(value, _FAR) if tables.kernel.distances else value
-        simd.store(tables.high, at + j, value, left)
-        if len(tables.low):
-            simd.store(
-                tables.low, at + j, value - simd.load_like(value, tables.high, at + j, left), left
-            )
+def _store(tables: FromTables, at: int, values: Any) -> None:
+    values = simd.minimum(values, _FAR) if tables.kernel.distances else values
+    simd.store(tables.high, at, values)
+    if len(tables.low):
+        simd.store(tables.low, at, values - simd.load_like(values, tables.high, at))
 
 
 @parallel
 def fill(
     task: int, squares: Array, source: ScaledRows | Sparse, layout: TableLayout, tables: FromTables
 ) -> None:
-    """Fill the square ``(table, top, left)``, where ``top <= left``, and its mirror image."""
+    """Fill the square ``(table, top, left)``, where ``top <= left``, and its mirror image.
+
+    Whole vectors are written, so a table's lines and columns must both be padded.
+    """
     table, top, left = squares[task, 0], squares[task, 1], squares[task, 2]
-    members = layout.rows.items[layout.rows.begin[table] : layout.rows.end[table]]
-    height, offset, stride = layout.heights[table], layout.offsets[table], layout.strides[table]
-    rows, columns = members[top : min(top + SIDE, height)], members[left : left + SIDE]
-    values = _values(source, table, rows, columns, top == left, tables.kernel.distances)
-    line, factor = np.empty(SIDE), layout.factors[table]
-    for i in range(len(rows)):
-        skip = i if top == left else 0
-        at = offset + (top + i) * stride + left + skip
-        _store(tables, at, values, i * SIDE + skip, len(columns) - skip, factor)
-    for j in range(min(len(columns), height - left)):
-        count = j if top == left else len(rows)
-        for i in range(count):
-            line[i] = simd.item(values, i * SIDE + j)
-        _store(tables, offset + (left + j) * stride + top, line, 0, count, factor)
+    begin, height = layout.rows.begin[table], layout.heights[table]
+    members, stride = layout.rows.items[begin : layout.rows.end[table]], layout.strides[table]
+    square = _Square(
+        members[top : min(top + SIDE, height)], members[left : left + SIDE], top == left
+    )
+    n_rows, n_columns, norms = len(square.rows), len(square.columns), np.empty(2 * SIDE)
+    for i in range(len(norms)):
+        norms[i] = 0.0
+    values = _values(source, table, square, tables.kernel.distances, norms)
+    corner, image = (
+        layout.offsets[table] + top * stride + left,
+        layout.offsets[table] + left * stride + top,
+    )
+    for i in range(n_rows):
+        for j in range(_first_column(square, i), n_columns, simd.width(values)):
+            found = simd.load(values, i * SIDE + j, n_columns - j)
+            _store(tables, corner + i * stride + j, found * layout.factors[table])
+    for j in range(n_columns if top == 0 else 0):
+        layout.norms[begin + left + j] = norms[j]
+    side = simd.width(tables.high) // 2
+    for part in (tables.high, tables.low):
+        for j in range(0, min(n_columns, height - left) if len(part) else 0, side):
+            for i in range(0, _first_column(square, j) if square.diagonal else SIDE, side):
+                mirror(part, stride, corner + i * stride + j, image + j * stride + i)
 
 
 @parallel
 def variances(split: int, source: ScaledRows, rows: IndexLists, weights: Array, out: Array) -> None:
     """Find the variance of all the values of a split's training rows, as the split sees them."""
-    (X, shift, scale), d = source, source.X.shape[1]
+    (X, shift, scale, _), d = source, source.X.shape[1]
     at, mean = split % len(shift) * d, 0.0
     for _ in range(2):  # The second pass is about the first one's mean.
         first = second = simd.full(X, 0.0)
