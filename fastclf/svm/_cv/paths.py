@@ -130,7 +130,9 @@ class _Chunk:
             float(self._fits.candidates[0].tol),
         )
         with np.errstate(divide="ignore"):
-            paths = self._plan(_RESOLVED * (np.ptp(self._sides.targets) or 1.0) / views.error)
+            paths = self._plan(
+                np.divide(_RESOLVED * (np.ptp(self._sides.targets) or 1), views.error)
+            )
         values = np.full((len(paths.C), len(self._held_out), len(self._pairs)), np.nan)
         progress, sizes = Progress(*np.zeros((3, len(gammas)))), batch.sizes
         tasks = np.argsort(-gammas, kind="stable")  # The largest gamma takes longest.
