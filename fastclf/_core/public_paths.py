@@ -15,6 +15,7 @@ from fastclf._core.forwarding import from_sklearn_package
 #: Modules of a release that are gone. The public names that they held are found in their package.
 _GONE = [
     "io._libsvm_model",
+    "plot._results",
     "workflow._dataset",
     "workflow._reading",
 ]

@@ -14,7 +14,7 @@ from fastclf._tables.spelling import as_text, find, fold, label_key, tidy
 from fastclf.linear_model import LogisticRegression
 from fastclf.model_selection import cross_val_predict
 
-_FOLDS = 3  # Each costs one more fit of the classifier.
+CALIBRATION_FOLDS = 3  # Each costs one more fit of the classifier.
 
 
 def group_name(grouped: Sequence[Any]) -> str:
@@ -35,11 +35,15 @@ def _columns(values: Array) -> Array:
     return values.reshape(len(values), -1)
 
 
-def _calibrate(classifier: BaseEstimator, X: Any, y: Array) -> LogisticRegression:
+def _calibrate(
+    classifier: BaseEstimator, X: Any, y: Array, fold: Array | None
+) -> LogisticRegression:
     """Fit a logistic regression to decision values from held-out rows (Platt's method)."""
     codes = np.unique(y, return_inverse=True)[1]
-    fold = np.argsort(np.argsort(codes, kind="stable")) % _FOLDS
-    alone = np.bincount(codes)[codes] == 1  # Without its one row, a class would have no column.
+    if fold is None:
+        fold = np.argsort(np.argsort(codes, kind="stable")) % CALIBRATION_FOLDS
+    # A class that lies within one fold stays in training, or it would have no column.
+    alone = np.bincount(np.unique(codes * len(y) + fold) // len(y))[codes] == 1
     splits = [
         (np.flatnonzero((fold != k) | alone), np.flatnonzero(fold == k)) for k in np.unique(fold)
     ]
@@ -127,14 +131,14 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
             return X
         return parse_strings(X, self.encoder_, (self.settled or {}).get("decimals", {}))
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fit every step to these rows."""
+    def fit(self, X: Any, y: Any, folds: Array | None = None) -> Self:
+        """Fit every step to these rows. `folds` numbers the parts that calibration holds out."""
         self.encoder_ = clone(self.encoder)
         rows, y = self.encoder_.fit_transform(self._parsed(X)), np.asarray(y)
         y = regroup(y, self.grouped, self._exact_labels) if self.grouped else y
         self.classifier_ = clone(self.classifier).fit(rows, y)
         has_own = hasattr(self.classifier_, "predict_proba")
-        self.calibrator_ = None if has_own else _calibrate(self.classifier, rows, y)
+        self.calibrator_ = None if has_own else _calibrate(self.classifier, rows, y, folds)
         self.classes_ = self.classifier_.classes_
         return self
 

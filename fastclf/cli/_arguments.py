@@ -15,6 +15,7 @@ _EXAMPLES = {
     "compare": [
         "fastclf compare",
         "fastclf compare loans.csv --target repaid --report loans.html --save loans.model",
+        "fastclf compare visits.csv --group patient --min-recall 0.9 --save visits.model",
         "fastclf compare iris.csv --models knn --set n_neighbors=5 --no-scale --cv leave-30-out",
     ],
     "train": ["fastclf train loans.csv --target repaid --model logistic --save loans.model"],
@@ -39,14 +40,19 @@ def _items(text: str) -> list[str]:
     return [item.strip() for item in text.split(",")]
 
 
+def _value(text: str) -> Any:
+    """Read a Python value, or else a word, or a list of either."""
+    for read in (ast.literal_eval, float):
+        with contextlib.suppress(ValueError, SyntaxError):
+            return read(text.title() if text in ("true", "false", "none") else text)
+    return tuple(map(_value, _items(text))) if "," in text else text
+
+
 def _setting(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not (name and equals):
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
-    for read in (ast.literal_eval, float):
-        with contextlib.suppress(ValueError, SyntaxError):
-            return name, read(value.title() if value in ("true", "false", "none") else value)
-    return name, value
+    return name, _value(value)
 
 
 def _add_list(group: Any, flag: str, metavar: str, summary: str) -> None:
@@ -89,17 +95,52 @@ def _add_columns(parser: Any) -> None:
     _add_list(group, "--categorical", "COLUMNS", "use these as categories")
     _add_list(group, "--positive", "LABELS", "the positive class; all others are the negative")
     _add_list(group, "--negative", "LABELS", "the negative class; all others are the positive")
+    add = group.add_argument
+    add("--group", metavar="COLUMN", help="no split parts rows that share it, such as a patient")
+    add("--time", metavar="COLUMN", help="numbers or dates; every split trains on the past")
+    add("--time-format", metavar="FORMAT", help="of ambiguous dates, such as %%d/%%m/%%Y")
     _add_reading(parser)
 
 
 def _add_tuning(parser: Any) -> None:
     add = parser.add_argument_group("tuning").add_argument
-    add("--metric", metavar="NAME", help="accuracy (default), balanced_accuracy, f1 or auc")
-    summary = "fix a parameter in every model that has it, or in one: svm.C=10"
+    add(
+        "--metric",
+        metavar="NAME",
+        help="accuracy (default), balanced_accuracy, f1 or auc (default with a threshold)",
+    )
+    summary = (
+        "fix a parameter in every model that has it, or in one: svm.C=10; or try several: C=1,10"
+    )
     add("--set", type=_setting, action="append", default=[], metavar="NAME=VALUE", help=summary)
     add("--balanced", action="store_true", help="weigh classes equally; use balanced accuracy")
     add("--no-scale", dest="scale", action="store_false", help="do not standardise the numbers")
     add("--seed", type=int, default=0, metavar="N", help="for splits and samples (default: 0)")
+
+
+def _add_threshold(parser: Any) -> None:
+    add = parser.add_argument_group("choosing a threshold, for two classes").add_argument
+    add(
+        "--max-fpr",
+        type=float,
+        metavar="RATE",
+        help="the most false alarms, as a share of negatives",
+    )
+    add(
+        "--min-precision",
+        type=float,
+        metavar="RATE",
+        help="the least share of alarms that is right",
+    )
+    add("--min-recall", type=float, metavar="RATE", help="the least share of positives to catch")
+    outcomes = {
+        "fp": "a false alarm (default: 1)",
+        "fn": "a miss (default: 1)",
+        "tp": "a right positive (default: 0)",
+        "tn": "a right negative (default: 0)",
+    }
+    for name, outcome in outcomes.items():
+        add(f"--cost-{name}", type=float, metavar="COST", help=f"of {outcome}")
 
 
 def _run(parser: Any) -> None:
@@ -120,10 +161,16 @@ def _compare(parser: Any) -> None:
     add("--splits", type=int, metavar="N", help=summary)
     add("--test", type=Path, metavar="FILE", help="score on this file, in place of --cv")
     add("--save", type=Path, metavar="MODEL", help="fit the best model on all rows, and save it")
-    add("--report", type=Path, metavar="FILE.html", help="write the ranking with pictures")
+    add(
+        "--report",
+        type=Path,
+        metavar="FILE.html",
+        help="write which model, at which threshold, why, and where it fails",
+    )
     add("--json", action="store_true", help="print one JSON object")
     add("--scheduler", metavar="ADDRESS", help="spread the work over this Dask cluster")
     _add_tuning(parser)
+    _add_threshold(parser)
     _add_columns(parser)
 
 
@@ -133,6 +180,7 @@ def _train(parser: Any) -> None:
     add("--model", default="svm", metavar="NAME", help=f"one of {_MODELS} (default: svm)")
     add("-o", "--save", type=Path, required=True, metavar="MODEL", help="the file to write")
     _add_tuning(parser)
+    _add_threshold(parser)
     _add_columns(parser)
 
 
@@ -155,16 +203,10 @@ def _predict(parser: Any) -> None:
 def _evaluate(parser: Any) -> None:
     _add_saved_model(parser, "labelled rows that the model has not seen")
     add = parser.add_argument
-    outcomes = {
-        "fp": "a false alarm (default: 1)",
-        "fn": "a miss (default: 1)",
-        "tp": "a right positive (default: 0)",
-        "tn": "a right negative (default: 0)",
-    }
-    for name, outcome in outcomes.items():
-        add(f"--cost-{name}", type=float, metavar="COST", help=f"of {outcome}")
+    add("--group", metavar="COLUMN", help="rows that belong together, for the AUC's interval")
     add("--save", type=Path, metavar="MODEL", help="save the model with the best threshold")
     add("--json", action="store_true", help="print one JSON object")
+    _add_threshold(parser)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -183,7 +225,7 @@ def make_parser() -> argparse.ArgumentParser:
     _compare(command("compare", "tune every model, and rank them on held-out rows"))
     _train(command("train", "tune one model, fit it on all rows, and save it"))
     _predict(command("predict", "classify the rows of a file, and write CSV"))
-    _evaluate(command("evaluate", "score a saved model, and find its cheapest threshold"))
+    _evaluate(command("evaluate", "score a saved model, and find its best threshold"))
     command("warmup", "compile everything now, as for a container image")
     return parser
 

@@ -18,14 +18,22 @@ from fastclf.io._atomic import replacing
 
 _READING = [field.name for field in dataclasses.fields(ReadOptions)]
 _COLUMNS = ("target", "drop", "numeric", "categorical", "positive", "negative")
+_STRUCTURE = ("group", "time", "time_format")
 
 
 def _pick(args: Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names}
 
 
+def _goal(args: Namespace) -> dict[str, Any]:
+    given = {name: vars(args)[f"cost_{name}"] for name in ("fp", "fn", "tp", "tn")}
+    costs = {name: cost for name, cost in given.items() if cost is not None}
+    return {"costs": costs or None, **_pick(args, "max_fpr", "min_precision", "min_recall")}
+
+
 def _tuning(args: Namespace) -> dict[str, Any]:
-    return {"params": dict(args.set), **_pick(args, "metric", "balanced", "scale", "seed")}
+    choices = _pick(args, "metric", "balanced", "scale", "seed")
+    return {"params": dict(args.set), **choices, **_goal(args)}
 
 
 def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
@@ -48,7 +56,7 @@ def _save(model: BaseEstimator, path: Path) -> None:
 
 def _compare(args: Namespace) -> None:
     _check_outputs([args.save, args.report], [args.file, args.test])
-    data = workflow.read_data(args.file, **_pick(args, *_COLUMNS, *_READING))
+    data = workflow.read_data(args.file, **_pick(args, *_COLUMNS, *_STRUCTURE, *_READING))
     plan = _pick(args, "models", "cv", "splits", "test", "scheduler")
     result = workflow.compare(data, **plan, **_tuning(args), verbose=sys.stderr.isatty())
     print_result(result, args.json)
@@ -62,7 +70,7 @@ def _compare(args: Namespace) -> None:
 
 def _train(args: Namespace) -> None:
     _check_outputs([args.save], [args.file])
-    data = workflow.read_data(args.file, **_pick(args, *_COLUMNS, *_READING))
+    data = workflow.read_data(args.file, **_pick(args, *_COLUMNS, *_STRUCTURE, *_READING))
     _save(workflow.train(data, args.model, **_tuning(args)), args.save)
 
 
@@ -80,12 +88,10 @@ def _predict(args: Namespace) -> None:
 
 def _evaluate(args: Namespace) -> None:
     _check_outputs([args.save], [args.file])
-    model, given = load(args.model), {n: vars(args)[f"cost_{n}"] for n in ("fp", "fn", "tp", "tn")}
-    costs = {name: cost for name, cost in given.items() if cost is not None}
-    options = _pick(args, "threshold", *_READING)
-    result = workflow.evaluate(
-        model, args.file, costs=costs if costs or args.save else None, **options
-    )
+    model, options = load(args.model), _goal(args) | _pick(args, "threshold", "group", *_READING)
+    if args.save:  # It must then find a threshold, or say why not.
+        options["costs"] = options["costs"] or {}
+    result = workflow.evaluate(model, args.file, **options)
     print_result(result, args.json)
     if args.save and result.best:
         _save(model.set_params(threshold=result.best.threshold), args.save)

@@ -81,7 +81,7 @@ def _finite(value: Any) -> Any:
     """Write as text the numbers that JSON lacks, such as the C of a hard margin."""
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [_finite(item) for item in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 

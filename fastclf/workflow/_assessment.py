@@ -4,10 +4,12 @@ import dataclasses
 from typing import Any
 
 from fastclf._core.arrays import Array
-from fastclf._core.text import printable, text_table
+from fastclf._core.text import text_table
 from fastclf.metrics import OperatingPoint
+from fastclf.workflow._compare.operating_point import LabelRecall
 from fastclf.workflow._compare.scores import class_figures, overall_figures
-from fastclf.workflow._report.text import format_score
+from fastclf.workflow._report.plain_types import as_dicts, point_as_dict
+from fastclf.workflow._report.text import format_score, label_cells, outcome_facts
 
 _MOST_NAMED = 8  # More classes are numbered across the confusion matrix, to fit a terminal.
 
@@ -31,7 +33,12 @@ class Assessment:
     cost : float or None
         The mean cost of the model's present predictions.
     best : OperatingPoint or None
-        The cheapest threshold on the positive class's probability, and what it does.
+        The best threshold on the positive class's probability, and what it does.
+    goal : str or None
+        What it is best for, in words.
+    recall_by_label, best_recall_by_label : list or None
+        If training joined labels, each of the file's own with its `rows` and `recall`: under the
+        model's present predictions, and under the best threshold.
     """
 
     classes: list[Any]
@@ -41,6 +48,9 @@ class Assessment:
     positive: Any = None
     cost: float | None = None
     best: OperatingPoint | None = None
+    goal: str | None = None
+    recall_by_label: list[LabelRecall] | None = None
+    best_recall_by_label: list[LabelRecall] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Return every figure in plain types, as ``--json`` prints them."""
@@ -53,7 +63,9 @@ class Assessment:
             **overall,
             **{name: values.tolist() for name, values in class_figures(confusion).items()},
             "confusion_matrix": confusion.tolist(),
-            "best": self.best and self.best._asdict(),
+            "best": point_as_dict(self.best),
+            "recall_by_label": as_dicts(self.recall_by_label),
+            "best_recall_by_label": as_dicts(self.best_recall_by_label),
         }
 
     def _tables(self) -> list[str]:
@@ -73,16 +85,28 @@ class Assessment:
             *text_table([["true \\ predicted", *heads], *counts]),
         ]
 
+    def _labels(self) -> list[str]:
+        if self.recall_by_label is None:
+            return []
+        cells = label_cells(self.recall_by_label)
+        if self.best_recall_by_label:
+            others = [
+                "at the best threshold",
+                *(format_score(r.recall) for r in self.best_recall_by_label),
+            ]
+            cells = [[*row, other] for row, other in zip(cells, others, strict=True)]
+        return ["", *text_table(cells)]
+
     def _advice(self) -> list[str]:
         if (best := self.best) is None:
             return []
-        return [
-            "",
-            f"best threshold  {best.threshold!r} on p({printable(str(self.positive))})",
-            f"cost per row    {best.cost:.4g} with it, {self.cost:.4g} now",
-            f"missed          {best.fn:,.0f} of {best.fn + best.tp:,.0f} (recall {best.tpr:.4f})",
-            f"false alarms    {best.fp:,.0f} of {best.fp + best.tn:,.0f} (rate {best.fpr:.4f})",
+        purpose = f", for {self.goal}" * bool(self.goal)
+        facts = [
+            ["best threshold", f"{best.threshold!r} on p({self.positive}){purpose}"],
+            ["cost per row", f"{best.cost:.4g} with it, {self.cost:.4g} now"],
+            *outcome_facts(best),
         ]
+        return ["", *text_table(facts, left=(0, 1))]
 
     def __repr__(self) -> str:
         overall, auc = overall_figures(self.confusion_matrix, None), format_score(self.auc)
@@ -93,4 +117,4 @@ class Assessment:
             f"balanced accuracy  {format_score(overall['balanced_accuracy'])}",
             f"AUC                {auc}",
         ]
-        return "\n".join([*headline, "", *self._tables(), *self._advice()])
+        return "\n".join([*headline, "", *self._tables(), *self._labels(), *self._advice()])

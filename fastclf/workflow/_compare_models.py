@@ -4,60 +4,56 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-from scipy import sparse
-from sklearn.dummy import DummyClassifier
-
-from fastclf._tables.messages import counted
 from fastclf._tables.reader.options import as_list
 from fastclf.io._atomic import FilePath
+from fastclf.metrics._threshold import Budget
 from fastclf.model_selection._engine.cv_splits import count_text
-from fastclf.workflow._compare.cv_plan import CVPlan, make_cv_plan
+from fastclf.workflow._compare.cv_plan import DEFAULT_FOLDS, CVPlan, make_cv_plan
 from fastclf.workflow._compare.families import BASELINE, FAMILIES, ModelSpec, make_specs
-from fastclf.workflow._compare.nested_cv import ComparisonTask, run_here, run_on_cluster
-from fastclf.workflow._compare.ranking import closed_form, score_models
+from fastclf.workflow._compare.leaks import column_notes, copy_notes
+from fastclf.workflow._compare.nested_cv import run_here, run_on_cluster
+from fastclf.workflow._compare.operating_point import ThresholdGoal
+from fastclf.workflow._compare.ranking import ModelScores, closed_form, rank, score_models
 from fastclf.workflow._compare.scores import choose_metric
+from fastclf.workflow._compare.task import ComparisonTask, add_test_rows, make_task
 from fastclf.workflow._compare.tuning import approximation_notes
 from fastclf.workflow._comparison import Comparison
 from fastclf.workflow._data.dataset import Dataset
-from fastclf.workflow._data.prediction_data import read_test_file
+from fastclf.workflow._final.model import FinalModel
 from fastclf.workflow._notices import log_notes
 from fastclf.workflow._read_data import as_dataset
-from fastclf.workflow._train import unfitted_model
 
 
-def _stack(first: Any, second: Any) -> Any:
-    if sparse.issparse(first):
-        width = max(first.shape[1], second.shape[1])
-        parts = [((X.data, X.indices, X.indptr), (X.shape[0], width)) for X in (first, second)]
-        return sparse.vstack([sparse.csr_matrix(*part) for part in parts], format="csr")
-    import pandas as pd
-
-    return pd.concat([pd.DataFrame(first, columns=second.columns), second])
-
-
-def _add_test_rows(
-    task: ComparisonTask, data: Dataset, path: FilePath
-) -> tuple[ComparisonTask, CVPlan, list[Any], list[str]]:
-    """Append a test file's rows, as the one split that is held out. It may add classes."""
-    model = unfitted_model(data, data._make_encoder(scale=False), DummyClassifier())
-    X, codes, classes, notes, *_ = read_test_file(path, model.fit(data.X, data.y), data.reading)
-    both = {"X": _stack(task.X, X), "codes": np.append(task.codes, codes)}
-    task = dataclasses.replace(task, **both, n_classes=len(classes))
-    held_out = np.arange(len(data.y), len(task.codes))
-    plan = CVPlan(f"a test file of {counted(len(codes), 'row')}", [[held_out]])
-    return task, plan, classes, [f"test file: {note}" for note in notes]
-
-
-def _plan_notes(task: ComparisonTask, plan: CVPlan, specs: list[ModelSpec]) -> list[str]:
-    n_train = len(task.codes) - len(plan.folds[0][0])
-    notes = approximation_notes(specs, n_train)
+def _plan_notes(plan: CVPlan, specs: list[ModelSpec]) -> list[str]:
+    notes = approximation_notes(specs, plan.folds[-1].n_train)
     if plan.total is not None:
         notes.append(
             f"{plan.name} has {count_text(plan.total)} splits, so {plan.n_splits:,} of them "
             f"are sampled for {', '.join(spec.name for spec in specs)}; --splits changes that"
         )
     return notes
+
+
+def _run(
+    task: ComparisonTask,
+    plan: CVPlan,
+    specs: list[ModelSpec],
+    goal: ThresholdGoal,
+    scheduler: str | None,
+    verbose: bool,
+) -> tuple[list[ModelScores], list[str]]:
+    """Return the ranking, and notes on how it came about."""
+    exact = {spec.name: found for spec in specs if (found := closed_form(task, plan, spec))}
+    log_notes(notes := _plan_notes(plan, [spec for spec in specs if spec.name not in exact]))
+    if scheduler is None:
+        results = run_here(task, plan, specs, verbose)
+    else:
+        results = run_on_cluster(task, plan, specs, scheduler)
+    scored, troubles = score_models(task, plan, results)
+    if len(scored) < 2:
+        raise ValueError(troubles[0] if troubles else f"name a model besides {BASELINE}.")
+    log_notes(troubles)
+    return rank(task, plan, scored, exact, goal), notes + troubles
 
 
 def compare(
@@ -72,12 +68,17 @@ def compare(
     balanced: bool = False,
     scale: bool = True,
     seed: int = 0,
+    costs: Mapping[str, float] | None = None,
+    max_fpr: float | None = None,
+    min_precision: float | None = None,
+    min_recall: float | None = None,
     scheduler: str | None = None,
     verbose: bool = False,
 ) -> Comparison:
     """Tune each family of models over a small grid, and rank them beside a baseline.
 
     Encoding and tuning are done within each split, so no held-out row takes part in either.
+    Every split respects the `group` and the `time` that `read_data` was given.
 
     Parameters
     ----------
@@ -92,15 +93,22 @@ def compare(
     test : str or path-like, optional
         Score on this file, in place of cross-validation.
     metric : {"accuracy", "balanced_accuracy", "f1", "auc"}, optional
-        What to tune and rank by. By default accuracy, or balanced accuracy if `balanced`.
+        What to tune and rank by. By default AUC if there are costs or limits, or else balanced
+        accuracy if `balanced`, or else accuracy.
     params : dict, optional
-        Parameters to fix: ``"C"`` in every model that has it, or ``"svm.C"`` in one.
+        Parameters to fix: ``"C"`` in every model that has it, or ``"svm.C"`` in one. A list is a
+        grid to try, unless the parameter takes a sequence, as ``priors`` does.
     balanced : bool, default=False
         Give every class the same total weight.
     scale : bool, default=True
         Standardise the numbers.
     seed : int, default=0
         Seeds the splits, the samples and the models.
+    costs : dict, optional
+        Choose the best model's threshold by cost: of a false alarm ("fp") and a miss ("fn"), 1 by
+        default, and of a right positive ("tp") and negative ("tn"), 0 by default.
+    max_fpr, min_precision, min_recall : float, optional
+        Limits that the threshold must keep, as in `fastclf.metrics.best_threshold`.
     scheduler : str, optional
         The address of a Dask scheduler whose workers are to do the work.
     verbose : bool, default=False
@@ -115,25 +123,23 @@ def compare(
     if splits is not None and (cv is None or str(cv).isdecimal()):
         raise ValueError("--splits samples the splits of --cv loo or --cv leave-P-out. Give one.")
     specs = make_specs([*as_list(models or FAMILIES), BASELINE], params, balanced, seed)
-    metric, data = choose_metric(metric, balanced), as_dataset(data)
-    (classes, codes, positive), notes = data._encode_labels(), list[str]()
-    encoder, largest = data._make_encoder(scale), int(np.bincount(codes).argmax())
-    task = ComparisonTask(data.X, codes, len(classes), encoder, metric, positive, largest)
+    goal = ThresholdGoal(costs, Budget(max_fpr, min_precision, min_recall))
+    metric, data = choose_metric(metric, balanced, bool(goal)), as_dataset(data)
+    task, notes = make_task(data, metric, scale), list[str]()
+    goal.check_classes(len(task.classes))
     if test is None:
-        plan = make_cv_plan(5 if cv is None else cv, codes, splits, seed)
+        plan = make_cv_plan(DEFAULT_FOLDS if cv is None else cv, task.structure, splits, seed)
     else:
-        task, plan, classes, notes = _add_test_rows(task, data, test)
-    exact = {r.name: found for r in specs if (found := closed_form(task, plan, r))}
-    others = [spec for spec in specs if spec.name not in exact]
-    log_notes(notes := notes + _plan_notes(task, plan, others))
-    if scheduler is None:
-        results = run_here(task, plan, others, verbose)
-    else:
-        results = run_on_cluster(task, plan, others, scheduler)
-    ranked, troubles = score_models(task, plan, others, results)
-    if len(ranked := [*exact.values(), *ranked]) < 2:
-        raise ValueError(troubles[0] if troubles else f"name a model besides {BASELINE}.")
-    log_notes(troubles)
-    ranked.sort(key=lambda model: -(getattr(model, metric) or 0))
+        task, plan, notes = add_test_rows(task, data, test)
+    leaks = column_notes(data, task) + copy_notes(task, plan)
+    log_notes(notes := notes + leaks)
+    ranked, more = _run(task, plan, specs, goal, scheduler, verbose)
     by_name = {spec.name: spec for spec in specs}
-    return Comparison(ranked, data, classes, metric, notes + troubles, plan, by_name, scale)
+    place, best = next((i, m) for i, m in enumerate(ranked) if m.name != BASELINE)
+    # With a test file, the one fold has been tuned on all the rows already.
+    tuned = None if test is None else best.params
+    final = FinalModel(task, data, by_name[best.name], goal, plan, tuned)
+    ranked[place] = dataclasses.replace(best, params=final.params)
+    log_notes(doubts := final.threshold.notes if goal else [])
+    notes += more + doubts
+    return Comparison(ranked, data, task.classes, metric, notes, leaks, plan, by_name, final)

@@ -1,53 +1,24 @@
 """Tune one family on all the rows, and fit the model to keep."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-from scipy import sparse
-from sklearn.base import BaseEstimator
-
 from fastclf._tables.classifier import TableClassifier
-from fastclf._tables.encoders import Encoder
-from fastclf._tables.messages import counted
 from fastclf.io._atomic import FilePath
-from fastclf.workflow._compare.families import BASELINE, ModelSpec, make_specs
+from fastclf.metrics._threshold import Budget
+from fastclf.workflow._compare.cv_plan import check_folds
+from fastclf.workflow._compare.families import BASELINE, make_specs
+from fastclf.workflow._compare.leaks import column_notes
+from fastclf.workflow._compare.operating_point import ThresholdGoal
 from fastclf.workflow._compare.scores import choose_metric
-from fastclf.workflow._compare.tuning import approximation_notes, dense_if_needed, sample_rows, tune
-from fastclf.workflow._data.column_roles import checksums
-from fastclf.workflow._data.dataset import Dataset, take
-from fastclf.workflow._notices import log, log_notes
+from fastclf.workflow._compare.task import make_task
+from fastclf.workflow._compare.tuning import TUNING_FOLDS, approximation_notes
+from fastclf.workflow._data.dataset import Dataset
+from fastclf.workflow._final.model import FinalModel
+from fastclf.workflow._notices import log_notes
 from fastclf.workflow._read_data import as_dataset
-from fastclf.workflow._report.text import settings_text
-
-
-def unfitted_model(data: Dataset, encoder: Encoder, classifier: BaseEstimator) -> TableClassifier:
-    """Return an unfitted model that knows the layout of this data's file."""
-    names = ("columns", "target", "has_header", "grouped", "positive")
-    layout, settled = {name: getattr(data, name) for name in names}, dict(data.settled or {})
-    # The encoder keeps only the frequent categories, and may see only a sample of the rows.
-    settled["categories"] = {
-        name: np.unique(checksums(encoder._fold(name, data.X[name].unique())))
-        for name in data.categorical
-    }
-    return TableClassifier(encoder, classifier, **layout, settled=settled)
-
-
-def tune_and_fit(data: Dataset, spec: ModelSpec, metric: str, scale: bool) -> TableClassifier:
-    """Tune and fit one family, with probabilities."""
-    _, codes, positive = data._encode_labels()
-    encoder = data._make_encoder(scale)
-    if spec.family.needs_dense and sparse.issparse(data.X):
-        encoder.set_params(dense=True)
-    matrix = dense_if_needed(spec, data._make_encoder(scale).fit_transform(data.X))
-    tuned = tune(spec, matrix, codes, metric, positive)
-    rows = sample_rows(codes, spec.family.fitting_rows, spec.seed)
-    classifier = spec.build(codes[rows], tuned)
-    if spec.family.has("probability") and "probability" not in spec.fixed:
-        classifier.set_params(probability=True)
-    settings = settings_text(tuned | spec.fixed)
-    log.info("fitting %s on %s, with %s", spec.name, counted(len(rows), "row"), settings)
-    return unfitted_model(data, encoder, classifier).fit(take(data.X, rows), data.y[rows])
+from fastclf.workflow._report.text import label_recalls_text, threshold_facts
 
 
 def train(
@@ -59,6 +30,10 @@ def train(
     balanced: bool = False,
     scale: bool = True,
     seed: int = 0,
+    costs: Mapping[str, float] | None = None,
+    max_fpr: float | None = None,
+    min_precision: float | None = None,
+    min_recall: float | None = None,
 ) -> TableClassifier:
     """Tune one family of models by cross-validation, and fit it on all the rows.
 
@@ -70,6 +45,8 @@ def train(
         The family, as named in `compare`.
     metric, params, balanced, scale, seed
         As in `compare`.
+    costs, max_fpr, min_precision, min_recall
+        As in `compare`. The model gets the threshold that is best on held-out predictions.
 
     Returns
     -------
@@ -80,6 +57,16 @@ def train(
     if model == BASELINE:
         raise ValueError(f"{BASELINE} is only a baseline, and cannot be trained.")
     (spec,) = make_specs([model], params, balanced, seed)
-    metric, data = choose_metric(metric, balanced), as_dataset(data)
-    log_notes(approximation_notes([spec], len(data.y)))
-    return tune_and_fit(data, spec, metric, scale)
+    goal = ThresholdGoal(costs, Budget(max_fpr, min_precision, min_recall))
+    metric, data = choose_metric(metric, balanced, bool(goal)), as_dataset(data)
+    task = make_task(data, metric, scale)
+    goal.check_classes(len(task.classes))
+    if data.groups is not None or data.times is not None:
+        check_folds(task.structure, TUNING_FOLDS)
+    log_notes(column_notes(data, task) + approximation_notes([spec], len(data.y)))
+    final = FinalModel(task, data, spec, goal)
+    if final.threshold.value is not None:
+        log_notes(final.threshold.notes)
+        facts = [f"{name}: {value}" for name, value in threshold_facts(final)]
+        log_notes(facts + label_recalls_text(final.recall_by_label()), logging.INFO)
+    return final.to_keep()

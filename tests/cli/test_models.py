@@ -155,7 +155,7 @@ def test_labels_stay_text_everywhere(frame, run, tmp_path):
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "<b>" not in page
     assert "&lt;b&gt;x&lt;/b&gt;" in page
-    assert re.findall(r'src="(\w+):', page) == ["data"] * 7
+    assert re.findall(r'src="(\w+):', page) == ["data"] * 11
 
 
 @pytest.mark.parametrize(

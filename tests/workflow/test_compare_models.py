@@ -20,7 +20,8 @@ from fastclf.workflow import compare, read_data
 from fastclf.workflow._compare import nested_cv
 from fastclf.workflow._compare.cv_plan import make_cv_plan
 from fastclf.workflow._compare.families import make_specs
-from fastclf.workflow._compare.tuning import approximation_notes, sample_rows
+from fastclf.workflow._compare.splitting import RowStructure, sample_rows
+from fastclf.workflow._compare.tuning import approximation_notes
 
 
 @pytest.fixture
@@ -74,21 +75,23 @@ def test_a_test_file_is_scored_in_any_column_order(frame, write):
 
 @pytest.mark.parametrize("cv", [3, "loo", "leave-7-out"])
 def test_no_scored_row_takes_part_in_its_tuning(write, monkeypatch, cv):
-    tuned, fit = [], nested_cv._score_split
+    tuned, fitted, predict = [], [], nested_cv.predict_splits
 
-    def tune(spec, X, *_):
-        tuned.append(set(X[:, 0]))
+    def tune(task, spec, X, train):
+        tuned.append(set(train))
         return {}
 
-    def score(result, spec, X, codes, X_test, task):
-        assert not set(X_test[:, 0]) & (tuned[-1] | set(X[:, 0]))
-        fit(result, spec, X, codes, X_test, task)
+    def score(candidates, X, codes, splits, methods):
+        fitted.extend((set(splits.train(s)), set(splits.held_out(s))) for s in range(len(splits)))
+        assert all(not (test - train) & tuned[-1] for train, test in fitted[-len(splits) :])
+        return predict(candidates, X, codes, splits, methods)
 
     monkeypatch.setattr(nested_cv, "tune", tune)
-    monkeypatch.setattr(nested_cv, "_score_split", score)
+    monkeypatch.setattr(nested_cv, "predict_splits", score)
     path = write(pd.DataFrame({"x": np.arange(30) + 0.5, "y": np.arange(30) % 2}))
     compare(path, models="logistic", cv=cv, splits=None if cv == 3 else 30, scale=False)
     assert min(map(len, tuned)) >= 20
+    assert set().union(*(test - train for train, test in fitted)) == set(range(30))
 
 
 def test_fixed_neighbours_get_the_closed_form_and_others_a_sample(write):
@@ -126,22 +129,22 @@ def test_alpha_goes_to_one_model_and_takes_the_place_of_c():
     both = make_specs(["perceptron", "logistic"], {"alpha": 0.01}, False, 0)
     assert [spec.fixed for spec in both] == [{"alpha": 0.01}, {}]
     (alone,) = make_specs(["logistic"], {"alpha": 0.01}, False, 0)
-    assert (alone.fixed, alone.grid(None)) == ({"alpha": 0.01}, {})
+    assert (alone.fixed, alone.axes) == ({"alpha": 0.01}, {})
 
 
 def test_models_that_save_time_alike_share_a_notice():
     specs = make_specs(["knn", "lda", "svm", "majority"], None, False, 0)
-    assert approximation_notes(specs, 1500) == []
+    assert approximation_notes(specs, 5000) == []
     assert approximation_notes(specs, 12_000) == [
         "knn, lda: tuned on a sample of 10,000 rows, to save time",
-        "svm: tuned on a sample of 2,000 rows, to save time",
+        "svm: tuned on a sample of 5,000 rows, to save time",
     ]
 
 
 def test_sampled_splits_are_uniform_and_few_are_enumerated():
     def splits(cv, n_rows, most):
-        plan = make_cv_plan(cv, np.arange(n_rows) % 2, most, 0)
-        return [tuple(test) for tests in plan.folds for test in tests]
+        plan = make_cv_plan(cv, RowStructure(np.arange(n_rows) % 2), most, 0)
+        return [tuple(test) for test in plan.tests]
 
     assert sorted(splits("loo", 23, None)) == [(row,) for row in range(23)]
     assert len(set(splits("leave-2-out", 8, None))) == 28

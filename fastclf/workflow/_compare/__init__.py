@@ -1,8 +1,10 @@
 """Tuning and ranking the families of models, by nested cross-validation.
 
-`families` lists the models and their grids, and `cv_plan` draws the outer splits. `nested_cv` runs
-them, with `tuning` as its inner loop, and `ranking` sums them up by `scores`. Within this folder,
-a class is its position among the sorted labels.
+`families` lists the models with their `grids`, and `task` holds the rows. `cv_plan` draws the outer
+splits, by `splitting`. `nested_cv` runs them, with `tuning` as its inner loop, and both reach the
+validation engine through `held_out`. `ranking` sums them up by `scores`, with their `uncertainty`
+and each one's `operating_point`. `leaks` looks for reasons to doubt it all. Within this folder, a
+class is its position among the sorted labels.
 """
 
 from fastclf._core.public_paths import old_names

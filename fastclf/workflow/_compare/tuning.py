@@ -4,83 +4,99 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import BaseEstimator
-from sklearn.metrics import make_scorer
 
 from fastclf._core.arrays import Array
-from fastclf.metrics import f1_score
-from fastclf.model_selection import GridSearchCV, StratifiedKFold
 from fastclf.workflow._compare.families import LANDMARKS, ModelSpec
-from fastclf.workflow._compare.scores import class_scores, mean_auc
+from fastclf.workflow._compare.grids import Grid, past_the_edges, settings_of
+from fastclf.workflow._compare.held_out import HeldOut, labels_and_scores, listed, predict_splits
+from fastclf.workflow._compare.scores import label_score, mean_auc
+from fastclf.workflow._compare.splitting import Split, sample_rows
+from fastclf.workflow._compare.task import ComparisonTask
 
-_FOLDS = 3  # Every outer fold repeats the search, so it has few of its own.
-# A scatter matrix is quadratic in the columns, and so many cells take 400 MB.
-_MOST_DENSE_COLUMNS, _MOST_DENSE_CELLS = 1000, 50_000_000
-
-
-def sample_rows(codes: Array, most: float, seed: int) -> Array:
-    """Draw about `most` rows, in the classes' proportions but with a few of each."""
-    if len(codes) <= most:
-        return np.arange(len(codes))
-    order = np.random.default_rng(seed).permutation(len(codes))
-    groups = (order[codes[order] == code] for code in np.unique(codes))
-    kept = [rows[: max(_FOLDS, round(len(rows) * most / len(codes)))] for rows in groups]
-    return np.sort(np.concatenate(kept))
+TUNING_FOLDS = 3  # Every outer fold repeats the search, so it has few of its own.
+_MOST_RESCORED = 2000  # Rows for a training score: its standard error is then at most 0.011.
 
 
-def dense_if_needed(spec: ModelSpec, X: Any) -> Any:
-    """Return the matrix in a form that the family takes."""
-    if not (spec.family.needs_dense and sparse.issparse(X)):
-        return X
-    if X.shape[1] > _MOST_DENSE_COLUMNS or X.shape[0] * X.shape[1] > _MOST_DENSE_CELLS:
-        raise ValueError("it needs dense rows, and these are too many or too wide to expand")
-    return X.toarray()
+def training_sample(codes: Array, train: Array, seed: int) -> Array:
+    """Draw the training rows on which a model is scored, to show overfitting."""
+    return train[sample_rows(codes[train], _MOST_RESCORED, seed)]
 
 
-def _auc(model: BaseEstimator, X: Any, codes: Array) -> float | None:
-    return mean_auc(codes, class_scores(model, X, np.arange(model.classes_.max() + 1)))
+class GridSearch:
+    """A family's grid, on a sample of the rows `train` of the encoded matrix `X`."""
+
+    def __init__(self, task: ComparisonTask, spec: ModelSpec, X: Any, train: Array) -> None:
+        limit = spec.family.tuning_limit(len(train))
+        rows = train[sample_rows(task.codes[train], limit, spec.seed)]
+        rows = rows[np.bincount(task.codes[rows])[task.codes[rows]] >= TUNING_FOLDS]
+        self._task, self._spec, self._codes = task, spec, task.codes[rows]
+        splits = task.structure.take(rows).folds(TUNING_FOLDS, spec.seed) if len(rows) else []
+        self._splits = [split for split in splits if self._can_tell(split)]
+        self._X = spec.rows_for(X[rows if self._splits else train])
+        smallest = min((len(split.train) for split in self._splits), default=len(train) * 2 // 3)
+        self.grid: Grid = spec.grid(self._X, smallest)
+        self._tried: list[dict[str, Any]] = []
+
+    def _can_tell(self, split: Split) -> bool:
+        """Say whether the settings can differ in their scores there."""
+        ranks = self._task.metric != "auc" or np.ptp(self._codes[split.test])
+        return bool(ranks and np.ptp(self._codes[split.train]))
+
+    @property
+    def can_run(self) -> bool:
+        """Whether there is something to choose, and enough rows to do it."""
+        return bool(self.grid and self._splits)
+
+    def _score(self, rows: Array, found: HeldOut) -> float:
+        task, true = self._task, self._codes[rows]
+        if task.metric == "auc":
+            return mean_auc(true, found.scores(len(task.classes))) or 0.0
+        return label_score(task.metric, true, found.predicted, task.positive)
+
+    def scores(self, settings: list[dict[str, Any]], on_training: bool = False) -> Array:
+        """Return each setting's score in each split: on its held-out rows, or its training rows."""
+        spec, splits = self._spec, self._splits
+        if on_training:
+            splits = [Split(r, training_sample(self._codes, r, spec.seed)) for r, _ in splits]
+        labels, scores = labels_and_scores(len(self._task.classes))
+        table = predict_splits(
+            lambda y: (spec.build(y, {}), settings),
+            self._X,
+            self._codes,
+            listed(len(self._codes), splits),
+            (scores if self._task.metric == "auc" else labels,),
+        )
+        tests = [split.test for split in splits]
+        return np.array([list(map(self._score, tests, row)) for row in table])
+
+    def run(self) -> dict[str, Any]:
+        """Try the grid, and go on past any edge where the best lies. The first wins a tie."""
+        means, new = np.empty(0), settings_of(self.grid)
+        while new:
+            self._tried, means = self._tried + new, np.append(means, self.scores(new).mean(axis=1))
+            best = self._tried[int(means.round(12).argmax())]
+            new = past_the_edges(self.grid, self._tried, best)
+        return best
+
+    def tried_values(self, parameter: str) -> list[Any]:
+        """List the values of one parameter that `run` tried."""
+        values = [setting[parameter] for setting in self._tried]
+        return [value for place, value in enumerate(values) if value not in values[:place]]
 
 
-def _scoring(metric: str, positive: int | None) -> Any:
-    if metric == "auc":
-        return _auc if positive is None else "roc_auc"
-    if metric == "f1":
-        return "f1_macro" if positive is None else make_scorer(f1_score, pos_label=positive)
-    return metric
-
-
-def search(
-    spec: ModelSpec, X: Any, codes: Array, metric: str, positive: int | None, **options: Any
-) -> GridSearchCV | None:
-    """Run the family's grid. None if there is nothing to choose, or too few rows to do it."""
-    rows = sample_rows(codes, spec.family.tuning_limit(len(codes)), spec.seed)
-    rows = rows[np.bincount(codes[rows])[codes[rows]] >= _FOLDS]  # Each fold has every class.
-    if len(np.unique(codes[rows])) < 2 or not (grid := spec.grid(X[rows])):
-        return None
-    return GridSearchCV(
-        spec.build(codes[rows], {}),
-        grid,
-        scoring=_scoring(metric, positive),
-        cv=StratifiedKFold(_FOLDS, shuffle=True, random_state=spec.seed),
-        refit=False,
-        error_score="raise",
-        **options,
-    ).fit(X[rows], codes[rows])
-
-
-def tune(
-    spec: ModelSpec, X: Any, codes: Array, metric: str, positive: int | None
-) -> dict[str, Any]:
+def tune(task: ComparisonTask, spec: ModelSpec, X: Any, train: Array) -> dict[str, Any]:
     """Return the best parameters, or the middle of the grid if the rows cannot tell."""
-    if (result := search(spec, X, codes, metric, positive)) is not None:
-        return dict(result.best_params_)
-    return {name: values[len(values) // 2] for name, values in spec.grid(X).items()}
+    spec.check_size(X)
+    if not spec.axes:
+        return {}
+    if (search := GridSearch(task, spec, X, train)).can_run:
+        return search.run()
+    return {name: axis.values[len(axis.values) // 2] for name, axis in search.grid.items()}
 
 
 def _approximations(spec: ModelSpec, n_rows: int) -> Iterator[str]:
     family = spec.family
-    if n_rows > (limit := family.tuning_limit(n_rows)) and spec.grid(np.ones((1, 1))):
+    if n_rows > (limit := family.tuning_limit(n_rows)) and spec.axes:
         yield f"tuned on a sample of {limit:,} rows, to save time"
     if n_rows > family.fitting_rows:
         yield f"fitted on a sample of {family.fitting_rows:,} rows, to save time"

@@ -6,10 +6,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from fastclf._core.arrays import Array
+from fastclf._tables.classifier import TableClassifier
 from fastclf._tables.encoders import Encoder, SparseEncoder, TableEncoder
 from fastclf._tables.messages import counted, listing, quote
+from fastclf.workflow._data.column_roles import checksums
 from fastclf.workflow._data.labels import class_counts
 
 Names: TypeAlias = str | int | Sequence[str | int]
@@ -85,6 +88,17 @@ class Dataset:
         if sparse.issparse(self.X):
             return SparseEncoder(scale)
         return TableEncoder(self.numeric, self.categorical, scale, self.exact, self.missing)
+
+    def _make_model(self, encoder: Encoder, classifier: BaseEstimator) -> TableClassifier:
+        """Return an unfitted model that knows the layout of this file."""
+        names = ("columns", "target", "has_header", "grouped", "positive")
+        layout, settled = {name: getattr(self, name) for name in names}, dict(self.settled or {})
+        # The encoder keeps only the frequent categories, and may see only a sample of the rows.
+        settled["categories"] = {
+            name: np.unique(checksums(encoder._fold(name, self.X[name].unique())))
+            for name in self.categorical
+        }
+        return TableClassifier(encoder, classifier, **layout, settled=settled)
 
     def describe(self) -> list[str]:
         """Say what was read."""

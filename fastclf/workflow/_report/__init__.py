@@ -1,4 +1,5 @@
-"""Showing results: as `text` for a terminal, or as an `html_page` with `figures`.
+"""Showing the `contents` of a comparison: as `text`, in `plain_types`, or as a `page`.
 
-The last two need matplotlib, so they are imported only when a page is written.
+A page is made of `html`, with `figures` and, folded away, the `background`. Those need matplotlib,
+so they are imported only when one is written.
 """

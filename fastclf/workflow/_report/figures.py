@@ -1,155 +1,108 @@
-"""The figures of a report."""
+"""The pictures of held-out predictions."""
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 
 from fastclf import plot
-from fastclf._core.arrays import Array
-from fastclf.decomposition import PCA
-from fastclf.discriminant_analysis import LinearDiscriminantAnalysis
-from fastclf.metrics import best_threshold
 from fastclf.workflow._compare.families import BASELINE
-from fastclf.workflow._compare.ranking import ModelScores, Ranking
-from fastclf.workflow._compare.tuning import dense_if_needed, sample_rows, search, tune
+from fastclf.workflow._compare.ranking import pooled_scores
+from fastclf.workflow._compare.scores import metric_name
+from fastclf.workflow._final.diagnostics import confidences
+from fastclf.workflow._final.importance import ColumnImportance
+from fastclf.workflow._report.contents import Ranking
+from fastclf.workflow._report.html import Picture
 
-_MOST_POINTS = 1000  # More would hide each other.
-_MOST_CURVES = 10  # As many as matplotlib has default colours.
-_MOST_PROJECTED = 1000  # Features, whose scatter matrix is quadratic.
-
-
-class ReportFigure(NamedTuple):
-    """`draw` takes ``ax=``."""
-
-    section: str
-    title: str
-    caption: str
-    draw: Callable[..., Any]
+_MOST_CURVES = 6  # More hide each other.
+MOST_DOTS = 20
 
 
-def _pooled(scores: ModelScores, code: int) -> tuple[Array, Array]:
-    """Pool one class's scores as ranks, since the models of two folds may differ in scale."""
-    truth = np.concatenate([codes == code for codes, _ in scores.held_out])
-    ranks = [(rankdata(s[:, code]) - 0.5) / len(s) for _, s in scores.held_out]
-    return truth, np.concatenate(ranks)
+def _intervals(title: str, caption: str, values: dict[str, Any], label: str) -> Picture:
+    def draw(ax: Any) -> None:
+        plot.intervals(values, ax=ax).set_xlabel(label)
+
+    return Picture(title, caption, draw, max(2.0, 0.9 + 0.26 * len(values)))
 
 
-def _draw_models(models: list[ModelScores], code: int, ax: Any) -> None:
-    truth, first = _pooled(models[0], code)
-    plot.roc_curves(truth, {m.name: _pooled(m, code)[1] for m in models}, ax=ax)
-    point = best_threshold(truth, first)
-    ax.plot(point.fpr, point.tpr, "ko", fillstyle="none", label=f"{models[0].name}: fewest errors")
-    ax.legend(loc="lower right", fontsize="small")
+def rivals(result: Ranking) -> Iterator[Picture]:
+    """Show all the models."""
+    models, metric = [m for m in result.models if m.name != BASELINE], metric_name(result.metric)
+    values = {m.name: (getattr(m, result.metric), *m.interval) for m in models if m.interval}
+    caption = "All are tested on the same rows, so two can differ though their intervals overlap."
+    if values:
+        yield _intervals("Scores and their 95% intervals", caption, values, metric)
+    scored, code = [m for m in models if m.held_out], result._final.task.positive
+    if scored and code is not None:
+        curves = {model.name: pooled_scores(model, code)[1] for model in scored}
+        draw = functools.partial(
+            plot.roc_curves, pooled_scores(scored[0], code)[0], curves, log_fpr=True
+        )
+        caption = "The splits are pooled, so an AUC may differ a little from the table's."
+        yield Picture("ROC curves of all the models", caption, draw)
 
 
-def _draw_classes(model: ModelScores, classes: dict[int, Any], ax: Any) -> None:
-    for code, label in classes.items():
-        truth, scores = _pooled(model, code)
-        plot.roc_curves(truth, {label: scores}, ax=ax)
+def of_two_classes(result: Ranking) -> Iterator[Picture]:
+    """Show the best model's probabilities."""
+    final = result._final
+    pair, mark = final.two_sided(final.predictions), final.threshold.value
+    yield Picture(
+        "Precision against recall",
+        "The dotted line is the share of positive rows, which is a guess's precision.",
+        functools.partial(plot.precision_recall_curves, *pair, threshold=mark),
+    )
+    yield Picture(
+        "Recall against false alarms",
+        "The axis is logarithmic, and its left edge stands for no false alarm.",
+        functools.partial(plot.roc_curves, *pair, threshold=mark, log_fpr=True),
+    )
+    yield Picture(
+        "Calibration",
+        "On the dotted line, a probability means what it says. Bars are 95% intervals.",
+        functools.partial(plot.calibration_curve, *pair, pos_label=True),
+    )
 
 
-def _held_out(result: Ranking) -> Iterator[ReportFigure]:
-    best, section = result.best, "On held-out rows"
-    matrix = functools.partial(plot.confusion_matrix, best.confusion_matrix, result.classes)
-    kind = "Held-out predictions, counted" if best.held_out else "The mean of a split"
+def of_many_classes(result: Ranking) -> Iterator[Picture]:
+    """Show the same for the classes that are missed most, each against the rest."""
+    found, (hits, confidence) = result._final.predictions, confidences(result._final)
+    present = np.unique(found.true)
+    recalls = np.bincount(found.true, hits)[present] / np.bincount(found.true)[present]
+    codes = present[np.argsort(recalls, kind="stable")[:_MOST_CURVES]]
+
+    def each_class(curves: Callable[..., Any], ax: Any) -> None:
+        for code in codes:
+            curves(found.true == code, {result.classes[code]: found.probabilities[:, code]}, ax=ax)
+
+    def calibration(ax: Any) -> None:
+        plot.calibration_curve(hits, confidence, pos_label=True, ax=ax)
+        ax.set(xlabel="Probability of the predicted class", ylabel="Share that is right")
+
+    which = (
+        "Each class" if len(codes) == len(present) else f"The {len(codes)} hardest classes, each"
+    )
+    caption = "On the dotted line, a probability means what it says. Bars are 95% intervals."
+    yield Picture("Calibration", caption, calibration)
+    kinds: dict[str, Callable[..., Any]] = {
+        "Precision against recall": plot.precision_recall_curves,
+        "Recall against false alarms": functools.partial(plot.roc_curves, log_fpr=True),
+    }
+    for title, curves in kinds.items():
+        yield Picture(title, f"{which} against the rest.", functools.partial(each_class, curves))
+
+
+def importances(found: list[ColumnImportance], metric: str) -> Picture:
+    """Show the most important columns."""
+    values = {name: (mean, mean - sd, mean + sd) for name, mean, sd in found[:MOST_DOTS]}
+    caption = "A line is one standard deviation to each side, over the splits and shuffles."
+    return _intervals("Permutation importance", caption, values, f"Fall in {metric_name(metric)}")
+
+
+def confusion(result: Ranking) -> Picture:
+    """Show the best model's confusion matrix."""
+    kind = "Held-out predictions, counted" if result.best.held_out else "The mean of a split"
+    kind = "Held-out predictions at the threshold" if result.operating_point else kind
+    draw = functools.partial(plot.confusion_matrix, result._confusion, result.classes)
     caption = f"{kind}. A cell's shade is its share of the true class."
-    yield ReportFigure(section, f"Confusion matrix of {best.name}", caption, matrix)
-    scored = [m for m in result.models if m.held_out and m.auc is not None and m.name != BASELINE]
-    if not scored:
-        return
-    pooled = "The splits are pooled, so an AUC may differ a little from the table's."
-    sizes = scored[0].confusion_matrix.sum(axis=1)
-    if len(result.classes) == 2:
-        code = result.classes.index(result.data.positive)
-        caption = f"For the class {result.data.positive}. {pooled}"
-        yield ReportFigure(
-            section, "ROC curves", caption, functools.partial(_draw_models, scored, code)
-        )
-        return
-    largest = sorted(
-        np.argsort(-sizes, kind="stable")[: min(_MOST_CURVES, np.count_nonzero(sizes))]
-    )
-    draw = functools.partial(_draw_classes, scored[0], {k: result.classes[k] for k in largest})
-    which = "Each class" if len(largest) == len(sizes) else f"Each of {len(largest)} large classes"
-    yield ReportFigure(
-        section, f"ROC curves of {scored[0].name}", f"{which} against the rest. {pooled}", draw
-    )
-
-
-class _DrawnRows:
-    """All the rows encoded, and a sample of them that is small enough to draw."""
-
-    def __init__(self, result: Ranking) -> None:
-        self.result, data = result, result.data
-        self.X = data._make_encoder(result._scale).fit_transform(data.X)
-        _, self.codes, self.positive = data._encode_labels()
-        self.specs = {model.name: result._specs[model.name] for model in result.models}
-        rows = sample_rows(self.codes, _MOST_POINTS, self.specs[BASELINE].seed)
-        self.points, self.point_codes, self.labels = self.X[rows], self.codes[rows], data.y[rows]
-        self.size = f"a sample of {len(rows):,}" if len(rows) < len(data.y) else "all the"
-
-    def tuning(self) -> Iterator[ReportFigure]:
-        metric = self.result.metric
-        for name, spec in self.specs.items():
-            X = dense_if_needed(spec, self.X)
-            if found := search(spec, X, self.codes, metric, self.positive, return_train_score=True):
-                parameter = max(found.param_grid, key=lambda key: len(found.param_grid[key]))
-                results = {
-                    k.replace("_score", f"_{metric}"): v for k, v in found.cv_results_.items()
-                }
-                draw = functools.partial(plot.validation_curve, results, parameter)
-                caption = (
-                    "A wide gap between the lines shows overfitting. This is a search of its "
-                    "own, so its best may differ from the ranking's."
-                )
-                yield ReportFigure("Tuning", f"{name} against {parameter}", caption, draw)
-
-    def _draw_regions(self, ax: Any) -> None:
-        wide = self.points.shape[1] > 2
-        plane = PCA(2).fit_transform(self.points) if wide else self._dense_points()
-        spec = self.specs["svm"]
-        tuned = tune(spec, plane, self.point_codes, "accuracy", None)
-        model = spec.build(self.labels, tuned).fit(plane, self.labels)
-        plot.decision_regions(model, plane, self.labels, resolution=200, ax=ax)
-        names = ["Principal component 1", "Principal component 2"] if wide else ["x1", "x2"]
-        ax.set(xlabel=names[0], ylabel=names[1])
-
-    def _dense_points(self) -> Array:
-        return np.asarray(self.points.toarray() if hasattr(self.points, "toarray") else self.points)
-
-    def _draw_projection(self, ax: Any) -> None:
-        model = LinearDiscriminantAnalysis("eigen", 0.01).fit(
-            X := self._dense_points(), self.labels
-        )
-        plot.projection(model, X, self.labels, ax=ax)
-
-    def _draw_mistakes(self, ax: Any) -> None:
-        model = self.specs["perceptron"].build(self.labels, {}).fit(self.points, self.labels)
-        plot.mistakes_per_pass(model, ax=ax)
-
-    def geometry(self) -> Iterator[ReportFigure]:
-        section, width = "A look at the rows", self.points.shape[1]
-        if width <= _MOST_PROJECTED:
-            caption = f"The directions that best part the classes, for {self.size} rows."
-            yield ReportFigure(section, "Discriminant projection", caption, self._draw_projection)
-        if "svm" in self.specs and 2 <= width <= _MOST_PROJECTED:
-            caption = (
-                f"An SVM fitted anew in this plane, to {self.size} rows. It is not the ranked one."
-            )
-            yield ReportFigure(section, "Decision regions", caption, self._draw_regions)
-        if "perceptron" in self.specs:
-            caption = f"On {self.size} rows. Mistakes reach zero only if a plane parts the classes."
-            if self.positive is None:
-                caption += " Each class has a model, and the sum drops when one of them stops."
-            yield ReportFigure(section, "The perceptron's mistakes", caption, self._draw_mistakes)
-
-
-def report_figures(result: Ranking) -> Iterator[ReportFigure]:
-    """List what there is to draw for this comparison."""
-    sample = _DrawnRows(result)
-    yield from _held_out(result)
-    yield from sample.geometry()
-    yield from sample.tuning()
+    return Picture("Confusion matrix", caption, draw, min(6.0, 3.2 + len(result.classes) / 4))

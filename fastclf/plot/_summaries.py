@@ -1,4 +1,4 @@
-"""Pictures of how well a classifier did: ROC curves and the confusion matrix."""
+"""Pictures of how well a classifier did: the confusion matrix, and scores with their intervals."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,74 +8,9 @@ from matplotlib.axes import Axes
 from sklearn.metrics import ConfusionMatrixDisplay
 
 from fastclf._core.arrays import Array
-from fastclf.metrics import roc_auc_score, roc_curve
-from fastclf.metrics._inputs import positive_rows, read_truth
 from fastclf.plot._style import axes_or_new, plain
 
 _MOST_WRITTEN = 30  # With more classes, no number fits in a cell.
-
-
-def _mark_threshold(ax: Axes, curve: tuple[Array, ...], threshold: float, colour: Any) -> None:
-    fpr, tpr, thresholds = curve
-    point = np.count_nonzero(thresholds[1:] >= threshold)
-    label = f"threshold {threshold:.3g}: TPR {tpr[point]:.1%}, FPR {fpr[point]:.1%}"
-    style = {"color": colour, "markeredgecolor": "black", "zorder": 3}
-    ax.plot(fpr[point], tpr[point], "o", label=label, **style)
-
-
-def _draw_curve(
-    ax: Axes, positive: Array, name: Any, scores: Any, weights: Any, threshold: float | None
-) -> None:
-    area = f"AUC {roc_auc_score(positive, scores, sample_weight=weights):.3f}"
-    curve = roc_curve(positive, scores, sample_weight=weights, drop_intermediate=False)
-    (line,) = ax.plot(*curve[:2], label=area if name is None else f"{plain(name)} ({area})")
-    if threshold is not None:
-        _mark_threshold(ax, curve, threshold, line.get_color())
-
-
-def roc_curves(
-    y_true: Any,
-    y_score: Any,
-    *,
-    threshold: float | Mapping[Any, float] | None = None,
-    pos_label: Any = None,
-    sample_weight: Any = None,
-    ax: Axes | None = None,
-) -> Axes:
-    """Draw the ROC curve of each classifier, with its AUC and its chosen threshold.
-
-    Parameters
-    ----------
-    y_true : array-like of shape (n_samples,)
-        True labels.
-    y_score : array-like of shape (n_samples,), or dict of them by name
-        Scores that are higher for the positive class.
-    threshold : float, or dict of them by name, optional
-        Mark the point of the rule ``y_score >= threshold``, on every curve or on those named.
-    pos_label : label, optional
-        The positive class. By default, the greater of two labels.
-    sample_weight : array-like of shape (n_samples,), optional
-        What each row counts for.
-    ax : Axes, optional
-        Where to draw, perhaps over earlier curves. By default, a new figure.
-
-    Returns
-    -------
-    Axes
-    """
-    positive = positive_rows(read_truth(y_true), pos_label)
-    curves = y_score if isinstance(y_score, Mapping) else {None: y_score}
-    marks = threshold if isinstance(threshold, Mapping) else dict.fromkeys(curves, threshold)
-    if unknown := [name for name in marks if name not in curves]:
-        raise ValueError(f"threshold names {unknown}, which y_score lacks.")
-    ax = axes_or_new(ax)
-    ax.plot([0, 1], [0, 1], ":", color="0.6", linewidth=1)
-    for name, scores in curves.items():
-        _draw_curve(ax, positive, name, scores, sample_weight, marks.get(name))
-    ax.set(xlabel="False positive rate", ylabel="True positive rate", aspect="equal")
-    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-    ax.legend(loc="lower right", fontsize="small")
-    return ax
 
 
 def _cell_text(value: float, normalize: bool) -> str:
@@ -138,4 +73,31 @@ def confusion_matrix(
             tick.set(rotation=45, horizontalalignment="right", rotation_mode="anchor")
     if len(counts) <= _MOST_WRITTEN:
         _write_cells(ax, shares if normalize else counts, shares, normalize)
+    return ax
+
+
+def intervals(values: Mapping[Any, tuple[float, float, float]], *, ax: Axes | None = None) -> Axes:
+    """Draw values with their intervals, one below the other, such as scores or importances.
+
+    Parameters
+    ----------
+    values : dict
+        For each name, from the top: the value, and its lower and upper bound.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    Axes
+    """
+    table = np.array(list(values.values()), np.float64)
+    if table.shape[1:] != (3,):
+        raise ValueError("values must give one name or more a value and its two bounds.")
+    ax, places = axes_or_new(ax), np.arange(len(table))
+    (dots,) = ax.plot(table[:, 0], places, "o")
+    ax.hlines(places, table[:, 1], table[:, 2], dots.get_color())
+    ax.set_yticks(places, [plain(name) for name in values])
+    ax.set_ylim(len(table) - 0.5, -0.5)
+    ax.grid(axis="x", color="0.9")
+    ax.set_axisbelow(True)
     return ax
