@@ -165,12 +165,14 @@ def _predict(
     return read_values(fits, c, values)
 
 
-def _from_rows(space: KernelSpace, ratios: Array) -> tuple[FromRows, View]:
-    sizes = (space.magnitudes(operand, operand.rows).max() for operand in (space.fast, space.exact))
-    errors = (
-        np.full(len(ratios), unit * size)
-        for unit, size in zip((FLOAT32_ERROR, dot_rounding(space.depth)), sizes, strict=True)
-    )
+def _from_rows(space: KernelSpace, table: SplitTable, ratios: Array) -> tuple[FromRows, View]:
+    rough, precise = (space.magnitudes(part, part.rows) for part in (space.fast, space.exact))
+    if table.splits.trains is None:
+        largest = np.full(len(ratios), precise.max())
+    else:  # Scaling can make a held-out row huge, which does not blur the training rows' kernel.
+        starts, rows, _, weights = table.training_sets()
+        largest = np.maximum.reduceat(np.where(weights > 0, precise[rows], 0), starts[:-1])
+    errors = np.full(len(ratios), FLOAT32_ERROR * rough.max()), dot_rounding(space.depth) * largest
     nowhere = np.zeros(len(ratios), np.intp)
     return FromRows(*space.exact, *space.fast), View._make((nowhere, nowhere, ratios, *errors))
 
@@ -213,6 +215,6 @@ def predict_by_restarts(fits: FitGroup[Any], space: KernelSpace) -> Iterator[Hel
                 views = tables.views(np.zeros(len(part), np.intp), own[part])
                 yield _predict(chunk, c, solution, (tables.source, views), columns, 0.5)
             else:
-                rows = _from_rows(whole or _space(model, chunk, own[0]), own[part] / own[0])
+                rows = _from_rows(whole or _space(model, chunk, own[0]), chunk, own[part] / own[0])
                 columns = np.arange(chunk.splits.n_rows)
                 yield _predict(chunk, c, solution, rows, columns, 2 * space.cost(4))
