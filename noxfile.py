@@ -175,7 +175,7 @@ def published(session: nox.Session) -> None:
 def sklearn_tests(session: nox.Session) -> None:
     """Run scikit-learn's tests under the patch. Arguments name other modules, or go to pytest."""
     install(session, "compatibility")
-    env = {"PYTHONPATH": str(Path("compatibility").resolve()), "SCIPY_ARRAY_API": "1"}
+    env = {"PYTHONPATH": str(Path("tests/compatibility").resolve()), "SCIPY_ARRAY_API": "1"}
     named = any(argument.startswith("sklearn") for argument in session.posargs)
     modules = [] if named else [f"sklearn.{module}" for module in SKLEARN_TESTS]
     session.chdir(session.create_tmp())
@@ -195,7 +195,7 @@ def sklearn_gallery(session: nox.Session) -> None:
         session.run(
             "unearth", "--no-binary", "--download", archive.parent, f"scikit-learn=={version}"
         )
-    session.run("python", "compatibility/gallery.py", archive, *session.posargs)
+    session.run("python", "tests/compatibility/gallery.py", archive, *session.posargs)
 
 
 def enter_asv(session: nox.Session) -> None:

@@ -19,8 +19,9 @@ BUILD = """
 
 @pytest.fixture
 def build(package, declarations, run, pytestconfig):
-    for name in ("pyproject.toml", "hatch_build.py", "README.md", "LICENSE", ".gitignore"):
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(pytestconfig.rootpath / name, package.parent)
+    shutil.copytree(pytestconfig.rootpath / ".ci", package.parent / ".ci")
 
     def build(**variables):
         name = run(BUILD.format(folder=str(package.parent)), **variables).splitlines()[-1]
