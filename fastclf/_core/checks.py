@@ -14,13 +14,19 @@ from fastclf._core.columns import all_finite
 _MAX_SPARSE_FEATURES = 2**31 - 1
 
 
-def _is_plain(X: Any, csr: bool) -> bool:
-    """Say whether X is a finite float64 table, which needs none of scikit-learn's slower checks."""
+def _float_type(X: Any, keep_float32: bool) -> type:
+    dense = keep_float32 and type(X) is np.ndarray
+    return np.float32 if dense and X.dtype == np.float32 else np.float64
+
+
+def _is_plain(X: Any, csr: bool, keep_float32: bool) -> bool:
+    """Say whether X is a finite table of floats, which needs none of scikit-learn's slow checks."""
+    dtype = _float_type(X, keep_float32)
     kinds = (np.ndarray, sparse.csr_matrix, sparse.csr_array) if csr else (np.ndarray,)
-    if type(X) not in kinds or X.dtype != np.float64 or X.ndim != 2 or X.size == 0:
+    if type(X) not in kinds or X.dtype != dtype or X.ndim != 2 or X.size == 0:
         return False
     values = X if type(X) is np.ndarray else X.data[None]
-    return bool(values.flags.c_contiguous) and all_finite(frozen(values))
+    return bool(values.flags.c_contiguous) and all_finite(frozen(values, dtype))
 
 
 def _is_plain_column(y: Any) -> bool:
@@ -29,10 +35,10 @@ def _is_plain_column(y: Any) -> bool:
     return y.dtype.kind in "iub" or (y.dtype == np.float64 and bool(np.isfinite(y).all()))
 
 
-def normalise(X: Matrix) -> Matrix:
+def normalise(X: Matrix, keep_float32: bool = False) -> Matrix:
     """Return a read-only C-ordered array, or a valid CSR matrix with sorted, distinct indices."""
     if not sparse.issparse(X):
-        return frozen(X)
+        return frozen(X, _float_type(X, keep_float32))
     if X.shape[1] > _MAX_SPARSE_FEATURES:
         raise ValueError(f"X has {X.shape[1]} features; the limit is {_MAX_SPARSE_FEATURES}.")
     X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)  # The checks below write to it.
@@ -43,19 +49,37 @@ def normalise(X: Matrix) -> Matrix:
     return X
 
 
+def _formats(X: Any, csr: bool, keep_float32: bool) -> dict[str, Any]:
+    """Return the options under which scikit-learn converts rows as compiled code needs them."""
+    dtype = [np.float64, np.float32] if keep_float32 and not sparse.issparse(X) else np.float64
+    return {"accept_sparse": "csr" if csr else False, "dtype": dtype, "order": "C"}
+
+
 def check_training(
-    estimator: Any, X: Any, y: Any, *, csr: bool = True, reset: bool = True, **options: Any
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    csr: bool = True,
+    reset: bool = True,
+    keep_float32: bool = False,
+    **options: Any,
 ) -> tuple[Matrix, Array]:
-    """Check the rows and targets given to `fit`, and record the features on the estimator."""
-    if reset and _is_plain_column(y) and _is_plain(X, csr) and X.shape[0] == len(y) > 1:
+    """Check the rows and targets given to `fit`, and record the features on the estimator.
+
+    The rows become float64, unless they are dense float32 and `keep_float32` is set.
+    """
+    if (
+        reset
+        and _is_plain_column(y)
+        and _is_plain(X, csr, keep_float32)
+        and X.shape[0] == len(y) > 1
+    ):
         vars(estimator).pop("feature_names_in_", None)
         estimator.n_features_in_ = X.shape[1]
-        return normalise(X), y
-    accepted = "csr" if csr else False
-    X, y = validate_data(
-        estimator, X, y, reset=reset, accept_sparse=accepted, dtype=np.float64, order="C", **options
-    )
-    return normalise(X), y
+        return normalise(X, keep_float32), y
+    X, y = validate_data(estimator, X, y, reset=reset, **_formats(X, csr, keep_float32), **options)
+    return normalise(X, keep_float32), y
 
 
 def check_fitted(estimator: Any, attribute: str) -> None:
@@ -65,16 +89,15 @@ def check_fitted(estimator: Any, attribute: str) -> None:
         raise NotFittedError(f"This {name} is not fitted yet. Call 'fit' before using it.")
 
 
-def check_rows(estimator: Any, X: Any, *, csr: bool = True, reset: bool = False) -> Matrix:
+def check_rows(
+    estimator: Any, X: Any, *, csr: bool = True, reset: bool = False, keep_float32: bool = False
+) -> Matrix:
     """Check rows that come without targets, against the features seen in `fit` unless `reset`."""
     unnamed = not reset and "feature_names_in_" not in vars(estimator)
-    if unnamed and _is_plain(X, csr) and X.shape[1] == estimator.n_features_in_:
-        return normalise(X)
-    accepted = "csr" if csr else False
-    X = validate_data(
-        estimator, X, reset=reset, accept_sparse=accepted, dtype=np.float64, order="C"
-    )
-    return normalise(X)
+    if unnamed and _is_plain(X, csr, keep_float32) and X.shape[1] == estimator.n_features_in_:
+        return normalise(X, keep_float32)
+    X = validate_data(estimator, X, reset=reset, **_formats(X, csr, keep_float32))
+    return normalise(X, keep_float32)
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> Array:

@@ -1,5 +1,6 @@
 """What the neighbour estimators share: parameters, the training rows, and their search."""
 
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -13,6 +14,7 @@ from fastclf._core.fitted_state import derived, forget
 from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
 from fastclf._core.threads.limits import limit_threads
 from fastclf.neighbors._search.approximate import ApproximateSearcher, worth_approximating
+from fastclf.neighbors._search.blocks import BlockSearcher, count_kept, join_rows
 from fastclf.neighbors._search.exact import (
     DenseSearcher,
     PrecomputedSearcher,
@@ -28,6 +30,8 @@ from fastclf.neighbors._search.metrics import (
     is_compiled,
     takes_sparse,
 )
+
+_EXACT_SHARE = 32  # A block so many times smaller than the first is quick to search exactly.
 
 
 def _check_distances(X: Matrix) -> None:
@@ -55,10 +59,24 @@ def _exact_searcher(name: Any, params: dict, X: Matrix) -> Searcher:
     return SparseSearcher(metric, X)
 
 
+def can_add_rows(model: Any) -> bool:
+    """Say that a model has `partial_fit`, or raise an error that says why not."""
+    if "precomputed" in (model.metric, vars(model).get("effective_metric_")):
+        raise AttributeError(
+            "partial_fit cannot add rows to precomputed distances, which would need more columns "
+            "too. Call fit with the whole matrix."
+        )
+    return True
+
+
 class NeighborsBase(BaseEstimator):
     """An estimator that searches its training rows."""
 
     recall = 1.0  # For the estimators that do not have this parameter.
+    #: The blocks of rows that `partial_fit` has added after `_fit_X`.
+    _added_X: Sequence[Matrix] = ()
+    #: If `recall` is below 1: for each block, what its approximate search has learnt, or None.
+    _inverted_files: Sequence[dict[str, Any] | None] = ()
     _parameter_constraints: ClassVar[dict] = {
         "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
         "leaf_size": [Interval(Integral, 1, None, closed="left")],
@@ -80,7 +98,7 @@ class NeighborsBase(BaseEstimator):
     def _start_fit(self) -> None:
         """Check the parameters, and forget the previous fit so that a failure leaves none."""
         check_parameters(self)
-        forget(self, "n_samples_fit_")
+        forget(self, "n_samples_fit_", "_added_X", "_inverted_files")
 
     def _store(self, X: Matrix) -> None:
         """Keep checked training rows. An exact index waits until a query needs it."""
@@ -90,17 +108,62 @@ class NeighborsBase(BaseEstimator):
         if self.recall < 1:
             self._seed = int(check_random_state(self.random_state).randint(2**31))
         with limit_threads(self.n_jobs):
-            searcher, self.estimated_recall_ = self._searcher, 1.0
-            if isinstance(searcher, ApproximateSearcher):
-                self.estimated_recall_ = searcher.plan(self.n_neighbors or 1).recall
-        self.n_samples_fit_ = X.shape[0]
+            self._record(self._block_searchers)
+
+    def _record(self, searchers: list[Searcher]) -> None:
+        """Keep what the searchers have learnt, and so mark the model as fitted."""
+        files = [own if isinstance(own, ApproximateSearcher) else None for own in searchers]
+        self.estimated_recall_ = files[0].plan(self.n_neighbors or 1).recall if files[0] else 1.0
+        if any(files):
+            self._inverted_files = [file.state() if file else None for file in files]
+        self.n_samples_fit_ = sum(searcher.n_rows for searcher in searchers)
+
+    def _start_partial_fit(self) -> bool:
+        """Check the parameters, and say whether this is the first call."""
+        first = not self.__sklearn_is_fitted__()
+        if first:
+            self._start_fit()
+        else:
+            check_parameters(self)
+        return first
+
+    def _add_rows(self, X: Matrix) -> None:
+        """Keep a copy of checked rows: a stream may use its buffer again."""
+        if not self.__sklearn_is_fitted__():
+            self._store(join_rows([X], X))
+            return
+        blocks = [self._fit_X, *self._added_X]
+        kept = count_kept(blocks, X.shape[0])
+        blocks[kept:] = [join_rows([*blocks[kept:], X], self._fit_X)]
+        with limit_threads(self.n_jobs):
+            searchers = self._block_searchers
+            searchers[kept:] = [self._block_searcher(blocks[kept], None)]
+            self._fit_X, *self._added_X = blocks
+            self._record(searchers)
+
+    def _all_rows(self) -> Matrix:
+        blocks = [self._fit_X, *self._added_X]
+        return join_rows(blocks, self._fit_X) if self._added_X else self._fit_X
+
+    def _block_searcher(self, X: Matrix, learnt: dict[str, Any] | None) -> Searcher:
+        exact = _exact_searcher(self.effective_metric_, self.effective_metric_params_, X)
+        if self._recall == 1 or not isinstance(exact, DenseSearcher):
+            return exact
+        if not worth_approximating(exact) or _EXACT_SHARE * len(X) < len(self._fit_X):
+            return exact
+        if learnt is not None:
+            return ApproximateSearcher.restore(exact, self._recall, learnt)
+        return ApproximateSearcher.train(exact, self._recall, self._seed, self.n_neighbors or 1)
 
     @derived
-    def _searcher(self) -> Searcher:
-        exact = _exact_searcher(self.effective_metric_, self.effective_metric_params_, self._fit_X)
-        if self._recall < 1 and isinstance(exact, DenseSearcher) and worth_approximating(exact):
-            return ApproximateSearcher(exact, self._recall, self._seed)
-        return exact
+    def _block_searchers(self) -> list[Searcher]:
+        blocks = [self._fit_X, *self._added_X]
+        return [*map(self._block_searcher, blocks, self._inverted_files or [None] * len(blocks))]
+
+    @property
+    def _searcher(self) -> Searcher | BlockSearcher:
+        searchers = self._block_searchers
+        return BlockSearcher(searchers) if self._added_X else searchers[0]
 
     def _searcher_for(self, X: Matrix) -> Searcher:
         """Return an exact search of other checked rows, by this estimator's metric."""
@@ -109,8 +172,8 @@ class NeighborsBase(BaseEstimator):
     def _check_queries(self, X: Any) -> Matrix:
         check_fitted(self, "n_samples_fit_")
         if X is None:
-            return self._fit_X
-        X = check_rows(self, X)
+            return self._all_rows()
+        X = check_rows(self, X, keep_float32=True)
         if self.effective_metric_ == "precomputed":
             _check_distances(X)
         return X

@@ -160,6 +160,6 @@ class KNeighborsClassifier(NeighborsClassifier, KNeighborsShortcuts):
         k = self._check_count(self.n_neighbors, counts.sum(axis=0).min(), Q.shape[0])
         voting = counts == 0 if X is None else np.ones((1, counts.shape[1]), bool)
         rule = make_rule(self, len(self.classes_))
-        rows = SearchableRows(self._fit_X, self._codes[0], self._searcher, self._searcher_for)
+        rows = SearchableRows(self._all_rows(), self._codes[0], self._searcher, self._searcher_for)
         with limit_threads(self.n_jobs):
             return bagged_shares(rows, rule, Bags(counts, k, voting), Q)

@@ -28,7 +28,7 @@ def _fitted(X: Any, n_jobs: int | None, **metric: Any) -> Any:
 
 def _queries(search: Any, include_self: Any, mode: str) -> Matrix | None:
     included = mode == "connectivity" if include_self == "auto" else include_self
-    return search._fit_X if included else None
+    return search._all_rows() if included else None
 
 
 @validate_params(
@@ -134,7 +134,7 @@ class _GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Neigh
             The fitted transformer.
         """
         self._start_fit()
-        self._store(check_rows(self, X, reset=True))
+        self._store(check_rows(self, X, reset=True, keep_float32=True))
         return self
 
 

@@ -126,7 +126,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
             The fitted estimator.
         """
         self._start_fit()
-        self._store(check_rows(self, X, reset=True))
+        self._store(check_rows(self, X, reset=True, keep_float32=True))
         try:
             self._fit_densities()
         except BaseException:

@@ -90,8 +90,8 @@ class RadiusNeighborsClassifier(NeighborsClassifier, RadiusNeighborsMixin):
         self.metric_params = metric_params
         self.n_jobs = n_jobs
 
-    def _keep_targets(self, y: Array) -> None:
-        super()._keep_targets(y)
+    def _keep_labels(self, classes: list[Array], codes: Array) -> None:
+        super()._keep_labels(classes, codes)
         self.outlier_label_: Any = self._outlier_labels()
 
     def _outlier_labels(self) -> list[Any] | None:

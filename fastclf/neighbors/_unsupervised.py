@@ -2,7 +2,10 @@
 
 from typing import Any, ClassVar, Self
 
+from sklearn.utils.metaestimators import available_if
+
 from fastclf._core.checks import check_rows
+from fastclf.neighbors._base import can_add_rows
 from fastclf.neighbors._mixins import KNeighborsMixin, RadiusNeighborsMixin
 
 
@@ -76,5 +79,24 @@ class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin):
             The fitted estimator.
         """
         self._start_fit()
-        self._store(check_rows(self, X, reset=True))
+        self._store(check_rows(self, X, reset=True, keep_float32=True))
+        return self
+
+    @available_if(can_add_rows)
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add rows to search, at a cost that follows their number.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows, which are copied. They are numbered on from `n_samples_fit_`.
+        y : ignored
+            Present for pipelines.
+
+        Returns
+        -------
+        self : NearestNeighbors
+            The estimator, which answers as if `fit` had seen all the rows so far.
+        """
+        self._add_rows(check_rows(self, X, reset=self._start_partial_fit(), keep_float32=True))
         return self

@@ -46,7 +46,7 @@ class Search(Counterpart):
     def deferred_state(self, ours: Any, theirs: Any, float32: bool) -> State:
         from sklearn.neighbors._unsupervised import NearestNeighbors
 
-        rows = as_float32(ours._fit_X) if float32 else ours._fit_X
+        rows = as_float32(ours._all_rows()) if float32 else ours._all_rows()
         names = defaults(NearestNeighbors).keys() & defaults(type(ours)).keys()
         index = NearestNeighbors(**{name: getattr(theirs, name) for name in names}).fit(rows)
         return {name: vars(index)[name] for name in self.deferred}
@@ -57,7 +57,8 @@ class Search(Counterpart):
         super().restore(theirs, ours)
         rows = theirs._fit_X
         rows = rows.tocsr() if sparse.issparse(rows) else np.asarray(rows)
-        rows = normalise(rows.astype(np.float64, copy=False))
+        rows = rows.astype(np.float64, copy=False) if sparse.issparse(rows) else rows
+        rows = normalise(rows, keep_float32=True)
         values = rows.data if sparse.issparse(rows) else rows
         refuse(not np.isfinite(values).all(), "its rows are not all finite")
         ours.n_features_in_ = rows.shape[1]

@@ -49,11 +49,12 @@ def _array(value: Any, kinds: str, sides: tuple[str | None, ...], sizes: Sizes) 
     return np.asarray(value)
 
 
-def floats(*sides: str | None, finite: bool = True) -> Field:
-    """Expect a float64 array. A side of None may have any size."""
+def floats(*sides: str | None, finite: bool = True, dtype: Any = np.float64) -> Field:
+    """Expect an array of floats. A side of None may have any size."""
 
     def check(value: Any, sizes: Sizes) -> Array:
-        array = _array(value, "iuf", sides, sizes).astype(np.float64, copy=False)
+        with np.errstate(over="ignore"):
+            array = _array(value, "iuf", sides, sizes).astype(dtype, copy=False)
         require(not finite or np.isfinite(array).all(), "holds NaN or infinity")
         return array
 

@@ -36,6 +36,15 @@ def _evenly_spaced(X: Array, count: int) -> Array:
     return X[:: max(1, len(X) // count)][:count]
 
 
+def as_panels(rows: Array) -> Array:
+    """Pack a few float32 rows for the tile, and fill the last panel with zeros."""
+    width = VECTOR_BYTES // 4
+    padded = np.pad(rows, [(0, -len(rows) % width), (0, 0)]).reshape(-1, width, rows.shape[1])
+    panels = aligned(padded.size, np.float32)
+    panels[:] = padded.transpose(0, 2, 1).ravel()
+    return panels
+
+
 def _median(X: Array) -> Array:
     return np.asarray(np.sort(X, axis=0)[len(X) // 2])
 
@@ -46,52 +55,59 @@ class Embedding:
     def __init__(self, metric: Metric, X: Array, dtype: Any = np.float32) -> None:
         self.metric, self.dtype, self.depth = metric, np.dtype(dtype), X.shape[1]
         # Medians, because one wild row must not cost all the others their precision.
-        sample = _evenly_spaced(X, min(63, 5 + 16384 // self.depth))
+        sample = frozen(_evenly_spaced(X, min(63, 5 + 16384 // self.depth)))
+        sample = unit_rows(sample) if metric.kind == COSINE else sample
         self._origin = centre = _median(sample)
-        if self._transformed:
-            sample = self._flatten(sample)
-            # A factor's rounding is relative to the origin, so that must stay the centre.
-            centre = _median(sample) if metric.kind == COSINE else np.zeros(self.depth)
+        if len(
+            metric.factor
+        ):  # Its rounding is relative to the origin, which must stay the centre.
+            sample, centre = self._flatten(sample), np.zeros(self.depth)
         with np.errstate(over="ignore"):
             sizes = np.sort(abs(sample - centre).max(axis=1))
         sizes = sizes[sizes > 0]
         exponent = math.frexp(sizes[len(sizes) // 2])[1] if len(sizes) else 0
-        self._centring = Centring(frozen(centre), 2.0 ** -min(max(exponent, -1000), 1000))
-        self._basis: Array | None = None
-
-    @property
-    def _transformed(self) -> bool:
-        return self.metric.kind == COSINE or len(self.metric.factor) > 0
+        scale = 2.0 ** -min(max(exponent, -1000), 1000)
+        self.centring = Centring(frozen(centre), scale, metric.kind == COSINE)
+        self.basis = np.empty((0, self.depth), np.float32)  #: A projection's axes, one in each row.
 
     def _flatten(self, X: Array) -> Array:
-        kind, _, factor = self.metric
-        if kind == COSINE:
-            return frozen(unit_rows(X))
-        if not len(factor):
-            return frozen(X)
-        moved = X - self._origin
+        moved, factor = X - self._origin, self.metric.factor
         return frozen(moved * factor if len(factor) == 1 else moved @ factor.T)
 
     def __call__(self, X: Array) -> EmbeddedRows:
         """Embed rows."""
-        n, d = X.shape
-        embedded = aligned(n * self.depth, self.dtype).reshape(n, self.depth)
-        norms = np.empty(n, self.dtype)
-        step = 1 + _BATCH // d if self._transformed else n
+        X, (n, d), transformed = frozen(X, X.dtype), X.shape, len(self.metric.factor) > 0
+        embedded, norms = np.empty((n, self.depth), self.dtype), np.empty(n, self.dtype)
+        step = 1 + _BATCH // d if transformed else n
         for first in range(0, n, step):
-            rows = self._flatten(X[first : first + step])
+            rows = self._flatten(X[first : first + step]) if transformed else X
             out = embedded[first : first + step], norms[first : first + step]
             tasks = -(-len(rows) // CHUNK)
-            if self._basis is None:
-                move_rows(tasks, rows, self._centring, *out, cost=rows.size)
+            if self.projected:
+                project_rows(tasks, rows, self.centring, self._axes, *out, cost=2.0 * rows.size)
             else:
-                project_rows(tasks, rows, self._centring, self._basis, *out, cost=2.0 * rows.size)
-        return EmbeddedRows(frozen(X), embedded, norms)
+                move_rows(tasks, rows, self.centring, *out, cost=rows.size)
+        return EmbeddedRows(X, embedded, norms)
 
     @property
     def projected(self) -> bool:
         """Whether embedded distances are only lower bounds."""
-        return self._basis is not None
+        return len(self.basis) > 0
+
+    @property
+    def only_moves(self) -> bool:
+        """Whether `centring` is all that there is to it."""
+        return not (self.projected or len(self.metric.factor))
+
+    def for_packing(self, X: Array) -> EmbeddedRows:
+        """Embed rows, unless `pack_panels` can do so on the way."""
+        if not self.only_moves:
+            return self(X)
+        return EmbeddedRows(X, np.empty((0, self.depth), self.dtype), np.empty(0, self.dtype))
+
+    def use_basis(self, basis: Array) -> None:
+        """Project on these axes, of which the last is zero and stands for the remainder."""
+        self.basis, self._axes, self.depth = basis, as_panels(basis), len(basis)
 
     @serial_blas()
     def project(self, X: Array, depth: int) -> float:
@@ -103,12 +119,9 @@ class Embedding:
         sample = self(_evenly_spaced(X, 2 * _BASIS_SAMPLE)[::2]).embedded
         unseen = _evenly_spaced(X, 2 * _BASIS_SAMPLE)[1::4]
         true = _squared_distances(self(unseen))
-        basis = np.zeros((X.shape[1], depth), np.float32)
-        axes = _principal_axes(sample, depth - 1)
-        basis[:, : axes.shape[1]] = axes * math.sqrt(1 - _LEFT_OVER)
-        panels = basis.reshape(len(basis), -1, VECTOR_BYTES // 4).transpose(1, 0, 2)
-        self._basis, self.depth = aligned(basis.size, np.float32), depth
-        self._basis.reshape(panels.shape)[:] = panels
+        basis, axes = np.zeros((depth, X.shape[1]), np.float32), _principal_axes(sample, depth - 1)
+        basis[: axes.shape[1]] = axes.T * math.sqrt(1 - _LEFT_OVER)
+        self.use_basis(basis)
         nearest = true.min(axis=1, keepdims=True)
         return float(np.mean(_squared_distances(self(unseen)) < nearest))
 
@@ -146,7 +159,7 @@ class Embedding:
         shrink = 1 - summing if single and self.depth >= _EXPANSION_DEPTH else 0.0
         floor = 1e-30 if single else 1e-280
         slack, tight = 2 * error * stretch, kind <= SQEUCLIDEAN and not self.projected
-        return Screen(self._centring.scale, slack, growth, floor, shrink, patience, tight)
+        return Screen(self.centring.scale, slack, growth, floor, shrink, patience, tight)
 
 
 def _squared_distances(points: EmbeddedRows) -> Array:

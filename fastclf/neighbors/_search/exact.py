@@ -20,7 +20,6 @@ from fastclf.neighbors._search.loops.distance import (
     HAMMING,
     MANHATTAN,
     MINKOWSKI,
-    SQEUCLIDEAN,
     Metric,
 )
 from fastclf.neighbors._search.loops.heap import (
@@ -99,6 +98,9 @@ class Searcher(abc.ABC):
 def dense_batches(Q: Matrix, heaps: Heaps, row_size: int) -> Iterator[tuple[Array, Heaps]]:
     """Yield dense batches of queries, each with its own part of the heaps."""
     step = 1 + _BATCH // row_size
+    if Q.shape[0] <= step and type(Q) is np.ndarray:
+        yield frozen(Q), heaps
+        return
     for first in range(0, Q.shape[0], step):
         rows, starts = Q[first : first + step], heaps.starts[first : first + step + 1]
         own = slice(starts[0], starts[-1])
@@ -124,14 +126,14 @@ def search_again(
 
 
 class DenseSearcher(Searcher):
-    """Searches dense rows, through indexes that are built when they are first worth their cost.
+    """Searches float32 or float64 rows, through indexes that are built once they repay their cost.
 
     A query that raises too many false alarms moves on to a sharper screen: from the projection to
     all the features in float32, and from there to float64.
     """
 
     def __init__(self, metric: Metric, X: Array) -> None:
-        self.metric, self.X = metric, frozen(X)
+        self.metric, self.X = metric, frozen(X, X.dtype)
         self.n_rows, self._served = len(X), 0
 
     def _index(self, embedding: Embedding, patience: int) -> KdIndex:
@@ -159,11 +161,11 @@ class DenseSearcher(Searcher):
     def _index_pays(self, n_queries: int) -> bool:
         """Say whether all the queries so far would repay building an index, and these using it."""
         # `cost` is one direct query, in features compared: d for each row, and 16 for its heap.
-        # Only plain Euclidean distances have a fast loop. Others get no free queries, and a
+        # Only Euclidean and cosine distances have a fast loop. Others get no free queries, and a
         # feature counts 4 times, 100 times with a power, and once more for each row of `factor`.
         # Calling an index that is already built costs about a sixteenth of the set-up.
         (n, d), (kind, _, factor) = self.X.shape, self.metric
-        if kind <= SQEUCLIDEAN and not len(factor):
+        if kind <= COSINE and not len(factor):
             free, cost = _FREE_QUERIES, n * (d + 16)
         else:
             free, cost = 0, n * (d * (max(len(factor), 1) + (100 if kind == MINKOWSKI else 4)) + 16)
@@ -251,7 +253,7 @@ class ScipySearcher(Searcher):
     """Searches by a function of the user's, or by a metric that only SciPy has."""
 
     def __init__(self, metric: Any, params: dict, X: Array) -> None:
-        self._metric, self._params, self._X, self.n_rows = metric, params, X, len(X)
+        self._metric, self._params, self._X, self.n_rows = metric, params, frozen(X), len(X)
 
     def fill(self, Q: Matrix, heaps: Heaps) -> None:
         from scipy.spatial.distance import cdist  # Few need it, and it is slow to import.

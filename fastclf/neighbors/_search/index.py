@@ -28,7 +28,9 @@ from fastclf.neighbors._search.loops.traversal import (
 _LONGEST_TASK = 5e8  # Nanoseconds, if no box prunes anything.
 
 
-def pack_cells(points: EmbeddedRows, order: Array, edges: Array) -> tuple[Panels, Array]:
+def pack_cells(
+    embedding: Embedding, points: EmbeddedRows, order: Array, edges: Array
+) -> tuple[Panels, Array]:
     """Pack each range of `order` into whole panels. Also return the ranges' edges, in slots."""
     dtype, depth = points.embedded.dtype, points.embedded.shape[1]
     width = VECTOR_BYTES // dtype.itemsize
@@ -40,13 +42,13 @@ def pack_cells(points: EmbeddedRows, order: Array, edges: Array) -> tuple[Panels
     n = int(slots[-1])
     values, norms, twins = aligned(n * depth, dtype), aligned(n, dtype), aligned(n, dtype)
     panels = Panels(points.X, values, norms, np.empty(n, np.int64), twins)
-    pack_panels(-(-len(spans) // 8), points, order, spans, panels, cost=n * (depth + 5.0))
+    tasks, cost = -(-len(spans) // 8), n * (depth + 5.0)
+    pack_panels(tasks, points, embedding.centring, order, spans, panels, cost=cost)
     return panels, slots
 
 
-def _partition(embedded: Array, leaf_size: int) -> tuple[Array, Array, Array, Array]:
+def _partition(embedded: Array, n: int, leaf_size: int) -> tuple[Array, Array, Array, Array]:
     """Split the rows level by level. Return their order, and the nodes with their children."""
-    n = len(embedded)
     order, spare = np.arange(n), np.empty(n, np.int64)
     level, total = np.array([[0, n, 0, 0]]), 1
     levels: list[tuple[Array, Array, Array]] = []
@@ -64,12 +66,15 @@ def _partition(embedded: Array, leaf_size: int) -> tuple[Array, Array, Array, Ar
     return order, nodes, left, cuts
 
 
-def build_tree(points: EmbeddedRows, leaf_size: int) -> tuple[Panels, KdTree]:
+def _build_tree(embedding: Embedding, X: Array, leaf_size: int) -> tuple[Panels, KdTree]:
     """Pack rows in the order of a k-d partition, and put a box round each of its nodes."""
-    n, depth = points.embedded.shape
-    order, nodes, left, cuts = _partition(points.embedded, leaf_size)
+    n, depth = len(X), embedding.depth
+    points = embedding(X) if n > leaf_size else embedding.for_packing(X)
+    order, nodes, left, cuts = _partition(points.embedded, n, leaf_size)
+    if embedding.only_moves and points.embedded.nbytes >= X.nbytes:
+        points = embedding.for_packing(X)  # Beside the panels, they would double the memory.
     edges = np.append(np.sort(nodes[left == 0, 0]), n)
-    panels, slots = pack_cells(points, order, edges)
+    panels, slots = pack_cells(embedding, points, order, edges)
     starts, stops = (slots[np.searchsorted(edges, nodes[:, side])] for side in (0, 1))
     boxes = np.zeros((len(nodes), 2, depth), points.embedded.dtype)
     tree = KdTree(left, nodes[:, 3].copy(), cuts, nodes[:, 1] - nodes[:, 0], starts, stops, boxes)
@@ -99,11 +104,13 @@ def scan_cost(search: ScanState, n_rows: float) -> float:
 
 def query_block_size(n_queries: int, most: int, cost: float) -> int:
     """Return whole tiles of queries for a task: few enough to share out, and to end soon."""
+    if n_queries <= HEIGHT:  # Asking for the threads would be a good part of one query's time.
+        return HEIGHT
     tasks = 2 * max(2, thread_count()) + int(cost / _LONGEST_TASK)
     return min(most, HEIGHT * -(-n_queries // (tasks * HEIGHT)))
 
 
-def search_tree(search: ScanState, tree: KdTree) -> None:
+def _search_tree(search: ScanState, tree: KdTree) -> None:
     """Fill the heaps of a search."""
     n_queries = len(search.alarms)
     homes = find_homes(tree, search.queries.embedded, search.heaps.wanted())
@@ -117,7 +124,7 @@ class KdIndex:
 
     def __init__(self, embedding: Embedding, X: Array, leaf_size: int, patience: int) -> None:
         self._embedding, self._screen = embedding, embedding.screen(patience)
-        self._panels, self._tree = build_tree(embedding(X), leaf_size)
+        self._panels, self._tree = _build_tree(embedding, X, leaf_size)
 
     def fill(self, Q: Array, heaps: Heaps, shortlist: bool = False) -> Array:
         """Search, and return the queries that were abandoned because the screen was too coarse.
@@ -129,5 +136,5 @@ class KdIndex:
         if shortlist:
             screen = screen._replace(ranked=heaps.wanted(), patience=0)
         search = ScanState(embedding.metric, screen, self._panels, embedding(Q), heaps, alarms)
-        search_tree(search, self._tree)
+        _search_tree(search, self._tree)
         return search.abandoned()

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf.neighbors._cv.splits import MakeSearcher, table_width
+from fastclf.neighbors._search.blocks import BlockSearcher
 from fastclf.neighbors._search.exact import Searcher
 from fastclf.neighbors._vote.loops import CHUNK, Bags, VoteRule, vote_bags
 from fastclf.neighbors._vote.predict import count_votes
@@ -18,7 +19,7 @@ class SearchableRows(NamedTuple):
 
     X: Matrix
     codes: Array
-    searcher: Searcher
+    searcher: Searcher | BlockSearcher
     make_searcher: MakeSearcher
 
 

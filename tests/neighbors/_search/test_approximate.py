@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fastclf import io
 from fastclf.neighbors import NearestNeighbors
+from fastclf.neighbors._search.calibration import Calibration
+from fastclf.neighbors._search.inverted_file import InvertedFile
 from tests.neighbors import naive
 
 
@@ -35,6 +38,65 @@ def test_recall_on_unseen_queries(d, metric, k, recall):
     assert_array_equal(model.kneighbors(X)[1][:, 0], np.arange(len(X)))
     assert model.estimated_recall_ == pytest.approx(measured, abs=0.03)
     assert naive.recall(model.kneighbors(Q, 3 * k)[1], true) >= recall - 0.01
+
+
+@pytest.fixture(scope="module", params=[20, 140], ids=["whole", "projected"])
+def served(request):
+    X, Q = (part.astype(np.float32) for part in rows(request.param))
+    model = NearestNeighbors(n_neighbors=10, metric="cosine", recall=0.9, random_state=0).fit(X)
+    assert len(model._inverted_files[0]["basis"]) == (32 if request.param > 128 else 0)
+    return model, Q, NearestNeighbors(metric="cosine").fit(X).kneighbors(Q, 150)[1]
+
+
+def test_neither_loading_nor_a_new_k_calibrates_again(served, monkeypatch, tmp_path):
+    model, Q, true = served
+    monkeypatch.delattr(Calibration, "plans")
+    monkeypatch.delattr(InvertedFile, "train")
+    io.save(model, tmp_path / "model")
+    twins = io.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))
+    for k in (1, 3, 10, 25, 100):
+        found = model.kneighbors(Q, k)
+        assert 0.89 <= naive.recall(found[1], true[:, :k]) < 1
+        for twin in twins:
+            assert_array_equal(twin.kneighbors(Q[:99], k), [part[:99] for part in found])
+
+
+def test_an_unusual_k_is_calibrated_when_it_is_asked_for(served):
+    model, Q, true = served
+    assert 0.89 <= naive.recall(model.kneighbors(Q, 150)[1], true) < 1
+
+
+def test_a_model_that_was_saved_without_its_cells_finds_them_again(served):
+    model, Q, _ = served
+    earlier = pickle.loads(pickle.dumps(model))
+    del earlier._inverted_files
+    assert_array_equal(earlier.kneighbors(Q), model.kneighbors(Q))
+
+
+@pytest.mark.parametrize(
+    ("part", "change"),
+    [
+        ("origin", lambda origin: origin[1:]),
+        ("scale", lambda _: 0.0),
+        ("basis", lambda basis: np.ones((33, basis.shape[1]))),
+        ("basis", lambda basis: np.full((32, basis.shape[1]), 1e30)),
+        ("centres", lambda centres: centres * 1e20),
+        ("centres", lambda centres: centres[:, 1:]),
+        ("centres", lambda centres: centres[1:]),
+        ("cell_of", lambda cells: cells[1:]),
+        ("unseen", lambda unseen: unseen + 6000),
+        ("unseen", lambda unseen: unseen[:0]),
+        ("plans", lambda plans: plans * [1, 1000, 1]),
+        ("plans", lambda plans: plans * [1, 1, 0]),
+        ("plans", lambda plans: plans * [1, 1, 10**6]),
+        ("recalls", lambda recalls: recalls[1:]),
+    ],
+)
+def test_damaged_cells_are_refused(served, part, change, tmp_path):
+    model = pickle.loads(pickle.dumps(served[0]))
+    model._inverted_files[0][part] = change(model._inverted_files[0][part])
+    with pytest.raises(ValueError, match="the cells"):
+        io.save(model, tmp_path / "model")  # It makes the checks that `load` would.
 
 
 def test_distances_are_true_and_sorted():

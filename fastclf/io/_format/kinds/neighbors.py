@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fastclf._core.checks import normalise
 from fastclf.io._format import fields
@@ -10,11 +11,57 @@ from fastclf.io._format.container import require
 from fastclf.io._format.fields import Sizes
 from fastclf.io._format.kind import Kind
 
-_SEARCH = {
+_LARGEST_CENTRE = 1e15  # Far beyond any embedded row, and no square of it overflows float32.
+
+
+def _rows(value: Any, sizes: Sizes) -> Any:
+    if type(value) is np.ndarray and value.dtype == np.float32:
+        value = fields.floats(None, "features", dtype=np.float32)(value, sizes)
+    else:
+        value = fields.table(None, "features")(value, sizes)
+    require(value.shape[0] > 0, "has no training rows")
+    return normalise(value, keep_float32=True)
+
+
+_INVERTED_FILE = {
+    "origin": fields.floats("features"),
+    "scale": fields.number(least=2.0**-1000),
+    "basis": fields.floats("axes", "features", dtype=np.float32),
+    "centres": fields.floats("cells", "coordinates", dtype=np.float32),
+    "cell_of": fields.integers("rows", below="cells", dtype=np.int32),
+    "unseen": fields.integers(None, below="rows"),
+    "plans": fields.integers("plans", "sizes"),
+    "recalls": fields.floats("plans"),
+}
+
+
+def _inverted_file(value: dict[str, Any], X: Any) -> dict[str, Any]:
+    """Check what an approximate search has learnt about a block of rows."""
+    require(value.keys() == _INVERTED_FILE.keys(), "an inverted file has the wrong parts")
+    sizes = {"rows": X.shape[0], "features": X.shape[1], "sizes": 3}
+    file = {}
+    for name, field in _INVERTED_FILE.items():
+        try:
+            file[name] = field(value[name], sizes)
+        except ValueError as error:
+            raise ValueError(f"the {name} of the cells {error}") from None
+    axes, (counts, cells, listed) = sizes["axes"], file["plans"].T
+    whole = axes in (0, 32, 64, 128) and sizes["coordinates"] == (axes or sizes["features"])
+    require(whole and sizes["cells"] <= sizes["rows"], "the cells do not fit the rows")
+    bounded = abs(file["centres"]).max() <= _LARGEST_CENTRE and (abs(file["basis"]) <= 1).all()
+    require(bounded and len(file["unseen"]), "the cells are out of range")
+    possible = (cells <= sizes["cells"]) & (counts <= listed) & (listed <= sizes["rows"])
+    require(((cells == 0) | possible).all(), "a search is planned beyond the cells or the rows")
+    return file
+
+
+_SEARCH: dict[str, fields.Field] = {
     **fields.FEATURES,
-    "_fit_X": fields.table("rows", "features"),
+    "_fit_X": _rows,
+    "_added_X": fields.optional(fields.each(_rows)),
     "_recall": fields.number(least=0),
     "_seed": fields.count(),
+    "_inverted_files": fields.optional(fields.each(fields.or_none(fields.instance(dict)))),
     "estimated_recall_": fields.number(least=0),
 }
 _CLASSIFIER = {
@@ -36,10 +83,22 @@ def _targets(value: Any, sizes: Sizes) -> Any:
 _REGRESSOR = {**_SEARCH, "_y": _targets}
 
 
+def _finish_blocks(model: Any, sizes: Sizes) -> None:
+    blocks, files = [model._fit_X, *model._added_X], model._inverted_files
+    n_rows = sum(block.shape[0] for block in blocks)
+    require(sizes.setdefault("rows", n_rows) == n_rows, f"{sizes['rows']} rows are not {n_rows}")
+    require(len({*map(sparse.issparse, blocks)}) == 1, "only some of the rows are sparse")
+    require(len(blocks) == 1 or model.metric != "precomputed", "precomputed distances are in parts")
+    require(len(files) in (0, len(blocks)), "the inverted files do not fit the blocks of rows")
+    if files:
+        pairs = zip(files, blocks, strict=True)
+        model._inverted_files = [None if f is None else _inverted_file(f, X) for f, X in pairs]
+
+
 def _finish(model: Any, sizes: Sizes) -> None:
     from fastclf.neighbors._search.metrics import compile_metric, effective_metric, is_compiled
 
-    require(sizes["rows"] > 0, "there are no training rows")
+    _finish_blocks(model, sizes)
     require(0 < model._recall <= 1, "the recall is out of range")
     name, parameters = effective_metric(model.metric, model.p, model.metric_params)
     if is_compiled(name, parameters):
@@ -47,7 +106,7 @@ def _finish(model: Any, sizes: Sizes) -> None:
     if name == "precomputed":
         require(sizes["rows"] == sizes["features"], "the precomputed distances are not square")
     model.effective_metric_, model.effective_metric_params_ = name, parameters
-    model._fit_X, model.n_samples_fit_ = normalise(model._fit_X), sizes["rows"]
+    model.n_samples_fit_ = sizes["rows"]
 
 
 def _finish_classifier(model: Any, sizes: Sizes) -> None:

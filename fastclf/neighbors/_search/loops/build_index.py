@@ -9,7 +9,8 @@ from fastclf._core import simd
 from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline, jit
 from fastclf._core.threads.parallel import parallel
-from fastclf._pairwise.tile import HEIGHT, dot_tile, pack
+from fastclf._pairwise.tile import HEIGHT, dot_tile, pack, row_starts, six
+from fastclf.neighbors._search.loops.distance import HUGE, TINY
 
 CHUNK = 40 * HEIGHT
 #: Projections add up this many features at a time, which keeps their rounding error small.
@@ -23,18 +24,38 @@ class Centring(NamedTuple):
 
     centre: Array
     scale: float
+    unit_rows: bool  #: Whether each row is first brought to length 1.
+
+
+@inline
+def _to_unit(X: Array, row: int, like: Array) -> tuple[float, float]:
+    """Return two factors that give a row of any magnitude length 1. Their product may overflow."""
+    d, first = X.shape[1], 1.0
+    while True:
+        squares = simd.full(like, 0.0)
+        for f in range(0, d, simd.width(like)):
+            values = simd.load_like(like, X, row * d + f, d - f) * first
+            squares = simd.fma(values, values, squares)
+        total = simd.total(squares)
+        if first != 1 or TINY < total < HUGE:
+            return first, 1 / math.sqrt(total) if total > 0 else 0.0
+        first = 2.0**600 if total <= TINY else 2.0**-600
 
 
 @inline
 def _move(X: Array, row: int, centring: Centring, out: Array, at: int) -> float:
     """Write one row centred and scaled, and return its squared norm."""
-    d, squares = X.shape[1], simd.full(X, 0.0)
-    for f in range(0, d, simd.width(X)):
-        moved = (
-            simd.load(X, row * d + f, d - f) - simd.load(centring.centre, f, d - f)
-        ) * centring.scale
+    (centre, scale, unit_rows), d = centring, X.shape[1]
+    first, second = _to_unit(X, row, centre) if unit_rows else (1.0, 1.0)
+    squares, width = simd.full(centre, 0.0), simd.width(centre)
+    for f in range(0, d, width):
+        values = simd.load_like(centre, X, row * d + f, d - f) * first * second
+        moved = (values - simd.load(centre, f, d - f)) * scale
         moved = simd.maximum(simd.minimum(moved, _CLAMP), -_CLAMP)
-        simd.store(out, at + f, moved, d - f)
+        if f + width <= d:  # Some processors are slow to store part of a vector.
+            simd.store(out, at + f, moved)
+        else:
+            simd.store(out, at + f, moved, d - f)
         squares = simd.fma(moved, moved, squares)
     return simd.total(squares)
 
@@ -47,12 +68,12 @@ def move_rows(task: int, X: Array, centring: Centring, out: Array, norms: Array)
 
 
 @inline
-def _project_six(moved: Array, d: int, basis: Array, m: int, sums: Array) -> None:
-    width = simd.width(basis)
+def _project_six(moved: Array, count: int, d: int, basis: Array, m: int, sums: Array) -> None:
+    width, (r0, r1, r2, r3, r4, r5) = simd.width(basis), row_starts(six(0, count), d)
     for axis in range(0, m, width):
         s0 = s1 = s2 = s3 = s4 = s5 = simd.full(basis, 0.0)
         for f in range(0, d, BLOCK):
-            starts = (f, f + d, f + 2 * d, f + 3 * d, f + 4 * d, f + 5 * d)
+            starts = (r0 + f, r1 + f, r2 + f, r3 + f, r4 + f, r5 + f)
             t = dot_tile(moved, starts, min(BLOCK, d - f), basis, axis * d + f * width)
             s0, s1, s2, s3, s4, s5 = (
                 s0 + t[0],
@@ -78,11 +99,11 @@ def project_rows(
     (n, d), m = X.shape, out.shape[1]
     moved, sums = simd.scratch(HEIGHT * d, out), simd.scratch(HEIGHT * m, out)
     for first in range(task * CHUNK, min(n, (task + 1) * CHUNK), HEIGHT):
-        for r in range(HEIGHT):
-            row = min(first + r, n - 1)
-            norms[row] = _move(X, row, centring, moved, r * d)
-        _project_six(moved, d, basis, m, sums)
-        for r in range(min(HEIGHT, n - first)):
+        count = min(HEIGHT, n - first)
+        for r in range(count):
+            norms[first + r] = _move(X, first + r, centring, moved, r * d)
+        _project_six(moved, count, d, basis, m, sums)
+        for r in range(count):
             squares = simd.widen(simd.full(out, 0.0))
             for axis in range(0, m, simd.width(out)):
                 coordinates = simd.load(sums, r * m + axis)
@@ -154,17 +175,27 @@ def _mark_twins(X: Array, rows: Array, norms: Array, twins: Array, slot: int, co
 
 
 @parallel
-def pack_panels(task: int, points: tuple, order: Array, spans: Array, panels: tuple) -> None:
-    """Fill 8 panels. A line of `spans` is a panel's range of `order`; padding repeats its end."""
+def pack_panels(
+    task: int, points: tuple, centring: Centring, order: Array, spans: Array, panels: tuple
+) -> None:
+    """Fill 8 panels. A line of `spans` is a panel's range of `order`; padding repeats its end.
+
+    Points that have no embedded rows are moved here, so that no second copy of them all is held.
+    """
     (X, embedded, squares), (_, values, norms, rows, twins) = points, panels
     depth, width = embedded.shape[1], simd.width(embedded)
     square, starts = simd.scratch(simd.padded(depth) * width, values), np.empty(width, np.int64)
+    source = embedded if len(embedded) else np.empty((width, depth), embedded.dtype)
     for panel in range(8 * task, min(len(spans), 8 * task + 8)):
         slot, start, stop = panel * width, spans[panel, 0], spans[panel, 1]
         for lane in range(width):
-            row = order[min(start + lane, stop - 1)]
-            rows[slot + lane], norms[slot + lane], starts[lane] = row, squares[row], row * depth
-        pack(embedded, starts, depth, square, 0)
+            row = rows[slot + lane] = order[min(start + lane, stop - 1)]
+            if len(embedded):
+                norms[slot + lane], starts[lane] = squares[row], row * depth
+            else:
+                norms[slot + lane] = _move(X, row, centring, source, lane * depth)
+                starts[lane] = lane * depth
+        pack(source, starts, depth, square, 0)
         for at in range(0, depth * width, width):
             simd.store(values, slot * depth + at, simd.load(square, at))
         _mark_twins(X, rows, norms, twins, slot, stop - start)

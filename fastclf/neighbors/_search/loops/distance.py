@@ -30,7 +30,7 @@ class Metric(NamedTuple):
 
 
 class RowPair(NamedTuple):
-    """Two rows, by their flat offsets in two arrays."""
+    """Two rows, by their flat offsets in two arrays. The first is float64."""
 
     a: Array
     i: int
@@ -126,10 +126,23 @@ def _surely_beyond(pair: RowPair, square: float) -> bool:
 
 
 @inline
+def _cosine_surely_beyond(pair: RowPair, bound: float) -> bool:
+    a, i, b, j, length = pair
+    ab = aa = bb = simd.full(a, 0.0)
+    for f in range(0, length, simd.width(a)):
+        x, z = simd.load(a, i + f, length - f), simd.load_like(a, b, j + f, length - f)
+        ab, aa, bb = simd.fma(x, z, ab), simd.fma(x, x, aa), simd.fma(z, z, bb)
+    ours, theirs = simd.total(aa), simd.total(bb)
+    in_range = min(ours, theirs) > TINY and max(ours, theirs) < HUGE
+    return bool(in_range and 1 - simd.total(ab) / math.sqrt(ours * theirs) > bound + 1e-8)
+
+
+@inline
 def distance(metric: Metric, pair: RowPair, bound: float) -> float:
     """Return the distance of two rows. If it is clearly above `bound`, the result may be inf."""
     if metric.kind == COSINE:
-        return _cosine(pair)
+        beyond = pair.length >= _LONG and bound < 2 and _cosine_surely_beyond(pair, bound)
+        return math.inf if beyond else _cosine(pair)
     if metric.kind <= SQEUCLIDEAN and len(metric.factor) == 0:
         squared = metric.kind == SQEUCLIDEAN
         if pair.length >= _LONG and _surely_beyond(pair, bound if squared else bound * bound):

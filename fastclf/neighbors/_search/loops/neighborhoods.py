@@ -1,6 +1,6 @@
 """From the lists and heaps of a search to its results: sorting, joining, and leaving a row out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -149,13 +149,17 @@ def range_edges(counts: Array, size: int) -> Array:
     return np.unique(starts.searchsorted(np.append(np.arange(0, starts[-1], size), starts[-1])))
 
 
+def _with_room(counts: Array) -> Neighborhoods:
+    starts = starts_of(counts)
+    return Neighborhoods(np.empty(starts[-1]), np.empty(starts[-1], np.int64), starts)
+
+
 def join_lists(lists: Heaps, queries: Array, longer: Heaps, sort: bool) -> Neighborhoods:
     """Collect some queries' lists. Those that were full have their replacements in `longer`."""
     counts = lists.counts[queries]
     full = counts >= lists.starts[queries + 1] - lists.starts[queries]
     counts[full] = longer.counts
-    starts = starts_of(counts)
-    out = Neighborhoods(np.empty(starts[-1]), np.empty(starts[-1], np.int64), starts)
+    out = _with_room(counts)
     sources = [(lists, lists.starts[queries[~full]], ~full), (longer, longer.starts[:-1], full)]
     for heaps, heads, chosen in sources:
         edges, cost = range_edges(counts[chosen], _TASK), 10.0 * counts[chosen].sum()
@@ -169,6 +173,22 @@ def concatenate(parts: Iterable[Neighborhoods]) -> Neighborhoods:
     distances, rows, starts = zip(*parts, strict=True)
     sizes = np.concatenate([np.diff(own) for own in starts])
     return Neighborhoods(np.concatenate(distances), np.concatenate(rows), starts_of(sizes))
+
+
+def merge(parts: Sequence[Neighborhoods], sort: bool) -> Neighborhoods:
+    """Join the neighbourhoods that the same queries have among different rows."""
+    sizes = [np.diff(part.starts) for part in parts]
+    counts = np.sum(sizes, axis=0)
+    joined, heads = _with_room(counts), starts_of(counts)[:-1]
+    for part, size in zip(parts, sizes, strict=True):
+        places = np.repeat(heads - part.starts[:-1], size) + np.arange(len(part.rows))
+        joined.distances[places], joined.rows[places] = part.distances, part.rows
+        heads += size
+    if not sort:
+        return joined
+    out, edges, queries = _with_room(counts), range_edges(counts, _TASK), np.arange(len(counts))
+    _move_lists(len(edges) - 1, joined, queries, edges, out, True, cost=10.0 * len(out.rows))
+    return out
 
 
 @jit
