@@ -37,23 +37,14 @@ def frame(rng):
     )
 
 
-@pytest.fixture
-def write(tmp_path):
-    def run(frame, name="t.csv"):
-        frame.to_csv(tmp_path / name, index=False)
-        return tmp_path / name
-
-    return run
-
-
 def reference(classifier):
     numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
     encoder = make_column_transformer((numbers, ["a", "b"]), (OneHotEncoder(), ["kind"]))
     return make_pipeline(encoder, classifier)
 
 
-def test_figures_equal_those_of_a_scikit_learn_pipeline(frame, write):
-    best = compare(write(frame), models="svm", params={"C": 2, "gamma": 0.2, "tol": 1e-8}).best
+def test_figures_equal_those_of_a_scikit_learn_pipeline(frame, save_frame):
+    best = compare(save_frame(frame), models="svm", params={"C": 2, "gamma": 0.2, "tol": 1e-8}).best
     folds, model = StratifiedKFold(5, shuffle=True, random_state=0), SVC(C=2, gamma=0.2, tol=1e-8)
     options = {"cv": folds, "scoring": ["accuracy", "roc_auc"], "return_train_score": True}
     scores = cross_validate(reference(model), frame, frame.y, **options)
@@ -65,16 +56,16 @@ def test_figures_equal_those_of_a_scikit_learn_pipeline(frame, write):
     assert best.balanced_accuracy == pytest.approx(balanced_accuracy_score(frame.y, predicted))
 
 
-def test_a_test_file_is_scored_in_any_column_order(frame, write):
+def test_a_test_file_is_scored_in_any_column_order(frame, save_frame):
     train, test = frame[:80], frame[80:]
-    path = write(test[["y", "kind", "b", "a"]], "test.csv")
-    best = compare(write(train), test=path, models="knn", params={"n_neighbors": 5}).best
+    path = save_frame(test[["y", "kind", "b", "a"]], "test.csv")
+    best = compare(save_frame(train), test=path, models="knn", params={"n_neighbors": 5}).best
     expected = reference(KNeighborsClassifier()).fit(train, train.y).score(test, test.y)
     assert best.accuracy == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("cv", [3, "loo", "leave-7-out"])
-def test_no_scored_row_takes_part_in_its_tuning(write, monkeypatch, cv):
+def test_no_scored_row_takes_part_in_its_tuning(save_frame, monkeypatch, cv):
     tuned, fitted, predict = [], [], nested_cv.predict_splits
 
     def tune(task, spec, X, train):
@@ -88,15 +79,15 @@ def test_no_scored_row_takes_part_in_its_tuning(write, monkeypatch, cv):
 
     monkeypatch.setattr(nested_cv, "tune", tune)
     monkeypatch.setattr(nested_cv, "predict_splits", score)
-    path = write(pd.DataFrame({"x": np.arange(30) + 0.5, "y": np.arange(30) % 2}))
+    path = save_frame(pd.DataFrame({"x": np.arange(30) + 0.5, "y": np.arange(30) % 2}))
     compare(path, models="logistic", cv=cv, splits=None if cv == 3 else 30, scale=False)
     assert min(map(len, tuned)) >= 20
     assert set().union(*(test - train for train, test in fitted)) == set(range(30))
 
 
-def test_fixed_neighbours_get_the_closed_form_and_others_a_sample(write):
+def test_fixed_neighbours_get_the_closed_form_and_others_a_sample(save_frame):
     X, y = load_iris(return_X_y=True)
-    path = write(pd.DataFrame((X[50:] * 10).round(), columns=list("abcd")).assign(y=y[50:]))
+    path = save_frame(pd.DataFrame((X[50:] * 10).round(), columns=list("abcd")).assign(y=y[50:]))
     options = {"params": {"n_neighbors": 5}, "scale": False, "splits": 4}
     result = compare(path, models=["knn", "lda"], cv="leave-30-out", **options)
     found = {model.name: model for model in result.models}
@@ -106,22 +97,22 @@ def test_fixed_neighbours_get_the_closed_form_and_others_a_sample(write):
     assert "4 of them are sampled" in result.notes[0]
 
 
-def test_the_closed_form_gives_way_to_a_ranking_by_auc(frame, write):
+def test_the_closed_form_gives_way_to_a_ranking_by_auc(frame, save_frame):
     options = {"params": {"n_neighbors": 5}, "scale": False, "splits": 3, "metric": "auc"}
-    result = compare(write(frame[["b", "y"]]), models="knn", cv="leave-30-out", **options)
+    result = compare(save_frame(frame[["b", "y"]]), models="knn", cv="leave-30-out", **options)
     assert (result.models[0].name, result.models[0].method) == ("knn", "sampled")
 
 
-def test_a_count_of_thousands_of_digits_prints(rng, write):
-    path = write(pd.DataFrame({"x": rng.normal(size=16_000), "y": np.arange(16_000) % 2}))
+def test_a_count_of_thousands_of_digits_prints(rng, save_frame):
+    path = save_frame(pd.DataFrame({"x": rng.normal(size=16_000), "y": np.arange(16_000) % 2}))
     options = {"params": {"n_neighbors": 1}, "scale": False, "splits": 1}
     result = compare(path, models="knn", cv="leave-8000-out", **options)
     for text in (str(result), str(result.best), json.dumps(result.to_dict())):
         assert "1.90460e+4814" in text
 
 
-def test_holding_a_row_out_does_not_sink_the_baseline(frame, write):
-    baseline = compare(write(frame[:20]), models="lda", cv="loo").models[-1]
+def test_holding_a_row_out_does_not_sink_the_baseline(frame, save_frame):
+    baseline = compare(save_frame(frame[:20]), models="lda", cv="loo").models[-1]
     assert (baseline.name, baseline.accuracy, baseline.auc) == ("majority", 0.5, 0.5)
 
 
@@ -160,17 +151,19 @@ def test_a_sample_keeps_the_proportions_and_the_rare_classes():
 
 @pytest.mark.parametrize("metric", ["balanced_accuracy", "f1", "auc"])
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_every_model_runs_with_every_metric_and_a_class_of_one_row(frame, write, metric, n_classes):
+def test_every_model_runs_with_every_metric_and_a_class_of_one_row(
+    frame, save_frame, metric, n_classes
+):
     frame.loc[0, "y"] = n_classes - 1
-    result = compare(write(frame), metric=metric, balanced=True, cv=2)
+    result = compare(save_frame(frame), metric=metric, balanced=True, cv=2)
     scores = [getattr(model, metric) for model in result.models]
     assert (len(scores), result.models[-1].name) == (9, "majority")
     assert scores == sorted(scores, reverse=True)
 
 
-def test_a_cluster_gives_the_same_ranking(frame, write):
+def test_a_cluster_gives_the_same_ranking(frame, save_frame):
     distributed = pytest.importorskip("distributed")
-    data, options = read_data(write(frame)), {"models": ["knn", "logistic"], "cv": 3}
+    data, options = read_data(save_frame(frame)), {"models": ["knn", "logistic"], "cv": 3}
     local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with distributed.LocalCluster(n_workers=2, **local) as cluster:
         spread = compare(data, scheduler=cluster.scheduler_address, **options)

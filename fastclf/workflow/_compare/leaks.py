@@ -18,6 +18,8 @@ _MOST_ROWS, _CELLS_AT_ONCE = 50_000, 1 << 20
 #: The most disagreement of labels between neighbours, as a share of what chance gives. If they also
 #: agree where one number meets the next, they merely rise with it, as with any good feature.
 _WITHIN_VALUES, _BETWEEN_VALUES, _OVERALL = 0.1, 0.5, 0.03
+#: The same for all the pairs that tie. Amounts that decide a few rows, among zeros, are no groups.
+_WITH_FREQUENT_VALUES = 2 / 3
 _FEWEST_EXPECTED = 8  # Disagreements. To see none of fewer proves little.
 _MANY_COPIES, _FEWEST_COPIES = 0.05, 5  # As a share of the held-out rows, and as a count.
 
@@ -48,7 +50,8 @@ def _deciding(values: Array, ordered: Array, codes: Array, repeating: float) -> 
     steps = ~tied & ~np.isnan(values[:, 1:])
     many = steps.sum(axis=1) >= _MANY_VALUES
     overall = many & agree(np.ones_like(tied), _OVERALL)
-    return repeats & agree(early, _WITHIN_VALUES) & (~rises | overall), overall
+    by_value = repeats & agree(early, _WITHIN_VALUES) & agree(tied, _WITH_FREQUENT_VALUES)
+    return by_value & (~rises | overall), overall
 
 
 def _columns(data: Dataset, rows: Array) -> Iterator[tuple[list[str], Array, bool]]:
