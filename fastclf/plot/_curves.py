@@ -36,12 +36,20 @@ def _label(name: Any, summary: str) -> str:
     return summary if name is None else f"{plain(name)} ({summary})"
 
 
+def _for_log_axis(fpr: Array, tpr: Array, least: float) -> tuple[Array, Array]:
+    """Start at the rate `least`, and add points: the straight line across tied scores bends."""
+    rates = np.setdiff1d(np.geomspace(least, 1, 200), fpr)
+    places = np.searchsorted(fpr, rates)
+    fpr, tpr = np.insert(fpr, places, rates), np.insert(tpr, places, np.interp(rates, fpr, tpr))
+    return fpr.clip(least), tpr
+
+
 def _draw_roc(
     ax: Axes, curve: tuple[Array, ...], label: str, threshold: float | None, least: float
 ) -> None:
     """Draw lower rates at `least`, since 0 has no place on a logarithmic axis."""
     fpr, tpr, thresholds = curve
-    (line,) = ax.plot(fpr.clip(least), tpr, label=label)
+    (line,) = ax.plot(*_for_log_axis(fpr, tpr, least) if least else (fpr, tpr), label=label)
     if threshold is not None:
         point = np.count_nonzero(thresholds[1:] >= threshold)
         rates = f"TPR {tpr[point]:.1%}, FPR {fpr[point]:.{2 if least else 1}%}"

@@ -8,6 +8,8 @@ import pytest
 from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import binomtest
+from sklearn.calibration import calibration_curve
 from sklearn.datasets import load_iris
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -111,6 +113,42 @@ def test_roc_curves_show_the_area_and_the_threshold(ax, threshold, point):
     assert_array_equal(labelled(ax)[mark].get_xydata(), [point])
 
 
+def test_on_a_logarithmic_axis_tied_scores_keep_their_straight_line(ax):
+    truth, scores = np.repeat([0, 1], [1000, 10]), np.repeat([0, 1], [1005, 5])
+    plot.roc_curves(truth, scores, threshold=1, log_fpr=True, ax=ax)
+    line, mark = labelled(ax).values()
+    fpr, tpr = line.get_xydata()[2:].T
+    assert_allclose(tpr, 0.5 + fpr / 2)
+    assert np.diff(np.log10(fpr)).max() < 0.02
+    assert (ax.get_xscale(), ax.get_xlim()) == ("log", (0.0005, 1))
+    assert_array_equal(mark.get_xydata(), [[0.0005, 0.5]])
+
+
+def test_precision_against_recall_shows_the_area_and_the_threshold(ax):
+    plot.precision_recall_curves([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8], threshold=0.3, ax=ax)
+    (name, line), (_, mark) = labelled(ax).items()
+    assert name == "AP 0.833"
+    assert_allclose(line.get_xydata(), [[1, 0.5], [1, 2 / 3], [0.5, 0.5], [0.5, 1], [0, 1]])
+    assert_allclose(mark.get_xydata(), [[1, 2 / 3]])
+
+
+def test_calibration_has_scikit_learns_points_and_wilsons_intervals(ax, rng):
+    given = rng.random(200) ** 2
+    truth = rng.random(200) < given
+    plot.calibration_curve(truth, given, n_bins=2, ax=ax)
+    assert_allclose(ax.lines[-1].get_data()[::-1], calibration_curve(truth, given, n_bins=2))
+    for bar, own in zip(ax.collections[0].get_segments(), [given < 0.5, given > 0.5], strict=True):
+        expected = binomtest(truth[own].sum(), own.sum()).proportion_ci(method="wilson")
+        assert_allclose(bar[:, 1], expected, atol=1e-5)
+
+
+def test_intervals_are_listed_from_the_top(ax):
+    plot.intervals({"a": (2, 1, 4), "b": (0, -1, 1)}, ax=ax)
+    assert [tick.get_text() for tick in ax.get_yticklabels()] == ["a", "b"]
+    assert ax.yaxis_inverted()
+    assert_array_equal(ax.collections[0].get_segments(), [[[1, 0], [4, 0]], [[-1, 1], [1, 1]]])
+
+
 @pytest.mark.parametrize(
     ("normalize", "texts"),
     [(False, ["12,000", "1", "0.75", "0.25"]), (True, [">99%", "<1%", "75%", "25%"])],
@@ -165,6 +203,8 @@ def test_a_figure_is_made_if_none_is_given(run_python):
         ("decision_regions", (SVC(), IRIS, SPECIES), "needs two features"),
         ("projection", (SVC(), IRIS, SPECIES), "SVC has no transform"),
         ("roc_curves", (SPECIES, IRIS[:, 0]), "pos_label"),
+        ("calibration_curve", ([0, 1], [-1, 2]), "must hold probabilities"),
+        ("intervals", ({"a": (1, 2)},), "a value and its two bounds"),
         ("confusion_matrix", ([0, 1], [0, 1]), "must be square"),
         ("confusion_matrix", (np.eye(2), ["a"]), "1 labels for 2 classes"),
         ("validation_curve", ({"params": [{"C": 1}]}, "k"), r"Choose parameter from \['C'\]"),
