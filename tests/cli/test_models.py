@@ -144,6 +144,20 @@ def test_evaluate_finds_the_cheapest_threshold_and_saves_it(frame, run, name):
     assert "best threshold" in run("evaluate m t.csv")[0]
 
 
+def test_a_budget_goes_from_the_file_to_the_saved_model(frame, run):
+    line = "compare t.csv --models logistic,lda --group id --max-fpr 0.2 --save m --json"
+    found = json.loads(run(line)[0])
+    assert found["operating_point"]["fpr"] <= 0.2
+    assert (found["metric"], found["group"]) == ("auc", "id")
+    assert load("m").threshold == found["operating_point"]["threshold"]
+    assert len(run("predict m t.csv")[0].splitlines()) == 91
+    best = json.loads(run("evaluate m t.csv --min-recall 0.9 --group id --save m --json")[0])[
+        "best"
+    ]
+    called = load("m").predict(frame[frame.label == "fraud"]) == "fraud"
+    assert called.mean() == best["tpr"] >= 0.9
+
+
 def test_labels_stay_text_everywhere(frame, run, tmp_path):
     labels = np.array(["<b>x</b>", "=1+1", "\x1b[2J$^\u200c$"])[np.arange(90) % 3]
     frame.assign(label=labels, size=np.arange(90) % 3).to_csv("t.csv", index=False)
@@ -168,6 +182,12 @@ def test_labels_stay_text_everywhere(frame, run, tmp_path):
         ("compare t.csv --cv leave-90-out", "cannot leave 90 out of 90 rows"),
         ("compare t.csv --splits 9", "--splits samples the splits of"),
         ("compare t.csv --set class_weight={1:5}", "use --balanced"),
+        ("compare t.csv --group ward", "no column 'ward'"),
+        ("train t.csv --time kind -o m", "is no time"),
+        ("train t.csv --group label -o m", "'label' is the target"),
+        ("compare t.csv --max-fpr 5", "--max-fpr"),
+        ("train t.csv --min-recall nan -o m", "--min-recall"),
+        ("compare t.csv --target kind --min-precision 0.9", "needs two classes, and there are 3"),
         ("compare t.csv --report absent/r.html", "folder does not exist"),
         ("train t.csv --save t.csv", "uses it for something else"),
         ("predict t.csv t.csv", "not a model"),

@@ -88,7 +88,11 @@ def _why(result: Ranking) -> Iterator[str]:
         return
     leading = [own.column for own in found[:3] if own.importance > own.deviation]
     answer = f"{result.best.name} leans most on {listing(leading)}."
-    yield html.tag("p", answer if leading else "No one column clearly matters.", "answer")
+    if not text.beats_baseline(result):
+        answer = f"{result.best.name} may be guessing, so what it leans on may be noise."
+    elif not leading:
+        answer = "No one column clearly matters."
+    yield html.tag("p", answer, "answer")
     lines = [
         f"Each column was shuffled among held-out rows, to see how far the "
         f"{metric_name(result.metric)} falls.",

@@ -114,10 +114,15 @@ def _better_at_threshold(ranking: Ranking) -> Iterator[str]:
     yield f"For {goal}, {name} does better than {best.name} on these rows: try --models {name}."
 
 
+def beats_baseline(ranking: Ranking) -> bool:
+    """Say whether the best model is clearly better than a constant answer."""
+    return all(_standing(m, ranking) == "worse" for m in ranking.models if m.name == BASELINE)
+
+
 def verdict(ranking: Ranking) -> list[str]:
     """Say what follows from them."""
     best = ranking.best
-    if any(m.name == BASELINE and _standing(m, ranking) != "worse" for m in ranking.models):
+    if not beats_baseline(ranking):
         return ["No model clearly beats always predicting the largest class."]
     lines = []
     if tied := [model.name for model in ranking.models if model.tied_with_best]:
