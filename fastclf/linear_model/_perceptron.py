@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 
@@ -124,6 +125,7 @@ class Perceptron(LinearClassifier):
         "warm_start": ["boolean"],
         "average": ["boolean"],
     }
+    _current: Array | None  #: The latest weights, if it is their mean that predicts.
 
     def __init__(
         self,
@@ -206,6 +208,7 @@ class Perceptron(LinearClassifier):
                     self._watch(trainer, X[aside], labels.codes[aside], weights[aside], progress)
                 else:
                     trainer.run(self.max_iter, progress)
+        self._keep_weights(trainer)
         self._record(trainer, labels.classes, trainer.passes * np.count_nonzero(kept))
         if not self.converged_:
             warnings.warn(
@@ -242,13 +245,39 @@ class Perceptron(LinearClassifier):
             X, y = check_training(self, X, y, reset=first)
             labels = self._label_batch(y, classes, check_weights(sample_weight, len(y)))
             visits = 0 if first else int(self.t_) - 1
-            trainer = self._trainer(X, labels, labels.weights, self._rule(visits))
-            mean = self._start(labels.classes, None, None) if first else self._parameters().T
-            trainer.start(mean if first or self._current is None else self._current, mean, visits)
-            trainer.run(1)
+            if first or not self._touches_few(X):
+                trainer = self._trainer(X, labels, labels.weights, self._rule(visits))
+                mean = self._start(labels.classes, None, None) if first else self._parameters().T
+                current = mean if first or self._current is None else self._current
+                trainer.start(current, mean, visits)
+                trainer.run(1)
+                self._keep_weights(trainer)
+            else:
+                trainer = self._update_stored_columns(X, labels, visits)
         self._record(trainer, labels.classes, visits + np.count_nonzero(labels.weights))
         self.converged_ = not self.mistakes_.any()
         return self
+
+    def _touches_few(self, X: Matrix) -> bool:
+        """Say whether a batch changes few weights, but for a factor. A mean changes them all."""
+        plain = not (self.average or self._current is not None or sparse.issparse(self.coef_))
+        few = sparse.issparse(X) and 10 * X.nnz < X.shape[1]
+        return plain and few and self.coef_.shape[1] == X.shape[1]
+
+    def _update_stored_columns(self, X: Matrix, labels: Labels, visits: int) -> PerceptronTrainer:
+        """Make a pass on the columns that a sparse batch stores, as hashed features call for."""
+        columns, indices = np.unique(X.indices, return_inverse=True)
+        # One more column stays empty, so its weight of 1 ends as the L2 penalty's factor.
+        X = sparse.csr_array((X.data, indices, X.indptr), shape=(X.shape[0], len(columns) + 1))
+        start = np.c_[self.coef_[:, columns], np.ones(len(self.coef_)), self.intercept_]
+        trainer = self._trainer(X, labels, labels.weights, self._rule(visits))
+        trainer.start(start, start, visits)
+        trainer.run(1)
+        found = trainer.parameters()[0]
+        coef = self.coef_ * found[:, -2:-1]
+        coef[:, columns] = found[:, :-2]
+        self.coef_, self.intercept_ = coef, found[:, -1].copy()
+        return trainer
 
     def _label_batch(self, y: Array, classes: Any, weights: Array) -> Labels:
         """Encode labels by the classes of all batches. The weights leave out the class weights."""
@@ -350,9 +379,11 @@ class Perceptron(LinearClassifier):
     def _record(
         self, trainer: PerceptronTrainer, classes: Array, visits: int | np.integer[Any]
     ) -> None:
-        current, predicting = trainer.parameters()
-        self._current: Array | None = current if self.average else None
         self.classes_, self.t_ = classes, float(visits + 1)
         self.n_iter_, self.mistakes_ = trainer.passes, trainer.mistakes
         self.converged_ = not trainer.running.any()
+
+    def _keep_weights(self, trainer: PerceptronTrainer) -> None:
+        current, predicting = trainer.parameters()
+        self._current = current if self.average else None
         self._set_parameters(predicting.T)

@@ -194,3 +194,19 @@ def test_partial_fit_refuses_the_weights_that_a_failed_refit_left():
         model.fit(X, 0 * y)
     with pytest.raises(ValueError, match=r"coef_ has shape \(1, 2\).*\(1, 500\)"):
         model.partial_fit(X, y)
+
+
+@pytest.mark.parametrize("penalty", [None, "l2", "elasticnet"])
+@pytest.mark.parametrize("k", [2, 4])
+def test_empty_columns_do_not_change_a_stream_of_sparse_batches(k, penalty):
+    X, y = noisy(60, 40, k, density=0.1)
+    wide = sparse.csr_array(np.c_[np.zeros((60, 5000)), X])
+    narrow, hashed, earlier = *(Perceptron(penalty=penalty, alpha=0.01) for _ in "ab"), []
+    for rows in np.split(np.arange(60), 6):
+        narrow.partial_fit(sparse.csr_array(X[rows]), y[rows], classes=range(k))
+        hashed.partial_fit(wide[rows], y[rows], classes=range(k))
+        earlier.append((narrow.coef_, hashed.coef_))
+    for expected, found in earlier:
+        assert_allclose(found[:, 5000:], expected, atol=1e-12)
+    assert_allclose(hashed.decision_function(wide[:3]), narrow.decision_function(X[:3]))
+    assert_allclose(hashed.decision_function(sparse.csr_array((1, 5040)))[0], hashed.intercept_)
