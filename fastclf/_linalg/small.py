@@ -15,7 +15,7 @@ _MAX_SWEEPS = 30  # Of Jacobi's rotations, which converge quadratically and seld
 
 
 @inline
-def dot(a: Array, i: int, b: Array, j: int, n: int) -> float:
+def dot(a: Array, i: Any, b: Array, j: Any, n: int) -> float:
     """Return the dot product of ``a[i, :n]`` and ``b[j, :n]``."""
     i, j, total = i * a.shape[1], j * b.shape[1], 0.0
     if n < _SHORT:
@@ -31,13 +31,17 @@ def dot(a: Array, i: int, b: Array, j: int, n: int) -> float:
 @inline
 def add(a: Array, i: Any, factor: float, b: Array, j: int, n: int) -> None:
     """Add a multiple of `n` items of `b` to `a`, from the flat positions `j` and `i`."""
-    for at in range(0, n, simd.width(a)):
-        total = simd.fma(simd.load(b, j + at, n - at), factor, simd.load(a, i + at, n - at))
-        simd.store(a, i + at, total, n - at)
+    whole = n - n % simd.width(a)  # On AMD's processors a masked store is five times as slow.
+    for at in range(0, whole, simd.width(a)):
+        simd.store(a, i + at, simd.fma(simd.load(b, j + at), factor, simd.load(a, i + at)))
+    rest = n - whole
+    if rest:
+        total = simd.fma(simd.load(b, j + whole, rest), factor, simd.load(a, i + whole, rest))
+        simd.store(a, i + whole, total, rest)
 
 
 @subroutine
-def cholesky(matrix: Array, n: int, least: float) -> bool:
+def cholesky(matrix: Array, n: Any, least: float) -> bool:
     """Factorise the lower triangle, unless a pivot falls to `least` times its diagonal entry."""
     for j in range(n):
         pivot = matrix[j, j] - dot(matrix, j, matrix, j, j)
@@ -50,7 +54,7 @@ def cholesky(matrix: Array, n: int, least: float) -> bool:
 
 
 @subroutine
-def forward(lower: Array, n: int, vectors: Array, count: Any) -> None:
+def forward(lower: Array, n: Any, vectors: Array, count: Any) -> None:
     """Multiply `count` vectors by the inverse of a Cholesky factor."""
     for i in range(n):
         for v in range(count):
@@ -58,7 +62,7 @@ def forward(lower: Array, n: int, vectors: Array, count: Any) -> None:
 
 
 @inline
-def backward(lower: Array, n: int, vectors: Array, count: Any) -> None:
+def backward(lower: Array, n: Any, vectors: Array, count: Any) -> None:
     """Multiply `count` vectors by the transposed inverse of a Cholesky factor."""
     for i in range(n - 1, -1, -1):
         for v in range(count):

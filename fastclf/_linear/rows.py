@@ -97,11 +97,31 @@ def _sparse_dot(X: Csr, row: int, w: Array, at: int) -> float:
 
 
 @inline
+def put(out: Array, at: int, vector: Any, count: int) -> None:
+    """Store the first `count` lanes. On AMD's processors a masked store is five times as slow."""
+    if count >= simd.width(out):
+        simd.store(out, at, vector)
+    else:
+        simd.store(out, at, vector, count)
+
+
+@inline
+def _add_to(out: Array, at: int, vector: Any) -> None:
+    """Add a vector whose spare lanes are 0, so that only the array's end needs a mask."""
+    if at + simd.width(out) <= out.size:
+        simd.store(out, at, simd.load(out, at) + vector)
+    else:
+        simd.store(out, at, simd.load(out, at, out.size - at) + vector, out.size - at)
+
+
+@inline
 def _dense_add(X: DenseMatrix, row: int, factor: float, w: Array, at: int) -> None:
-    d = X.values.shape[1]
-    for j in range(0, d, simd.width(w)):
-        x = simd.load(X.values, row * d + j, d - j)
-        simd.store(w, at + j, simd.fma(x, factor, simd.load(w, at + j, d - j)), d - j)
+    values, d = X.values, X.values.shape[1]
+    start, whole = row * d, d - d % simd.width(w)
+    for j in range(0, whole, simd.width(w)):
+        simd.store(w, at + j, simd.fma(simd.load(values, start + j), factor, simd.load(w, at + j)))
+    if whole < d:
+        _add_to(w, at + whole, simd.load(values, start + whole, d - whole) * factor)
 
 
 @inline
@@ -195,11 +215,6 @@ score_many = by_class({DenseMatrix: _dense_score_many, Csr: _sparse_score_many})
 
 
 @inline
-def _add_to(out: Array, at: int, vector: Any, count: int) -> None:
-    simd.store(out, at, simd.load(out, at, count) + vector, count)
-
-
-@inline
 def _gather_strip(X: Array, block: Array, z: Array, first: Any, k: int, out: Array) -> None:
     """Add to one vector of the columns of `out`, in the rows of the features from `first` on."""
     d, n_outputs = X.shape[1], out.shape[1]
@@ -209,10 +224,10 @@ def _gather_strip(X: Array, block: Array, z: Array, first: Any, k: int, out: Arr
         for i in range(len(block)):
             sums = _fold(X, simd.item(block, i) * d, features, simd.load(z, i * stride + k), sums)
         for r in range(min(HEIGHT, d - j)):
-            _add_to(out, (j + r) * n_outputs + k, sums[r], n_outputs - k)
+            _add_to(out, (j + r) * n_outputs + k, sums[r])
     for i in range(len(block)):
         zero = zero + simd.load(z, i * stride + k)
-    _add_to(out, d * n_outputs + k, zero, n_outputs - k)
+    _add_to(out, d * n_outputs + k, zero)
 
 
 @inline
@@ -230,11 +245,12 @@ def _sparse_gather_many(X: Csr, block: Array, z: Array, out: Array) -> None:
             slopes = simd.load(z, i * whole_vectors(n_outputs, z) + k)
             for at in range(indptr[block[i]], indptr[block[i] + 1]):
                 position = simd.item(indices, at) * n_outputs + k
-                _add_to(out, position, slopes * simd.item(data, at), n_outputs - k)
-            _add_to(out, d * n_outputs + k, slopes, n_outputs - k)
+                _add_to(out, position, slopes * simd.item(data, at))
+            _add_to(out, d * n_outputs + k, slopes)
 
 
 #: ``gather_many(X, block, z, out)``: add ``X[block].T @ z`` to `out`, and the sum of `z` below it.
+#: The spare lanes of `z` must be 0.
 gather_many = by_class({DenseMatrix: _dense_gather_many, Csr: _sparse_gather_many})
 
 
@@ -274,8 +290,8 @@ def _dense_powers(X: DenseMatrix, row: int, weight: float, first: Array, second:
     d = X.values.shape[1]
     for j in range(0, d, simd.width(first)):
         x = simd.load(X.values, row * d + j, d - j)
-        _add_to(first, j, x * weight, d - j)
-        _add_to(second, j, x * weight * x, d - j)
+        _add_to(first, j, x * weight)
+        _add_to(second, j, x * weight * x)
 
 
 @inline
@@ -310,3 +326,68 @@ def _sparse_quadratic(X: Csr, row: int, a: Array, b: Array) -> float:
 
 #: ``quadratic(X, row, a, b)``: the sum of ``a * x**2 + b * x`` over a row.
 quadratic = by_class({DenseMatrix: _dense_quadratic, Csr: _sparse_quadratic})
+
+
+@inline
+def _dense_weighted_dot(X: DenseMatrix, row: int, a: Array, b: Array) -> float:
+    d, sums = X.values.shape[1], simd.full(a, 0.0)
+    for j in range(0, d, simd.width(a)):
+        weighted = simd.load(a, j, d - j) * simd.load(b, j, d - j)
+        sums = simd.fma(simd.load(X.values, row * d + j, d - j), weighted, sums)
+    return simd.total(sums)
+
+
+@inline
+def _sparse_weighted_dot(X: Csr, row: int, a: Array, b: Array) -> float:
+    data, indices, indptr, _ = X
+    first, stop = simd.item(indptr, row), simd.item(indptr, row + 1)
+    even = odd = 0.0
+    for at in range(first, stop - 1, 2):
+        i, j = simd.item(indices, at), simd.item(indices, at + 1)
+        even += simd.item(data, at) * simd.item(a, i) * simd.item(b, i)
+        odd += simd.item(data, at + 1) * simd.item(a, j) * simd.item(b, j)
+    if (stop - first) & 1:
+        j = simd.item(indices, stop - 1)
+        even += simd.item(data, stop - 1) * simd.item(a, j) * simd.item(b, j)
+    return even + odd
+
+
+#: ``weighted_dot(X, row, a, b)``: the sum of ``x * a * b`` over a row.
+weighted_dot = by_class({DenseMatrix: _dense_weighted_dot, Csr: _sparse_weighted_dot})
+
+
+@inline
+def _dense_weighted_powers(X: DenseMatrix, row: int, a: Array) -> tuple[float, float]:
+    d, first, second = X.values.shape[1], simd.full(a, 0.0), simd.full(a, 0.0)
+    for j in range(0, d, simd.width(a)):
+        x = simd.load(X.values, row * d + j, d - j)
+        weighted = x * simd.load(a, j, d - j)
+        first, second = first + weighted, simd.fma(weighted, x, second)
+    return simd.total(first), simd.total(second)
+
+
+@inline
+def _sparse_weighted_powers(X: Csr, row: int, a: Array) -> tuple[float, float]:
+    first = second = 0.0
+    for at in range(X.indptr[row], X.indptr[row + 1]):
+        weighted = simd.item(X.data, at) * simd.item(a, simd.item(X.indices, at))
+        first, second = first + weighted, second + weighted * simd.item(X.data, at)
+    return first, second
+
+
+#: ``weighted_powers(X, row, a)``: the sums of ``a * x`` and of ``a * x**2`` over a row.
+weighted_powers = by_class({DenseMatrix: _dense_weighted_powers, Csr: _sparse_weighted_powers})
+
+
+@inline
+def _dense_values(X: DenseMatrix) -> int:
+    return X.values.size
+
+
+@inline
+def _sparse_values(X: Csr) -> int:
+    return len(X.data)
+
+
+#: ``n_values(X)``: how many values the rows store.
+n_values = by_class({DenseMatrix: _dense_values, Csr: _sparse_values})

@@ -1,42 +1,38 @@
 """The logistic regression estimator."""
 
 import math
-import warnings
 from collections.abc import Iterator
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import special
-from sklearn.exceptions import ConvergenceWarning
 
-from fastclf._core.arrays import Array
-from fastclf._core.checks import check_fitted, check_training, check_weights, weigh_labels
+from fastclf._core.arrays import Array, Matrix
+from fastclf._core.checks import Labels, check_fitted, check_training, check_weights, weigh_labels
 from fastclf._core.fitted_state import forget
 from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
 from fastclf._core.progress import progress_bar
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Shortcuts
 from fastclf._core.threads.limits import limit_threads
-from fastclf._linear.classifier import LinearClassifier, probabilities
-from fastclf._linear.intercept import Intercept, InterceptMixin
+from fastclf._linear.cv.shortcut import predict_splits
 from fastclf._linear.newton.design import Design, shift_intercepts
 from fastclf._linear.newton.driver import Solution, explain, minimise
 from fastclf._linear.newton.losses import logistic_loss
 from fastclf._linear.newton.problem import Loss, Penalty
-from fastclf.linear_model._cv.shortcut import predict_splits
+from fastclf._linear.path.driver import separation_floor
+from fastclf._linear.path.models import cold_start, fit_models, one_set
+from fastclf.linear_model._logistic_base import CONSTRAINTS, UNSET, LogisticModel
 from fastclf.linear_model._summary import Summary, standard_errors
 
 _MAX_SUMMARY_FEATURES = 1000
-_NEWTON_SOLVERS = {"newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky"}
-_SOLVERS = {"auto", "lbfgs", "liblinear", "sag", "saga", *_NEWTON_SOLVERS}
-_UNSET = StrOptions({"deprecated"})  # What `get_params` of scikit-learn's estimator may give.
+_PENALISED = "a penalty biases the coefficients. Fit with C=numpy.inf, or with alpha=0."
 
 
-class LogisticRegression(Shortcuts, InterceptMixin, LinearClassifier):
+class LogisticRegression(Shortcuts, LogisticModel):
     """Binary or multinomial logistic regression, with an L2, L1 or elastic-net penalty.
 
     It minimises ``C * sum(weight * log_loss) + (1 - l1_ratio) / 2 * |w|^2 + l1_ratio * |w|_1`` by
-    Newton's method, which needs no scaling of the features. The intercept is not penalised.
+    Newton's method or L-BFGS, and needs no scaling of the features. The intercept is not penalised.
 
     Parameters
     ----------
@@ -63,7 +59,7 @@ class LogisticRegression(Shortcuts, InterceptMixin, LinearClassifier):
     solver : str, default="lbfgs"
         Any of scikit-learn's solvers. Has no effect.
     max_iter : int, default=100
-        The most Newton steps to take.
+        The most steps of each method: a second one finishes what the first leaves.
     verbose : int or bool, default=0
         Whether to show a progress bar.
     warm_start : bool, default=False
@@ -80,7 +76,7 @@ class LogisticRegression(Shortcuts, InterceptMixin, LinearClassifier):
     intercept_ : ndarray of shape (1,) or (n_classes,)
         The intercepts.
     n_iter_ : ndarray of shape (1,)
-        The number of Newton steps.
+        The number of steps that the last method took.
     solver_ : str
         `solver`, with "auto" replaced by the name that scikit-learn chooses.
     converged_ : bool
@@ -100,20 +96,12 @@ class LogisticRegression(Shortcuts, InterceptMixin, LinearClassifier):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "penalty": [StrOptions({"l1", "l2", "elasticnet", "deprecated"}), None],
         "alpha": [Interval(Real, 0, None, closed="left")],
-        "C": [Interval(Real, 0, None, closed="right"), _UNSET],
+        "C": [Interval(Real, 0, None, closed="right"), UNSET],
         "l1_ratio": [Interval(Real, 0, 1, closed="both"), None],
-        "dual": ["boolean", _UNSET],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "fit_intercept": ["boolean"],
-        "intercept_scaling": [Interval(Real, 0, None, closed="neither"), _UNSET],
-        "class_weight": [dict, StrOptions({"balanced"}), None],
-        "random_state": ["random_state"],
-        "solver": [StrOptions(_SOLVERS)],
-        "max_iter": [Interval(Integral, 0, None, closed="left")],
-        "verbose": ["verbose"],
         "warm_start": ["boolean"],
-        "n_jobs": [Integral, None],
+        **CONSTRAINTS,
     }
+    _shared_parameters = frozenset({"C", "alpha"})
 
     alpha = 1.0  # For pickles that have only `C`.
 
@@ -172,51 +160,52 @@ class LogisticRegression(Shortcuts, InterceptMixin, LinearClassifier):
         with limit_threads(self.n_jobs):
             X, y = check_training(self, X, y)
             labels = weigh_labels(y, check_weights(sample_weight, len(y)), self.class_weight)
-            intercept = self._intercept()
-            design = Design.centred(intercept.extend(X), labels.weights, intercept.free)
-            loss = logistic_loss(design, labels.codes, len(labels.classes))
-            masses = np.bincount(labels.codes, labels.weights)
-            least = design.weights.min()
-            self._fit_loss(loss, design.origin, labels.classes, masses, least, intercept)
+            if any(self._penalty()):
+                self._fit_penalised(X, labels)
+            else:
+                design = Design.centred(X, labels.weights, self.fit_intercept)
+                loss = logistic_loss(design, labels.codes, len(labels.classes))
+                masses = np.bincount(labels.codes, labels.weights)
+                self._fit_loss(loss, design.origin, labels.classes, masses, design.weights.min())
         return self
 
+    def _fit_penalised(self, X: Matrix, labels: Labels) -> None:
+        rows, objective = (
+            one_set(labels.codes, labels.weights),
+            self._objective(len(labels.classes)),
+        )
+        start = self._warm_start(X.shape[1], labels.classes)
+        starts = None if start is None else start[None]
+        with progress_bar(self.verbose, type(self).__name__, 1.0) as progress:
+            found = fit_models(X, rows, objective, [self._penalty()], None, starts, progress)
+            progress(1.0)
+        self._std_error: Array | str = _PENALISED
+        self._record(found.at(0, 0), labels.classes, int(np.count_nonzero(labels.weights)))
+
     def _fit_loss(
-        self,
-        loss: Loss,
-        origin: Array,
-        classes: Array,
-        masses: Array,
-        least_weight: float,
-        intercept: Intercept | None = None,
+        self, loss: Loss, origin: Array, classes: Array, masses: Array, least_weight: float
     ) -> None:
         """Fit to the loss of rows less `origin`, whose classes have the total weights `masses`."""
-        intercept = intercept or Intercept(self.fit_intercept)
-        start = self._warm_start(origin, classes, intercept)
-        start = self._cold_start(len(origin), masses) if start is None else start
+        penalty, start = self._penalty(), self._warm_start(len(origin), classes)
+        if start is None:
+            start = cold_start(self._objective(len(classes)), len(origin), masses)
+        start = shift_intercepts(start, origin)
+        floor = -math.inf if any(penalty) else separation_floor(least_weight)
         with progress_bar(self.verbose, type(self).__name__, 1.0) as progress:
-            solution = self._minimise(loss, start, least_weight, self.tol, progress)
+            solution = minimise(loss, penalty, start, self.tol, self.max_iter, floor, progress)
             progress(1.0)
         self._std_error = self._standard_errors(loss, origin, solution)
+        theta = shift_intercepts(solution.theta, -origin)
+        self._record(solution._replace(theta=theta), classes, loss.size.rows)
+
+    def _record(self, solution: Solution, classes: Array, n_rows: int) -> None:
         self.classes_, self.n_iter_ = classes, np.array([solution.n_iter], np.int32)
-        self.solver_ = self._solver_name(loss.size.rows, len(origin))
-        self.converged_ = solution.status == "converged"
-        self._set_parameters(intercept.to_model(shift_intercepts(solution.theta, -origin)))
-        if not self.converged_:
-            message = f"{type(self).__name__} did not converge: {explain(solution)}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        self.solver_ = self._solver_name(n_rows, len(solution.theta) - 1, self._penalty().l1)
+        self._set_parameters(solution.theta)
+        self._warn_unless_converged(solution)
 
     def _weight_equals_copy(self) -> bool:
         return True
-
-    def _stands_for_liblinear(self) -> bool:
-        return self.solver == "liblinear" and any(self._penalty())
-
-    def _solver_name(self, n_rows: int, n_features: int) -> str:
-        if self.solver != "auto":
-            return self.solver
-        if not self._penalty().l1:
-            return "lbfgs"
-        return "newton-cd-gram" if n_rows >= n_features else "newton-cd"
 
     def _strength(self) -> float:
         if self.C in (1, "deprecated"):
@@ -235,28 +224,13 @@ class LogisticRegression(Shortcuts, InterceptMixin, LinearClassifier):
         ratio = {"l1": 1.0, "l2": 0.0}.get(str(self.penalty), float(self.l1_ratio or 0))
         return Penalty(strength * (1 - ratio), strength * ratio)
 
-    def _minimise(
-        self, loss: Loss, start: Array, least_weight: float, tol: float, *progress: Any
-    ) -> Solution:
-        penalty = self._penalty()
-        # One row on the wrong side would cost its weight times log 2. Go on well past that.
-        floor = -math.inf if any(penalty) else 1e-3 * least_weight
-        return minimise(loss, penalty, start, tol, self.max_iter, floor, *progress)
-
-    def _cold_start(self, n_features: int, masses: Array) -> Array:
-        theta = np.zeros((n_features + 1, 1 if len(masses) == 2 else len(masses)))
-        # From its prior, a rare class has so little curvature that the first step overshoots.
-        if self._intercept().free and len(masses) == 2:
-            theta[-1] = np.clip(np.log(masses[1]) - np.log(masses[0]), -2, 2)
-        return theta
-
-    def _warm_start(self, origin: Array, classes: Array, intercept: Intercept) -> Array | None:
+    def _warm_start(self, n_features: int, classes: Array) -> Array | None:
         if not (self.warm_start and self.__sklearn_is_fitted__()):
             return None
-        theta = intercept.from_model(self._parameters())
-        if len(theta) != len(origin) + 1 or not np.array_equal(self.classes_, classes):
+        if self.coef_.shape[1] != n_features or not np.array_equal(self.classes_, classes):
             return None
-        theta = shift_intercepts(theta, origin)
+        theta = self._parameters()
+        theta[-1] *= self.fit_intercept
         if len(classes) > 2 and not self._penalty().l1:
             theta -= theta.mean(axis=1, keepdims=True)
         return theta
@@ -264,7 +238,7 @@ class LogisticRegression(Shortcuts, InterceptMixin, LinearClassifier):
     def _standard_errors(self, loss: Loss, origin: Array, solution: Solution) -> Array | str:
         """Return the standard errors, or the reason why there are none."""
         if any(self._penalty()):
-            return "a penalty biases the coefficients. Fit with C=numpy.inf, or with alpha=0."
+            return _PENALISED
         if (n_classes := solution.theta.shape[1]) > 1:
             return f"it needs two classes, and this fit has {n_classes}."
         if solution.status != "converged":
@@ -274,41 +248,10 @@ class LogisticRegression(Shortcuts, InterceptMixin, LinearClassifier):
         return standard_errors(loss.hessian(solution.theta, 1.0), origin, self.fit_intercept)
 
     def _predict_splits(self, fits: FitGroup) -> Iterator[HeldOutPredictions]:
-        if self._intercept().constant:
-            return
+        penalties = [candidate._penalty() for candidate in fits.candidates]
+        objective = self._objective(len(fits.data.classes))
         with limit_threads(self.n_jobs):
-            predictions = predict_splits(self, fits) if fits.is_plain else None
-        if predictions:
-            yield predictions
-
-    def predict_proba(self, X: Any) -> Array:
-        """Return the probability of each class.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-        """
-        return probabilities(self.decision_function(X))
-
-    def predict_log_proba(self, X: Any) -> Array:
-        """Return the logarithm of each class's probability. It does not underflow.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-        """
-        scores = self.decision_function(X)
-        if scores.ndim == 1:
-            return special.log_expit(np.multiply.outer(scores, (-1.0, 1.0)))
-        return special.log_softmax(scores, axis=1)
+            yield from predict_splits(fits, objective, penalties, self.class_weight)
 
     def summary(self) -> Summary:
         """Return the coefficients of an unpenalised binary fit, with their Wald tests.

@@ -14,7 +14,7 @@ from fastclf.svm._base import BaseKernelSVM
 from fastclf.svm._smo.dual_problem import DualBatch
 
 
-def _check_targets(y: Any) -> Array:
+def check_targets(y: Any) -> Array:
     y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
     return np.asarray(column_or_1d(y))
 
@@ -57,7 +57,7 @@ class BaseSVR(RegressorMixin, BaseKernelSVM):
         """
         settings = self._begin_fit()
         X, y = self._check_training(X, y, y_numeric=True)
-        y = y.astype(np.float64) if y.dtype.kind in "fiub" else _check_targets(y)
+        y = y.astype(np.float64) if y.dtype.kind in "fiub" else check_targets(y)
         weights = check_weights(sample_weight, len(y))
         rows = weights.nonzero()[0]
         level = float(np.median(y[rows]))
@@ -100,6 +100,6 @@ class BaseSVR(RegressorMixin, BaseKernelSVM):
         ndarray of shape (n_samples,)
             ``max(0, |y - f(x)| - epsilon)``.
         """
-        fitted, y = self.predict(X), _check_targets(y)
+        fitted, y = self.predict(X), check_targets(y)
         check_consistent_length(fitted, y)
         return np.asarray(np.maximum(0, abs(y - fitted) - self._tube_radius))

@@ -2,28 +2,32 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from fastclf._core.arrays import Array
-from fastclf._core.checks import check_training, check_weights, weigh_labels
+from fastclf._core.arrays import Array, Matrix
+from fastclf._core.checks import Labels, check_training, check_weights, weigh_labels
 from fastclf._core.fitted_state import forget
 from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
 from fastclf._core.progress import progress_bar
+from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Shortcuts
 from fastclf._linear.classifier import LinearClassifier
-from fastclf._linear.intercept import Intercept, InterceptMixin
-from fastclf._linear.newton.design import shift_intercepts
+from fastclf._linear.cv.shortcut import predict_splits
+from fastclf._linear.intercept import InterceptMixin
+from fastclf._linear.newton.design import find_origin, shift_intercepts
 from fastclf._linear.newton.driver import Solution, explain, minimise
 from fastclf._linear.newton.problem import Loss, Penalty
+from fastclf._linear.path.driver import Objective
+from fastclf._linear.path.models import fit_models, one_set
 from fastclf.svm._linear.solver import LinearSettings, make_design, solve
 from fastclf.svm._smo.rounding_error import dot_rounding
 
 
-class LinearSVC(InterceptMixin, LinearClassifier):
+class LinearSVC(Shortcuts, InterceptMixin, LinearClassifier):
     """A linear support vector classifier, whose time grows linearly with the rows.
 
     It minimises ``|w|^2 / 2 + C * sum(weight * loss)``, or the same with ``|w|_1``, for each class
@@ -97,6 +101,7 @@ class LinearSVC(InterceptMixin, LinearClassifier):
         "random_state": ["random_state"],
         "max_iter": [Interval(Integral, 0, None, closed="left")],
     }
+    _shared_parameters = frozenset({"C"})
 
     def __init__(
         self,
@@ -141,48 +146,74 @@ class LinearSVC(InterceptMixin, LinearClassifier):
         -------
         self
         """
-        settings = self._settings()
+        check_parameters(self)
+        self._settings()
         forget(self, "coef_")
         X, y = check_training(self, X, y)
-        labels = weigh_labels(y, check_weights(sample_weight, len(y)), self.class_weight)
-        intercept = self._intercept()
+        own_weights = check_weights(sample_weight, len(y))
+        labels = weigh_labels(y, own_weights, self.class_weight)
+        with progress_bar(self.verbose, type(self).__name__, 1.0) as progress:
+            if self.penalty == "l1":
+                solutions, origin = self._fit_l1(X, labels, own_weights)
+            else:
+                solutions, origin = self._fit_l2(X, labels, progress)
+            progress(1.0)
+        self._record(solutions, origin, labels.classes)
+        return self
+
+    def _fit_l1(
+        self, X: Matrix, labels: Labels, own_weights: Array
+    ) -> tuple[list[Solution], Array]:
+        rows = one_set(labels.codes, own_weights * (labels.weights > 0))
+        objective, penalties = self._objective(len(labels.classes)), [self._penalty()]
+        found = fit_models(X, rows, objective, penalties, labels.class_weights[None])
+        return [found.at(0, 0)], find_origin(X, labels.weights) * objective.intercept.free
+
+    def _fit_l2(
+        self, X: Matrix, labels: Labels, progress: Callable[[float], None]
+    ) -> tuple[list[Solution], Array]:
+        settings, intercept, solutions = self._settings(), self._intercept(), []
         design = make_design(intercept.extend(X), labels.weights, intercept.free, settings)
         models = [1] if len(labels.classes) == 2 else range(len(labels.classes))
-        solutions = []
-        with progress_bar(self.verbose, type(self).__name__, len(models)) as progress:
-            for solution in solve(design, labels.codes, labels.class_weights, models, settings):
-                solutions.append(solution)
-                progress(len(solutions))
-        self._record(solutions, design.origin, labels.classes, intercept)
-        return self
+        for solution in solve(design, labels.codes, labels.class_weights, models, settings):
+            theta = intercept.to_model(shift_intercepts(solution.theta, -design.origin))
+            solutions.append(solution._replace(theta=theta))
+            progress(len(solutions) / len(models))
+        return solutions, design.origin[: X.shape[1]]
+
+    def _objective(self, n_classes: int) -> Objective:
+        return Objective(True, n_classes, self._intercept(), self.tol, self.max_iter)
+
+    def _predict_splits(self, fits: FitGroup[Self]) -> Iterator[HeldOutPredictions]:
+        if self.loss == "squared_hinge":
+            penalties = [candidate._penalty() for candidate in fits.candidates]
+            objective = self._objective(len(fits.data.classes))
+            yield from predict_splits(fits, objective, penalties, self.class_weight)
 
     def _weight_equals_copy(self) -> bool:
         return True
 
     def _settings(self) -> LinearSettings:
-        check_parameters(self)
         hinge, l1 = self.loss == "hinge", self.penalty == "l1"
         if self.multi_class != "ovr":
             raise ValueError("multi_class='crammer_singer' is not provided. Use 'ovr'.")
         if hinge and l1:
             raise ValueError("penalty='l1' needs loss='squared_hinge', but the loss is 'hinge'.")
-        return LinearSettings(float(self.C), hinge, l1, float(self.tol), int(self.max_iter))
+        return LinearSettings(float(self.C), hinge, float(self.tol), int(self.max_iter))
 
     def _penalty(self) -> Penalty:
         if (settings := self._settings()).hinge:
             raise ValueError('A distributed fit needs loss="squared_hinge", which has a Hessian.')
-        return settings.penalty
+        return Penalty(0.0, 1 / settings.C) if self.penalty == "l1" else settings.penalty
 
     def _fit_losses(self, losses: Iterable[Loss], origin: Array, classes: Array) -> None:
-        settings, shape = self._settings(), (len(origin) + 1, 1)
-        limits = settings.tol, settings.max_iter
-        solutions = [minimise(loss, settings.penalty, np.zeros(shape), *limits) for loss in losses]
-        self._record(solutions, origin, classes, Intercept(self.fit_intercept))
+        penalty, shape, limits = self._penalty(), (len(origin) + 1, 1), (self.tol, self.max_iter)
+        solutions = [minimise(loss, penalty, np.zeros(shape), *limits) for loss in losses]
+        moved = [one._replace(theta=shift_intercepts(one.theta, -origin)) for one in solutions]
+        self._record(moved, origin, classes)
 
-    def _record(
-        self, solutions: Sequence[Solution], origin: Array, classes: Array, intercept: Intercept
-    ) -> None:
-        """Keep the solutions, one for each model, for the rows less `origin`."""
+    def _record(self, solutions: Sequence[Solution], origin: Array, classes: Array) -> None:
+        """Keep the solutions of the models, which were found for the rows less `origin`."""
         theta = np.hstack([solution.theta for solution in solutions])
         causes = [explain(solution) for solution in solutions if solution.status != "converged"]
         # An error in the margins costs the squared hinge about its square.
@@ -196,7 +227,7 @@ class LinearSVC(InterceptMixin, LinearClassifier):
             )
         self.classes_, self.converged_ = classes, not causes
         self.n_iter_ = max(solution.n_iter for solution in solutions)
-        self._set_parameters(intercept.to_model(shift_intercepts(theta, -origin)))
+        self._set_parameters(theta)
         if causes:
             message = f"{type(self).__name__} did not converge: {causes[0]}"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)

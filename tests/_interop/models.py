@@ -27,7 +27,12 @@ SETTINGS = {
     "svm.NuSVR": [{}],
     "svm.OneClassSVM": [{}, {"kernel": "poly"}],
     "svm.LinearSVC": [{}, {"fit_intercept": False}],
+    "svm.LinearSVR": [
+        {"max_iter": 10**5},
+        {"loss": "squared_epsilon_insensitive", "fit_intercept": False},
+    ],
     "linear_model.LogisticRegression": [{}, {"C": 0.1, "l1_ratio": 1, "solver": "saga"}],
+    "linear_model.LogisticRegressionCV": [{"Cs": [0.01, 1], "cv": 3, "scoring": "neg_log_loss"}],
     "linear_model.Perceptron": [{}],
     "neighbors.NearestNeighbors": [{}, {"metric": "cosine"}],
     "neighbors.KNeighborsClassifier": [{}, {"weights": "distance", "p": 1}],

@@ -27,7 +27,7 @@ from fastclf.discriminant_analysis import (
     QuadraticDiscriminantAnalysis,
 )
 from fastclf.ensemble import BaggingClassifier
-from fastclf.linear_model import LogisticRegression, Perceptron
+from fastclf.linear_model import LogisticRegression, LogisticRegressionCV, Perceptron
 from fastclf.model_selection import TunedThresholdClassifierCV
 from fastclf.neighbors import (
     CondensedNearestNeighbor,
@@ -40,7 +40,7 @@ from fastclf.neighbors import (
     RadiusNeighborsRegressor,
     RadiusNeighborsTransformer,
 )
-from fastclf.svm import SVC, SVR, LinearSVC, NuSVC, NuSVR, OneClassSVM
+from fastclf.svm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 
 SAVED = Path(__file__).parent / "saved"
 METHODS = ("predict", "predict_proba", "decision_function", "transform", "kneighbors")
@@ -72,6 +72,7 @@ RECIPES = {
     "svc_sparse": (SVC(kernel="poly", degree=2), "sparse", Y),
     "svc_linear": (SVC(kernel="linear"), "dense", Y == 0),
     "svc_precomputed": (SVC(kernel="precomputed"), "kernel", Y),
+    "linear_svr": (LinearSVR(), "dense", Y),
     "linear_svc": (LinearSVC(), "dense", WORDS),
     "svr": (SVR(), "dense", X[:, 0]),
     "nu_svc": (NuSVC(nu=0.4, probability=True, random_state=0), "dense", WORDS),
@@ -96,6 +97,12 @@ RECIPES = {
     "kda_sparse": (KernelDiscriminantAnalysis(), "sparse", Y == 0),
     "kda_precomputed": (KernelDiscriminantAnalysis(kernel="precomputed"), "kernel", Y),
     "logistic": (LogisticRegression(), "frame", WORDS),
+    "logistic_cv": (LogisticRegressionCV(Cs=2, cv=2, use_legacy_attributes=True), "dense", WORDS),
+    "logistic_cv_flat": (
+        LogisticRegressionCV(Cs=2, l1_ratios=[0, 1], cv=2, use_legacy_attributes=False),
+        "dense",
+        Y == 0,
+    ),
     "logistic_unpenalised": (LogisticRegression(C=np.inf), "dense", np.arange(18) % 2),
     "perceptron": (Perceptron(), "sparse", Y == 0),
     "perceptron_averaged": (Perceptron(average=True), "dense", Y),

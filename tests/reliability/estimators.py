@@ -16,7 +16,7 @@ from fastclf.discriminant_analysis import (
     QuadraticDiscriminantAnalysis,
 )
 from fastclf.ensemble import BaggingClassifier
-from fastclf.linear_model import LogisticRegression, Perceptron
+from fastclf.linear_model import LogisticRegression, LogisticRegressionCV, Perceptron
 from fastclf.neighbors import (
     CondensedNearestNeighbor,
     KNeighborsClassifier,
@@ -28,7 +28,7 @@ from fastclf.neighbors import (
     RadiusNeighborsRegressor,
     RadiusNeighborsTransformer,
 )
-from fastclf.svm import SVC, SVR, LinearSVC, NuSVC, NuSVR, OneClassSVM
+from fastclf.svm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 
 N_QUERIES = 601
 METHODS = ["predict", "decision_function", "predict_proba", "transform"]
@@ -74,6 +74,7 @@ CASES = {
     "NuSVR": Case(NuSVR(), 5e-3, (1501, 21)),
     "OneClassSVM": Case(OneClassSVM(), 5e-3, (1501, 21)),
     "LinearSVC": Case(LinearSVC(tol=1e-8), 1e-5),
+    "LinearSVR": Case(LinearSVR(loss="squared_epsilon_insensitive", tol=1e-8), 1e-5, (1501, 131)),
     "KNeighborsClassifier": Case(KNeighborsClassifier(weights="distance")),
     "NearestNeighbors": Case(NearestNeighbors(), shape=(4201, 203)),
     "KNeighborsRegressor": Case(KNeighborsRegressor(), shape=(1501, 21)),
@@ -89,6 +90,9 @@ CASES = {
     "CondensedNearestNeighbor": Case(CondensedNearestNeighbor(random_state=0)),
     "Perceptron": Case(Perceptron(max_iter=5, tol=None)),
     "LogisticRegression": Case(LogisticRegression(tol=1e-8), 1e-5),
+    "LogisticRegressionCV": Case(
+        LogisticRegressionCV(Cs=[1e-4, 1], cv=3, tol=1e-8), 1e-5, (1501, 21)
+    ),
     "PCA": Case(PCA(5)),
     "LinearDiscriminantAnalysis": Case(LinearDiscriminantAnalysis()),
     "QuadraticDiscriminantAnalysis": Case(QuadraticDiscriminantAnalysis(tol=0), shape=(5003, 67)),

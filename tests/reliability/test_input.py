@@ -79,7 +79,11 @@ def test_data_beyond_float32_gives_the_answer_of_the_same_problem_within_it(name
     case, (scale, shift) = CASES[name], MOVES[move]
     X, y, queries = case.data()
     # A linear model's penalty is in the data's units.
-    same_problem = {"C": scale**-2} if name in ("LinearSVC", "LogisticRegression") else {}
+    same_problem = (
+        {"C": scale**-2} if name in ("LinearSVC", "LinearSVR", "LogisticRegression") else {}
+    )
+    if name == "LogisticRegressionCV":
+        same_problem = {"Cs": np.divide(case.estimator.Cs, scale**2)}
     if name.startswith("Radius"):
         same_problem = {"radius": case.estimator.radius * scale}
     if name == "LocalOutlierFactor" and move == "tiny":

@@ -1,4 +1,4 @@
-"""Races of the kernel SVMs and the linear SVM."""
+"""Races of the kernel SVMs and the linear SVMs."""
 
 from collections.abc import Callable
 from functools import partial
@@ -33,9 +33,12 @@ def _commonest_class(dataset: Dataset) -> Data:
     return data._replace(X_train=data.X_train[normal], y_train=data.y_train[normal])
 
 
-def _last_column(dataset: Dataset) -> Data:
+def _predicting(column: int, dataset: Dataset) -> Data:
     X, _, X_test, _ = dataset()
-    return Data(X[:, :-1].copy(), X[:, -1].copy(), X_test[:, :-1].copy(), X_test[:, -1].copy())
+    train, test = (
+        (np.delete(rows, column, axis=1), rows[:, column].copy()) for rows in (X, X_test)
+    )
+    return Data(*train, *test)
 
 
 def _close(value: float, reference: float) -> bool:
@@ -68,6 +71,14 @@ def _linear_svc(data: Dataset, target: Target) -> Workload:
     )
 
 
+def _linear_svr(data: Dataset) -> Workload:
+    entries = drop_in("svm.LinearSVR", (FASTCLF, SKLEARN))
+    # LIBLINEAR stops at max_iter here, so ours may be better.
+    error = _ERROR._replace(accepts=lambda ours, theirs: ours <= 1.001 * theirs)
+    steps = [Step(fit, Target(10, 2)), Step(predict)]
+    return Workload(f"linearsvr-{data.name}", partial(_predicting, 0, data), entries, steps, error)
+
+
 WORKLOADS = [
     _svc(Dataset("letter"), 10, Target(10, 10)),
     _svc(Dataset("shuttle"), 10, Target(10, 10)),
@@ -78,11 +89,12 @@ WORKLOADS = [
     *map(_one_class, ("nsl_kdd", "shuttle")),
     *(_nu("NuSVC", name, Dataset(name), accuracy(), 0.1) for name in ("ijcnn1", "letter")),
     *(
-        _nu("NuSVR", data.name, partial(_last_column, data), _ERROR, 0.5)
+        _nu("NuSVR", data.name, partial(_predicting, -1, data), _ERROR, 0.5)
         for data in (Dataset("ijcnn1", 20_000), Dataset("letter"))
     ),
     _linear_svc(Dataset("reuters"), Target(1.5, 1.5)),
     _linear_svc(Dataset("covtype", 200_000), Target(30, 30)),
+    _linear_svr(Dataset("covtype", 200_000)),
 ]
 
 Races = asv_suite(WORKLOADS)

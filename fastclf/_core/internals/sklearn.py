@@ -21,10 +21,12 @@ from sklearn.utils._param_validation import (
     validate_params,
 )
 from sklearn.utils._sparse import _align_api_if_sparse as as_configured_sparse
+from sklearn.utils.validation import _check_method_params as rows_of_params
 from sklearn.utils.validation import _num_samples
 
 __all__ = [
     "CALIBRATES_LOGITS",
+    "LEGACY_PATH_ATTRIBUTES",
     "HasMethods",
     "Hidden",
     "Interval",
@@ -40,6 +42,7 @@ __all__ = [
     "constraints_of",
     "has_callbacks",
     "response_methods",
+    "rows_of_params",
     "run_search",
     "safe_indexing",
     "search_classes",
@@ -49,6 +52,8 @@ __all__ = [
 
 #: Whether its calibration starts from the logits of `predict_proba`, not from the probabilities.
 CALIBRATES_LOGITS = not sklearn.__version__.startswith("1.9.")
+#: Whether its `LogisticRegressionCV` has, by default, attributes with an entry for each class.
+LEGACY_PATH_ATTRIBUTES = sklearn.__version__.startswith("1.9.")
 
 
 def constraints_of(estimator: Any) -> dict[str, Any]:

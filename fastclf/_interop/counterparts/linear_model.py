@@ -93,6 +93,61 @@ class Logistic(Linear):
         return theirs.solver in ("liblinear", "sag", "saga")
 
 
+class LogisticPath(Logistic):
+    shared = (*Logistic.shared, "scores_", "coefs_paths_", "l1_ratio_", "l1_ratios_")
+
+    def parameters(self, ours: Any, theirs: Any) -> State:
+        """Spell the path as the installed scikit-learn does, with a solver that takes it."""
+        (Cs, alphas), ratios = ours._strengths(), ours._ratios()
+        spelled: State = {"penalty": "deprecated"}
+        if hasattr(theirs, "alphas"):
+            spelled |= {"alphas": alphas, "Cs": "deprecated", "l1_ratios": ratios}
+            legacy = isinstance(getattr(ours, "scores_", None), dict)
+            spelled["use_legacy_attributes"] = legacy or "deprecated"
+        elif ours._by_alpha() or ours.penalty != "deprecated":
+            spelled |= {"Cs": Cs, "l1_ratios": ratios}
+        if not _solves_all(ours.solver, ratios, False) or ours.solver == "auto":
+            spelled["solver"] = "saga" if ratios.any() else "lbfgs"
+        return {name: spelled[name] for name in spelled if name in defaults(type(theirs))}
+
+    def state(self, ours: Any) -> State:
+        from sklearn.linear_model import LogisticRegressionCV
+
+        if hasattr(LogisticRegressionCV, "C_"):  # From 1.10, properties that warn.
+            strengths = {"alphas_": ours.alphas_, "alpha_": ours.alpha_}
+            return super().state(ours) | strengths | {"_Cs_": ours.Cs_, "_C_": ours.C_}
+        return super().state(ours) | {"Cs_": ours.Cs_, "C_": ours.C_}
+
+    def restore(self, theirs: Any, ours: Any) -> None:
+        super().restore(theirs, ours)
+        state = vars(theirs)
+        ours.Cs_, ours.C_ = (state.get(name, state.get(f"_{name}")) for name in ("Cs_", "C_"))
+        ours.alphas_, ours.alpha_ = 1 / np.asarray(ours.Cs_, float), 1 / ours.C_
+
+    def prepare(self, theirs: Any, ours: Any) -> None:
+        check_iterations(theirs)
+        ours.__class__ = _penalising(ours.__class__)
+        solves = _solves_all(theirs.solver, ours._ratios(), theirs.dual is True)
+        refuse(not solves, f"the solver {theirs.solver!r} does not take these settings")
+        ignored = ours.penalty in ("l1", "l2") and ours._has_ratios()
+        refuse(ignored, "l1_ratios is given beside a penalty that does not use it")
+        weighted = hasattr(theirs, "alphas") and theirs.class_weight is not None  # From 1.10.
+        refuse(weighted, "scikit-learn weighs the scores by class_weight")
+        scaled = ours._intercept().constant not in (0, 1)
+        refuse(scaled, "scikit-learn's refit ignores intercept_scaling")
+
+    def float32_state(self, theirs: Any, X: Any, y: Any) -> tuple[str, ...]:
+        keeps = hasattr(theirs, "alphas")  # From 1.10.
+        return super().float32_state(theirs, X, y) if keeps else ()
+
+    def draws_seed(self, theirs: Any) -> bool:
+        return False
+
+
+def _solves_all(solver: str, ratios: Any, dual: bool) -> bool:
+    return _solves(solver, (1 - ratios.min(), ratios.max()), dual)
+
+
 def _solves(solver: str, penalty: Any, dual: bool) -> bool:
     """Say whether a solver of scikit-learn's takes a penalty. In a grid, the others must fail."""
     l2, l1 = penalty
@@ -119,4 +174,8 @@ class Perceptron(Linear):
         return ("coef_", "intercept_")[: 1 + several] * is_float32(X)
 
 
-COUNTERPARTS = {"LogisticRegression": Logistic(), "Perceptron": Perceptron()}
+COUNTERPARTS = {
+    "LogisticRegression": Logistic(),
+    "LogisticRegressionCV": LogisticPath(),
+    "Perceptron": Perceptron(),
+}

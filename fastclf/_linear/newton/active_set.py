@@ -26,12 +26,6 @@ class ActiveSet(NamedTuple):
     work: Array  #: Two vectors.
 
 
-def empty_set(size: int) -> ActiveSet:
-    """Allocate for a Hessian of that side."""
-    squares = np.empty((size, size)), np.empty((2, size))
-    return ActiveSet(np.empty(size, np.int64), np.zeros(size), *squares)
-
-
 @inline
 def _join(hessian: Array, active: ActiveSet, count: int, j: int, sign: float) -> None:
     members, signs, factor, _ = active
@@ -99,11 +93,11 @@ def _best_outsider(hessian: Array, l1: Array, slopes: Array, signs: Array) -> in
 
 
 @jit
-def settle(
-    hessian: Array, l1: Array, theta: Array, slopes: Array, active: ActiveSet, max_changes: int
-) -> bool:
+def settle(hessian: Array, l1: Array, theta: Array, slopes: Array, max_changes: int) -> bool:
     """Move a flat `theta` and its `slopes` on from an empty set. Say if that is the minimum."""
-    count = unseen = 0
+    side, count, unseen = len(theta), 0, 0
+    squares = np.empty((side, side)), np.empty((2, side))
+    active = ActiveSet(np.empty(side, np.int64), np.zeros(side), *squares)
     for _ in range(len(theta) + max_changes):
         if unseen < len(theta):  # The set starts as the coordinates that are not held at zero.
             joining = unseen if theta[unseen] != 0 or l1[unseen] == 0 else -1

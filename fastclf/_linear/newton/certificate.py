@@ -14,7 +14,7 @@ from fastclf._linear.newton.problem import Iterate, Penalty, StepTarget
 
 #: Of the diagonal. Along a flatter direction, the columns count as exactly collinear.
 _LEAST_CURVATURE = 1e-18
-_L1_SLACK = 1e-2  # A slope under this share of the L1 penalty gains about its square.
+L1_SLACK = 1e-2  # A slope under this share of the L1 penalty gains about its square.
 
 
 class LeastCurvature(NamedTuple):
@@ -35,6 +35,6 @@ def l1_violation(point: Iterate, penalty: Penalty, target: StepTarget) -> float:
     least = np.where(w == 0, abs(slopes) - penalty.l1, abs(slopes + penalty.l1 * np.sign(w)))
     least = np.maximum(least, 0)
     largest = float(least.max())
-    if largest <= _L1_SLACK * penalty.l1 or np.vdot(least, least) <= 2 * penalty.l2 * target.missed:
+    if largest <= L1_SLACK * penalty.l1 or np.vdot(least, least) <= 2 * penalty.l2 * target.missed:
         return 0.0
     return largest

@@ -1,5 +1,6 @@
 """The rows of a problem, and the sums over them that every loss is made of."""
 
+import copy
 import functools
 from typing import Any
 
@@ -47,20 +48,26 @@ def _sparse_origin(X: Matrix, rows: Array) -> Array:
 def shift_intercepts(theta: Array, origin: Array) -> Array:
     """Return the parameters that give the same decision values once `origin` is subtracted."""
     shifted = theta.copy()
-    shifted[-1] += origin @ theta[:-1]
+    if origin.any():
+        shifted[..., -1, :] += origin @ theta[..., :-1, :]
     return shifted
 
 
 class Design:
     """The rows that have weight, less `origin`, each followed by a 1 if there is an intercept.
 
-    Arrays with an entry for each row follow `rows`, and not the rows of `X`.
+    Arrays with an entry for each row follow `rows`, and not the rows of `X`. It lists each row
+    `copies` times over.
     """
 
-    def __init__(self, X: Matrix, weights: Array, origin: Array, intercept: bool) -> None:
+    def __init__(
+        self, X: Matrix, weights: Array, origin: Array, intercept: bool, copies: int = 1
+    ) -> None:
         self.X = subtract_origin(X, origin) if origin.any() else X
         self.origin, self.intercept = origin, intercept
-        self.rows = frozen(np.flatnonzero(weights > 0), np.int64)
+        rows = np.flatnonzero(weights > 0)
+        self._is_whole = len(rows) == len(weights) and copies == 1
+        self.rows = frozen(rows.repeat(copies) if copies > 1 else rows, np.int64)
         self.weights = frozen(self.select(weights))
         self.compiled = as_rows(self.X)
         n, self.side = len(self.rows), X.shape[1] + 1
@@ -75,10 +82,16 @@ class Design:
         self._row_cost = 5 + per_value * self.size.stored / max(n, 1)
 
     @classmethod
-    def centred(cls, X: Matrix, weights: Array, intercept: bool) -> "Design":
+    def centred(cls, X: Matrix, weights: Array, intercept: bool, copies: int = 1) -> "Design":
         """Choose the origin from the rows themselves."""
         origin = find_origin(X, weights) if intercept else np.zeros(X.shape[1])
-        return cls(X, weights, origin, intercept)
+        return cls(X, weights, origin, intercept, copies)
+
+    def reweighted(self, factors: Array) -> "Design":
+        """Multiply the weights by some positive factors."""
+        design = copy.copy(self)
+        design.weights = frozen(self.weights * factors)
+        return design
 
     def restrict(self, features: Array) -> "Design":
         """Keep some features, in ascending order."""
@@ -87,7 +100,7 @@ class Design:
 
     def select(self, values: Matrix) -> Matrix:
         """Keep the entries of the rows that have weight."""
-        return values if values.shape[0] == len(self.rows) else values[self.rows]
+        return values if self._is_whole else values[self.rows]
 
     @staticmethod
     def _parts(cost: float, output_size: int) -> int:
@@ -95,17 +108,18 @@ class Design:
         wanted = min(_MAX_PARTS, cost / _PART_NANOSECONDS, max(2, cost / (40 * output_size)))
         return 1 << max(0, int(wanted).bit_length() - 1)
 
+    def pass_cost(self, n_rows: float, n_outputs: int) -> float:
+        """Return the nanoseconds that a loss and its gradient take over so many rows."""
+        return n_rows * self._row_cost * (1 if n_outputs == 1 else 2 * (1 + n_outputs // 10))
+
     def sweep(self, rows: Array, term: Any, theta: Array) -> tuple[float, Array]:
         """Return the sum of a pointwise loss over some rows, and its gradient."""
         n_outputs = theta.shape[1]
-        cost = len(rows) * self._row_cost * (1 if n_outputs == 1 else 2 * (1 + n_outputs // 16))
+        cost = self.pass_cost(len(rows), n_outputs)
         parts = self._parts(cost, theta.size)
         gradients, losses = np.zeros((parts, self.side + _GAP, n_outputs)), np.zeros(parts)
-        if n_outputs == 1:
-            loop, point, out = passes.sweep_one, theta[:, 0], gradients[:, :, 0]
-        else:
-            loop, point, out = passes.sweep_many, theta, gradients
-        loop(parts, self.compiled, rows, term, frozen(point), out, losses, cost=cost)
+        arguments = self.compiled, rows, term, frozen(theta.ravel())
+        passes.sweep(parts, *arguments, gradients.reshape(parts, -1), losses, cost=cost)
         gradient = (gradients.sum(axis=0) if parts > 1 else gradients[0])[: self.side]
         if not self.intercept:
             gradient[-1] = 0
@@ -135,13 +149,19 @@ class Design:
         return out
 
     @functools.cached_property
-    def _draw(self) -> passes.RowSampling:
-        """Favour the rows that are long once standardised: those with a rare feature."""
+    def leverage(self) -> Array:
+        """How long each row of `X` is once standardised. A row with a rare feature is long."""
         mean, square = self._powers(self._ones[None])[:, :-1, 0] / len(self.rows)
         variance = square - mean**2
         precision = np.divide(1, variance, np.zeros(len(mean)), where=variance > 1e-9 * square)
         norms = self.quadratics(precision, -2 * mean * precision, float(mean**2 @ precision))
-        leverage = np.maximum(norms, 0) + 1
+        leverage = np.ones(self.X.shape[0])
+        leverage[self.rows] += np.maximum(norms, 0)
+        return frozen(leverage)
+
+    @functools.cached_property
+    def _draw(self) -> passes.RowSampling:
+        leverage = self.select(self.leverage)
         uniform = np.random.default_rng(0).random(len(leverage))
         return passes.RowSampling(frozen(leverage), frozen(uniform / leverage))
 

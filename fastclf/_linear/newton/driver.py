@@ -25,10 +25,9 @@ from fastclf._linear.newton.problem import (
     StepTarget,
 )
 from fastclf._linear.newton.smooth_steps import (
-    Cholesky,
-    ConjugateGradients,
     hessian_is_small,
     sample_share,
+    smooth_method,
 )
 
 _MARGIN = 0.01  # Of `tol`: a promise is only an estimate of the distance to the minimum.
@@ -77,9 +76,9 @@ class _Objective(NamedTuple):
         return bool(few_rows and l1_violation(point, self.penalty, target))
 
     def method(self, shape: tuple[int, ...]) -> StepMethod:
-        small = hessian_is_small(self.loss.size, shape)
         if not self.penalty.l1:
-            return (Cholesky if small else ConjugateGradients)(*self, shape)
+            return smooth_method(*self, shape)
+        small = hessian_is_small(self.loss.size, shape)
         if isinstance(self.loss, RowLoss) and not small:  # Only rows in memory have columns.
             return ColumnDescent(self.loss, self.penalty)
         return HessianDescent(*self, shape)

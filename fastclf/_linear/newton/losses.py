@@ -11,6 +11,7 @@ from fastclf._linear.newton import pointwise
 from fastclf._linear.newton.design import Design
 
 _ONLY_PAIR = frozen([[0, 0]], np.int64)
+_MAX_DIAGONALS = 24  # Each costs a pass, so more outputs share one, but for a factor.
 
 
 class RowLoss(abc.ABC):
@@ -31,6 +32,11 @@ class RowLoss(abc.ABC):
         self._point = None
         return type(self)(self.design.restrict(features), self._term)
 
+    def term_at(self, theta: Array) -> Any:
+        """Return the pointwise loss, with its record of the curvature at a point."""
+        self._move_to(theta)
+        return self._term
+
     def _move_to(self, theta: Array) -> None:
         if self._point is None or not (theta is self._point or np.array_equal(theta, self._point)):
             self.evaluate(theta)
@@ -44,7 +50,10 @@ class RowLoss(abc.ABC):
     def moments(self, theta: Array) -> Array:
         """Return the last row and the diagonal of each output's own Hessian."""
         curvature, shares = self.row_terms(theta)
-        return self.design.powers(curvature if len(shares) == 1 else curvature * (1 - shares))
+        own = curvature if len(shares) == 1 else curvature * (1 - shares)
+        if len(own) <= _MAX_DIAGONALS:
+            return self.design.powers(own)
+        return self.design.powers(own.sum(axis=0)[None]) * (own.sum(axis=1) / (own.sum() or 1.0))
 
     @abc.abstractmethod
     def hessian(self, theta: Array, share: float) -> Array:
@@ -127,15 +136,30 @@ def signed_weights(design: Design, positive: Array) -> Array:
     return frozen(design.weights * (2.0 * design.select(positive) - 1))
 
 
-def logistic_loss(design: Design, codes: Array, n_classes: int) -> BinaryLoss | SoftmaxLoss:
+def logistic_term(codes: Array, weights: Array, n_classes: int) -> Any:
     """Return the weighted negative log-likelihood. Two classes have a single output."""
-    n = design.size.rows
     if n_classes == 2:
-        return BinaryLoss(design, pointwise.LogLoss(signed_weights(design, codes), np.empty(n)))
-    codes = frozen(design.select(codes), np.int64)
-    return SoftmaxLoss(
-        design, pointwise.MultinomialLoss(codes, design.weights, np.empty((n, n_classes)))
+        return pointwise.LogLoss(frozen(weights * (2.0 * codes - 1)), np.empty(len(codes)))
+    shares = np.empty((len(codes), n_classes))
+    return pointwise.MultinomialLoss(frozen(codes, np.int64), frozen(weights), shares)
+
+
+def squared_hinge_term(codes: Array, weights: Array) -> pointwise.RoundedHinge:
+    """Return the weighted ``max(0, 1 - y z)**2``, where y is 1 for code 1 and -1 for code 0."""
+    signed, n = frozen(weights * (2.0 * codes - 1)), len(codes)
+    return pointwise.RoundedHinge(signed, np.empty(n), frozen(np.zeros(n)), 2.0, np.inf)
+
+
+def row_loss(design: Design, term: Any) -> RowLoss:
+    """Return the sum of a pointwise loss, which has an entry for each of the design's rows."""
+    return (SoftmaxLoss if isinstance(term, pointwise.MultinomialLoss) else BinaryLoss)(
+        design, term
     )
+
+
+def logistic_loss(design: Design, codes: Array, n_classes: int) -> RowLoss:
+    """Return the sum of `logistic_term`."""
+    return row_loss(design, logistic_term(design.select(codes), design.weights, n_classes))
 
 
 def rounded_hinge_loss(

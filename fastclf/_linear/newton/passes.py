@@ -6,9 +6,9 @@ import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.compile.jit import inline
+from fastclf._core.compile.jit import by_class, inline, subroutine
 from fastclf._core.threads.parallel import parallel
-from fastclf._linear.newton.pointwise import apply
+from fastclf._linear.newton import pointwise
 from fastclf._linear.rows import (
     BLOCK,
     RowMatrix,
@@ -36,39 +36,59 @@ def _span(part: int, n_parts: int, count: int) -> tuple[int, int]:
     return part * count // n_parts, (part + 1) * count // n_parts
 
 
-@parallel
-def sweep_one(
-    part: int, X: RowMatrix, rows: Array, term: Any, theta: Array, gradients: Array, losses: Array
-) -> None:
-    """Sum the loss and its gradient for a flat `theta`, while each block is in the cache."""
-    z, gradient, d = simd.scratch(simd.padded(BLOCK), theta), gradients[part], len(theta) - 1
-    first, stop = _span(part, len(losses), len(rows))
+@subroutine
+def _sum_one(term: Any, first: int, X: RowMatrix, rows: Array, theta: Array, out: Array) -> float:
+    z, d = simd.scratch(simd.padded(BLOCK), theta), len(theta) - 1
     loss, slopes = 0.0, simd.full(z, 0.0)
-    for start in range(first, stop, BLOCK):
-        block = rows[start : min(start + BLOCK, stop)]
+    for start in range(0, len(rows), BLOCK):
+        block = rows[start : start + BLOCK]
         for i in range(len(block)):
             z[i] = dot(X, block[i], theta, np.int64(0)) + theta[d]
-        loss += apply(term, start, len(block), z)
-        gather(X, block, z, gradient)
+        loss += pointwise.apply(term, first + start, len(block), z)
+        gather(X, block, z, out)
         for i in range(0, len(block), simd.width(z)):
             slopes = slopes + simd.load(z, i, len(block) - i)
-    losses[part], gradient[d] = loss, simd.total(slopes)
+    out[d] += simd.total(slopes)
+    return loss
+
+
+@subroutine
+def _sum_many(term: Any, first: int, X: RowMatrix, rows: Array, theta: Array, out: Array) -> float:
+    """Do the same for several outputs, which lie in the lanes of a vector."""
+    n_outputs, loss = term.shares.shape[1], 0.0
+    z = simd.scratch(BLOCK * whole_vectors(n_outputs, theta), theta)
+    columns, sums = theta.reshape(-1, n_outputs), out.reshape(-1, n_outputs)
+    for start in range(0, len(rows), BLOCK):
+        block = rows[start : start + BLOCK]
+        score_many(X, block, columns, z)
+        loss += pointwise.apply(term, first + start, len(block), z)
+        gather_many(X, block, z, sums)
+    return loss
+
+
+@subroutine
+def _sum_any(term: Any, first: int, X: RowMatrix, rows: Array, theta: Array, out: Array) -> float:
+    if len(term.many.shares):
+        return _sum_many(term.many, first, X, rows, theta, out)
+    return _sum_one(term, first, X, rows, theta, out)
+
+
+#: ``sum_loss(term, first, X, rows, theta, out)``: return the loss of some rows at a flat `theta`,
+#: and add its gradient to `out`, while each block is in the cache. `term` is read from `first` on.
+sum_loss = by_class(
+    {pointwise.AnyLoss: _sum_any}
+    | dict.fromkeys(pointwise.ONE_OUTPUT, _sum_one)
+    | dict.fromkeys(pointwise.MANY_OUTPUTS, _sum_many)
+)
 
 
 @parallel
-def sweep_many(
+def sweep(
     part: int, X: RowMatrix, rows: Array, term: Any, theta: Array, gradients: Array, losses: Array
 ) -> None:
-    """Do the same for several outputs, which lie in the lanes of a vector."""
-    z = simd.scratch(BLOCK * whole_vectors(theta.shape[1], theta), theta)
+    """Sum the loss and its gradient."""
     first, stop = _span(part, len(losses), len(rows))
-    loss = 0.0
-    for start in range(first, stop, BLOCK):
-        block = rows[start : min(start + BLOCK, stop)]
-        score_many(X, block, theta, z)
-        loss += apply(term, start, len(block), z)
-        gather_many(X, block, z, gradients[part])
-    losses[part] = loss
+    losses[part] = sum_loss(term, first, X, rows[first:stop], theta, gradients[part])
 
 
 @parallel

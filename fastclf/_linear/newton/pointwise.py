@@ -7,11 +7,13 @@ position `first`. It also records there what the Hessian will need.
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fastclf._core import simd
-from fastclf._core.arrays import Array
+from fastclf._core.arrays import Array, frozen
 from fastclf._core.compile.jit import by_class, inline, subroutine
 from fastclf._core.simd import vmath
-from fastclf._linear.rows import whole_vectors
+from fastclf._linear.rows import put, whole_vectors
 
 
 class LogLoss(NamedTuple):
@@ -52,6 +54,27 @@ class SoftmaxCurvature(NamedTuple):
     shares: Array
 
 
+class AnyLoss(NamedTuple):
+    """One of the three losses, told apart at run time, so that a solver is compiled only once."""
+
+    smooth: bool  #: False for a rounded hinge.
+    one: RoundedHinge  #: Or the arrays of a `LogLoss`.
+    many: MultinomialLoss  #: Empty if there is one output.
+
+    @classmethod
+    def of(cls, term: LogLoss | RoundedHinge | MultinomialLoss) -> "AnyLoss":
+        """Wrap a loss. Its record of the curvature is shared."""
+        nothing = frozen(())
+        one = RoundedHinge(nothing, np.empty(0), nothing, 0.0, 0.0)
+        if isinstance(term, MultinomialLoss):
+            return cls(True, one, term)
+        many = MultinomialLoss(frozen((), np.int64), nothing, np.empty((0, 1)))
+        return cls(isinstance(term, LogLoss), one._replace(**term._asdict()), many)
+
+
+ONE_OUTPUT, MANY_OUTPUTS = (LogLoss, RoundedHinge, Curvature), (MultinomialLoss, SoftmaxCurvature)
+
+
 @inline
 def _log1p(x: Any) -> Any:
     rounded = x + 1.0
@@ -75,7 +98,7 @@ def _logit(term: LogLoss, first: int, count: int, z: Array) -> float:
         wrong, rarer, odds = logistic(margin)
         losses = simd.fma(abs(signed), _log1p(odds) + simd.maximum(-margin, 0.0), losses)
         simd.store(z, i, -signed * wrong)
-        simd.store(term.curvature, first + i, abs(signed) * rarer * (1.0 - rarer), count - i)
+        put(term.curvature, first + i, abs(signed) * rarer * (1.0 - rarer), count - i)
     return simd.total(losses)
 
 
@@ -90,7 +113,7 @@ def _hinge(term: RoundedHinge, first: int, count: int, z: Array) -> float:
         losses = simd.fma(abs(signed) * slope, pull - slope * 0.5, losses)
         simd.store(z, i, -signed * slope)
         curvature = simd.where(slope == pull, abs(signed) * term.steepness, 0.0)
-        simd.store(term.curvature, first + i, curvature, count - i)
+        put(term.curvature, first + i, curvature, count - i)
     return simd.total(losses) / term.steepness
 
 
@@ -112,7 +135,7 @@ def _softmax_row(term: MultinomialLoss, row: int, z: Array, at: int) -> Any:
     scale = 1.0 / (rest + own_odds)
     for k in range(0, n_classes, width):
         shares = simd.load(z, at + k) * scale
-        simd.store(term.shares, row * n_classes + k, shares, n_classes - k)
+        put(term.shares, row * n_classes + k, shares, n_classes - k)
         simd.store(z, at + k, simd.where(lanes == code - k, -rest * scale, shares) * weight)
     return rest + (own_odds - 1.0), top - own
 
@@ -151,8 +174,25 @@ def _softmax_curvature(term: SoftmaxCurvature, first: int, count: int, z: Array)
     return 0.0
 
 
+@inline
+def _either(term: AnyLoss, first: int, count: int, z: Array) -> float:
+    if term.smooth:
+        return _logit(LogLoss(term.one.signed, term.one.curvature), first, count, z)
+    return _hinge(term.one, first, count, z)
+
+
+@inline
+def hessian_factors(term: AnyLoss, row: int, k: int) -> tuple[float, float]:
+    """Return entry k of a and of p, where the row's Hessian is ``diag(a) - a p'``."""
+    if len(term.many.shares):
+        share = simd.item(term.many.shares, row * term.many.shares.shape[1] + k)
+        return simd.item(term.many.weights, row) * share, share
+    return simd.item(term.one.curvature, row), 0.0
+
+
 apply = by_class(
     {
+        AnyLoss: _either,
         LogLoss: _logit,
         RoundedHinge: _hinge,
         MultinomialLoss: _softmax,

@@ -9,7 +9,15 @@ from scipy.linalg import blas, lapack
 
 from fastclf._core.arrays import Array
 from fastclf._linear.newton.certificate import LeastCurvature
-from fastclf._linear.newton.problem import Iterate, Loss, NewtonStep, Penalty, Size, StepTarget
+from fastclf._linear.newton.problem import (
+    Iterate,
+    Loss,
+    NewtonStep,
+    Penalty,
+    Size,
+    StepMethod,
+    StepTarget,
+)
 
 _ALWAYS_FACTORISED = 128  # Parameters. Factorising so few costs less than a few calls from Python.
 _MAX_FACTORISED = 2048  # A Hessian of 32 MB, whose factor takes 2048**3 / 6 products, or 0.1 s.
@@ -17,6 +25,7 @@ _ROWS_PER_FEATURE = 48  # A sample of so many gives a step that is off by 1 / sq
 # An estimate of what conjugate gradients take for one step on ill-conditioned data. They take fewer
 # on the rest: `benchmarks.linear_model.methods` times the methods of this module, on and off.
 _MAX_PASSES = 40
+_FEW_PASSES = 5  # What they take on the best-conditioned data.
 _MAX_PRODUCTS = 500  # In one step. The driver goes on from a step that is not solved.
 _FORCING = 0.2  # The residual of a rough step, as a fraction of the gradient.
 _ROUGH_STEPS = 25  # A fit that takes more is zigzagging, so from then on that fraction shrinks.
@@ -107,6 +116,7 @@ def _conjugate_gradients(
     precondition: Map,
     missed: Callable[[Array, Array], float],
     forcing: float = _FORCING,
+    most: int = _MAX_PRODUCTS,
 ) -> tuple[NewtonStep, int]:
     """Return a step whose residual is a fraction of the gradient, and the passes that it took.
 
@@ -117,7 +127,7 @@ def _conjugate_gradients(
     direction = precondition(residual)
     size = initial = float(np.vdot(residual, direction))
     gain, smoothed, solved = 0.0, direction.copy(), False
-    for count in range(1, _MAX_PRODUCTS + 1):
+    for count in range(1, most + 1):
         image = multiply(direction)
         if not (bend := float(np.vdot(direction, image))) > 0:
             delta = direction if count == 1 else delta
@@ -248,7 +258,7 @@ class ConjugateGradients:
         if n_outputs * side**2 > max(_MAX_FACTORISED**2, loss.size.stored):
             self._price = math.inf
         self._blocks: tuple[Map, LeastCurvature] | None = None
-        self._passes = self._steps = 0
+        self._passes, self._steps, self.max_products = 0, 0, _MAX_PRODUCTS
 
     def _preconditioner(self, theta: Array) -> tuple[Map, LeastCurvature]:
         """Factorise the blocks anew once passes have cost as much as that."""
@@ -267,12 +277,40 @@ class ConjugateGradients:
         precondition, flattest = self._preconditioner(point.theta)
         multiply = functools.partial(_product, self._loss, self._l2, point.theta)
         forcing = max(_FORCING * 0.5 ** max(0, self._steps - _ROUGH_STEPS), 1e-5)
-        step, passes = _conjugate_gradients(
-            point, target, multiply, precondition, lambda left, _: flattest.gain(left), forcing
-        )
+        maps = multiply, precondition, lambda left, _: flattest.gain(left)
+        step, passes = _conjugate_gradients(point, target, *maps, forcing, self.max_products)
         self._passes, self._steps = self._passes + passes, self._steps + 1
         return step
 
     def sharpen(self) -> bool:
         """Say that the Hessian is exact already."""
         return False
+
+
+class _ProductsFirst:
+    """Use conjugate gradients until one step would cost as much as the Hessian, and then that."""
+
+    def __init__(self, loss: Loss, penalty: Penalty, shape: tuple[int, ...], price: float) -> None:
+        products = ConjugateGradients(loss, penalty, shape)
+        self._exact = Cholesky(loss, penalty, shape)
+        products.max_products = math.ceil(price)
+        self._method: StepMethod = products
+
+    def step(self, point: Iterate, target: StepTarget) -> NewtonStep:
+        step = self._method.step(point, target)
+        if not step.solved:
+            self._method = self._exact
+        return step
+
+    def sharpen(self) -> bool:
+        return self._method.sharpen()
+
+
+def smooth_method(loss: Loss, penalty: Penalty, shape: tuple[int, ...]) -> StepMethod:
+    """Choose by the cost of the Hessian. Where that is middling, the conditioning decides."""
+    if not hessian_is_small(loss.size, shape):
+        return ConjugateGradients(loss, penalty, shape)
+    price = _hessian_cost(loss.size, shape, sample_share(loss.size, shape))
+    if penalty.l2 and price > _FEW_PASSES and math.prod(shape) > _ALWAYS_FACTORISED:
+        return _ProductsFirst(loss, penalty, shape, price)
+    return Cholesky(loss, penalty, shape)

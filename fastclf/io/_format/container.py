@@ -21,7 +21,7 @@ VERSION = 1
 PREFIX = struct.Struct("<8sIQQ")  # Magic, version, and the bytes of the header and of the arrays.
 _CHECKSUM = struct.Struct("<I")
 _DTYPES = re.compile(r"\|[biu]1|<[iuf][248]|<U[1-9][0-9]{0,5}")
-LONGEST_SIDE = 2**31 - 1
+LONGEST_SIDE, MOST_SIDES = 2**31 - 1, 5
 
 
 class FileError(ValueError):
@@ -86,7 +86,8 @@ def _read_array(entry: dict[str, Any], data: memoryview) -> Array:
     require(_DTYPES.fullmatch(entry["dtype"]), "an array has an unknown type")
     dtype, shape = np.dtype(entry["dtype"]), entry["shape"]
     sides = all(type(side) is int and 0 <= side <= LONGEST_SIDE for side in shape)
-    require(type(shape) is list and len(shape) <= 2 and sides, "an array has an impossible shape")
+    possible = type(shape) is list and len(shape) <= MOST_SIDES and sides
+    require(possible, "an array has an impossible shape")
     size = math.prod(shape) * dtype.itemsize
     require(size <= len(data), "an array runs past the end of the data")
     if dtype.kind in "bU":  # NumPy takes these bytes on trust.

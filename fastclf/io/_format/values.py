@@ -11,7 +11,7 @@ from scipy import sparse
 
 from fastclf._core.arrays import Array
 from fastclf._interop.convert import behind_patch
-from fastclf.io._format.container import LONGEST_SIDE, FileContents, can_store, require
+from fastclf.io._format.container import LONGEST_SIDE, MOST_SIDES, FileContents, can_store, require
 from fastclf.io._format.kind import unknown_to_this_release
 from fastclf.io._format.kinds import KINDS
 
@@ -59,7 +59,7 @@ class _Encoder:
     def _array(self, array: Array, where: str) -> Any:
         if array.dtype.kind == "O" and array.ndim == 1:
             return {"objects": self.value(array.tolist(), where)}
-        storable = can_store(array.dtype) and array.ndim <= 2
+        storable = can_store(array.dtype) and array.ndim <= MOST_SIDES
         require(storable, f"{where} is an array of {array.dtype} in {array.ndim} dimensions")
         self.arrays.append(array)
         return {"array": len(self.arrays) - 1}

@@ -1,7 +1,7 @@
 """Compiled coordinate descent on the dual of a linear SVM (Hsieh et al., 2008).
 
-With weights c, it minimises ``|w|^2 / 2 + ridge / 2 * sum(alpha^2 / c) - sum(alpha)``, where
-``w = sum(alpha y x)`` and ``0 <= alpha <= cap * c``. A free intercept adds the constraint
+With weights c, it minimises ``|w|^2 / 2 + ridge / 2 * sum(alpha^2 / c) - sum(alpha margin)``,
+where ``w = sum(alpha y x)`` and ``0 <= alpha <= cap * c``. A free intercept adds the constraint
 ``sum(alpha y) = 0``, which no single coordinate could keep. So the intercept acts as a feature of
 square `rho` within a sweep, and takes a step of the method of multipliers after it.
 """
@@ -37,6 +37,7 @@ class DualProblem(NamedTuple):
     """What the models of all classes share."""
 
     rows: Array
+    margins: Array
     norms: Array  #: Squared, plus `rho`.
     rho: float
     ridge: float
@@ -61,9 +62,8 @@ def _sweep(
         i = order[at]
         label, upper = np.sign(signed[i]), dual.cap * abs(signed[i])
         ridge = dual.ridge / abs(signed[i])
-        slope = (
-            label * (dot(X, dual.rows[i], theta, np.int64(0)) + intercept) - 1 + ridge * alpha[i]
-        )
+        score = dot(X, dual.rows[i], theta, np.int64(0)) + intercept
+        slope = label * score - dual.margins[i] + ridge * alpha[i]
         if (alpha[i] == 0 and slope > 0) or (alpha[i] == upper and slope < 0):
             if abs(slope) > _RETIRE * state.violation:
                 active -= 1

@@ -26,6 +26,7 @@ class PrimalProblem(NamedTuple):
     """What the models of all classes share."""
 
     rows: Array
+    margins: Array
     intercept: bool
     hinge: bool
     l2: float
@@ -37,7 +38,7 @@ class _NewtonState(NamedTuple):
     signed: Array
     theta: Array
     shift: Array
-    shortfall: Array  #: Of each row's margin from 1.
+    shortfall: Array  #: Of each row's y f(x) from its margin.
     rise: Array  #: Of each row's margin along the step.
     counted: Array  #: The weight that each row has in `gram`.
     gram: Array
@@ -165,11 +166,11 @@ def _penalty(primal: PrimalProblem, theta: Array) -> float:
 
 
 @subroutine
-def _allocate(signed: Array, theta: Array, shift: Array, cap: float) -> Any:
+def _allocate(margins: Array, signed: Array, theta: Array, shift: Array, cap: float) -> Any:
     n, side = len(signed), len(theta)
     by_row, by_feature = np.zeros((3, n)), np.zeros((2 * side + 2, side))
     for i in range(n):
-        by_row[0, i] = 1
+        by_row[0, i] = margins[i]
     squares = by_feature[:side], by_feature[side : 2 * side], by_feature[2 * side :]
     return _NewtonState(signed, theta, shift, by_row[0], by_row[1], by_row[2], *squares, cap)
 
@@ -185,7 +186,8 @@ def iterate(
     steps: Array,
 ) -> None:
     """Take model `k` from zero to its minimum. Its count of `steps` stays 0 if that fails."""
-    model = _allocate(signed[k], thetas[k], shifts[k], 1.0 if primal.hinge else math.inf)
+    cap = 1.0 if primal.hinge else math.inf
+    model = _allocate(primal.margins, signed[k], thetas[k], shifts[k], cap)
     steepness, distance = STEEPNESS if primal.hinge else 2.0, math.inf
     goal = 0.01 * (primal.tol * math.sqrt(primal.tol) if primal.hinge else primal.tol)
     taken = 0
@@ -205,6 +207,6 @@ def iterate(
         promise = _find_step(primal, model, steepness)
         if taken == primal.max_steps or not promise < math.inf:
             return
-        distance, taken = promise / value, taken + 1
+        distance, taken = promise / value if value else 0.0, taken + 1
         if distance > _NOISE:
             _move(X, primal, model, steepness, promise)

@@ -1,4 +1,4 @@
-"""Solve the linear SVM, ``penalty(w) + C * sum(weight * loss(y * (w.x + b)))``, for each class.
+"""Solve the linear SVM, ``|w|^2 / 2 + C * sum(weight * loss(y * (w.x + b)))``, for each class.
 
 The squared hinge is smooth enough for Newton's method. The hinge is solved as a sequence of rounded
 hinges, by the method of multipliers, which ends at the exact minimum.
@@ -19,7 +19,7 @@ from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.threads.limits import thread_count
 from fastclf._linear.newton.design import Design
 from fastclf._linear.newton.driver import Solution, minimise
-from fastclf._linear.newton.losses import rounded_hinge_loss, squared_hinge_loss
+from fastclf._linear.newton.losses import rounded_hinge_loss
 from fastclf._linear.newton.problem import Penalty
 from fastclf._linear.newton.smooth_steps import hessian_is_small
 from fastclf.svm._linear.coordinate_descent import PROGRESS, DualProblem, descend
@@ -39,27 +39,30 @@ class LinearSettings(NamedTuple):
 
     C: float
     hinge: bool
-    l1: bool
     tol: float
     max_iter: int
 
     @property
     def penalty(self) -> Penalty:
         """The penalty that goes with a loss of weight 1."""
-        return Penalty(0.0, 1 / self.C) if self.l1 else Penalty(1 / self.C)
+        return Penalty(1 / self.C)
 
 
-def make_design(X: Matrix, weights: Array, intercept: bool, settings: LinearSettings) -> Design:
+def make_design(
+    X: Matrix, weights: Array, intercept: bool, settings: LinearSettings, copies: int = 1
+) -> Design:
     """Centre dense rows if coordinate descent is to run on them: it crawls otherwise."""
-    design = Design.centred(X, weights, intercept)
+    design = Design.centred(X, weights, intercept, copies)
     if intercept and not sparse.issparse(X) and _dual_passes(design, settings):
         del design
-        return Design(X, weights, np.einsum("i,ij->j", weights / weights.sum(), X), intercept)
+        return Design(
+            X, weights, np.einsum("i,ij->j", weights / weights.sum(), X), intercept, copies
+        )
     return design
 
 
-def _is_small(design: Design, settings: LinearSettings) -> bool:
-    return not settings.l1 and design.size.stored <= _SMALL_VALUES and design.side <= _SMALL_SIDE
+def _is_small(design: Design) -> bool:
+    return design.size.stored <= _SMALL_VALUES and design.side <= _SMALL_SIDE
 
 
 def _dual_passes(design: Design, settings: LinearSettings) -> int:
@@ -69,7 +72,7 @@ def _dual_passes(design: Design, settings: LinearSettings) -> int:
     for one smooth loss, and the hinge is about 8 such losses. With a small Hessian it takes far
     fewer, and the descent gets only the few milliseconds that the hinge would spend in Python.
     """
-    if settings.l1 or _is_small(design, settings):
+    if _is_small(design):
         return 0
     if hessian_is_small(design.size, (design.side, 1)):
         passes = 3_000_000 // design.size.stored if settings.hinge else 0
@@ -79,14 +82,14 @@ def _dual_passes(design: Design, settings: LinearSettings) -> int:
 
 
 @np.errstate(over="ignore")  # Newton's method reports it.
-def _dual_problem(design: Design, settings: LinearSettings) -> DualProblem:
+def _dual_problem(design: Design, margins: Array, settings: LinearSettings) -> DualProblem:
     norms = design.quadratics(np.ones(design.side - 1), np.zeros(design.side - 1), 0.0)
     ridge, cap = (0.0, settings.C) if settings.hinge else (0.5 / settings.C, math.inf)
     rho = design.intercept * (_RHO * float(norms.mean()) or 1.0)
     # A smooth objective's relative error is about the squared violation times this stiffness.
     stiffness = max(1.0, settings.C * float(np.mean(norms * design.weights)))
     tol = settings.tol * (1 if settings.hinge else 100 / math.sqrt(stiffness))
-    return DualProblem(design.rows, frozen(norms + rho), rho, ridge, cap, tol)
+    return DualProblem(design.rows, margins, frozen(norms + rho), rho, ridge, cap, tol)
 
 
 class _Attempt(NamedTuple):
@@ -97,9 +100,11 @@ class _Attempt(NamedTuple):
     n_iter: Array  #: 0 unless it converged.
 
 
-def _descend(design: Design, signed: Array, settings: LinearSettings, passes: int) -> _Attempt:
+def _descend(
+    design: Design, signed: Array, margins: Array, settings: LinearSettings, passes: int
+) -> _Attempt:
     """Run coordinate descent for some models side by side."""
-    (count, n), dual = signed.shape, _dual_problem(design, settings)
+    (count, n), dual = signed.shape, _dual_problem(design, margins, settings)
     alpha, order = np.zeros((count, n)), np.tile(np.arange(n), (count, 1))
     theta, progress = np.zeros((count, design.side)), np.zeros(count, PROGRESS)
     progress["active"], progress["violation"] = n, math.inf
@@ -114,16 +119,16 @@ def _descend(design: Design, signed: Array, settings: LinearSettings, passes: in
     return _Attempt(theta, alpha / abs(settings.C * signed), n_iter)
 
 
-def _attempt(design: Design, signed: Array, settings: LinearSettings) -> _Attempt:
+def _attempt(design: Design, signed: Array, margins: Array, settings: LinearSettings) -> _Attempt:
     """Run the compiled method that suits the shape of the data, if there is one."""
     if passes := _dual_passes(design, settings):
-        return _descend(design, signed, settings, passes)
+        return _descend(design, signed, margins, settings, passes)
     count = len(signed)
     theta, shifts, n_iter = np.zeros((count, design.side)), np.zeros(signed.shape), np.zeros(count)
-    if _is_small(design, settings):
+    if _is_small(design):
         limits = settings.tol, min(settings.max_iter, _SMALL_STEPS)
         primal = PrimalProblem(
-            design.rows, design.intercept, settings.hinge, 1 / settings.C, *limits
+            design.rows, margins, design.intercept, settings.hinge, 1 / settings.C, *limits
         )
         cost = count * design.size.stored * 20  # A Gram matrix, and some 20 steps of two passes.
         iterate(count, design.compiled, primal, signed, shifts, theta, n_iter, cost=cost)
@@ -164,9 +169,9 @@ def solve_hinge(
     return Solution(theta, steps, "max_iter"), multipliers
 
 
-def _centre_intercept(design: Design, signed: Array, theta: Array) -> None:
+def _centre_intercept(design: Design, signed: Array, margins: Array, theta: Array) -> None:
     """Take the best intercept. If the hinge is flat round it, take the middle, as `SVC` does."""
-    kinks = np.sign(signed) - _scores(design, theta)
+    kinks = np.sign(signed) * margins - _scores(design, theta)
     order = kinks.argsort()
     slopes = np.cumsum(abs(signed[order]))
     level = signed[signed > 0].sum()
@@ -175,26 +180,34 @@ def _centre_intercept(design: Design, signed: Array, theta: Array) -> None:
 
 
 def _finish(
-    design: Design, signed: Array, settings: LinearSettings, theta: Array, multipliers: Array
+    design: Design,
+    signed: Array,
+    margins: Array,
+    settings: LinearSettings,
+    theta: Array,
+    multipliers: Array,
 ) -> Solution:
     """Run Newton's method from where a compiled method stopped."""
     if not np.isfinite(theta).all():
         theta, multipliers = np.zeros(theta.shape), np.zeros(len(signed))
     if settings.hinge:
-        return solve_hinge(design, signed, settings, theta, multipliers)[0]
-    loss = squared_hinge_loss(design, signed)
+        return solve_hinge(design, signed, settings, theta, multipliers, margins)[0]
+    loss = rounded_hinge_loss(design, signed, 2 * (margins - 1), 2.0, math.inf)
     return minimise(loss, settings.penalty, theta, settings.tol, settings.max_iter)
 
 
-def _solve_group(design: Design, signed: Array, settings: LinearSettings) -> Iterator[Solution]:
-    attempt = _attempt(design, signed, settings)
+def solve_group(
+    design: Design, signed: Array, margins: Array, settings: LinearSettings
+) -> Iterator[Solution]:
+    """Yield the solution for each row of `signed`. A loss is 0 while y f(x) >= margin."""
+    attempt = _attempt(design, signed, margins, settings)
     for weights, flat, multipliers, n_iter in zip(signed, *attempt, strict=True):
         if n_iter and np.isfinite(flat).all():
             solution = Solution(flat[:, None], int(n_iter), "converged")
         else:
-            solution = _finish(design, weights, settings, flat[:, None], multipliers)
+            solution = _finish(design, weights, margins, settings, flat[:, None], multipliers)
         if settings.hinge and design.intercept:
-            _centre_intercept(design, weights, solution.theta)
+            _centre_intercept(design, weights, margins, solution.theta)
         yield solution
 
 
@@ -219,4 +232,4 @@ def solve(
     for first in range(0, len(models), group):
         chosen = models[first : first + group]
         signed = [signed_weights(design.weights, codes, class_weights, k) for k in chosen]
-        yield from _solve_group(design, frozen(signed), settings)
+        yield from solve_group(design, frozen(signed), frozen(np.ones(len(codes))), settings)

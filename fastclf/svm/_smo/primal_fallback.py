@@ -56,7 +56,7 @@ def _minimise(
     signed = frozen(bounds / C)
     design = Design.centred(X[variables], abs(signed), True)
     tol = max(min(0.1 * settings.tol / unit, 1e-9), EPSILON)
-    hinge = LinearSettings(C / unit, True, False, tol, steps)
+    hinge = LinearSettings(C / unit, True, tol, steps)
 
     def watch_the_clock(_: float) -> None:
         if settings.out_of_time:

@@ -1,6 +1,7 @@
 """What `converged_` claims, checked in extended precision on badly scaled columns."""
 
 import math
+import warnings
 from fractions import Fraction
 
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 from sklearn.exceptions import ConvergenceWarning
 
 from fastclf._linear.newton import driver, smooth_steps
+from fastclf._linear.path import driver as path_driver
 from fastclf.linear_model import LogisticRegression, Perceptron
 from tests.extended import KINDS, mixed_scales, needs_extended, seeds
 from tests.linear_model.reference import excess, objective
@@ -23,20 +25,28 @@ shapes = st.sampled_from([(100, 4, 2), (150, 8, 2), (90, 4, 3), (12, 15, 2)])
 
 
 def fit_by(method, model, X, y):
-    """Fit a small problem by the method that a large one would get."""
+    """Fit a small problem by its own method, or by one that a large one would get."""
     with pytest.MonkeyPatch.context() as patch:
-        if method != "hessian":
-            patch.setattr(driver, "hessian_is_small", lambda *_: False)
+        if method == "compiled":
+            return model.fit(X, y)
+        patch.setattr(path_driver, "_run_compiled", lambda *_: None)
+        for module in (driver, smooth_steps):
+            small = method in ("hessian", "sample", "products first")
+            patch.setattr(module, "hessian_is_small", lambda *_, small=small: small)
+        if method == "products first":
+            patch.setattr(smooth_steps, "_ALWAYS_FACTORISED", 0)
+            patch.setattr(smooth_steps, "_hessian_cost", lambda *_: 6)
         if method == "diagonal":
             patch.setattr(smooth_steps, "_in_passes", lambda *_: math.inf)
         if method == "sample":
-            patch.setattr(driver, "hessian_is_small", lambda *_: True)
             patch.setattr(smooth_steps, "sample_share", lambda *_: 0.4)
         return model.fit(X, y)
 
 
 @needs_extended
-@pytest.mark.parametrize("method", ["hessian", "sample", "blocks", "diagonal"])
+@pytest.mark.parametrize(
+    "method", ["compiled", "hessian", "sample", "blocks", "diagonal", "products first"]
+)
 @given(seeds, st.sampled_from(KINDS), shapes, forms, st.sampled_from([1e-3, 1, 1e4]), st.booleans())
 @example(9175, "near copy", (100, 4, 2), np.asarray, 1e4, True)
 @example(0, "offset", (12, 15, 2), np.asarray, 1, False)
@@ -48,12 +58,13 @@ def test_l2_fits_converge_to_within_tol(method, seed, kind, shape, form, C, inte
 
 
 @needs_extended
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("method", ["hessian", "columns"])
+@pytest.mark.parametrize("method", ["compiled", "hessian", "columns"])
 @given(seeds, st.sampled_from(KINDS), shapes, forms, st.sampled_from([0.5, 1]))
 def test_l1_fits_are_within_tol_or_say_so(method, seed, kind, shape, form, l1_ratio):
     X, y = mixed_scales(np.random.default_rng(seed), *shape[:2], kind, shape[2])
-    model = fit_by(method, LogisticRegression(l1_ratio=l1_ratio), form(X), y)
+    with warnings.catch_warnings(record=True, action="always", category=ConvergenceWarning) as said:
+        model = fit_by(method, LogisticRegression(l1_ratio=l1_ratio), form(X), y)
+    assert model.converged_ == (not said)
     assert model.converged_ or kind in ("near copy", "rounded sum")
     assert not model.converged_ or excess(model, X, y) < model.tol
 

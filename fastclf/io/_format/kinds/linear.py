@@ -1,4 +1,4 @@
-"""Linear classifiers."""
+"""Linear models."""
 
 from typing import Any
 
@@ -39,6 +39,32 @@ def _finish_perceptron(model: Any, sizes: Sizes) -> None:
 
 KINDS = [
     Kind("fastclf.svm.LinearSVC", {**_LINEAR, "n_iter_": fields.count()}, check_planes),
+    Kind(
+        "fastclf.svm.LinearSVR",
+        {
+            **fields.FEATURES,
+            "coef_": fields.floats("features"),
+            "intercept_": fields.floats("planes"),
+            "n_iter_": fields.count(),
+            "converged_": fields.instance(bool),
+        },
+        lambda _, sizes: require(sizes["planes"] == 1, "there is not just one intercept"),
+    ),
+    Kind(
+        "fastclf.linear_model.LogisticRegressionCV",
+        {
+            **_LINEAR,
+            "solver_": fields.instance(str),
+            "Cs_": fields.floats("Cs", finite=False),
+            "alphas_": fields.floats("Cs"),
+            # These only report on the search, in either of its layouts.
+            **dict.fromkeys(["l1_ratios_", "n_iter_"], fields.instance(np.ndarray)),
+            **dict.fromkeys(["scores_", "coefs_paths_"], fields.instance(np.ndarray, dict)),
+            **dict.fromkeys(["C_", "alpha_", "l1_ratio_"], fields.instance(np.ndarray, float)),
+        },
+        check_planes,
+        only_if_plain=("cv",),
+    ),
     Kind(
         "fastclf.linear_model.Perceptron",
         {
