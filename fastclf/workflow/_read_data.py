@@ -71,12 +71,12 @@ def _add_structure(
 
 def _from_table(
     table: "DataTable", column: str | int | None, forced: dict[str, Names], time_format: str | None
-) -> Dataset:
+) -> tuple[Dataset, dict[Any, int]]:
     if len(table.places) < 2:
         raise ValueError(f"{table.name} has only one column. Give its --separator, or --format.")
     target = table.find(len(table.places) if column is None else column)
     labels = table_labels(table, target, table.options.spellings)
-    y = as_classes(f"{table.name}: the target {quote(target)}", labels)
+    y, counts = as_classes(f"{table.name}: the target {quote(target)}", labels)
     roles, categories = choose_roles(table, _given_roles(table, target, forced))
     numeric = [name for name, role in roles.items() if role == NUMERIC]
     used = NUMERIC, CATEGORICAL, "target", "group", "time"
@@ -95,7 +95,7 @@ def _from_table(
     data.missing, data.settled = table.options.missing, _settled(table.options, marks, labels.exact)
     _add_structure(data, table, roles, time_format)
     _check_size(data, {name: len(found.texts) for name, found in categories.items()})
-    return data
+    return data, counts
 
 
 def _read(
@@ -104,15 +104,18 @@ def _read(
     forced: dict[str, Names],
     options: ReadOptions,
     time_format: str | None,
-) -> Dataset:
+) -> tuple[Dataset, dict[Any, int]]:
+    """Return the dataset, and its `class_counts`."""
     if path is None:
         bunch = load_digits()
         data = Dataset("digits", bunch.data, bunch.target, list(bunch.feature_names))
+        counts = class_counts(data.y)
     elif isinstance(found := read_file(Path(path), options), LibsvmData):
         name = Path(path).name
         if found.X.nnz == 0:
             raise ValueError(f"{name} has labels but no features.")
-        data = Dataset(name, found.X, as_classes(f"{name}: the label", numbered_labels(found.y)))
+        y, counts = as_classes(f"{name}: the label", numbered_labels(found.y))
+        data = Dataset(name, found.X, y)
     else:
         return _from_table(found, target, forced, time_format)
     if target is not None or any(map(as_list, forced.values())):
@@ -120,7 +123,7 @@ def _read(
             f"{data.name} is not a table, so it has no columns to choose among. If it is one, give "
             "--format text."
         )
-    return data
+    return data, counts
 
 
 def read_data(
@@ -173,10 +176,9 @@ def read_data(
     forced |= {role: [] if c is None else [c] for role, c in (("group", group), ("time", time))}
     if time_format is not None and time is None:
         raise ValueError("--time-format is about the column that --time names. Give one.")
-    data = _read(path, target, forced, ReadOptions(**reading), time_format)
+    data, counts = _read(path, target, forced, ReadOptions(**reading), time_format)
     sides = as_list(positive), as_list(negative)
-    counts, exact = class_counts(data.y), "spellings" in (data.settled or ())
-    original = data.y
+    original, exact = data.y, "spellings" in (data.settled or ())
     data.y, data.grouped, data.positive = choose_sides(original, list(counts), *sides, exact)
     data.original_labels = original if data.grouped else None
     counts = class_counts(data.y) if data.grouped else counts

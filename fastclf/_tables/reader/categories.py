@@ -65,7 +65,7 @@ def read_categories(
     column: Any, noun: str, missing: Any, option: str | None, labels: bool, strings: bool
 ) -> CategoryColumn:
     """Read a column. `option` is "join", "keep", or None to judge its spellings by their counts."""
-    encoded = column.combine_chunks().dictionary_encode("encode")
+    encoded = column.dictionary_encode("encode").combine_chunks()
     texts, codes = encoded.dictionary, encoded.indices.to_numpy()
     if texts.type != pa.string():
         texts = pa.array(list(map(as_text, texts.to_pylist())), pa.string())

@@ -7,19 +7,20 @@ import pyarrow.compute as pc
 
 from fastclf._core.arrays import Array
 from fastclf._tables.messages import counted, quote
-from fastclf._tables.reader.cells import Cells
-from fastclf._tables.reader.numbers import NUMBER, WORD
+from fastclf._tables.reader.cells import Cells, as_index
+from fastclf._tables.reader.number_loops import NUMBER, WORD
 from fastclf._tables.reader.options import ReadOptions, TrainingSchema
 from fastclf._tables.spelling import fold, name_key
 
 _SAMPLE = 40  # Rows or columns that a guess looks at, so that its cost is the same for any table.
+_MANY_ROWS = 5000  # The same, for a guess that counts.
 _SKIPPED = "skipped row {}, which is not data"
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|average|mean)\b")
 
 
-def _usual(values: Array) -> int:
-    """Return the most frequent value, and the largest of those that tie."""
-    counts = np.bincount(values)
+def _usual(values: Array, rows: Array) -> int:
+    """Return the most frequent value in these rows, and the largest of those that tie."""
+    counts = np.bincount(values[rows[:: 1 + len(rows) // _MANY_ROWS]])
     return int(np.flatnonzero(counts == counts.max())[-1])
 
 
@@ -47,18 +48,19 @@ class TableLayout:
         self.places, self.every_row = np.arange(width), bool(training and training.every_row)
         self.filled = (cells.forms > 0).sum(axis=0, dtype=np.int32)
         self.lengths = np.full(height, width) if cells.lengths is None else cells.lengths
-        self.rows = np.arange(height)[options.skip_rows :]
+        self.rows = np.arange(options.skip_rows or 0, height)
         if options.skip_footer:  # Empty lines do not count.
             lines = np.flatnonzero(self.filled | (self.lengths > 1))
             self.rows = self.rows[self.rows < lines[-options.skip_footer :].min(initial=height)]
         if self.names is None:
-            if not self.filled[self.rows].any():
+            filled_rows = self.rows[self.filled[as_index(self.rows)] > 0]
+            if not len(filled_rows):
                 cause = ", past the skipped rows" if self.filled.any() else ""
                 raise ValueError(f"{name} is empty{cause}.")
-            self._find_rows(name, self.rows[self.filled[self.rows] > 0])
+            self._find_rows(name, filled_rows)
 
     def _texts(self, row: int) -> list[str]:
-        return [self.cells.text(place, row) for place in range(self.lengths[row])]
+        return [text.strip() for text in self.cells.columns.row(row)[: self.lengths[row]]]
 
     def _lead(self, row: int) -> tuple[str, bool]:
         """Return a row's first text, and whether that is a number."""
@@ -77,9 +79,10 @@ class TableLayout:
 
     def _has_known_word(self, row: int, others: Array) -> bool:
         """Say whether a word of a row is a label or category: of the model, or of other rows."""
+        near = others[:_MANY_ROWS] if len(others) and others[0] > row else others[-_MANY_ROWS:]
         for place in np.flatnonzero(self.cells.forms[:, row] == WORD)[::-1][:_SAMPLE]:
             word = self.cells.text(place, row)
-            texts = pc.utf8_trim_whitespace(self.cells.columns[place].take(others).unique())
+            texts = pc.utf8_trim_whitespace(self.cells.column(place, near).unique())
             known = self.training and fold(word) in self.training.known
             if known or pc.index(pc.utf8_lower(texts), word.lower()).as_py() >= 0:
                 return True
@@ -104,14 +107,15 @@ class TableLayout:
             return wordy
         if not numbers.any():
             return bool(len(body)) or not (self.cells.forms[:, first] & NUMBER).any()
-        texts = (self.cells.columns[i] for i in np.flatnonzero(self.cells.forms[:, first] == WORD))
-        named = words.any() or any(2 * len(c.take(body).unique()) <= len(body) for c in texts)
+        places, near = np.flatnonzero(self.cells.forms[:, first] == WORD), body[:_MANY_ROWS]
+        counts = (len(self.cells.column(place, near).unique()) for place in places)
+        named = words.any() or any(2 * count <= len(near) for count in counts)
         values = self.cells.values[:, rows[:_SAMPLE]][numbers]
         return _are_numbered_names(values[:, 0], values[:, 1:], bool(named))
 
     def _count_titles(self, rows: Array) -> int:
         """Count the leading rows that are much emptier than the table, or are set apart from it."""
-        usual, count = _usual(self.filled[rows]), 0
+        usual, count = _usual(self.filled, rows), 0
         for place, row in enumerate(rows[: min(_SAMPLE, len(rows) - 1)]):
             (text, number), filled = self._lead(row), self.filled[row]
             remark = text.startswith("#") and len(text) > 2 and filled != usual
@@ -122,7 +126,7 @@ class TableLayout:
         if not count or self.options.header or self._is_header(rows[count:]):
             return count
         # With no header below them, rows of full length are data that has many gaps.
-        full = int(np.argmax(self.lengths[rows] >= _usual(self.lengths[rows])))
+        full = int(np.argmax(self.lengths[rows] >= _usual(self.lengths, rows)))
         if full and self.every_row and rows[full] == full:  # They may be rows that were cut short.
             return 0
         return count if self.filled[rows[0]] == 1 and self._is_header(rows) else full
@@ -132,7 +136,7 @@ class TableLayout:
         last, above, (text, number) = rows[-1], rows[:-1], self._lead(rows[-1])
         short, apart = self.lengths[last] < self.lengths[above[-1]], above[-1] < last - 1
         note = self.filled[last] == 1 and (apart or (short and not self.every_row))
-        if number or not ((note and _usual(self.filled[rows]) > 1) or _TOTAL.match(fold(text))):
+        if number or not ((note and _usual(self.filled, rows) > 1) or _TOTAL.match(fold(text))):
             return False
         if self._has_known_word(last, above):  # So "Total Recall" is one of the rows above.
             return False
@@ -150,18 +154,20 @@ class TableLayout:
     def _lacks_a_name(self, rows: Array) -> bool:
         """Say whether the first row is a header with one cell too few, as R writes it."""
         length, body = self.lengths[rows[0]], rows[1:]
-        if self.options.header is False or not len(body) or self.lengths[body].min() <= length:
+        if self.options.header is False or not len(body) or self.lengths[body[0]] <= length:
+            return False
+        if self.lengths[body].min() <= length:
             return False
         if not self.cells.forms[length, body].any() or self.options.row_names is not None:
             return bool(self.cells.forms[length, body].any())
         names = self._has_names(rows[0]) or not (self.cells.forms[:, rows[0]] & NUMBER).any()
-        return names and len(self.cells.columns[0].take(body).unique()) == len(body)
+        return names and len(self.cells.column(0, body).unique()) == len(body)
 
     def _check_lengths(self, name: str, rows: Array, width: int) -> None:
         """Refuse a row whose cells may have slipped into other columns."""
-        lengths = self.lengths[rows]
+        lengths = self.lengths[at := as_index(rows)]
         short = lengths < min(width, self.places[-1] + 1)
-        if len(wrong := rows[short | self.cells.forms[width:, rows].any(axis=0)]):
+        if len(wrong := rows[short | self.cells.forms[width:, at].any(axis=0)]):
             model, found = rows[np.argmax(lengths == width)], self.lengths[wrong[0]]
             raise ValueError(
                 f"{name}, row {wrong[0] + 1} has {counted(found, 'cell')}, but row {model + 1} has "
@@ -200,17 +206,18 @@ class TableLayout:
         rows = self._skip_titles_and_footers(filled_rows)
         first, unnamed = rows[0], self._lacks_a_name(rows)
         width = self.lengths[first] + unnamed
-        width = width if unnamed else min(width, _usual(self.lengths[rows]))
+        width = width if unnamed else min(width, _usual(self.lengths, rows))
         self.places = np.flatnonzero(self.cells.forms[:, first : rows[-1] + 1].any(axis=1))
         self._check_lengths(name, rows[int(unnamed) :], width)
         header = self.options.header
         if unnamed or header or (header is None and self._is_header(rows)):
-            self.rows = self.rows[self.rows > self._read_header(rows, unnamed)]
+            self.rows = self.rows[self.rows.searchsorted(self._read_header(rows, unnamed) + 1) :]
         else:  # Only its position identifies a column here, so an empty one keeps its place.
             self.places = np.arange(width if self.training else self.places[-1] + 1)
             self.row_names = bool(self.options.row_names)
             if first > filled_rows[0] or self.cells.lengths is None:
                 self.rows = self.rows[self.rows >= first]
-        # A row of empty cells needs a prediction. An empty line is one only in a single column.
-        empty = (self.lengths[self.rows] >= width) | ((width == 1) & (self.rows < rows[-1]))
-        self.rows = self.rows[(self.filled[self.rows] > 0) | (empty & self.every_row)]
+        kept = self.filled[as_index(self.rows)] > 0
+        if self.every_row:  # A row of empty cells too. An empty line is one in a single column.
+            kept |= (self.lengths[self.rows] >= width) | ((width == 1) & (self.rows < rows[-1]))
+        self.rows = self.rows if kept.all() else self.rows[kept]

@@ -7,9 +7,9 @@ import numpy as np
 from fastclf._core.arrays import Array
 from fastclf._tables.messages import listing, quote
 from fastclf._tables.reader.categories import CategoryColumn, read_categories
-from fastclf._tables.reader.cells import Cells
+from fastclf._tables.reader.cells import Cells, as_index
 from fastclf._tables.reader.layout import TableLayout
-from fastclf._tables.reader.numbers import (
+from fastclf._tables.reader.number_loops import (
     COMMA,
     GAP,
     OPEN,
@@ -24,12 +24,6 @@ from fastclf._tables.spelling import find, name_key, tidy
 
 _LARGEST = 1e150  # Past this, a sum of squares overflows.
 _PROOFS = {int(POINT): ".", int(COMMA): ","}
-
-
-def _as_index(places: Any) -> Any:
-    """Turn a run of places into a slice, which copies nothing."""
-    run = len(places) and (np.diff(places) == 1).all()
-    return slice(places[0], places[-1] + 1) if run else places
 
 
 class DataTable:
@@ -55,14 +49,19 @@ class DataTable:
 
     def keep_rows(self, rows: Array) -> None:
         """Use only these of the file's rows, and survey the columns."""
-        self.rows, self._at = rows, _as_index(rows)
-        self.values, self.forms = self.cells.values[:, self._at], self.cells.forms[:, self._at]
+        self.rows, at = rows, as_index(rows)
+        self.values, self.forms = (
+            whole[:, at] if isinstance(at, slice) else whole.take(at, axis=1)
+            for whole in (self.cells.values, self.cells.forms)
+        )
         self.seen = np.bitwise_or.reduce(self.forms, axis=1)  #: The forms that each column has.
         for place in np.flatnonzero((self.seen & POINT > 0) & (self.seen & COMMA > 0)):
             rarer = min((self.forms[place] & mark > 0 for mark in _PROOFS), key=np.count_nonzero)
             self.values[place, rarer], self.forms[place, rarer] = np.nan, WORD
             self.seen[place] = np.bitwise_or.reduce(self.forms[place])
         self.wordy = self.seen & WORD > 0  #: Whether it has anything but numbers and gaps.
+        self.n_numbers = (self.forms > WORD).sum(axis=1, dtype=np.int32)
+        self.lows, self.highs = np.fmin.reduce(self.values, 1), np.fmax.reduce(self.values, 1)
 
     def find(self, column: str | int) -> str:
         """Find a column by its name, or else by its position from 1."""
@@ -83,12 +82,15 @@ class DataTable:
 
     def column(self, name: str) -> Any:
         """Return a column as it was written or stored."""
-        whole = self.cells.columns[self.places[name]]
-        return whole[self._at] if isinstance(self._at, slice) else whole.take(self._at)
+        return self.cells.column(self.places[name], self.rows)
 
     def words(self, name: str) -> Array:
         """Mark a column's cells that are neither numbers nor gaps."""
         return np.asarray(self.forms[self.places[name]] == WORD)
+
+    def filled(self, name: str) -> Array:
+        """Mark a column's cells that are neither blank nor gaps."""
+        return np.asarray(self.forms[self.places[name]] > GAP)
 
     def empty_rows(self) -> Array:
         """Find the file's rows that hold nothing but gaps."""
@@ -101,7 +103,7 @@ class DataTable:
                 "empty the cell, list it in --missing, or train with the column in --drop or "
                 "--categorical. If its row is not data, give --units or --skip-footer."
             )
-        sizes = np.fmax(np.fmax.reduce(values, axis=1), -np.fmin.reduce(values, axis=1))
+        sizes = np.fmax(self.highs[places], -self.lows[places])
         for i in np.flatnonzero(sizes > _LARGEST):
             fault = "is not a finite number" if np.isinf(sizes[i]) else "is too large to use"
             cell = self.where(names[i], abs(values[i]) == sizes[i])
@@ -150,14 +152,15 @@ class DataTable:
     def numbers(self, names: list[str], marks: dict[str, str]) -> Array:
         """Return a row of numbers for each of these columns, with NaN for gaps."""
         places = [self.places[name] for name in names]
-        self._check(names, places, values := self.values[_as_index(places)])
+        at = as_index(places) if places == sorted(places) else places
+        self._check(names, places, values := self.values[at])
         groups = np.where([marks.get(name) == "," for name in names], OPEN_POINT, OPEN_COMMA)
         grouped = np.flatnonzero(self.seen[places] & groups)  # Their mark is that of thousands.
         values = values.copy() if len(grouped) else values
         for i in grouped:
-            at = self.forms[places[i]] & groups[i] > 0
-            scale = np.where(self.forms[places[i], at] & PERCENT, 100, 1)
-            values[i, at] = np.round(values[i, at] * scale * 1000) / scale
+            own = self.forms[places[i]] & groups[i] > 0
+            scale = np.where(self.forms[places[i], own] & PERCENT, 100, 1)
+            values[i, own] = np.round(values[i, own] * scale * 1000) / scale
         return np.asarray(values)
 
     def categories(self, name: str, spellings: str | None) -> CategoryColumn:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastclf._tables.messages import quote
-from fastclf._tables.reader.cells import Cells
+from fastclf._tables.reader.cells import Cells, TextBlock, TextColumns
 from fastclf._tables.reader.memory import BYTES_PER_CELL, check_memory
 from fastclf._tables.reader.options import ReadOptions, TrainingSchema
 from fastclf._tables.spelling import as_text
@@ -31,8 +31,9 @@ def from_values(columns: list[Any], missing: Any, **rest: Any) -> Cells:
     """Take columns of Python's values, in which numbers and text may be mixed."""
     numbers = (np.array(list(map(_number, column)), np.float64) for column in columns)
     stored = {place: own for place, own in enumerate(numbers) if not np.isnan(own).all()}
-    texts = [pa.chunked_array([list(map(as_text, column))], pa.string()) for column in columns]
-    return Cells.of(texts, stored, missing, **rest)
+    texts = pa.array([as_text(value) for column in columns for value in column], pa.string())
+    block = TextBlock(texts, len(columns), len(columns[0]))
+    return Cells.of(TextColumns([block]), stored, missing, **rest)
 
 
 def read_workbook(name: str, file: Any, options: ReadOptions, _: TrainingSchema | None) -> Cells:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:  # Importing it needs Arrow, which a LIBSVM-format file does n
 NUMERIC, CATEGORICAL = "numeric", "categorical"
 _MANY = 20  # Fewer rows or values than this prove little about a column.
 _SAMPLE = 200  # Texts that stand for a column, since Python has to look at each.
+_LONG = 5000  # Rows.
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|index|idx|key|uuid|no|nr|number|#)\.?$|^id[\W_]|^(row|unnamed.*)$)"
     r"|[a-z](I[dD]|No|Number)$"
@@ -52,17 +53,43 @@ def _number_role(name: str, values: Array, n_filled: int, span: float) -> str:
     return "identifier" if unique else NUMERIC
 
 
+def _are_dates(sample: list[str]) -> bool:
+    return all(_DATE.match(text) for text in sample)
+
+
+def _unrepeated_role(sample: list[str]) -> str:
+    if _are_dates(sample):
+        return "dates"
+    return "free text" if np.mean([text.count(" ") for text in sample]) >= 2 else "identifier"
+
+
 def _text_role(texts: Any, n_filled: int, has_gaps: bool) -> str:
     if len(texts) == 1:
         return "constant"
-    sample = list(filter(None, texts[:_SAMPLE].to_pylist()))
-    if all(_DATE.match(text) for text in sample):
-        return "dates"
-    n_different = len(texts) - has_gaps
+    sample, n_different = list(filter(None, texts[:_SAMPLE].to_pylist())), len(texts) - has_gaps
     # A category must repeat to be learnt from. In a short table, half may differ by chance.
     if n_different > max(_MANY, n_filled / 2) or n_different > max(4, 0.9 * n_filled):
-        return "free text" if np.mean([text.count(" ") for text in sample]) >= 2 else "identifier"
-    return CATEGORICAL
+        return _unrepeated_role(sample)
+    return "dates" if _are_dates(sample) else CATEGORICAL
+
+
+def _role_from_a_sample(table: "DataTable", name: str) -> str | None:
+    """Tell a long column whose texts mostly differ, without the time and memory to compare all.
+
+    If at most half of n texts differed, 20 sqrt(n) of them would repeat 200 times or more on
+    average. The chance of under 100 is less than 1e-13.
+    """
+    if len(table.rows) < _LONG:
+        return None
+    place, count = table.places[name], np.count_nonzero(filled := table.filled(name))
+    if count < _LONG or table.n_numbers[place] > count / 2:
+        return None
+    drawn = np.random.default_rng(0).choice(count, int(20 * count**0.5), replace=False)
+    drawn = np.sort(drawn if filled.all() else np.flatnonzero(filled)[drawn])
+    texts = table.cells.column(place, table.rows[drawn]).unique()
+    if len(drawn) - len(texts) >= 100:
+        return None
+    return _unrepeated_role([text.strip() for text in texts[:_SAMPLE].to_pylist()])
 
 
 def _wordy_role(table: "DataTable", name: str, found: Any, n_numbers: int) -> str:
@@ -89,13 +116,14 @@ def choose_roles(
     The categories that had to be read for that come back too.
     """
     with np.errstate(all="ignore"):
-        spans = (np.fmax.reduce(table.values, 1) - np.fmin.reduce(table.values, 1)).tolist()
-    filled, wordy = (~np.isnan(table.values)).sum(axis=1).tolist(), table.wordy
+        spans = (table.highs - table.lows).tolist()
+    filled, wordy = table.n_numbers.tolist(), table.wordy
     roles, categories = {}, {}
     for name, i in table.places.items():
         role = given.get(name)
         if not (role or wordy[i]):
             role = _number_role(name, table.values[i], filled[i], spans[i])
+        role = role or _role_from_a_sample(table, name)
         if role in (None, CATEGORICAL):
             found = table.categories(name, table.options.spellings)
             if (role := role or _wordy_role(table, name, found, filled[i])) == CATEGORICAL:
@@ -110,22 +138,23 @@ def make_frame(
     """Build a data frame from a row of numbers for each name, and from `CategoryColumn`."""
     import pandas as pd
 
-    gaps, columns = dict(zip(names, np.isnan(numbers).sum(axis=1).tolist(), strict=True)), {}
+    gaps, columns = dict(zip(names, np.isnan(numbers).sum(1, np.int32).tolist(), strict=True)), {}
     dtype = functools.cache(pd.CategoricalDtype)  # Slow to make, and wide tables repeat them.
     spellings = [note for found in categories.values() for note in found.notes]
     table.notes += spellings[:_MANY]
     if more := len(spellings[_MANY:]):
         table.notes.append(f"spellings vary in {counted(more, 'more column')} (see --spellings)")
     for name, found in categories.items():
-        columns[name] = pd.Categorical.from_codes(
-            found.codes, dtype=dtype(tuple(found.texts.to_pylist()))
-        )
+        few = len(found.texts) <= _MANY
+        texts = tuple(found.texts.to_pylist()) if few else found.texts.to_pandas()
+        own = dtype(texts) if few else pd.CategoricalDtype(texts)
+        columns[name] = pd.Categorical.from_codes(found.codes, dtype=own, validate=False)
         gaps[name] = found.n_gaps
     if counts := [f"{name} ({count:,})" for name, count in gaps.items() if count]:
         table.notes.append(
             f"gaps to fill from the training rows: {listing(counts)} (--missing lists their marks)"
         )
-    index = pd.Index(table.rows + 1, name="row")
+    index = pd.Index(table.rows + 1, name="row", copy=False)
     frame = pd.DataFrame(numbers.T, index, names, copy=False)
     rest = pd.DataFrame(columns, index, copy=False)
     return pd.concat([frame, rest], axis=1) if names and columns else frame if names else rest

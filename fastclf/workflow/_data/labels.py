@@ -1,6 +1,7 @@
 """Turn a target column into classes."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -55,15 +56,17 @@ def table_labels(
     if not (keep_strings or table.wordy[table.places[target]]):  # 1E3 is a number, and no code.
         texts = [re.sub(r"(?<=\d)[eE](?=\d+$)", "e+", text) for text in texts]
     table.notes += found.notes
-    if not (labelled := np.array(list(map(bool, texts)))[codes]).any():
+    if not any(texts):
         raise ValueError(f"{table.name} has no labels in {quote(target)}.")
-    if len(lacking := table.rows[~labelled] + 1):
+    if not all(texts):
+        labelled = np.array(list(map(bool, texts)))[codes]
+        codes, lacking = codes[labelled], table.rows[~labelled] + 1
         table.notes.append(
             f"left out {counted(len(lacking), 'row')} without a label: row "
             f"{listing(map(str, lacking), 5)} (--missing lists what marks a gap)"
         )
         table.keep_rows(table.rows[labelled])
-    labels = LabelColumn(texts, codes[labelled], found.exact, strings, found.notes)
+    labels = LabelColumn(texts, codes, found.exact, strings, found.notes)
     # Programs write the class 1 as 1.0 or +1 too. Any other label stays as it is written.
     whole = all(_WHOLE.fullmatch(text) for text in filter(None, texts))
     thousands = table.options.decimal == "," and any("." in text for text in texts)
@@ -73,14 +76,12 @@ def table_labels(
     return labels._replace(texts=[label_key(text) for text in texts])
 
 
-def as_classes(where: str, labels: LabelColumn) -> Array:
-    """Return labels as integers if they all are, or else as text. Refuse what is no class."""
+def _refuse_other_targets(where: str, labels: LabelColumn, whole: bool) -> None:
     unique, n_rows = sorted(set(labels.texts) - {""}), len(labels.codes)
     if len(unique) < 2:
         cause = f"{where} has only one class, {quote(unique[0])}"
         way_out = "a classifier needs two or more. Name a column of classes with --target."
         raise ValueError("; ".join([cause, *labels.notes, way_out]))
-    whole = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", text) for text in unique)
     numbers = all(re.fullmatch(r"[-+$€£]?\d[\d.,]*(e[-+]\d+)? ?[%$€£]?", text) for text in unique)
     many, rows_each = len(unique) > _ALWAYS_CLASSES, n_rows / len(unique)
     if whole:
@@ -93,9 +94,18 @@ def as_classes(where: str, labels: LabelColumn) -> Array:
             f"{where} {kind}: it has {len(unique):,} different values in {n_rows:,} rows, such "
             f"as {quote(unique[len(unique) // 2])}. Name a column of classes with --target."
         )
-    if whole and not labels.strings:
-        return np.array([int(text or 0) for text in labels.texts], np.int64)[labels.codes]
-    return np.array(labels.texts)[labels.codes]
+
+
+def as_classes(where: str, labels: LabelColumn) -> tuple[Array, dict[Any, int]]:
+    """Return labels as integers if they all are, or else as text, and their `class_counts`."""
+    whole = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", text) for text in filter(None, labels.texts))
+    _refuse_other_targets(where, labels, whole)
+    as_integers = whole and not labels.strings
+    classes = np.array([int(text or 0) for text in labels.texts] if as_integers else labels.texts)
+    counts = Counter[Any]()  # Counting the codes is far quicker than sorting the labels.
+    for label, count in zip(classes.tolist(), np.bincount(labels.codes).tolist(), strict=False):
+        counts[label] += count
+    return classes.take(labels.codes), dict(sorted((+counts).items()))
 
 
 def choose_sides(

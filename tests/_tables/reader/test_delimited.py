@@ -2,7 +2,10 @@ import csv
 import io
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from fastclf._tables.reader import delimited
 from fastclf._tables.reader.files import read_file
 from fastclf._tables.reader.options import ReadOptions
 
@@ -12,6 +15,35 @@ CELLS = ["1.5", "", "word", "two words", "a,b", "a;b", 'say "so"', '5" disk', "�
 def cells_of(path, **options):
     columns = read_file(path, ReadOptions(**options)).cells.columns
     return [list(row) for row in zip(*(column.to_pylist() for column in columns), strict=True)]
+
+
+@given(st.text('aé§,,"" \n', min_size=1, max_size=30), st.sampled_from(", §"), st.booleans())
+def test_any_text_is_cut_as_by_pythons_csv(text, separator, quotes):
+    def cut():
+        options = ReadOptions(separator=separator, quotes=quotes)
+        cells = delimited.read_delimited("t", [], io.StringIO(text), lambda: 1, options)
+        return [cells.columns.row(row)[:length] for row, length in enumerate(cells.lengths)]
+
+    dialect = {"delimiter": separator, "quoting": csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE}
+    try:
+        rows = list(csv.reader(io.StringIO(text), skipinitialspace=True, strict=True, **dialect))
+    except csv.Error:
+        rows = []
+    if any(rows):
+        assert cut() == rows
+    else:
+        with pytest.raises(ValueError, match=r"a quotation mark|is empty"):
+            cut()
+
+
+@pytest.mark.parametrize("separator", ",\t")
+@pytest.mark.parametrize("text", ["one\ntwo, three", "one\n" * 300, '"one"\n\n"two"\t'])
+def test_cells_of_several_lines_may_span_blocks(write, monkeypatch, separator, text):
+    monkeypatch.setattr(delimited, "_BLOCK", 500)
+    monkeypatch.setattr(delimited, "_LOOKAHEAD", 100)
+    rows = [list("abcd"), *(["1", str(i), text, "y"] for i in range(100_000 // len(text)))]
+    csv.writer(out := io.StringIO(), delimiter=separator, lineterminator="\n").writerows(rows)
+    assert cells_of(write(out.getvalue()), separator=separator) == rows
 
 
 @pytest.mark.parametrize("separator", ",;\t|")

@@ -57,6 +57,22 @@ def test_a_late_quotation_or_letter_is_read(read, n, cell, town):
     assert (len(data.y), data.X["town"].iloc[n], data.y[n]) == (n + 2, town, "b")
 
 
+@pytest.mark.parametrize(
+    ("form", "share", "role"),
+    [
+        ("u{}", 1, "identifier"),
+        ("u{}", 0.51, "identifier"),
+        ("u{}", 0.5, None),
+        ("item {} is late", 1, "free text"),
+        ("2024-05-31 10:00:00.{}", 1, "dates"),
+    ],
+)
+def test_texts_are_categories_unless_most_differ(read, rng, form, share, role):
+    cells = [form.format(i % int(8000 * share)) for i in range(8000)] + ["NA", ""] * 2000
+    rows = (f"{i % 7},{cell},{i % 2}\n" for i, cell in enumerate(rng.permutation(cells)))
+    assert read("x,who,y\n" + "".join(rows)).left_out.get("who") == role
+
+
 def test_a_late_byte_of_another_encoding_names_the_option(read, n):
     content = ending(n, "1,Köln,b").encode("cp1252")
     with pytest.raises(ValueError, match=r"not UTF-8 text.*--encoding"):
