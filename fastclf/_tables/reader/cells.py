@@ -96,7 +96,7 @@ class Cells:
             values[gaps], forms[gaps] = np.nan, GAP
         return cls(columns, values, forms, np.isin(np.arange(shape[0]), list(stored)), **rest)
 
-    def column(self, place: int, rows: Array) -> Any:
+    def column(self, place: int | np.integer, rows: Array) -> Any:
         """Return a column's cells in these rows, which are in order."""
         whole = self.columns[place]
         if isinstance(at := as_index(rows), slice):

@@ -147,7 +147,7 @@ def read_delimited(
     name: str, head: list[str], rest: TextIO, share_read: Callable[[], float], options: ReadOptions
 ) -> Cells:
     """Read a file a block at a time."""
-    reader, blocks, n_rows, width = _BlockReader(name, rest, options), [], 0, 0
+    reader, blocks, n_rows, width = _BlockReader(name, rest, options), list[TextBlock](), 0, 0
     left = "".join(head).encode()
     size = min(max(_BLOCK, _FEWEST_LINES * len(left) // max(1, len(head))), _LONGEST_ROW)
     left += b"\n" * (left[-1:] not in b"\n")

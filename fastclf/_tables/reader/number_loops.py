@@ -100,7 +100,7 @@ def _read_digits(data: Array, at: int, end: int) -> tuple[int, int, int, int]:
     whole, run, n_marks, first, last = 0, 0, 0, 0, 0
     start, grouped = at, data[at] != _ZERO
     while at < end:
-        byte = np.int64(data[at])
+        byte = data[at]
         if _is_digit(byte):
             whole, run = min(whole, _EXACT) * 10 + byte - _ZERO, run + 1
         elif byte in (_POINT, _COMMA, _SPACE, _APOSTROPHE):
@@ -156,7 +156,7 @@ def read_cells(
     """
     data, n_long, size = texts.data, 0, 0
     for cell in range(len(values)):
-        start, stop = np.int64(texts.offsets[cell]), np.int64(texts.offsets[cell + 1])
+        start, stop = texts.offsets[cell], texts.offsets[cell + 1]
         while start < stop and _is_space(data[start]):
             start += 1
         while start < stop and _is_space(data[stop - 1]):

@@ -89,6 +89,7 @@ def parse(texts: Any, missing: list[str] | None = None) -> tuple[Array, Array]:
         if len(rest := texts.filter(odd).dictionary_encode()):
             own_values, own_forms = _parse_ascii(_in_ascii(rest.dictionary), marks)
             lower = pc.utf8_lower(pc.utf8_trim_whitespace(rest.dictionary))
-            own_forms[np.asarray(pc.is_in(lower, pa.array(marks, pa.string())))] = GAP
+            marked = np.asarray(pc.is_in(lower, pa.array(marks, pa.string())))
+            own_forms[marked & (own_forms == WORD)] = GAP
             values[odd], forms[odd] = own_values[rest.indices], own_forms[rest.indices]
     return values, forms
