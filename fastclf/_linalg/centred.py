@@ -9,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator
 
 from fastclf._core.arrays import Array, Matrix, as_csr
 from fastclf._linalg.product_loops import add_column_powers
-from fastclf._linalg.products import times_scatter
+from fastclf._linalg.products import SparseScatter
 
 _EPS = np.finfo(np.float64).eps
 _BLOCK_ITEMS = 1 << 18  # 2 MB: a centred block is still in the cache when it is multiplied.
@@ -36,14 +36,6 @@ def centred_products(X: Matrix, origin: Array, axes: Array) -> Iterator[Array]:
         yield subtract_origin(X[start : start + step], first) @ columns - rest
 
 
-def _indexed(X: Matrix) -> Matrix:
-    """Give CSR rows the index type of compiled code, which every product would convert to."""
-    if X.nnz > np.iinfo(np.int32).max:
-        return sparse.csr_array(X)
-    indices, starts = (each.astype(np.int32, copy=False) for each in (X.indices, X.indptr))
-    return sparse.csr_array((X.data, indices, starts), X.shape)
-
-
 def _moments(X: Matrix) -> tuple[Array, Array]:
     """Return the columns' means and variances. A variance under its mean's square loses digits."""
     add_column_powers(as_csr(X), sums := np.zeros((2, X.shape[1])))
@@ -58,7 +50,7 @@ class CentredCsr(LinearOperator):
     def __init__(self, X: Matrix) -> None:
         super().__init__(np.float64, X.shape)
         n = X.shape[0]
-        self.rows = _indexed(X)
+        self.rows = sparse.csr_array(X)
         self.mean, self.variances = _moments(self.rows)
         # Subtracting such a mean after a product would cancel. Its column is nearly full, so
         # subtracting it beforehand adds few stored values.
@@ -69,7 +61,7 @@ class CentredCsr(LinearOperator):
             tops = self.rows[:, far].max(axis=0).toarray()
             origin = self.mean * far
             origin[far] = np.where(np.isclose(tops, origin[far], n * _EPS, 0), tops, origin[far])
-            self.rows = _indexed(subtract_origin(X, origin))
+            self.rows = subtract_origin(X, origin)
             self.offset, self.variances = _moments(self.rows)
             self.mean = origin + self.offset
 
@@ -81,22 +73,26 @@ class CentredCsr(LinearOperator):
 
     _matvec, _rmatvec = _matmat, _rmatmat
 
+    @functools.cached_property
+    def _times_rows(self) -> SparseScatter:
+        return SparseScatter(self.rows)
+
     def times_scatter(self, vectors: Array) -> Array:
         """Multiply vectors, as rows, by `scatter`."""
-        products = times_scatter(self.rows, vectors)
+        products = self._times_rows(vectors)
         products -= np.outer(self.shape[0] * (vectors @ self.offset), self.offset)
         return products
 
     @functools.cached_property
-    def _used_columns(self) -> Matrix:
+    def _times_columns(self) -> SparseScatter:
         columns = self.rows.T.tocsr()
-        starts = np.append(0, columns.indptr[1:][np.diff(columns.indptr) > 0])
+        starts = np.append(0, columns.indptr[1:][np.diff(columns.indptr) > 0])  # No empty ones.
         shape = len(starts) - 1, self.shape[0]
-        return _indexed(sparse.csr_array((columns.data, columns.indices, starts), shape))
+        return SparseScatter(sparse.csr_array((columns.data, columns.indices, starts), shape))
 
     def times_gram(self, vectors: Array) -> Array:
         """Multiply them by `gram`. Centring the rows is the same as centring these vectors."""
-        products = times_scatter(self._used_columns, vectors - vectors.mean(axis=1, keepdims=True))
+        products = self._times_columns(vectors - vectors.mean(axis=1, keepdims=True))
         products -= products.mean(axis=1, keepdims=True)
         return products
 

@@ -1,6 +1,6 @@
 """Products of a whole table with a few vectors, in one pass over its rows.
 
-The vectors are the columns of *panels*: ``panels[p, j]`` has item j of a SIMD vector's worth.
+Most take the vectors as *panels*: ``panels[p, j]`` has item j of a SIMD vector's worth of them.
 """
 
 from typing import Any
@@ -8,9 +8,10 @@ from typing import Any
 from fastclf._core import simd
 from fastclf._core.arrays import Array, Csr
 from fastclf._core.compile.jit import inline, jit
+from fastclf._core.simd.pair import zero_pair
 from fastclf._core.threads.parallel import parallel
 from fastclf._linalg.padded import clear, padded_matrix
-from fastclf._linalg.tile import HEIGHT, add_tile, products, spaced, spaced_until
+from fastclf._linalg.tile import HEIGHT, add_tile, load_centred, products, spaced, spaced_until
 
 _ROWS = 4 * HEIGHT  # They stay in the cache between two uses.
 _DEPTH = 256  # So many columns of those rows, and of a panel, stay in its first level.
@@ -39,12 +40,10 @@ def _write(out: Array, at: int, vector: Any, count: int, room: int) -> None:
 
 
 @inline
-def _times_panel(X: Csr, i: int, panels: Array, p: int) -> Any:
-    sums = simd.full(panels, 0.0)
+def _times_columns(X: Csr, i: int, columns: Array, first: int, stride: int, sums: Any) -> Any:
+    """Add a row's products with as many columns as `sums` has lanes, from the offset `first` on."""
     for at in range(X.indptr[i], X.indptr[i + 1]):
-        items = simd.load(
-            panels, (p * X.n_features + simd.item(X.indices, at)) * simd.width(panels)
-        )
+        items = simd.load_like(sums, columns, first + simd.item(X.indices, at) * stride)
         sums = simd.fma(simd.item(X.data, at), items, sums)
     return sums
 
@@ -62,15 +61,29 @@ def project_dense(task: int, X: Array, size: int, origin: Array, panels: Array, 
             depth = min(_DEPTH, d - first)
             for i in range(n):
                 for j in range(0, depth, width):
-                    values = simd.load_like(origin, X, (top + i) * d + first + j, depth - j)
-                    offsets = values - simd.load(origin, first + j, depth - j)
+                    at = (top + i) * d + first + j
+                    offsets = load_centred(X, at, origin, first + j, depth - j)
                     simd.store(centred, i * centred.shape[1] + j, offsets)
             _add_projections(centred, n, panels, first, depth, sums)
         for i in range(n):
             for j in range(0, k, width):
-                _write(
-                    out, (top + i) * k + j, simd.load(sums, i * sums.shape[1] + j), k - j, stop * k
-                )
+                scores = simd.load(sums, i * sums.shape[1] + j)
+                _write(out, (top + i) * k + j, scores, k - j, stop * k)
+
+
+@parallel
+def project_on_pair(task: int, X: Array, size: int, origin: Array, pair: Array, out: Array) -> None:
+    """Do the same for one or two vectors, as two padded rows. They would leave a tile empty."""
+    d, k, stride = X.shape[1], out.shape[1], pair.shape[1]
+    for i in range(task * size, min(len(X), (task + 1) * size)):
+        first = second = simd.full(pair, 0.0)
+        for j in range(0, d, simd.width(pair)):
+            offsets = load_centred(X, i * d + j, origin, j, d - j)
+            first = simd.fma(offsets, simd.load(pair, j), first)
+            second = simd.fma(offsets, simd.load(pair, stride + j), second)
+        out[i, 0] = simd.total(first)
+        if k == 2:
+            out[i, 1] = simd.total(second)
 
 
 @parallel
@@ -80,7 +93,10 @@ def project_sparse(task: int, X: Csr, size: int, panels: Array, out: Array) -> N
     room = min(len(out), (task + 1) * size) * k
     for i in range(task * size, min(len(out), (task + 1) * size)):
         for p in range(len(panels)):
-            _write(out, i * k + p * width, _times_panel(X, i, panels, p), k - p * width, room)
+            sums = _times_columns(
+                X, i, panels, p * X.n_features * width, width, simd.full(out, 0.0)
+            )
+            _write(out, i * k + p * width, sums, k - p * width, room)
 
 
 @parallel
@@ -89,7 +105,7 @@ def centre_rows(part: int, X: Array, origin: Array, out: Array, squares: Array) 
     (n, d), sums = X.shape, squares[part]
     for i in range(part * n // len(squares), (part + 1) * n // len(squares)):
         for j in range(0, d, simd.width(out)):
-            offsets = simd.load_like(out, X, i * d + j, d - j) - simd.load(origin, j, d - j)
+            offsets = load_centred(X, i * d + j, origin, j, d - j)
             _write(out, i * d + j, offsets, d - j, (i + 1) * d)
             simd.store(sums, j, simd.fma(offsets, offsets, simd.load(sums, j)))
 
@@ -99,7 +115,6 @@ def multiply_dense(part: int, X: Array, panels: Array, sums: Array) -> None:
     """Write one part of the rows' share of ``X.T @ X @ vectors`` to the padded ``sums[part]``."""
     (n, d), width, out = X.shape, simd.width(panels), sums[part]
     along, stop = padded_matrix(_ROWS, len(panels) * width), (part + 1) * n // len(sums)
-    clear(out)
     for top in range(part * n // len(sums), stop, _ROWS):
         rows, count = X[top:stop], min(_ROWS, stop - top)
         clear(along)
@@ -112,17 +127,27 @@ def multiply_dense(part: int, X: Array, panels: Array, sums: Array) -> None:
                 )
 
 
+@inline
+def _add_row(X: Csr, i: int, vectors: Array, first: int, zeros: Any, out: Array) -> None:
+    k, along = vectors.shape[1], _times_columns(X, i, vectors, first, vectors.shape[1], zeros)
+    for at in range(X.indptr[i], X.indptr[i + 1]):
+        j = simd.item(X.indices, at) * k + first
+        simd.store(out, j, simd.fma(simd.item(X.data, at), along, simd.load_like(zeros, out, j)))
+
+
 @parallel
-def multiply_sparse(part: int, X: Csr, bounds: Array, panels: Array, sums: Array) -> None:
-    """Do the same for the CSR rows from ``bounds[part]`` on."""
-    width, out = simd.width(panels), sums[part]
-    clear(out)
+def multiply_sparse(part: int, X: Csr, bounds: Array, vectors: Array, sums: Array) -> None:
+    """Add the share of the CSR rows from ``bounds[part]`` on.
+
+    The vectors are columns: a multiple of the lanes, or a pair, which takes less of the cache.
+    """
+    k, out = vectors.shape[1], sums[part]
     for i in range(bounds[part], bounds[part + 1]):
-        for p in range(len(panels)):
-            along = _times_panel(X, i, panels, p)
-            for at in range(X.indptr[i], X.indptr[i + 1]):
-                to = simd.item(X.indices, at) * out.shape[1] + p * width
-                simd.store(out, to, simd.fma(simd.item(X.data, at), along, simd.load(out, to)))
+        if k == 2:
+            _add_row(X, i, vectors, 0, zero_pair(out), out)
+        else:
+            for p in range(0, k, simd.width(vectors)):
+                _add_row(X, i, vectors, p, simd.full(out, 0.0), out)
 
 
 @jit

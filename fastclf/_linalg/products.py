@@ -4,10 +4,7 @@ BLAS would copy the table as it goes, read it twice for ``X.T @ X @ vectors``, a
 and in float64 beforehand.
 """
 
-from typing import Any
-
 import numpy as np
-from scipy import sparse
 
 from fastclf._core import simd
 from fastclf._core.aligned import aligned
@@ -17,6 +14,7 @@ from fastclf._linalg.product_loops import (
     multiply_dense,
     multiply_sparse,
     project_dense,
+    project_on_pair,
     project_sparse,
 )
 from fastclf._linalg.tile import HEIGHT, WIDTH
@@ -46,12 +44,16 @@ def _block_size(n_rows: int, cost: float) -> int:
 def project_centred(X: Array, origin: Array, axes: Array) -> Array:
     """Return ``(X - origin) @ axes.T`` in float64, for dense rows of either precision."""
     (n, d), out = X.shape, np.empty((len(X), len(axes)))
-    if n < _FEW_ROWS:
-        return np.matmul(X - origin, axes.T, out=out)
+    if n < _FEW_ROWS + len(axes) // 2:
+        with np.errstate(invalid="ignore"):
+            return np.matmul(X - origin, axes.T, out=out)
+    if 1 <= len(axes) <= 2:
+        loop, packed = project_on_pair, np.zeros((2, d + WIDTH))
+        packed[: len(axes), :d] = axes
+    else:
+        loop, packed = project_dense, _panels(axes)
     size = _block_size(n, cost := n * (d + 8) * (len(axes) + 16) / 20)
-    project_dense(
-        -(-n // size), frozen_floats(X), size, frozen(origin), _panels(axes), out, cost=cost
-    )
+    loop(-(-n // size), frozen_floats(X), size, frozen(origin), frozen(packed), out, cost=cost)
     return out
 
 
@@ -74,23 +76,38 @@ def centred_copy(X: Array, origin: Array) -> tuple[Array, Array]:
     return out, squares.sum(axis=0)[:d]
 
 
-def _add_parts(loop: Any, rows: Any, vectors: Array, n_parts: int, cost: float) -> Array:
-    (k, d), panels = vectors.shape, _panels(vectors)
-    sums = aligned(n_parts * (d + HEIGHT) * len(panels) * WIDTH).reshape(n_parts, d + HEIGHT, -1)
-    loop(n_parts, *rows, panels, sums, cost=cost * len(panels))
+def _add_parts(sums: Array, count: int) -> Array:
     for part in sums[1:]:
         sums[0] += part
-    return np.ascontiguousarray(sums[0, :d, :k].T)
+    return np.ascontiguousarray(sums[0, :, :count].T)
 
 
-def times_scatter(X: Matrix, vectors: Array) -> Array:
-    """Return ``vectors @ X.T @ X``, for dense rows or checked CSR ones."""
+def times_scatter(X: Array, vectors: Array) -> Array:
+    """Return ``vectors @ X.T @ X``, for dense rows."""
+    (n, d), panels = X.shape, _panels(vectors)
     # Each part has sums of its own, which must stay small beside its rows.
-    n, d = X.shape
-    if not sparse.issparse(X):
-        n_parts = min(_MOST_PARTS, 1 + n // 128, 1 + X.size // _PART_ITEMS)
-        return _add_parts(multiply_dense, [frozen(X)], vectors, n_parts, X.size)
-    n_parts = min(_MOST_PARTS, 1 + X.nnz // max(_PART_ITEMS, 16 * d))
-    starts = np.searchsorted(X.indptr, np.arange(n_parts) * X.nnz // n_parts)
-    rows = as_csr(X), frozen(np.append(starts, n), np.intp)
-    return _add_parts(multiply_sparse, rows, vectors, n_parts, 3 * X.nnz)
+    n_parts = min(_MOST_PARTS, 1 + n // 128, 1 + X.size // _PART_ITEMS)
+    sums = aligned(n_parts * (d + HEIGHT) * len(panels) * WIDTH).reshape(n_parts, d + HEIGHT, -1)
+    multiply_dense(n_parts, frozen(X), panels, sums, cost=X.size * len(panels))
+    return _add_parts(sums[:, :d], len(vectors))
+
+
+class SparseScatter:
+    """Does the same for checked CSR rows, which it prepares once."""
+
+    def __init__(self, X: Matrix) -> None:
+        (n, d), self._rows = X.shape, as_csr(X)
+        most = min(_MOST_PARTS, 1 + X.nnz // max(_PART_ITEMS, 12 * d))
+        n_parts = 1 << int(most).bit_length() - 1  # So few parts must divide among the threads.
+        starts = np.searchsorted(X.indptr, np.arange(n_parts) * X.nnz // n_parts)
+        self._bounds = frozen(np.append(starts, n), np.intp)
+
+    def __call__(self, vectors: Array) -> Array:
+        (k, d), n_parts = vectors.shape, len(self._bounds) - 1
+        lanes = 2 if k <= 2 else -(-k // WIDTH) * WIDTH
+        space = aligned((n_parts + 1) * d * lanes).reshape(n_parts + 1, d, lanes)
+        columns, sums, cost = space[0], space[1:], len(self._rows.data) * (2 + k / 4)
+        for i, vector in enumerate(vectors):  # NumPy is slow to transpose so few.
+            columns[:, i] = vector
+        multiply_sparse(n_parts, self._rows, self._bounds, frozen(columns), sums, cost=cost)
+        return _add_parts(sums, k)

@@ -13,7 +13,7 @@ from fastclf._core import simd
 from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline, jit, subroutine
 from fastclf._core.threads.parallel import parallel
-from fastclf._linalg.tile import HEIGHT, add_tile, products
+from fastclf._linalg.tile import HEIGHT, add_tile, load_centred, products
 
 #: The rows in one slab. A panel of it, one vector wide, stays in the first-level cache.
 SLAB = 192
@@ -42,7 +42,7 @@ def add_offsets(chosen: GroupedRows, first: int, stop: int, origins: Array, sums
         group, row = simd.item(chosen.codes, i), _start(chosen, i)
         origin, at = group * origins.shape[1], group * sums.shape[1]
         for j in range(0, d, simd.width(sums)):
-            offset = simd.load_like(sums, X, row + j, d - j) - simd.load(origins, origin + j, d - j)
+            offset = load_centred(X, row + j, origins, origin + j, d - j)
             simd.store(sums, at + j, simd.load(sums, at + j) + offset)
 
 
@@ -60,7 +60,7 @@ def _pack_slab(chosen: GroupedRows, first: int, stop: int, means: Array, slab: A
     for i in range(first, stop):
         mean, row = simd.item(chosen.codes, i) * means.shape[1], _start(chosen, i)
         for j in range(0, d, width):
-            offset = simd.load_like(slab, X, row + j, d - j) - simd.load(means, mean + j, d - j)
+            offset = load_centred(X, row + j, means, mean + j, d - j)
             simd.store(slab, (i - first) * width + j * SLAB, offset)
 
 

@@ -61,3 +61,11 @@ def add_tile(sums: Array, i: int, j: int, factor: float, tile: Any) -> None:
     _add_vector(sums, at[3], factor, tile[3])
     _add_vector(sums, at[4], factor, tile[4])
     _add_vector(sums, at[5], factor, tile[5])
+
+
+@inline
+def load_centred(X: Array, at: int, origins: Array, origin: int, left: int) -> Any:
+    """Return a vector of X less one of `origins`, in its type. Lanes from `left` on are zero."""
+    if left >= simd.width(origins):  # Only a row's last vector need pay for a mask.
+        return simd.load_like(origins, X, at) - simd.load(origins, origin)
+    return simd.load_like(origins, X, at, left) - simd.load(origins, origin, left)

@@ -7,14 +7,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import assert_all_finite, check_array
+from sklearn.utils.validation import check_array
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_fitted, check_rows
 from fastclf._core.fitted_state import forget
+from fastclf._core.float_rows import check_float_rows, check_sums
 from fastclf._core.internals.sklearn import Interval, RealNotInt, StrOptions, check_parameters
 from fastclf._linalg.centred import centred_products
-from fastclf._linalg.products import frozen_floats, project_centred, project_csr
+from fastclf._linalg.products import project_centred, project_csr
 from fastclf._linalg.scatter import (
     Scatter,
     column_means,
@@ -33,7 +34,6 @@ from fastclf.decomposition._axes.centred_rows import (
 from fastclf.decomposition._axes.deflation import resolve
 from fastclf.decomposition._axes.eigensolvers import suits_blocks
 
-_FLOATS = np.float32, np.float64
 _FAR = 1e8  # With a mean of more deviations than this, centring after a product would show.
 # Sparse rows with more features are not reduced to dense statistics: a scatter matrix has d^2
 # entries however few the rows store, and from about here on Lanczos can do without it.
@@ -160,27 +160,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self._check_count(self.n_features_in_, "n_features")
         return self._fit_statistics(statistics)
 
-    def _check_rows(self, X: Any, reset: bool) -> Matrix:
-        """Check rows, but take a plain array of floats as it is: with no copy, and no pass.
-
-        A value that is not finite then shows in the sums, which `_check_sums` must be given.
-        """
-        is_plain = type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2 and X.size > 0
-        if is_plain and reset:
-            forget(self, "feature_names_in_")
-            self.n_features_in_ = X.shape[1]
-        if is_plain and X.shape[1] == self.n_features_in_ and "feature_names_in_" not in vars(self):
-            return frozen_floats(X)
-        return check_rows(self, X, reset=reset)
-
-    def _check_sums(self, X: Matrix, sums: Array) -> None:
-        if not (sums.size and np.isfinite(sums).all()):
-            assert_all_finite(X, estimator_name=type(self).__name__, input_name="X")
-
     def _fit(self, X: Any) -> Matrix:
         check_parameters(self)
         forget(self, "components_", "_spread", "_rows")
-        X = self._check_rows(X, reset=True)
+        X = check_float_rows(self, X, reset=True)
         self._check_count(min(X.shape), "min(n_samples, n_features)")
         if sparse.issparse(X) and X.shape[1] > _MAX_SPARSE_SCATTER:
             self._keep(CentredSparseRows(X))
@@ -189,14 +172,14 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         else:
             with np.errstate(invalid="ignore"):
                 statistics = summarise_ungrouped(X)
-            self._check_sums(X, statistics.means)
+            check_sums(self, X, statistics.means)
             self._fit_statistics(statistics, partial(summarise_along, X, statistics.means[0]))
         return X
 
     def _fit_rows(self, X: Array) -> None:
         with np.errstate(invalid="ignore"):
             mean = column_means(X)
-        self._check_sums(X, mean)
+        check_sums(self, X, mean)
         self._keep(centred := CentredDenseRows(X, mean))
         if is_rows(centred.rows):
             self._spread = centred.rows
@@ -256,8 +239,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         deviations = np.sqrt(self.explained_variance_)
         least = deviations.min(initial=np.inf, where=deviations > 0)
         if not sparse.issparse(X):
-            with np.errstate(invalid="ignore"):
-                self._check_sums(X, scores := project_centred(X, self.mean_, self.components_))
+            scores = project_centred(X, self.mean_, self.components_)
+            check_sums(self, X, scores)
         elif np.linalg.norm(self.mean_) > _FAR * least:
             scores = np.vstack(list(centred_products(X, self.mean_, self.components_)))
         else:
@@ -270,7 +253,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Array:
         """Return the coordinates of the rows of `X` along the axes, as a dense array."""
         check_fitted(self, "components_")
-        return self._project(self._check_rows(X, reset=False))
+        return self._project(check_float_rows(self, X))
 
     def inverse_transform(self, X: Any) -> Array:
         """Return the points of the original space that have the coordinates `X`."""

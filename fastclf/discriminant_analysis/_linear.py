@@ -5,10 +5,12 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 
 from fastclf._core.arrays import Array
-from fastclf._core.checks import check_fitted, check_rows, check_training, encode_labels
+from fastclf._core.checks import check_fitted, check_training, encode_labels
 from fastclf._core.fitted_state import derived, forget
+from fastclf._core.float_rows import check_float_rows, check_sums
 from fastclf._core.internals.sklearn import (
     HasMethods,
     Interval,
@@ -17,7 +19,8 @@ from fastclf._core.internals.sklearn import (
     check_parameters,
 )
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
-from fastclf._linalg.blas import blas_for, project
+from fastclf._linalg.blas import blas_for
+from fastclf._linalg.products import project_centred
 from fastclf._linalg.scatter import Scatter, as_matrix, is_rows, merge, summarise
 from fastclf.discriminant_analysis._base import (
     Discriminant,
@@ -321,13 +324,20 @@ class LinearDiscriminantAnalysis(Discriminant):
         offsets = self.means_ - self._counts @ self.means_ / self._counts.sum()
         return offsets.T * self._counts @ offsets
 
+    def _project(self, X: Any, axes: Array) -> Array:
+        if sparse.issparse(X := check_float_rows(self, X)):
+            return np.asarray(X @ axes.T)
+        products = project_centred(X, np.zeros(X.shape[1]), axes)
+        check_sums(self, X, products[:, :1])
+        return products
+
     def decision_function(self, X: Any) -> Array:
         """Return each class's log-probability, up to a constant for each row.
 
         With two classes, return one column: the log-odds of the second.
         """
         check_fitted(self, "coef_")
-        scores = project(check_rows(self, X), self.coef_)
+        scores = self._project(X, self.coef_)
         scores += self.intercept_
         return scores[:, 0] if len(self.coef_) == 1 else scores
 
@@ -335,7 +345,7 @@ class LinearDiscriminantAnalysis(Discriminant):
         """Project the rows on the first `n_components` directions."""
         check_fitted(self, "coef_")
         directions = self.scalings_[:, : self._n_features_out]
-        return project(check_rows(self, X), directions.T) - self.xbar_ @ directions
+        return self._project(X, directions.T) - self.xbar_ @ directions
 
 
 def _count_directions(rank: Any, projection: Projection) -> int:

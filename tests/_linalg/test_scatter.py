@@ -100,3 +100,10 @@ def test_many_narrow_rows_far_from_zero(rng, flaw):
     assert abs(centred.mean(axis=0)).max() < 1e-6
     assert_allclose(spread, centred.T @ centred, rtol=1e-11, atol=1e-8)
     assert not spread[2].any()
+
+
+def test_many_narrow_rows_of_float32_are_summed_in_float64(rng):
+    X = rng.normal(1e3, 1, (12_000, 11)).astype(np.float32)
+    _, means, spread = summarise(X, np.zeros(len(X), int), 1)
+    assert_allclose(means[0], X.mean(axis=0, dtype=float), rtol=1e-14)
+    assert_allclose(spread, np.cov(X.astype(float).T) * (len(X) - 1), atol=1e-8)

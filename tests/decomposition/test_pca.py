@@ -86,6 +86,15 @@ def test_partial_fit_goes_on_from_passes_over_the_rows(shape, tmp_path):
         assert_same_model(each.partial_fit(more[:3]).partial_fit(more[3:]), expected)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("n_components", [3, 14])
+def test_the_commonest_levels_of_a_one_hot_column_may_tie(rng, form, n_components):
+    sizes = np.r_[[12] * 6, rng.integers(1, 11, 500), [0] * 10]
+    X = np.eye(len(sizes))[np.repeat(np.arange(len(sizes)), sizes)]
+    expected = np.linalg.eigvalsh(np.cov(X.T))[::-1][:n_components]
+    assert_allclose(PCA(n_components).fit(form(X)).explained_variance_, expected, rtol=1e-11)
+
+
 def test_a_few_axes_of_a_large_table_need_no_square_matrix():
     X = table(1500, 1500) / np.arange(1, 1501)
     PCA(2).fit(X)

@@ -213,3 +213,17 @@ def test_the_covariance_of_wide_rows_is_formed_only_when_it_is_read(rng, shrinka
     assert_array_equal(io.load(tmp_path / "model").covariance_, model.covariance_)
     assert_allclose(model.fit(2 * X, y).covariance_, 4 * expected.covariance_, atol=1e-12)
     assert not hasattr(model.set_params(solver="svd").fit(X, y), "covariance_")
+
+
+@pytest.mark.parametrize("n_rows", [3, 150])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rows_are_scored_in_float64_and_must_be_finite(n_rows, dtype):
+    X = np.c_[IRIS[0], np.zeros(150)].astype(dtype)  # The last column gets no weight.
+    model, rows = Lda().fit(X, IRIS[1]), X[:n_rows]
+    expected = rows.astype(float) @ model.coef_.T + model.intercept_
+    assert_allclose(model.decision_function(rows), expected, atol=1e-12)
+    for value in (np.nan, np.inf):
+        rows[-1, -1] = value
+        for method in (model.predict, model.transform):
+            with pytest.raises(ValueError, match=r"X contains (NaN|infinity)"):
+                method(rows)

@@ -1,6 +1,6 @@
 """The leading eigenvectors of a matrix that is known only by its products with blocks of vectors.
 
-A pass over the rows costs little more for eight vectors than for one, since memory sets the pace.
+A pass over the rows costs little more for a few vectors than for one, since memory sets the pace.
 The basis is kept orthogonal in full. When it is full, it restarts from its best vectors.
 """
 
@@ -18,7 +18,16 @@ Multiply = Callable[[Array], Array]
 _TOLERANCE = 1e-11  # Of a residual over its eigenvalue. The value's own error is the square.
 _ROUNDING = 1e-15  # Of the largest eigenvalue.
 _ALIKE = 1e-8
-_WIDTH, _SPARE_BLOCKS = 8, 10
+_EPS, _NEGLIGIBLE = np.finfo(np.float64).eps, 1e-100
+_SPARE_BLOCKS = 12
+
+
+def _project_out(basis: Array, block: Array) -> None:
+    if len(block) > 2:
+        block -= times_scatter(basis, block)
+    else:  # They would leave most of a tile's lanes empty.
+        for vector in block:
+            vector -= basis @ vector @ basis
 
 
 def _extend(basis: Array, block: Array, random: np.random.Generator) -> tuple[Array, Array]:
@@ -26,19 +35,20 @@ def _extend(basis: Array, block: Array, random: np.random.Generator) -> tuple[Ar
 
     The block is orthogonal to the basis but for rounding, which may be all that it holds.
     """
-    mixture, is_projected = np.eye(len(block)), False
+    mixture, size = np.eye(len(block)), float(np.vdot(block, block)) / len(block)
     while True:
+        _project_out(basis, block)
         squares, rotation = np.linalg.eigh(block @ block.T)
-        if is_projected and squares[0] > 0.25:  # So this last step magnifies no rounding.
-            return (rotation / np.sqrt(squares)).T @ block, mixture @ rotation * np.sqrt(squares)
+        if squares[0] > max(size / 8, _NEGLIGIBLE**2):  # So this last step magnifies no rounding.
+            roots = np.sqrt(squares)
+            return (rotation / roots).T @ block, mixture @ rotation * roots
         block = rotation.T @ block
         sizes = np.sqrt(np.einsum("ij,ij->i", block, block))
         mixture = mixture @ rotation * sizes
-        for lost in np.flatnonzero(sizes <= (1e-12 if is_projected else 1e-100)):
+        for lost in np.flatnonzero(sizes <= max(_NEGLIGIBLE, _EPS * size**0.5)):
             block[lost], sizes[lost] = random.standard_normal(block.shape[1]), block.shape[1] ** 0.5
         block /= sizes[:, None]
-        block -= times_scatter(basis, block)
-        is_projected = True
+        size = 1.0
 
 
 class _Krylov:
@@ -79,28 +89,41 @@ class _Krylov:
         return self._basis[:kept]
 
 
+def _steps_to_next_test(steps: int, residuals: Array, allowed: Array) -> int:
+    """Return a third of the steps left at the pace so far, since a test solves an eigenproblem."""
+    excess = (residuals / np.maximum(allowed, _TOLERANCE * residuals + _NEGLIGIBLE)).max()
+    digits_left = math.log10(max(excess, 1))
+    digits_won = -math.log10(_TOLERANCE) - digits_left
+    return max(1, int(steps * min(0.5, digits_left / (1 + 3 * digits_won))))
+
+
 def _converge(multiply: Multiply, size: int, count: int, width: int) -> tuple[Array, Array]:
     capacity = 2 * count + _SPARE_BLOCKS * width
     if capacity + 2 * width > size:
         values, vectors = np.linalg.eigh(multiply(np.eye(size)))
         return values[::-1][:count], vectors.T[::-1][:count]
-    krylov = _Krylov(multiply, size, width, capacity)
+    krylov, steps, due = _Krylov(multiply, size, width, capacity), 0, 2 + count // width
     while True:
-        # A test solves an eigenproblem, whose cost grows with the cube of the count.
-        goal = max(count + 2 * width, krylov.count + width * math.ceil(krylov.count / 50))
-        while krylov.count < min(goal, capacity - width + 1):
+        while steps < due and krylov.count + width <= capacity:
             krylov.grow()
+            steps += 1
         values, _, residuals = pairs = krylov.ritz_pairs()
-        allowed = _TOLERANCE * abs(values) + _ROUNDING * values[0]
-        if (np.linalg.norm(residuals, axis=0) <= allowed)[:count].all():
+        allowed = _TOLERANCE * abs(values[:count]) + _ROUNDING * values[0]
+        sizes = np.linalg.norm(residuals[:, :count], axis=0)
+        if (sizes <= allowed).all():
             return values[:count], krylov.restart(*pairs, count).copy()
+        due = steps + _steps_to_next_test(steps, sizes, allowed)
         if krylov.count + width > capacity:
             krylov.restart(*pairs, count + (capacity - count) * 3 // 8)
 
 
-def leading_eigenpairs(multiply: Multiply, size: int, count: int) -> tuple[Array, Array]:
-    """Return a positive semi-definite matrix's largest eigenvalues, and their vectors as rows."""
-    width = _WIDTH
+def leading_eigenpairs(
+    multiply: Multiply, size: int, count: int, width: int
+) -> tuple[Array, Array]:
+    """Return a positive semi-definite matrix's largest eigenvalues, and their vectors as rows.
+
+    The blocks have `width` vectors at first, which must be two or more.
+    """
     while True:
         values, vectors = _converge(multiply, size, count, width)
         values = np.maximum(values, 0)

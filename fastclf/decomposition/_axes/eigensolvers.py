@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 from scipy.linalg.blas import dsymv
-from scipy.sparse.linalg import LinearOperator, eigsh
 
 from fastclf._core.arrays import Array
 from fastclf._linalg.blas import blas_for, serial_blas
@@ -32,6 +31,13 @@ class Axes(NamedTuple):
     column_scales: Array  #: The scale of any axis is their sum, weighted by its squared entries.
 
 
+class _Implicit(NamedTuple):
+    """A matrix that is known by its products, and the number of vectors that suits one."""
+
+    times: Multiply
+    width: int
+
+
 def suits_lanczos(count: int, size: int) -> bool:
     """Say whether iterating for `count` eigenvectors beats reducing the whole matrix."""
     # Reducing takes about size^3 operations. Lanczos takes some tens of products for each vector,
@@ -40,30 +46,25 @@ def suits_lanczos(count: int, size: int) -> bool:
     return size >= 400 and count <= size // 30
 
 
-def _lanczos(matrix: Array, count: int, total: float) -> tuple[Array, Array]:
-    def multiply(vector: Array) -> Array:
-        # Memory sets the pace, and dsymv reads only half of the matrix.
-        return np.asarray(dsymv(1 / total, matrix.T, vector))  # ARPACK's test is partly absolute.
-
-    operator = LinearOperator(matrix.shape, multiply, dtype=np.float64)
-    with blas_for(len(matrix) // 4):  # A product with one vector is little work for its size.
-        values, vectors = eigsh(operator, count, which="LA", rng=0)
-    return values * total, vectors
+def _times_symmetric(matrix: Array, vectors: Array) -> Array:
+    # Memory sets the pace, and dsymv reads only half of the matrix.
+    return np.array([dsymv(1.0, matrix.T, vector) for vector in vectors])
 
 
 def _eigenpairs(
-    matrix: Array | Multiply, size: int, count: int, total: float
+    matrix: Array | _Implicit, size: int, count: int, total: float
 ) -> tuple[Array, Array]:
     """Return the largest eigenvalues of a matrix with trace `total`, and their vectors as rows."""
     if total == 0:
         return np.zeros(count), np.eye(count, size)
-    if callable(matrix):
+    if not isinstance(matrix, _Implicit) and suits_lanczos(count, size):
+        matrix = _Implicit(functools.partial(_times_symmetric, matrix), 2)
+    if isinstance(matrix, _Implicit):
+        times, width = matrix
         with serial_blas():  # With a trace of 1, the squares of its products stay in range.
-            values, vectors = leading_eigenpairs(lambda block: matrix(block) / total, size, count)
+            values, vectors = leading_eigenpairs(lambda v: times(v) / total, size, count, width)
         return values * total, vectors
-    if suits_lanczos(count, size):
-        values, vectors = _lanczos(matrix, count, total)
-    elif count <= size // 8:  # Vectors cost more one by one than all at once.
+    if count <= size // 8:  # Vectors cost more one by one than all at once.
         values, vectors = linalg.eigh(matrix, subset_by_index=(size - count, size - 1))
     else:
         values, vectors = np.linalg.eigh(matrix)
@@ -140,20 +141,25 @@ def suits_blocks(count: int, n: int, d: int) -> bool:
     # as they do in real data, and three times as many on pure noise.
     size, basis = min(n, d), 130 + 5 * count
     iterating = basis * (2.5 * n * d + (6 * count + 800) * d + 1e6)  # The last is Python's.
-    reducing = size**2 * (12 * basis if suits_lanczos(count, size) else 2 * size)
-    return 3 * basis < size and 1.2 * iterating < n * d * size / 2 + reducing
+    reducing = size**2 * (4 * basis if suits_lanczos(count, size) else 2 * size)
+    return 3 * basis < size and 2 * iterating < n * d * size / 2 + reducing
 
 
 def axes_of_rows(rows: Array, count: int, total: float) -> Axes:
     """Find the first `count` axes of dense centred rows, by passes over them."""
-    return _from_columns(functools.partial(times_scatter, rows), rows.shape[1], count, total)
+    scatter = _Implicit(functools.partial(times_scatter, rows), 8)
+    return _from_columns(scatter, rows.shape[1], count, total)
 
 
 def axes_of_operator(rows: Any, count: int, total: float) -> Axes:
     """Find the first `count` axes of implicit rows, without a square matrix if they are few."""
     n, d = rows.shape
     implicit = min(n, d) >= 400 and count <= min(n, d) // 10
+    # Pairs need the fewest vectors, and sparse rows cost little beside keeping those orthogonal.
+    width = 2 if count <= 24 else 8
     # Products with the Gram matrix need a transposed copy, which only much shorter vectors repay.
     if n * (1.5 if implicit else 1) < d:
-        return _from_rows(rows, rows.times_gram if implicit else rows.gram(), count, total)
-    return _from_columns(rows.times_scatter if implicit else rows.scatter(), d, count, total)
+        gram = _Implicit(rows.times_gram, width) if implicit else rows.gram()
+        return _from_rows(rows, gram, count, total)
+    scatter = _Implicit(rows.times_scatter, width) if implicit else rows.scatter()
+    return _from_columns(scatter, d, count, total)

@@ -15,7 +15,7 @@ from fastclf._core.compile.jit import inline, subroutine
 from fastclf._core.threads.parallel import parallel
 from fastclf._linalg.padded import padded_matrix
 from fastclf._linalg.scatter_loops import SLAB, GroupedRows, add_scatter, find_means
-from fastclf._linalg.tile import HEIGHT, products, spaced
+from fastclf._linalg.tile import HEIGHT, load_centred, products, spaced
 from fastclf._linalg.whitening import MOST_INFLATION, new_whitening, precision, whiten
 
 #: A literal would compile the function that it is passed to once more.
@@ -100,8 +100,7 @@ def add_distances(
         for i in range(height):
             row = simd.item(rows, top + i) * d
             for j in range(0, stop, width):
-                offset = simd.load(X, row + j, d - j) - simd.load(mean, j, d - j)
-                simd.store(centred, i * stride + j, offset)
+                simd.store(centred, i * stride + j, load_centred(X, row + j, mean, j, d - j))
         s0 = s1 = s2 = s3 = s4 = s5 = simd.full(panels, 0.0)
         for j in range(first, stop, width):
             at, depth = panel_start(panels, j), min(j + width, d)

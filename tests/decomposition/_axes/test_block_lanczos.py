@@ -17,12 +17,14 @@ SPECTRA = {
 
 
 @pytest.mark.parametrize("spectrum", SPECTRA)
-@given(st.sampled_from([1, 30, 160, 170, 450]), st.integers(1, 30), st.booleans())
-def test_the_pairs_are_the_leading_ones(spectrum, size, count, rotated):
+@given(st.sampled_from([1, 30, 45, 170, 450]), st.integers(1, 30), st.booleans(), st.booleans())
+def test_the_pairs_are_the_leading_ones(spectrum, size, count, rotated, pairs):
     count, expected = min(count, size), SPECTRA[spectrum](np.arange(size, dtype=float))
     axes = np.linalg.qr(np.random.default_rng(size).normal(size=(size, size)))[0]
     matrix = axes * expected @ axes.T if rotated else np.diag(expected)
-    values, vectors = leading_eigenpairs(lambda block: block @ matrix, size, count)
+    values, vectors = leading_eigenpairs(
+        lambda block: block @ matrix, size, count, 2 if pairs else 8
+    )
     assert_allclose(values, expected[:count], atol=1e-13)
     assert_allclose(vectors @ vectors.T, np.eye(count), atol=1e-13)
     assert_allclose(vectors @ matrix, values[:, None] * vectors, atol=1e-10)
