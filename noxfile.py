@@ -242,6 +242,13 @@ def peers(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
+def scripts(session: nox.Session) -> None:
+    """Race whole scripts under scikit-learn, oneDAL and `fastclf run`."""
+    install(session, "peers")
+    session.run("python", "asv_bench/whole_scripts.py", *session.posargs)
+
+
+@nox.session(default=False)
 def budgets(session: nox.Session) -> None:
     """Measure compile time, start-up, latency, memory and thread scaling."""
     install(session)
