@@ -73,8 +73,9 @@ class CalibratedClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
     Parameters
     ----------
     estimator : classifier, default ``LinearSVC()``
-        Any classifier. Its `decision_function` is calibrated, or else its `predict_proba`. Wrap
-        one that is already fitted in `sklearn.frozen.FrozenEstimator`.
+        Any classifier with `predict_proba` or `decision_function`. If it has both, the first is
+        calibrated from scikit-learn 1.10 on, and the second under 1.9. Wrap one that is already
+        fitted in `sklearn.frozen.FrozenEstimator`.
     method : {"sigmoid", "isotonic", "temperature"}, default "sigmoid"
         For each class against the rest, Platt's sigmoid or any rising function; or else one
         factor on the logits of all the classes.
@@ -98,7 +99,10 @@ class CalibratedClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "estimator": [*(HasMethods(["fit", name]) for name in RESPONSES[::-1]), None],
+        "estimator": [
+            *(HasMethods(["fit", name]) for name in sorted(RESPONSES, reverse=True)),
+            None,
+        ],
         "method": [StrOptions(set(CALIBRATORS))],
         "cv": ["cv_object"],
         "n_jobs": [Integral, None],

@@ -13,7 +13,8 @@ from fastclf.calibration._calibrators import (
     TemperatureCalibrator,
 )
 
-RESPONSES = ("decision_function", "predict_proba")
+#: The methods that can be calibrated, as the installed scikit-learn prefers them.
+RESPONSES = ("predict_proba", "decision_function")[:: 1 if CALIBRATES_LOGITS else -1]
 CALIBRATORS: dict[str, Any] = {
     "sigmoid": SigmoidCalibrator,
     "isotonic": IsotonicCalibrator,

@@ -58,7 +58,7 @@ def test_it_is_the_plain_loops(problem, method, ensemble, weighted):
     assert (found.method_, found.n_refits_) == (("refit", n_models) if ensemble else ("update", 0))
 
 
-@pytest.mark.parametrize("model", [GaussianNB(), KNeighborsClassifier(7)])
+@pytest.mark.parametrize("model", [GaussianNB(), KNeighborsClassifier(7), Centroids()])
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("method", METHODS)
 def test_probabilities_are_calibrated_on_the_installed_releases_scale(model, n_classes, method):
@@ -168,6 +168,8 @@ def test_saving_keeps_a_frozen_model_once_and_a_search_as_its_winner(tmp_path):
 class Infinite(Centroids):
     def decision_function(self, X):
         return np.inf * super().decision_function(X)
+
+    predict_proba = decision_function
 
 
 @pytest.mark.parametrize(
