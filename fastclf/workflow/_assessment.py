@@ -31,7 +31,7 @@ class Assessment:
     positive : label or None
         Of two classes, the one that a threshold is about.
     cost : float or None
-        The mean cost of the model's present predictions.
+        The mean cost of the model's present predictions, unless only limits were given.
     best : OperatingPoint or None
         The best threshold on the positive class's probability, and what it does.
     goal : str or None
@@ -101,12 +101,10 @@ class Assessment:
         if (best := self.best) is None:
             return []
         purpose = f", for {self.goal}" * bool(self.goal)
-        facts = [
-            ["best threshold", f"{best.threshold!r} on p({self.positive}){purpose}"],
-            ["cost per row", f"{best.cost:.4g} with it, {self.cost:.4g} now"],
-            *outcome_facts(best),
-        ]
-        return ["", *text_table(facts, left=(0, 1))]
+        facts = [["best threshold", f"{best.threshold!r} on p({self.positive}){purpose}"]]
+        if self.cost is not None:
+            facts.append(["cost per row", f"{best.cost:.4g} with it, {self.cost:.4g} now"])
+        return ["", *text_table(facts + outcome_facts(best), left=(0, 1))]
 
     def __repr__(self) -> str:
         overall, auc = overall_figures(self.confusion_matrix, None), format_score(self.auc)

@@ -1,6 +1,7 @@
 """Tune every family of models within the same splits, and rank them."""
 
 import dataclasses
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,7 +9,13 @@ from fastclf._tables.reader.options import as_list
 from fastclf.io._atomic import FilePath
 from fastclf.metrics._threshold import Budget
 from fastclf.model_selection._engine.cv_splits import count_text
-from fastclf.workflow._compare.cv_plan import DEFAULT_FOLDS, CVPlan, make_cv_plan
+from fastclf.workflow._compare.cv_plan import (
+    DEFAULT_FOLDS,
+    CVPlan,
+    check_held_out,
+    make_cv_plan,
+    time_notes,
+)
 from fastclf.workflow._compare.families import BASELINE, FAMILIES, ModelSpec, make_specs
 from fastclf.workflow._compare.leaks import column_notes, copy_notes
 from fastclf.workflow._compare.nested_cv import run_here, run_on_cluster
@@ -125,10 +132,12 @@ def compare(
     specs = make_specs([*as_list(models or FAMILIES), BASELINE], params, balanced, seed)
     goal = ThresholdGoal(costs, Budget(max_fpr, min_precision, min_recall))
     metric, data = choose_metric(metric, balanced, bool(goal)), as_dataset(data)
-    task, notes = make_task(data, metric, scale), list[str]()
+    task = make_task(data, metric, scale)
     goal.check_classes(len(task.classes))
     if test is None:
         plan = make_cv_plan(DEFAULT_FOLDS if cv is None else cv, task.structure, splits, seed)
+        check_held_out(plan, task.structure, metric)
+        notes = time_notes(plan, task.structure, task.classes)
     else:
         task, plan, notes = add_test_rows(task, data, test)
     leaks = column_notes(data, task) + copy_notes(task, plan)
@@ -138,7 +147,8 @@ def compare(
     place, best = next((i, m) for i, m in enumerate(ranked) if m.name != BASELINE)
     # With a test file, the one fold has been tuned on all the rows already.
     tuned = None if test is None else best.params
-    final = FinalModel(task, data, by_name[best.name], goal, plan, tuned)
+    with warnings.catch_warnings(action="ignore"):  # The folds' searches have warned of the same.
+        final = FinalModel(task, data, by_name[best.name], goal, plan, tuned)
     ranked[place] = dataclasses.replace(best, params=final.params)
     log_notes(doubts := final.threshold.notes if goal else [])
     notes += more + doubts

@@ -46,7 +46,7 @@ def _choose_threshold(
     log_notes(notes)
     hits = (probabilities >= best.threshold) == truth
     return {
-        "cost": goal.outcomes(truth, called == side, np.nan).cost,
+        "cost": goal.outcomes(truth, called == side, np.nan).cost if goal.by_cost else None,
         "best": best,
         "goal": str(goal),
         "best_recall_by_label": recall_by_label(test.original_labels, hits)

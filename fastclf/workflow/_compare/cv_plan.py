@@ -68,6 +68,38 @@ def check_groups(data: Dataset, structure: RowStructure, classes: list[object]) 
         )
 
 
+def check_held_out(plan: CVPlan, structure: RowStructure, metric: str) -> None:
+    """Refuse splits by group or by time whose held-out rows cannot rank the models."""
+    if structure.groups is None and structure.times is None:
+        return
+    held_out = [structure.codes[np.concatenate(fold.tests)] for fold in plan.folds]
+    if not np.ptp(np.concatenate(held_out)):
+        raise ValueError(
+            "all the rows that --time lets a split hold out have one class: the others occur only "
+            "at the start, so no model can be scored on them."
+        )
+    if metric == "auc" and not any(map(np.ptp, held_out)):
+        raise ValueError(
+            "no split holds out rows of two classes, so there is no AUC. Use fewer folds, or "
+            "another --metric."
+        )
+
+
+def time_notes(plan: CVPlan, structure: RowStructure, classes: list[object]) -> list[str]:
+    """Name the classes that come too early to be scored, or too late to be learnt."""
+    if structure.times is None:
+        return []
+    reasons = {
+        "occur only at the start, so no split scores them": plan.tests,
+        "occur only at the end, so no split learns them": [fold.train for fold in plan.folds],
+    }
+    notes = []
+    for reason, rows in reasons.items():
+        if len(absent := np.setdiff1d(structure.codes, structure.codes[np.concatenate(rows)])):
+            notes.append(f"some classes {reason}: {listing(quote(classes[c]) for c in absent)}")
+    return notes
+
+
 def _too_few(structure: RowStructure, n_folds: int) -> str:
     if structure.groups is not None and (count := structure.groups.max() + 1) < n_folds:
         return (

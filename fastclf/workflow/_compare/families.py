@@ -96,7 +96,7 @@ FAMILIES = {
         ModelFamily(
             "qda",
             QuadraticDiscriminantAnalysis,
-            {"reg_param": Axis((0.5, 0.1, 0.01, 0.001), (0.9, 0.99), (1e-4, 1e-5))},
+            {"reg_param": Axis((0.5, 0.1, 0.01, 0.001), (0.9, 0.99))},
             needs_dense=True,
         ),
         ModelFamily(

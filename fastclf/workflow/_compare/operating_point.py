@@ -87,6 +87,8 @@ class ThresholdGoal:
 
     def best(self, truth: Array, scores: Array) -> tuple[OperatingPoint, list[str]]:
         """Find the best threshold, and say what these rows are too few to measure."""
+        if truth.all() or not truth.any():
+            raise ValueError("a threshold needs held-out rows of both classes, and these have one.")
         costs = {f"cost_{name}": cost for name, cost in (self.costs or {}).items()}
         with warnings.catch_warnings(record=True, action="always") as doubts:
             try:

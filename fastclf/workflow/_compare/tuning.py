@@ -1,13 +1,15 @@
 """Choose a family's parameters by a grid search within the rows that it is given."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import FitFailedWarning
 
 from fastclf._core.arrays import Array
 from fastclf.workflow._compare.families import LANDMARKS, ModelSpec
-from fastclf.workflow._compare.grids import Grid, past_the_edges, settings_of
+from fastclf.workflow._compare.grids import Grid, past_the_edges, settings_of, settings_text
 from fastclf.workflow._compare.held_out import HeldOut, labels_and_scores, listed, predict_splits
 from fastclf.workflow._compare.scores import label_score, mean_auc
 from fastclf.workflow._compare.splitting import Split, sample_rows
@@ -36,6 +38,7 @@ class GridSearch:
         smallest = min((len(split.train) for split in self._splits), default=len(train) * 2 // 3)
         self.grid: Grid = spec.grid(self._X, smallest)
         self._tried: list[dict[str, Any]] = []
+        self._failures: list[tuple[dict[str, Any], ValueError]] = []
 
     def _can_tell(self, split: Split) -> bool:
         """Say whether the settings can differ in their scores there."""
@@ -69,19 +72,35 @@ class GridSearch:
         tests = [split.test for split in splits]
         return np.array([list(map(self._score, tests, row)) for row in table])
 
+    def _means(self, settings: list[dict[str, Any]]) -> list[float]:
+        """Return each setting's mean score, or minus infinity if it cannot be fitted."""
+        try:
+            return list(self.scores(settings).mean(axis=1).round(12))
+        except ValueError as error:
+            if len(settings) > 1:
+                return [self._means([setting])[0] for setting in settings]
+            self._failures.append((settings[0], error))
+            return [-np.inf]
+
     def run(self) -> dict[str, Any]:
         """Try the grid, and go on past any edge where the best lies. The first wins a tie."""
-        means, new = np.empty(0), settings_of(self.grid)
+        means, new = list[float](), settings_of(self.grid)
         while new:
-            self._tried, means = self._tried + new, np.append(means, self.scores(new).mean(axis=1))
-            best = self._tried[int(means.round(12).argmax())]
+            self._tried, means = self._tried + new, means + self._means(new)
+            if len(self._failures) == len(means):
+                raise self._failures[0][1]
+            best = self._tried[int(np.argmax(means))]
             new = past_the_edges(self.grid, self._tried, best)
+        for setting, error in self._failures:
+            message = f"tuning skipped {settings_text(setting)}: {error}"
+            warnings.warn(message, FitFailedWarning, stacklevel=2)
         return best
 
-    def tried_values(self, parameter: str) -> list[Any]:
-        """List the values of one parameter that `run` tried."""
-        values = [setting[parameter] for setting in self._tried]
-        return [value for place, value in enumerate(values) if value not in values[:place]]
+    def line_through(self, best: dict[str, Any], parameter: str) -> list[dict[str, Any]]:
+        """Give one parameter each value that `run` tried, and that can be fitted."""
+        line = [best | {parameter: setting[parameter]} for setting in self._tried]
+        failed = [setting for setting, _ in self._failures]
+        return [own for place, own in enumerate(line) if own not in line[:place] + failed]
 
 
 def tune(task: ComparisonTask, spec: ModelSpec, X: Any, train: Array) -> dict[str, Any]:

@@ -23,8 +23,7 @@ _MOST_PROJECTED = 1000  # Features, whose scatter matrix is quadratic.
 
 def _draw_search(search: GridSearch, parameter: str, metric: str, ax: Any) -> None:
     """Draw one parameter, with the others at their best."""
-    best = search.run()
-    line = [best | {parameter: value} for value in search.tried_values(parameter)]
+    line = search.line_through(search.run(), parameter)
     results: dict[str, Any] = {"params": line}
     for part in ("test", "train"):
         scores = search.scores(line, on_training=part == "train")
@@ -51,7 +50,7 @@ class Background:
                 draw = functools.partial(
                     _draw_search, search, parameter, metric_name(self.task.metric)
                 )
-                caption = "Tuned on all the rows. A wide gap between the lines shows overfitting."
+                caption = "A search outside the ranking's splits. A wide gap shows overfitting."
                 yield Picture(f"{name} against {parameter}", caption, draw, 3.6)
 
     def _draw_regions(self, ax: Any) -> None:

@@ -26,8 +26,9 @@ ul { padding-left: 1.2rem }
 .answer { font-size: 1.1rem; font-weight: 600 }
 .warning { padding: .6rem .9rem; background: #fff4dc; border-left: 4px solid #d18b00 }
 .scrolls { overflow-x: auto }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; white-space: nowrap }
-th, td { padding: .25rem .6rem; text-align: right; border-bottom: 1px solid #e6e9ee }
+table { border-collapse: collapse; font-size: .92rem; font-variant-numeric: tabular-nums;
+  white-space: nowrap }
+th, td { padding: .25rem .5rem; text-align: right; border-bottom: 1px solid #e6e9ee }
 .text { text-align: left }
 .chosen { background: #e8f1fb; font-weight: 600 }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: .2rem 1rem }
@@ -38,6 +39,7 @@ dd, figure { margin: 0; min-width: 0 }
 img { width: 100% }
 figcaption, footer, .legend { margin-top: .4rem; font-size: .9rem }
 footer { margin-top: 2rem }
+@media (max-width: 30rem) { table { font-size: .75rem } th, td { padding: .25rem .3rem } }
 </style>"""
 _WIDTH, _DPI = 6.0, 140
 

@@ -36,7 +36,7 @@ def _threshold_table(result: Ranking) -> str:
     points, final = result.thresholds(), result._final
     cells = [["threshold", "recall", "false alarms", "rate", "precision"]]
     for point in points:
-        precision = format_score(point.precision if point.tp + point.fp else None)
+        precision = text.format_precision(point)
         figures = format_score(point.tpr), f"{point.fp:,.0f}", format_score(point.fpr), precision
         cells.append([repr(point.threshold), *figures])
     if final.goal and final.goal.by_cost:
@@ -111,7 +111,7 @@ def _class_table(result: Ranking) -> str:
     found, sizes = class_figures(confusion), confusion.sum(axis=1)
     order = [code for code in np.argsort(found["recall"], kind="stable") if sizes[code]]
     errors = confusion * (1 - np.eye(len(confusion)))
-    cells = [["class", "rows", "recall", "precision", "most often taken for"]]
+    cells = [["class", "rows", "recall", "precision", "most taken for"]]
     for code in order[:_MOST_CLASSES]:
         rival = str(result.classes[errors[code].argmax()]) if errors[code].any() else "-"
         shares = (format_score(found[name][code]) for name in ("recall", "precision"))

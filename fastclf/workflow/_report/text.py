@@ -75,7 +75,7 @@ def legend(ranking: Ranking) -> list[str]:
         f"{resampling_of(final.task, plan).noun}. Time is to fit and score one split.",
     ]
     if goal := final.goal:
-        lines.append(f"The {goal.measure} is each model's best on these rows, for {goal}.")
+        lines.append(f"The {goal.measure} is at each model's own best threshold, for {goal}.")
     if exact := [model for model in ranking.models if not model.held_out]:
         count = count_text(exact[0].n_splits)
         lines.append(f"For {exact[0].name}, all {count} splits count ({exact[0].method}).")
@@ -94,9 +94,9 @@ def parameters_text(ranking: Ranking) -> list[str]:
         return []
     own = {name: best.params[name] for name in chosen[0]}
     agreed = f" ({chosen.count(own)} of {len(chosen)} folds chose the same)" * (len(chosen) > 1)
-    return [
-        f"Tuned on all the rows, as --save keeps it, {best.name} has {settings_text(own)}{agreed}."
-    ]
+    kept = f"Tuned on all the rows, as --save keeps it, {best.name} has {settings_text(own)}"
+    others = len(chosen) > 1 and len(ranking.models) > 2
+    return [f"{kept}{agreed}.", *["The others show what most folds chose."] * others]
 
 
 def _better_at_threshold(ranking: Ranking) -> Iterator[str]:
@@ -134,13 +134,18 @@ def verdict(ranking: Ranking) -> list[str]:
     return [*lines, *_better_at_threshold(ranking)]
 
 
+def format_precision(point: OperatingPoint) -> str:
+    """Write a threshold's precision, which needs a row that is called positive."""
+    return format_score(point.precision if point.tp + point.fp else None)
+
+
 def outcome_facts(point: OperatingPoint, recall: str = "", rate: str = "") -> list[list[str]]:
     """Say what a threshold does. The texts follow the two rates."""
     tp, fp, fn, tn = point.tp, point.fp, point.fn, point.tn
     return [
         ["missed", f"{fn:,.0f} of {fn + tp:,.0f} (recall {point.tpr:.4f}{recall})"],
         ["false alarms", f"{fp:,.0f} of {fp + tn:,.0f} (rate {point.fpr:.4f}{rate})"],
-        ["precision", format_score(point.precision)],
+        ["precision", format_precision(point)],
     ]
 
 

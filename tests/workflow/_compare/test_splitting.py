@@ -103,3 +103,22 @@ def test_a_test_file_that_shares_groups_is_warned_of(patients, dataset, save_fra
 def test_splits_that_cannot_be_made_name_the_cause(patients, dataset, options, change, cv, cause):
     with pytest.raises(ValueError, match=cause):
         compare(dataset(patients.assign(patient=change), **options), models="lda", cv=cv)
+
+
+def test_classes_that_come_too_early_or_too_late_are_named(patients, dataset):
+    labels = np.select([patients.patient < 102, patients.patient > 121], [7, 9], patients.y)
+    early, late = compare(dataset(patients.assign(y=labels), time="patient"), models="lda").notes[
+        :2
+    ]
+    assert early.endswith("no split scores them: '7'")
+    assert late.endswith("no split learns them: '9'")
+    data = dataset(patients.assign(y=labels == 7), time="patient")
+    with pytest.raises(ValueError, match="the others occur only at the start"):
+        compare(data, models="lda")
+    with pytest.raises(ValueError, match="needs held-out rows of both classes"):
+        train(data, "lda", max_fpr=0.1)
+
+
+def test_a_ranking_by_auc_needs_a_split_with_two_classes(patients, dataset):
+    with pytest.raises(ValueError, match="so there is no AUC"):
+        compare(dataset(patients, group="patient"), models="lda", cv=24, metric="auc")

@@ -45,6 +45,14 @@ def test_a_given_grid_is_searched_as_by_scikit_learn_and_never_extended(faint, d
     assert model.classifier_.C == expected.best_params_["C"] == 30
 
 
+def test_a_value_that_cannot_be_fitted_is_skipped_unless_all_are(faint, dataset):
+    result = compare(dataset(faint), models="knn", params={"n_neighbors": [500, 3]}, cv=2)
+    assert result.best.params == {"n_neighbors": 3}
+    assert "tuning skipped n_neighbors=500" in result.notes[-1]
+    with pytest.raises(ValueError, match=r"knn is left out: .*500"):
+        compare(dataset(faint), models="knn", params={"n_neighbors": [500, 600]})
+
+
 def test_a_built_in_grid_grows_past_its_edge(faint, dataset):
     assert train(dataset(faint.assign(x=faint.x * 1.5)), "logistic", scale=False).classifier_.C > 10
 
