@@ -25,6 +25,7 @@ class MachineCodeHook(BuildHookInterface):
             self.app.display_info(f"Compiling {len(variants)} loops for {level.name}")
             for entry in compile_all(variants, level, thread_count()):
                 cache.write(entry, Path(self._folder.name))
+                cache.save(entry)  # So that the next build compiles only what has changed.
         build_data["force_include"][self._folder.name] = f"fastclf/{cache.SHIPPED.name}"
         build_data.update(pure_python=False, infer_tag=True)
 

@@ -18,7 +18,7 @@ from fastclf._core.compile import cache, declared
 from fastclf._core.compile.declared import Variant
 from fastclf._core.compile.first_call import compile_here
 from fastclf._core.compile.jit import entry_points
-from fastclf._core.compile.signatures import from_json, join, writable
+from fastclf._core.compile.signatures import find_class, from_json, join, parts, writable
 
 NEXT_USE = "\n"  # An empty line in a log ends one test's calls.
 
@@ -92,7 +92,22 @@ def merge(old, uses):
     return merged
 
 
+def fits_the_source(variant):
+    """Say whether a call can have this signature. One that lacks a tuple's last field compiles."""
+    try:
+        entry_point, whole = variant.entry_point(), ("tuple", *variant.signature)
+        named = [part for part in parts(whole) if isinstance(part, tuple) and part[0] != "tuple"]
+        lengths = [len(find_class(part[0])._fields) == len(part) - 1 for part in named]
+    except (ImportError, AttributeError, KeyError):
+        return False
+    n_parameters = entry_point.py_func.__code__.co_argcount - entry_point.is_loop
+    return all(lengths) and len(variant.signature) == n_parameters
+
+
 def still_compiles(variant):
+    if not fits_the_source(variant):
+        sys.stderr.write(f"dropped {variant.name}: its parameters have changed\n")
+        return False
     try:
         entry_point, signature = variant.entry_point(), variant.signature
         code = cache.find(entry_point, signature) or compile_here(entry_point, signature)[0]

@@ -1,5 +1,7 @@
 """How the numbers are stored, and how large they are, does not change an answer."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,6 +33,13 @@ def data_frame(X, _):
     return table.astype({"x0": "int8", "x1": "float32", "x2": "Int64"})
 
 
+def with_read_only_arrays(model):
+    """Copy a model as Dask sends it, or as joblib maps it into memory."""
+    buffers = []
+    text = pickle.dumps(model, protocol=5, buffer_callback=buffers.append)
+    return pickle.loads(text, buffers=[bytes(buffer.raw()) for buffer in buffers])
+
+
 FORMS = {
     "float32": lambda X, _: X.astype(np.float32),
     "int64": lambda X, _: X.astype(np.int64),
@@ -44,7 +53,8 @@ FORMS = {
 def test_every_form_of_input_gives_the_same_bits(name, tmp_path, subtests):
     case = CASES[name]
     X, y, queries = case.data()
-    expected = answers(case.fit(X, y), queries)
+    expected = answers(model := case.fit(X, y), queries)
+    assert_identical(answers(with_read_only_arrays(model), queries), expected)
     for used, fresh in zip((X, y, queries), case.data(), strict=True):
         assert_array_equal(used, fresh, "The caller's arrays were changed.")
     targets = {

@@ -1,6 +1,7 @@
 """With a wheel's machine code and nothing else, no process compiles: Numba cannot be imported."""
 
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -9,14 +10,20 @@ import pytest
 
 from fastclf._core.compile import levels
 from fastclf._core.compile.declared import declarations
+from tests.reliability.estimators import CASES, answers, assert_agree
 from tests.test_manual import PAGES, script_of
 
 pytestmark = pytest.mark.wheel
 
 ESTIMATORS = """
-from tests.reliability.estimators import run_all
+import pathlib, pickle, sys
+from fastclf._core.compile.levels import LEVEL
+from tests.reliability.estimators import CASES, answers
 
-run_all()
+assert LEVEL.name == sys.argv[1]
+models = {name: case.fit(*case.data()[:2]) for name, case in CASES.items()}
+found = {name: (model, answers(model, CASES[name].data()[2])) for name, model in models.items()}
+pathlib.Path("found").write_bytes(pickle.dumps(found))
 """
 ON_DASK_WORKERS = """
 from distributed import Client
@@ -40,9 +47,9 @@ def site(tmp_path_factory, pytestconfig):
 
 @pytest.fixture
 def python(site, tmp_path):
-    def run(*arguments):
+    def run(*arguments, **variables):
         nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(site / "numba.py"))
-        variables = {"PYTHONPATH": str(site), "NUMBA_CACHE_DIR": "", "MPLBACKEND": "agg", **nowhere}
+        variables |= {"PYTHONPATH": str(site), "NUMBA_CACHE_DIR": "", "MPLBACKEND": "agg"} | nowhere
         command = [sys.executable, *arguments]
         done = subprocess.run(
             command, env=os.environ | variables, cwd=tmp_path, stderr=-1, text=True
@@ -66,9 +73,18 @@ def test_a_comparison(python):
     assert "compiling" not in python("-m", "fastclf", "compare")
 
 
-@pytest.mark.parametrize("script", [ESTIMATORS, ON_DASK_WORKERS], ids=["here", "on-dask"])
-def test_every_estimator(script, python):
-    python("-c", script)
+@pytest.mark.parametrize("level", levels.SHIPPED, ids=lambda level: level.name)
+def test_every_estimator_gives_its_answers_on_each_level(level, python, tmp_path):
+    if not level.needs <= levels.LEVEL.needs:
+        pytest.skip("this processor cannot run that code")
+    python("-c", ESTIMATORS, level.name, NUMBA_CPU_NAME=level.name)
+    for name, (model, found) in pickle.loads((tmp_path / "found").read_bytes()).items():
+        assert_agree(found, CASES[name].run(), CASES[name].slack)
+        assert_agree(answers(model, CASES[name].data()[2]), found)
+
+
+def test_every_estimator_on_a_dask_worker(python):
+    python("-c", ON_DASK_WORKERS)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -31,12 +31,13 @@ def _import_lazily(package: str) -> None:
 
 
 def _answer(variant: Variant) -> cache.Entry | None:
-    from fastclf._core.compile.compiler import compile_entry_point
-
     _import_lazily(f"fastclf.{package_of(variant.name)}")
-    entry_point = variant.entry_point()
-    code = compile_entry_point(entry_point, variant.signature)
-    return cache.pack(entry_point, variant.signature, code)
+    key = variant.entry_point(), variant.signature
+    if not (code := cache.find(*key)):  # Another process, or an earlier build, may have made it.
+        from fastclf._core.compile.compiler import compile_entry_point
+
+        code = compile_entry_point(*key)
+    return cache.pack(*key, code)
 
 
 def main() -> None:

@@ -1,12 +1,16 @@
 """Declared signatures: recording them, holding tests to them, and what they foretell."""
 
+import importlib
 import json
+import pkgutil
 import sys
 
 import pytest
 
+import fastclf
 from fastclf._core.compile import declared
 from fastclf._core.compile.declared import Variant
+from fastclf._core.compile.jit import entry_points
 from tests import signatures
 from tests._core.compile.small_package import FIT_AND_PREDICT, declaration
 
@@ -90,6 +94,27 @@ def test_the_kind_of_data_so_far_picks_among_the_variants_to_come(monkeypatch):
         chances = declared.chances({"SVC"}, {Variant("f", (rows,))})
         assert max(chances, key=chances.get) == Variant("g", (rows,))
         assert Variant("h", ()) not in chances
+
+
+def test_a_declaration_that_no_call_can_match_is_known():
+    variant = next(v for v in declared.declarations() if v.name.endswith(".multiply_sparse"))
+    rows, *rest = variant.signature
+    assert signatures.fits_the_source(variant)
+    for other in [(rows[:-1], *rest), (rows, *rest[:-1]), (("._core.arrays:Gone", "int64"), *rest)]:
+        assert not signatures.fits_the_source(variant._replace(signature=other))
+    assert not signatures.fits_the_source(variant._replace(name=f"{variant.name}_gone"))
+
+
+def test_the_declarations_and_the_entry_points_match(pytestconfig):
+    if not pytestconfig.getoption("declared_only"):
+        pytest.skip("needs --declared-only")
+    for module in pkgutil.walk_packages(fastclf.__path__, "fastclf."):
+        if module.name != "fastclf.__main__":
+            importlib.import_module(module.name)
+    declarations = declared.declarations()
+    assert [each.name for each in declarations if not signatures.fits_the_source(each)] == []
+    # No test has reached such a loop, so a wheel would leave it to be compiled.
+    assert set(filter(declared.package_of, entry_points)) == {each.name for each in declarations}
 
 
 @pytest.mark.parametrize("path", sorted(declared.FOLDER.glob("*.jsonl")), ids=lambda p: p.stem)
