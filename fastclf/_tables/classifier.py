@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_fitted
-from fastclf._tables.encoders import Encoder, TableEncoder, parse_strings
+from fastclf._tables.encoders import Encoder, TableEncoder, parse_numbers
+from fastclf._tables.frames import goes_by_name, has_names, names_by_position
 from fastclf._tables.spelling import as_text, find, fold, label_key, tidy
 from fastclf.linear_model import LogisticRegression
 from fastclf.model_selection import cross_val_predict
@@ -75,7 +77,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
     settled : dict, optional
         What reading the training file decided, for a new file that leaves it open: "decimals" (each
         column's mark), "format", "separator", "spellings" ("keep" if they tell labels apart),
-        "seconds" (the unit of durations) and "categories" (checksums of all that a column had).
+        "seconds" (the unit of durations), "categories" (checksums of all that a column had),
+        "names" (whether they were given) and "features" (those of a table that stayed sparse).
 
     Attributes
     ----------
@@ -126,10 +129,30 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         pairs = zip(texts, places, strict=True)
         return np.array([text if i < 0 else known[i] for text, i in pairs], object)[codes]
 
+    def _named(self, X: Any, encoder: TableEncoder) -> Any:
+        """Return a pandas frame that has the names of training, or an array of just the numbers."""
+        features = encoder._features
+        if hasattr(X, "columns"):
+            X = X if hasattr(X, "iloc") else X.to_pandas()
+            if goes_by_name(X.columns, has_names(X.columns), features, self.has_header):
+                return X
+        else:
+            X = X if hasattr(X, "dtype") else np.array(X, object)  # Numbers stay numbers.
+            if X.ndim != 2 or (features == encoder.numeric and X.shape[1] == len(features)):
+                return X
+        import pandas as pd
+
+        names = names_by_position("X", X.shape[1], features, self.columns, self.target)
+        return pd.DataFrame(X).set_axis(names, axis=1)
+
     def _parsed(self, X: Any) -> Any:
-        if not isinstance(self.encoder_, TableEncoder):
+        encoder, settled = self.encoder_, self.settled or {}
+        if isinstance(encoder, TableEncoder):
+            return parse_numbers(self._named(X, encoder), encoder, settled)
+        if "features" not in settled or sparse.issparse(X):
             return X
-        return parse_strings(X, self.encoder_, (self.settled or {}).get("decimals", {}))
+        plain = TableEncoder(settled["features"], [])
+        return np.nan_to_num(plain._numbers(parse_numbers(self._named(X, plain), plain, settled)))
 
     def fit(self, X: Any, y: Any, folds: Array | None = None) -> Self:
         """Fit every step to these rows. `folds` numbers the parts that calibration holds out."""

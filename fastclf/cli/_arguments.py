@@ -67,7 +67,7 @@ def _separator(text: str) -> str:
 
 def _add_reading(parser: Any) -> None:
     add = parser.add_argument_group("reading the file; by default, these are detected").add_argument
-    add("--format", metavar="NAME", help="text, libsvm, workbook or parquet")
+    add("--format", metavar="NAME", help="text, libsvm, workbook, parquet or arff")
     add("--encoding", metavar="NAME", help="of a text file (default: UTF-8)")
     add("--sheet", metavar="NAME", help="of a workbook (default: the largest)")
     add("--separator", type=_separator, metavar="MARK", help="a character, tab or space")
@@ -81,6 +81,8 @@ def _add_reading(parser: Any) -> None:
     }
     for flag, question in questions.items():
         add(flag, action=argparse.BooleanOptionalAction, help=f"whether {question}")
+    summary = "for columns that have none; with --header, in place of the file's"
+    add("--names", type=_items, action="extend", metavar="NAMES", help=summary)
     add("--decimal", choices=".,", metavar="MARK", help=". or , for a number such as 1,234")
     summary = "what marks a gap, besides an empty cell (default: NA, ? and the like)"
     add("--missing", type=_items, action="extend", metavar="MARKS", help=summary)
@@ -93,6 +95,7 @@ def _add_columns(parser: Any) -> None:
     _add_list(group, "--drop", "COLUMNS", "leave these out")
     _add_list(group, "--numeric", "COLUMNS", "use these as numbers, whatever they look like")
     _add_list(group, "--categorical", "COLUMNS", "use these as categories")
+    _add_list(group, "--text", "COLUMNS", "use the words of these, such as a message, by TF-IDF")
     _add_list(group, "--positive", "LABELS", "the positive class; all others are the negative")
     _add_list(group, "--negative", "LABELS", "the negative class; all others are the positive")
     add = group.add_argument
@@ -153,7 +156,7 @@ def _run(parser: Any) -> None:
 
 def _compare(parser: Any) -> None:
     add = parser.add_argument
-    summary = "CSV, TSV, xlsx, Parquet or LIBSVM format, perhaps .gz (default: the digits set)"
+    summary = "CSV, TSV, xlsx, Parquet, ARFF or LIBSVM format, perhaps .gz (default: digits)"
     add("file", nargs="?", type=Path, metavar="FILE", help=summary)
     _add_list(parser, "--models", "NAMES", f"some of {_MODELS} (default: all)")
     add("--cv", metavar="SCHEME", help="a number of folds (default: 5), loo or leave-P-out")

@@ -17,7 +17,7 @@ from fastclf.io import load, save
 from fastclf.io._atomic import replacing
 
 _READING = [field.name for field in dataclasses.fields(ReadOptions)]
-_COLUMNS = ("target", "drop", "numeric", "categorical", "positive", "negative")
+_COLUMNS = ("target", "drop", "numeric", "categorical", "text", "positive", "negative")
 _STRUCTURE = ("group", "time", "time_format")
 
 

@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from fastclf._tables.reader.files import Source
 from fastclf._tables.reader.options import as_list
-from fastclf.io._atomic import FilePath
 from fastclf.metrics._threshold import Budget
 from fastclf.model_selection._engine.cv_splits import count_text
 from fastclf.workflow._compare.cv_plan import (
@@ -64,12 +64,12 @@ def _run(
 
 
 def compare(
-    data: Dataset | FilePath | None = None,
+    data: Dataset | Source | None = None,
     *,
     models: str | Sequence[str] | None = None,
     cv: int | str | None = None,
     splits: int | None = None,
-    test: FilePath | None = None,
+    test: Source | None = None,
     metric: str | None = None,
     params: Mapping[str, Any] | None = None,
     balanced: bool = False,
@@ -89,15 +89,15 @@ def compare(
 
     Parameters
     ----------
-    data : Dataset, str or path-like, optional
-        What `read_data` returned, or a file for it to read. By default, the digits set.
+    data : Dataset, str, path-like or data frame, optional
+        What `read_data` returned, or a file or frame for it to read. By default, the digits set.
     models : list of str, optional
         Some of "knn", "perceptron", "logistic", "linear-svm", "lda", "qda", "kda" and "svm".
     cv : int or str, default=5
         A number of stratified folds, "loo", or such as "leave-30-out".
     splits : int, optional
         The most splits of leave-p-out to run; more are sampled. By default 1,000 / p, or 100.
-    test : str or path-like, optional
+    test : str, path-like or data frame, optional
         Score on this file, in place of cross-validation.
     metric : {"accuracy", "balanced_accuracy", "f1", "auc"}, optional
         What to tune and rank by. By default AUC if there are costs or limits, or else balanced

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastclf._core.arrays import Array
 from fastclf._tables.classifier import TableClassifier
+from fastclf._tables.reader.files import Source
 from fastclf.io._atomic import FilePath
 from fastclf.metrics import auc_interval
 from fastclf.metrics._threshold import Budget
@@ -57,7 +58,7 @@ def _choose_threshold(
 
 def evaluate(
     model: TableClassifier | FilePath,
-    path: FilePath,
+    path: Source,
     *,
     costs: Mapping[str, float] | None = None,
     max_fpr: float | None = None,
@@ -73,7 +74,7 @@ def evaluate(
     ----------
     model : classifier, str or path-like
         What `train` returned, or the file that it was saved in.
-    path : str or path-like
+    path : str, path-like or data frame
         Rows that it was not trained on, with their labels.
     costs : dict, optional
         The cost of a false alarm ("fp") and a miss ("fn"), 1 by default, and of a right positive

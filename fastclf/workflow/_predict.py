@@ -7,6 +7,7 @@ import numpy as np
 
 from fastclf._tables.classifier import TableClassifier
 from fastclf._tables.messages import counted, listing
+from fastclf._tables.reader.files import Source
 from fastclf._tables.reader.options import as_list
 from fastclf._tables.spelling import as_text
 from fastclf.io import load
@@ -48,22 +49,30 @@ def _blank_rows(table: "DataTable") -> list[str]:
     return notes
 
 
+def _kept(source: Source, table: "DataTable", name: str) -> Any:
+    """Return a file's column as text, and a frame's as it is."""
+    if hasattr(source, "iloc"):
+        return source.iloc[table.rows, table.places[name]].array
+    cells = table.column(name).to_pylist()
+    return cells if hasattr(source, "shape") else [as_text(cell).strip() for cell in cells]
+
+
 def predict(
     model: TableClassifier | FilePath,
-    path: FilePath,
+    path: Source,
     *,
     probabilities: bool = False,
     threshold: float | None = None,
     keep: Names = (),
     **reading: Any,
 ) -> Any:
-    """Classify every row of a file. Its columns may be in any order, and it needs no labels.
+    """Classify every row of a table. Its columns may be in any order, and it needs no labels.
 
     Parameters
     ----------
     model : classifier, str or path-like
         What `train` returned, or the file that it was saved in.
-    path : str or path-like
+    path : str, path-like or data frame
         The rows.
     probabilities : bool, default=False
         Add a column ``p(label)`` for each class.
@@ -77,7 +86,8 @@ def predict(
     Returns
     -------
     pandas.DataFrame
-        The kept columns, ``prediction``, and the probabilities. The index is the row's number.
+        The kept columns, ``prediction``, and the probabilities. The index is that of a pandas
+        frame, or else the row's number.
     """
     import pandas as pd
 
@@ -88,11 +98,12 @@ def predict(
     for column in as_list(keep):
         if table is None:
             raise ValueError("a LIBSVM-format file has no columns to keep.")
-        cells = table.column(name := table.find(column)).to_pylist()
-        columns.append((name, [as_text(cell).strip() for cell in cells]))
+        columns.append((name := table.find(column), _kept(path, table, name)))
     columns.append(("prediction", model.predict(X)))
     if probabilities:
         names = [f"p({label})" for label in model.classes_]
         columns += zip(names, model.predict_proba(X).T, strict=True)
-    index = pd.RangeIndex(1, X.shape[0] + 1, name="row") if table is None else X.index
-    return pd.concat([pd.Series(values, index, name=name) for name, values in columns], axis=1)
+    rows = np.arange(X.shape[0]) if table is None else table.rows
+    index = path.index[rows] if hasattr(path, "iloc") else pd.Index(rows + 1, name="row")
+    frame = pd.concat([pd.Series(values, name=name) for name, values in columns], axis=1)
+    return frame.set_axis(index)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fastclf._tables.classifier import TableClassifier
-from fastclf.io._atomic import FilePath
+from fastclf._tables.reader.files import Source
 from fastclf.metrics._threshold import Budget
 from fastclf.workflow._compare.cv_plan import check_folds
 from fastclf.workflow._compare.families import BASELINE, make_specs
@@ -22,7 +22,7 @@ from fastclf.workflow._report.text import label_recalls_text, threshold_facts
 
 
 def train(
-    data: Dataset | FilePath,
+    data: Dataset | Source,
     model: str = "svm",
     *,
     metric: str | None = None,
@@ -39,8 +39,8 @@ def train(
 
     Parameters
     ----------
-    data : Dataset, str or path-like
-        What `read_data` returned, or a file for it to read.
+    data : Dataset, str, path-like or data frame
+        What `read_data` returned, or a file or frame for it to read.
     model : str, default="svm"
         The family, as named in `compare`.
     metric, params, balanced, scale, seed

@@ -198,3 +198,12 @@ def test_a_mistake_gets_one_line(frame, run, line, cause):
     out, err = run(line, 1)
     assert (out, err.count("error:")) == ("", 1)
     assert cause in err.splitlines()[-1]
+
+
+def test_names_and_text_are_options(frame, run):
+    said = frame["label"].map({"fine": "all is well", "fraud": "send it now"}) + frame["id"].map(
+        " n{}".format
+    )
+    frame[["label"]].assign(said=said).to_csv("said.csv", index=False, header=False)
+    assert "text: said" in run("train said.csv --names y,said --target y --text said -o m")[1]
+    assert run("predict m said.csv")[0].split()[1:] == frame["label"].tolist()

@@ -77,6 +77,10 @@ class Cells:
     typed: Array  #: For each column, whether the source stored any of it as numbers.
     lengths: Array | None = None  #: How many cells each row has. Only delimited text can vary.
     names: list[str] | None = None  #: Set if the format keeps them apart from the rows.
+    numbered: bool = False  #: Whether those are only what a data frame calls columns without any.
+    integer_labels: set[int] = dataclasses.field(default_factory=set)  #: Of a data frame.
+    #: By column, a type that the source states: "nominal", "boolean" or "date".
+    declared: dict[int, str] = dataclasses.field(default_factory=dict)
     notes: list[str] = dataclasses.field(default_factory=list)
 
     @classmethod

@@ -27,6 +27,7 @@ _BLOCK, _FEWEST_LINES = 2**19, 64  # A block fits the cache, unless its lines ar
 _LOOKAHEAD = 2**17  # A quotation that is open at the end of a block is judged on so much more.
 _LONGEST_ROW = 2**27  # Bytes. With it, a block's offsets fit in 32 bits.
 _BACKSLASH = '\\" is read as a quotation mark, as R writes it (--quotes overrides that)'
+_SPANNING = "quoted text that spans lines is one cell (--no-quotes overrides that)"
 _LONE = "lone quotation marks are read as text (--quotes overrides that)"
 
 
@@ -111,6 +112,10 @@ class _BlockReader:
             raise self._refuse(len(rows.lengths), "the cell does not end")
         return rows
 
+    def _is_valid(self, block: bytes, is_last: bool) -> bool:
+        stop = self._cut(block, loops.ALWAYS).stop
+        return stop == loops.FINISHED or (stop == loops.UNCLOSED and not is_last)
+
     def _are_whole_rows(self, lines: _Rows) -> bool:
         """Say whether the lines whose marks enclose no cell are as long as the table's others."""
         lengths, marked = lines.lengths, lines.spans.n_marks > 0
@@ -133,13 +138,17 @@ class _BlockReader:
                 return self._cut_strictly(doubled, is_last)
         if lines.first_lone < 0:
             return lines
-        if (lone := self._are_whole_rows(lines)) and self.separator == b"\t":
-            self.notes.add(_LONE)  # Such files are often written without quoting.
+        lone, one_column = self._are_whole_rows(lines), lines.lengths[lines.first_lone] == 1
+        # Tabs often come without quoting. In one column, any line looks like a whole row.
+        if lone and self.separator == b"\t" and not (one_column and self._is_valid(block, is_last)):
+            self.notes.add(_LONE)
             return lines
         rows = self._cut_strictly(block, is_last)
         if lone and block.count(b"\n", 0, rows.n_bytes) > len(rows.lengths):
-            cause = "it makes one cell of lines that look like rows, as --quotes allows"
-            raise self._refuse(lines.first_lone, cause)
+            if not one_column:
+                cause = "it makes one cell of lines that look like rows, as --quotes allows"
+                raise self._refuse(lines.first_lone, cause)
+            self.notes.add(_SPANNING)
         return rows
 
 

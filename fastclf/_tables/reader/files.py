@@ -5,10 +5,11 @@ import gzip
 import io
 import itertools
 import lzma
+import os
 import re
 import zlib
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from fastclf._tables.messages import quote
 from fastclf._tables.reader.memory import check_memory
 from fastclf._tables.reader.options import ReadOptions, TrainingSchema
 
+#: A path, a data frame of pandas or Polars, or an array.
+Source: TypeAlias = Any
+
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _SIGNATURES = {b"PAR1\x15": "parquet", b"PK\3\4": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}
 _SUFFIXES = {
@@ -24,8 +28,9 @@ _SUFFIXES = {
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
     **dict.fromkeys([".svm", ".libsvm", ".svmlight"], "libsvm"),
     ".tsv": "text",
+    ".arff": "arff",
 }
-_FOREIGN = (".zip", ".7z", ".rar", ".tar", ".json", ".jsonl", ".xml", ".arff", ".npy", ".npz")
+_FOREIGN = (".zip", ".7z", ".rar", ".tar", ".json", ".jsonl", ".xml", ".npy", ".npz")
 _LIBSVM_LINE = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?(\s+(qid|\d+):[-+.\w]+)*", re.I)
 _BYTES_PER_BYTE = 4  # The least memory that working on a byte of a file takes.
 
@@ -35,6 +40,11 @@ class LibsvmData(NamedTuple):
 
     X: Any  #: A CSR matrix, whose column i is the file's index i.
     y: Array
+
+
+def _is_arff(head: list[str]) -> bool:
+    lines = (line.lower().split() for line in head if not line.lstrip().startswith("%"))
+    return next(filter(None, lines), [""])[0] == "@relation"
 
 
 def _is_libsvm(head: list[str], training: TrainingSchema | None) -> bool:
@@ -75,7 +85,7 @@ def _read(path: Path, stored: Any, options: ReadOptions, training: TrainingSchem
     if suffix in _FOREIGN and not options.format:
         raise ValueError(
             f"{path.name} is a {suffix} file, which is not read. Give the table as CSV, TSV, xlsx, "
-            "Parquet or LIBSVM format, plain or gzipped. If it is one of those, give its --format."
+            "Parquet, ARFF or LIBSVM format, plain or gzipped. If it is one, give its --format."
         )
     signed = (kind for mark, kind in _SIGNATURES.items() if start.startswith(mark))
     if (kind := options.format or next(signed, _SUFFIXES.get(suffix))) in ("workbook", "parquet"):
@@ -89,6 +99,10 @@ def _read(path: Path, stored: Any, options: ReadOptions, training: TrainingSchem
         raise ValueError(f"there is no text encoding called {quote(options.encoding)}.") from error
     with text:
         head = [*text.readlines(2**16), *itertools.islice(text, 3)]
+        if kind == "arff" or (kind is None and _is_arff(head)):
+            from fastclf._tables.reader.arff import read_arff
+
+            return read_arff(path.name, itertools.chain(head, text))
         if kind == "libsvm" or (kind is None and _is_libsvm(head, training)):
             return _read_libsvm(path.name, "".join([*head, text.read()]))
         from fastclf._tables.reader.delimited import guess_separator, read_delimited
@@ -98,17 +112,15 @@ def _read(path: Path, stored: Any, options: ReadOptions, training: TrainingSchem
         return read_delimited(path.name, head, text, share, options)
 
 
-def read_file(path: Path, options: ReadOptions, training: TrainingSchema | None = None) -> Any:
-    """Return a `DataTable`, or `LibsvmData`. Only a table needs Arrow, so that is imported late."""
+def _read_path(path: Path, options: ReadOptions, training: TrainingSchema | None) -> Any:
     try:
         check_memory(path.name, _BYTES_PER_BYTE * path.stat().st_size)
         if path.is_dir():
             from fastclf._tables.reader.typed_files import read_parquet
 
-            found = read_parquet(path.name, path, options, training)
-        else:
-            with path.open("rb") as stored:
-                found = _read(path, stored, options, training)
+            return read_parquet(path.name, path, options, training)
+        with path.open("rb") as stored:
+            return _read(path, stored, options, training)
     except OSError as error:
         raise OSError(f"cannot read {path}: {error.strerror or error}") from error
     except (EOFError, zlib.error, lzma.LZMAError) as error:
@@ -118,8 +130,36 @@ def read_file(path: Path, options: ReadOptions, training: TrainingSchema | None 
             f"{path.name} is not {options.encoding or 'UTF-8'} text. Save it as UTF-8, or give its "
             "--encoding, such as cp1252 or utf-16."
         ) from error
+
+
+def source_name(source: Source) -> str:
+    """Return what messages call a file or a data frame."""
+    if isinstance(source, str | os.PathLike):
+        return Path(source).name
+    return "the array" if isinstance(source, np.ndarray) else "the data frame"
+
+
+def read_source(
+    source: Source, options: ReadOptions, training: TrainingSchema | None = None
+) -> Any:
+    """Return a `DataTable`, a `SparseTable` or `LibsvmData`. Only tables need Arrow."""
+    name = source_name(source)
+    if isinstance(source, str | os.PathLike):
+        found = _read_path(Path(source), options, training)
+    else:
+        from fastclf._tables.reader.data_frames import read_frame
+
+        found = read_frame(name, source, options, training)
     if isinstance(found, LibsvmData):
+        if options.names:
+            raise ValueError(f"{name} is in LIBSVM format, which has no columns for --names.")
         return found
+    from fastclf._tables.reader.arff import ArffData
+    from fastclf._tables.reader.sparse_table import SparseTable, stays_sparse
     from fastclf._tables.reader.table import DataTable
 
-    return DataTable(path.name, found, options, training)
+    if isinstance(found, ArffData):
+        if stays_sparse(found) and (training is None or "features" in training.settled):
+            return SparseTable(name, found, options)
+        found = found.cells(name, options)
+    return DataTable(name, found, options, training)

@@ -89,10 +89,11 @@ class TableLayout:
         return False
 
     def _has_names(self, row: int) -> bool:
-        """Say whether a row has the names that the model expects."""
-        if not (self.training and self.training.has_header):
+        """Say whether a row has the names that were given, or that the model expects."""
+        expected = self.training.features if self.training and self.training.has_header else ()
+        if not (keys := {*map(name_key, self.options.names or ())} or expected):
             return False
-        keys, texts = self.training.features, list(filter(None, self._texts(row)))
+        texts = list(filter(None, self._texts(row)))
         return 2 * sum(name_key(text) in keys for text in texts) >= min(len(keys), len(texts))
 
     def _is_header(self, rows: Array) -> bool:
@@ -101,7 +102,7 @@ class TableLayout:
         forms = self._over_numbers(first, body)
         words, numbers = forms == WORD, forms & NUMBER > 0
         wordy = bool(words.sum() > numbers.sum())
-        if self.training:
+        if self.training or self.options.names:
             return self._has_names(first) or (wordy and not self._has_known_word(first, body))
         if wordy or self._has_known_word(first, body):
             return wordy
@@ -213,7 +214,8 @@ class TableLayout:
         if unnamed or header or (header is None and self._is_header(rows)):
             self.rows = self.rows[self.rows.searchsorted(self._read_header(rows, unnamed) + 1) :]
         else:  # Only its position identifies a column here, so an empty one keeps its place.
-            self.places = np.arange(width if self.training else self.places[-1] + 1)
+            least = len(self.options.names or ()) or (width if self.training else 0)
+            self.places = np.arange(max(min(least, width), self.places[-1] + 1))
             self.row_names = bool(self.options.row_names)
             if first > filled_rows[0] or self.cells.lengths is None:
                 self.rows = self.rows[self.rows >= first]

@@ -1,14 +1,15 @@
 """What decides a question about a file in place of a guess: its user, or a model's training."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from fastclf._tables.messages import quote
-from fastclf._tables.spelling import fold
+from fastclf._tables.spelling import fold, tidy
 
 _CHOICES = {
-    "format": ("text", "libsvm", "workbook", "parquet"),
+    "format": ("text", "libsvm", "workbook", "parquet", "arff"),
     "decimal": (".", ","),
     "spellings": ("join", "keep"),
 }
@@ -36,6 +37,7 @@ class ReadOptions:
     decimal: str | None = None
     missing: Any = None
     spellings: str | None = None
+    names: Any = None
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -47,6 +49,12 @@ class ReadOptions:
             raise ValueError("--skip-rows and --skip-footer cannot be negative.")
         if self.missing is not None:
             self.missing = [fold(mark, missing=()) for mark in as_list(self.missing)]
+        if self.names is not None:
+            self.names = [tidy(str(name)) for name in as_list(self.names)]
+            if not (self.names and all(self.names)):
+                raise ValueError("--names has an empty name. Give one for every column.")
+            if (usual := Counter(self.names).most_common(1)[0])[1] > 1:
+                raise ValueError(f"--names has {quote(usual[0])} more than once.")
 
 
 class TrainingSchema(NamedTuple):

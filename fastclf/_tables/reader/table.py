@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from fastclf._core.arrays import Array
-from fastclf._tables.messages import listing, quote
+from fastclf._tables.messages import counted, listing, quote
 from fastclf._tables.reader.categories import CategoryColumn, read_categories
 from fastclf._tables.reader.cells import Cells, as_index
 from fastclf._tables.reader.layout import TableLayout
@@ -34,18 +35,43 @@ class DataTable:
     ) -> None:
         layout = TableLayout(name, cells, options, training)
         if not len(layout.rows):
-            raise ValueError(f"{name} has column names, but no rows. If not, give --no-header.")
+            way_out = " If not, give --no-header." * (cells.names is None)
+            raise ValueError(f"{name} has column names, but no rows.{way_out}")
         self.name, self.options, self.cells = name, options, cells
-        self.has_header, self.row_names = layout.names is not None, layout.row_names
+        self.has_header, self.row_names = (
+            bool(layout.names) and not cells.numbered,
+            layout.row_names,
+        )
+        names = self._given_names(layout) if options.names else layout.names
+        self.has_header |= bool(options.names)
         self.notes = cells.notes + layout.notes  #: What the reader did that its user should know.
         self.places: dict[str, int] = {}  #: By name, each column's place among the cells.
         for i, place in enumerate(layout.places.tolist()):
-            own = tidy(layout.names[i]) or f"unnamed {i + 1}" if layout.names else f"column {i + 1}"
+            own = tidy(names[i]) or f"unnamed {i + 1}" if names else f"column {i + 1}"
             while own in self.places:
                 self.notes.append(f"two columns are called {quote(own)}; the later is numbered")
                 own = f"{own} ({i + 1})"
             self.places[own] = place
         self.keep_rows(layout.rows)
+
+    def _given_names(self, layout: TableLayout) -> list[str]:
+        """Check --names against the table. Its own stay if they are the same, in any order."""
+        given, own = self.options.names, layout.names or []
+        if self.has_header and not self.options.header:
+            if {*map(name_key, own)} == {*map(name_key, given)}:
+                return own
+            raise ValueError(
+                f"{self.name} has names already: {listing(map(quote, own), 3)}. Give --header to "
+                "replace them with --names"
+                + ", or --no-header if they are data" * (self.cells.names is None)
+                + "."
+            )
+        if len(given) != len(layout.places):
+            raise ValueError(
+                f"--names has {counted(len(given), 'name')}, but {self.name} has "
+                f"{counted(len(layout.places), 'column')}. Give one for each, the target too."
+            )
+        return list(given)
 
     def keep_rows(self, rows: Array) -> None:
         """Use only these of the file's rows, and survey the columns."""
@@ -65,8 +91,11 @@ class DataTable:
 
     def find(self, column: str | int) -> str:
         """Find a column by its name, or else by its position from 1."""
-        names = list(self.places)
-        if isinstance(column, str) and (found := find([column], names, name_key)[0]) >= 0:
+        names, is_name = (
+            list(self.places),
+            isinstance(column, str) or column in self.cells.integer_labels,
+        )
+        if is_name and (found := find([column], names, name_key)[0]) >= 0:
             return names[found]
         if str(column).isdecimal() and 1 <= int(column) <= len(names):
             return names[int(column) - 1]
@@ -83,6 +112,10 @@ class DataTable:
     def column(self, name: str) -> Any:
         """Return a column as it was written or stored."""
         return self.cells.column(self.places[name], self.rows)
+
+    def declared(self, name: str) -> str | None:
+        """Return a column's type, as in `Cells`, if its source states one."""
+        return self.cells.declared.get(self.places[name])
 
     def words(self, name: str) -> Array:
         """Mark a column's cells that are neither numbers nor gaps."""
@@ -162,6 +195,17 @@ class DataTable:
             scale = np.where(self.forms[places[i], own] & PERCENT, 100, 1)
             values[i, own] = np.round(values[i, own] * scale * 1000) / scale
         return np.asarray(values)
+
+    def text(self, name: str) -> Any:
+        """Read a feature as free text."""
+        return self.column(name).cast("string").fill_null("")
+
+    def has_words(self, name: str) -> bool:
+        """Say whether a column has two letters or digits in a row, in a cell that is no gap."""
+        texts = self.text(name).filter(self.filled(name))
+        return any(
+            pc.any(pc.match_substring_regex(c, r"[\pL\pN_]{2}")).as_py() for c in texts.chunks
+        )
 
     def categories(self, name: str, spellings: str | None) -> CategoryColumn:
         """Read a feature as text."""

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from fastclf._core.arrays import Array
 from fastclf._tables.messages import quote
 from fastclf._tables.reader.cells import Cells, TextBlock, TextColumns
 from fastclf._tables.reader.memory import BYTES_PER_CELL, check_memory
@@ -17,19 +18,20 @@ from fastclf._tables.reader.options import ReadOptions, TrainingSchema
 from fastclf._tables.spelling import as_text
 
 _NO_NAME = ("__index_level_", "__null_dask_index__")  # An index of a data frame, in Parquet.
-_NUMBERS = {float, int, Decimal, np.float64, np.float32}
+_NUMBERS = {float, int, Decimal, np.float64, np.float32, np.int64, np.int32}
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
-def _number(value: Any) -> float:
-    if type(value) is dt.timedelta:
+def as_number(value: Any) -> Any:
+    """Return a value that is stored as a number or a duration, or else NaN."""
+    if isinstance(value, dt.timedelta):
         return value.total_seconds()
     return value if type(value) in _NUMBERS else np.nan
 
 
 def from_values(columns: list[Any], missing: Any, **rest: Any) -> Cells:
     """Take columns of Python's values, in which numbers and text may be mixed."""
-    numbers = (np.array(list(map(_number, column)), np.float64) for column in columns)
+    numbers = (np.array(list(map(as_number, column)), np.float64) for column in columns)
     stored = {place: own for place, own in enumerate(numbers) if not np.isnan(own).all()}
     texts = pa.array([as_text(value) for column in columns for value in column], pa.string())
     block = TextBlock(texts, len(columns), len(columns[0]))
@@ -75,18 +77,28 @@ def _numbers_or_text(column: Any, in_seconds: bool) -> Any:
     return pa.chunked_array([list(values)], pa.string())  # A UUID, bytes or a list.
 
 
-def from_arrow(table: Any, options: ReadOptions, training: TrainingSchema | None) -> Cells:
-    """Take the columns of an Arrow table."""
+def from_columns(
+    names: list[str],
+    columns: list[Any],
+    mixed: dict[int, Array],
+    options: ReadOptions,
+    training: TrainingSchema | None,
+) -> Cells:
+    """Take chunked Arrow arrays. `mixed` has the numbers that stand among the text of some."""
+    in_seconds = training is None or training.settled.get("seconds", False)
+    columns = [_numbers_or_text(column, in_seconds) for column in columns]
+    numeric = ((place, column) for place, column in enumerate(columns) if column.type != "string")
+    stored = {place: column.cast(pa.float64(), safe=False).to_numpy() for place, column in numeric}
+    return Cells.of(columns, stored | mixed, options.missing, names=names)
+
+
+def _from_parquet(table: Any, options: ReadOptions, training: TrainingSchema | None) -> Cells:
     # pandas stores the index last, where the target is expected. In its CSV files, it is first.
     index = (table.schema.pandas_metadata or {}).get("index_columns", [])
     pairs = zip(table.column_names, table.columns, strict=True)
     named = [(name, column) for name, column in pairs if not name.startswith(_NO_NAME)]
     named.sort(key=lambda pair: pair[0] not in index)
-    in_seconds = training is None or training.settled.get("seconds", False)
-    columns = [_numbers_or_text(column, in_seconds) for _, column in named]
-    numeric = ((place, column) for place, column in enumerate(columns) if column.type != "string")
-    stored = {place: column.cast(pa.float64(), safe=False).to_numpy() for place, column in numeric}
-    return Cells.of(columns, stored, options.missing, names=[name for name, _ in named])
+    return from_columns([n for n, _ in named], [c for _, c in named], {}, options, training)
 
 
 def _part_order(part: Any) -> str:
@@ -114,4 +126,4 @@ def read_parquet(
             table = opened.read()
     except pa.ArrowException as error:
         raise ValueError(f"{name} is damaged, or its --format is not Parquet: {error}") from error
-    return from_arrow(table, options, training)
+    return _from_parquet(table, options, training)

@@ -13,7 +13,6 @@ from typing import Any
 
 import joblib
 import numpy as np
-from scipy import sparse
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -83,7 +82,7 @@ def predict_pipelines(
     def candidates(y: Array) -> tuple[Any, list[dict[str, Any]]]:
         settings = [{"model": spec.build(y, params)} for spec, params in models]
         for setting, (spec, _) in zip(settings, models, strict=True):
-            if spec.family.needs_dense and sparse.issparse(X):
+            if spec.family.needs_dense and task.is_sparse:
                 setting["expand"] = FunctionTransformer(spec.rows_for)
         return Pipeline([*steps, ("expand", None), ("model", settings[0]["model"])]), settings
 

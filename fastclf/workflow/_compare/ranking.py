@@ -185,7 +185,7 @@ def _is_same_in_every_split(encoder: Encoder, X: Any) -> bool:
     if encoder.scale or not hasattr(X, "columns"):
         return not encoder.scale
     crowded = any(X[name].nunique() > MOST_CATEGORIES for name in encoder.categorical)
-    return not (crowded or X[encoder.numeric].isna().any(axis=None))
+    return not (crowded or encoder.text or X[encoder.numeric].isna().any(axis=None))
 
 
 def closed_form(task: ComparisonTask, plan: CVPlan, spec: ModelSpec) -> dict[str, Any] | None:

@@ -12,8 +12,8 @@ from sklearn.preprocessing import StandardScaler
 from fastclf._core.arrays import Array
 from fastclf._tables.encoders import Encoder
 from fastclf._tables.messages import counted, quote
+from fastclf._tables.reader.files import Source
 from fastclf._tables.spelling import find, name_key
-from fastclf.io._atomic import FilePath
 from fastclf.workflow._compare.cv_plan import CVPlan, Fold, check_groups
 from fastclf.workflow._compare.splitting import RowStructure, numbered
 from fastclf.workflow._data.dataset import Dataset, take
@@ -39,6 +39,11 @@ class ComparisonTask:
     def codes(self) -> Array:
         """Each row's position among the classes."""
         return self.structure.codes
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the rows are, once they are encoded."""
+        return sparse.issparse(self.X) or bool(self.encoder.text)
 
     def encode(self, train: Array) -> Any:
         """Return the matrix of all the rows, from an encoder that has seen only these."""
@@ -92,7 +97,7 @@ def _all_groups(data: Dataset, test: LabelledRows) -> tuple[Array | None, list[s
 
 
 def add_test_rows(
-    task: ComparisonTask, data: Dataset, path: FilePath
+    task: ComparisonTask, data: Dataset, path: Source
 ) -> tuple[ComparisonTask, CVPlan, list[str]]:
     """Append a test file's rows, as the one split that is held out. It may add classes."""
     reader = data._make_model(data._make_encoder(scale=False), DummyClassifier())

@@ -14,7 +14,7 @@ from fastclf._tables.messages import counted, listing
 if TYPE_CHECKING:  # Importing it needs Arrow, which a LIBSVM-format file does not.
     from fastclf._tables.reader.table import DataTable
 
-NUMERIC, CATEGORICAL = "numeric", "categorical"
+NUMERIC, CATEGORICAL, TEXT = "numeric", "categorical", "text"
 _MANY = 20  # Fewer rows or values than this prove little about a column.
 _SAMPLE = 200  # Texts that stand for a column, since Python has to look at each.
 _LONG = 5000  # Rows.
@@ -120,22 +120,43 @@ def choose_roles(
     filled, wordy = table.n_numbers.tolist(), table.wordy
     roles, categories = {}, {}
     for name, i in table.places.items():
-        role = given.get(name)
-        if not (role or wordy[i]):
+        declared = table.declared(name)
+        role = given.get(name, "dates" if declared == "date" else None)
+        if not (role or declared or wordy[i]):
             role = _number_role(name, table.values[i], filled[i], spans[i])
         role = role or _role_from_a_sample(table, name)
         if role in (None, CATEGORICAL):
             found = table.categories(name, table.options.spellings)
-            if (role := role or _wordy_role(table, name, found, filled[i])) == CATEGORICAL:
+            if (
+                role := role or _wordy_role(table, name, found, 0 if declared else filled[i])
+            ) == CATEGORICAL:
                 categories[name] = found
         roles[name] = str(role)
     return roles, categories
 
 
+def reads_as_free_text(texts: Any) -> bool:
+    """Say whether the first of these texts, in an Arrow array, are of several words."""
+    return _unrepeated_role(list(filter(None, texts[:_SAMPLE].to_pylist()))) == "free text"
+
+
+def without_gaps(X: Any, table: "DataTable") -> Any:
+    """Put 0 in the gaps of a CSR matrix, and say so in the table's notes."""
+    if count := int((gaps := np.isnan(X.data)).sum()):
+        table.notes.append(f"took {counted(count, 'gap')} among sparse features as 0")
+        X.data[gaps] = 0
+    X.eliminate_zeros()
+    return X
+
+
 def make_frame(
-    table: "DataTable", names: list[str], numbers: Array, categories: dict[str, Any]
+    table: "DataTable",
+    names: list[str],
+    numbers: Array,
+    categories: dict[str, Any],
+    texts: dict[str, Any],
 ) -> Any:
-    """Build a data frame from a row of numbers for each name, and from `CategoryColumn`."""
+    """Build a data frame from a row of numbers for each name, `CategoryColumn` and Arrow's text."""
     import pandas as pd
 
     gaps, columns = dict(zip(names, np.isnan(numbers).sum(1, np.int32).tolist(), strict=True)), {}
@@ -145,11 +166,13 @@ def make_frame(
     if more := len(spellings[_MANY:]):
         table.notes.append(f"spellings vary in {counted(more, 'more column')} (see --spellings)")
     for name, found in categories.items():
-        few = len(found.texts) <= _MANY
-        texts = tuple(found.texts.to_pylist()) if few else found.texts.to_pandas()
-        own = dtype(texts) if few else pd.CategoricalDtype(texts)
+        if len(found.texts) <= _MANY:
+            own = dtype(tuple(found.texts.to_pylist()))
+        else:
+            own = pd.CategoricalDtype(found.texts.to_pandas())
         columns[name] = pd.Categorical.from_codes(found.codes, dtype=own, validate=False)
         gaps[name] = found.n_gaps
+    columns |= {name: cells.to_pandas().array for name, cells in texts.items()}
     if counts := [f"{name} ({count:,})" for name, count in gaps.items() if count]:
         table.notes.append(
             f"gaps to fill from the training rows: {listing(counts)} (--missing lists their marks)"

@@ -32,6 +32,8 @@ class Dataset:
         The labels.
     numeric, categorical : list of str
         The columns of each kind.
+    text : list of str or None
+        The columns of free text, if there are any.
     left_out : dict
         The other columns, each with the reason.
     target : str or None
@@ -69,6 +71,7 @@ class Dataset:
     time: str | None = None
     times: Array | None = None
     original_labels: Array | None = None
+    text: list[str] | None = None
     #: As Arrow arrays, the columns that are left out but may show that rows belong together.
     _unused: dict[str, Any] | None = None
 
@@ -87,7 +90,9 @@ class Dataset:
         """Return an unfitted transformer from these rows to a matrix."""
         if sparse.issparse(self.X):
             return SparseEncoder(scale)
-        return TableEncoder(self.numeric, self.categorical, scale, self.exact, self.missing)
+        return TableEncoder(
+            self.numeric, self.categorical, scale, self.exact, self.missing, self.text
+        )
 
     def _make_model(self, encoder: Encoder, classifier: BaseEstimator) -> TableClassifier:
         """Return an unfitted model that knows the layout of this file."""
@@ -110,12 +115,13 @@ class Dataset:
         if not self.has_header:
             lines[0] += "; no header, so columns are named by position (--header overrides that)"
         if self.target is not None:
-            used = {"numbers": self.numeric, "categories": self.categorical}
+            used = {"numbers": self.numeric, "categories": self.categorical, "text": self.text}
             lines += [f"{kind}: {listing(names, 20)}" for kind, names in used.items() if names]
             if reasons := [f"{name} ({why})" for name, why in self.left_out.items()]:
                 override = "; see --numeric and --categorical"
                 guessed = set(self.left_out.values()) != {"on request"}
-                lines.append(f"left out: {listing(reasons, 40)}{override * guessed}")
+                words = ", or --text to use the words" * ("free text" in self.left_out.values())
+                lines.append(f"left out: {listing(reasons, 40)}{override * guessed}{words}")
             lines.append(f"target: {self.target}")
         if self.groups is not None:
             lines.append(f"group: {self.group} ({counted(len(set(self.groups)), 'group')})")

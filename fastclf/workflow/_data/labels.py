@@ -30,6 +30,7 @@ class LabelColumn(NamedTuple):
     exact: bool = False  #: Whether spelling alone tells them apart.
     strings: bool = False  #: Whether the file stored them as strings.
     notes: Sequence[str] = ()
+    booleans: bool = False  #: Whether they are those of a data frame.
 
 
 def numbered_labels(values: Array) -> LabelColumn:
@@ -67,6 +68,8 @@ def table_labels(
         )
         table.keep_rows(table.rows[labelled])
     labels = LabelColumn(texts, codes, found.exact, strings, found.notes)
+    if table.declared(target) == "boolean":
+        return labels._replace(texts=[text.title() for text in texts], booleans=True)
     # Programs write the class 1 as 1.0 or +1 too. Any other label stays as it is written.
     whole = all(_WHOLE.fullmatch(text) for text in filter(None, texts))
     thousands = table.options.decimal == "," and any("." in text for text in texts)
@@ -102,6 +105,7 @@ def as_classes(where: str, labels: LabelColumn) -> tuple[Array, dict[Any, int]]:
     _refuse_other_targets(where, labels, whole)
     as_integers = whole and not labels.strings
     classes = np.array([int(text or 0) for text in labels.texts] if as_integers else labels.texts)
+    classes = classes == "True" if labels.booleans else classes
     counts = Counter[Any]()  # Counting the codes is far quicker than sorting the labels.
     for label, count in zip(classes.tolist(), np.bincount(labels.codes).tolist(), strict=False):
         counts[label] += count

@@ -1,46 +1,48 @@
 """Read a file in the way that a model's training file was read."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from fastclf._core.arrays import Array
 from fastclf._tables.classifier import TableClassifier
 from fastclf._tables.encoders import MOST_CATEGORIES, SparseEncoder, TableEncoder
+from fastclf._tables.frames import goes_by_name, names_by_position
 from fastclf._tables.messages import counted, listing, quote
-from fastclf._tables.reader.files import LibsvmData, read_file
+from fastclf._tables.reader.files import LibsvmData, Source, read_source, source_name
 from fastclf._tables.reader.options import ReadOptions, TrainingSchema
 from fastclf._tables.spelling import find, fold, name_key
-from fastclf.io._atomic import FilePath
-from fastclf.workflow._data.column_roles import checksums, make_frame
-from fastclf.workflow._data.labels import numbered_labels, table_labels
+from fastclf.workflow._data.column_roles import checksums, make_frame, without_gaps
+from fastclf.workflow._data.labels import LabelColumn, numbered_labels, table_labels
 
 if TYPE_CHECKING:  # Importing it needs Arrow, which a LIBSVM-format file does not.
     from fastclf._tables.reader.table import DataTable
 
 
-def _match_columns(table: "DataTable", model: TableClassifier, wanted: list[str]) -> dict[str, str]:
-    """Find the table's column for each that is wanted: by name if both files have names."""
-    if table.has_header and model.has_header:
-        own, places = list(table.places), find(wanted, table.places, name_key)
+def _match_columns(
+    table: "DataTable", model: TableClassifier, features: list[str], target: list[str]
+) -> dict[str, str]:
+    """Find the table's column for each of the model's: by name if both have names."""
+    own, wanted = list(table.places), features + target
+    if goes_by_name(own, table.has_header, features, model.has_header):
+        places = find(wanted, own, name_key)
         found = {name: own[i] for name, i in zip(wanted, places, strict=True) if i >= 0}
     else:
-        every = model.columns or wanted
-        unlabelled = [name for name in every if name != model.target]
-        if len(table.places) not in (len(every), len(unlabelled)):
-            raise ValueError(
-                f"{table.name} has {counted(len(table.places), 'column')}. Without names they "
-                f"are matched by position, so it needs the training file's {len(every)}, or "
-                f"{len(unlabelled)} without the target. See --header and --separator."
-            )
-        names = every if len(table.places) == len(every) else unlabelled
-        found = dict(zip(names, table.places, strict=True))
-        if table.has_header or model.has_header:
+        # A frame may hold just the columns in use. A file so narrow has more likely lost one.
+        unlabelled = [name for name in model.columns or features if name != model.target]
+        used = features if table.cells.names else unlabelled
+        try:
+            names = names_by_position(table.name, len(own), used, model.columns, model.target)
+        except ValueError as error:
+            way_out = "See --names" + ", --header and --separator" * (table.cells.names is None)
+            raise ValueError(f"{error} {way_out}.") from None
+        found = dict(zip(names, own, strict=True))
+        if table.has_header or (model.has_header and "names" not in (model.settled or ())):
             option = "--no-header" if table.has_header else "--header"
             table.notes.append(
-                f"only one of the files has a header, so columns go by position ({option} "
-                "overrides that)"
+                "only one of the tables has a header, so columns go by position"
+                + f" ({option} overrides that)" * (table.cells.names is None)
             )
     if missing := [name for name in wanted if name not in found]:
         kind = "the target column" if missing == [model.target] else "the model's columns"
@@ -72,45 +74,83 @@ def _features(table: "DataTable", model: TableClassifier, own: dict[str, str]) -
         name: table.categories(own[name], "keep" if name in (encoder.exact or ()) else "join")
         for name in encoder.categorical
     }
-    X = make_frame(table, encoder.numeric, numbers, categories)
+    texts = {name: table.text(own[name]) for name in encoder.text or ()}
+    X = make_frame(table, encoder.numeric, numbers, categories, texts)
     table.notes += _new_categories(X, encoder, settled.get("categories", {}))
     return X
 
 
+def _sparse_features(found: Any, table: "DataTable", names: list[str]) -> Any:
+    """Return the matrix of a model whose table stayed sparse."""
+    if found is not table and found.are_numbers(names):
+        return without_gaps(found.matrix(names)[table.rows], table)
+    if (whole := table if found is table else found.expand(names)) is not table:
+        whole.keep_rows(table.rows)
+    numbers = whole.numbers(names, whole.decimal_marks(names, {}))
+    return without_gaps(sparse.csr_matrix(numbers.T), table)
+
+
+def _feature_names(model: TableClassifier) -> list[str]:
+    """List the columns that a model uses. One for LIBSVM's format has none."""
+    if isinstance(model.encoder_, SparseEncoder):
+        return list((model.settled or {}).get("features", ()))
+    return list(model.encoder_._features)
+
+
 def _schema(model: TableClassifier, every_row: bool) -> TrainingSchema:
-    if isinstance(encoder := model.encoder_, SparseEncoder):
+    if not (features := {name_key(name) for name in _feature_names(model)}):
         return TrainingSchema(True, (), False, set(), {}, every_row)
-    features = {name_key(name) for name in (*encoder.numeric, *encoder.categorical)}
-    words = [model.classes_, model.grouped or (), *encoder.categories_]
+    words = [model.classes_, model.grouped or (), *getattr(model.encoder_, "categories_", ())]
     known = {fold(text) for texts in words for text in texts}
     return TrainingSchema(False, features, model.has_header, known, model.settled or {}, every_row)
 
 
+def _labels(table: "DataTable", model: TableClassifier, target: str) -> LabelColumn:
+    spellings = "keep" if model._exact_labels else table.options.spellings
+    # A model that settled nothing was trained with strings of digits read as numbers.
+    strings = bool(model.settled) and isinstance((model.grouped or model.classes_)[0], str)
+    return table_labels(table, target, spellings, strings)
+
+
+def _from_table(
+    found: Any, model: TableClassifier, labelled: bool
+) -> tuple[Any, Any, "DataTable", list[str]]:
+    features, target = _feature_names(model), [model.target or "target"] * labelled
+    table = getattr(found, "outline", found)
+    own = _match_columns(table, model, features, target)
+    if found is not table:  # It keeps what --keep and --group may name, and at least one column.
+        unused = table.places.keys() - {own[name] for name in features[1:]}
+        table = found.expand([name for name in table.places if name in unused])
+    labels = _labels(table, model, own[target[0]]) if labelled else None
+    if isinstance(model.encoder_, SparseEncoder):
+        return (
+            _sparse_features(found, table, [own[n] for n in features]),
+            labels,
+            table,
+            table.notes,
+        )
+    return _features(table, model, own), labels, table, table.notes
+
+
 def read_for_model(
-    path: FilePath, model: TableClassifier, labelled: bool, reading: dict[str, Any]
+    source: Source, model: TableClassifier, labelled: bool, reading: dict[str, Any]
 ) -> tuple[Any, Any, "DataTable | None", list[str]]:
     """Return the rows, their `LabelColumn` if `labelled`, the table if it is one, and notes."""
     encoder, options, schema = model.encoder_, ReadOptions(**reading), _schema(model, not labelled)
     if options.missing is None:
         options.missing = getattr(encoder, "missing", None)
-    found = read_file(Path(path), options, schema)
+    found = read_source(source, options, schema)
     if isinstance(found, LibsvmData) != schema.sparse:
         kinds = ["a table", "in LIBSVM format"]
         raise ValueError(
-            f"{Path(path).name} is {kinds[not schema.sparse]}, but the model's training file was "
-            f"{kinds[schema.sparse]}. If this one is too, give its --format."
+            f"{source_name(source)} is {kinds[not schema.sparse]}, but the model's training file "
+            f"was {kinds[schema.sparse]}. If this one is too, give its --format."
         )
-    if schema.sparse:
-        new = len(np.setdiff1d(found.X.indices, encoder.columns_))
-        notes = [f"ignored {counted(new, 'feature')} that training lacked"] if new else []
-        return found.X, numbered_labels(found.y), None, notes
-    target = [model.target or "target"] if labelled else []
-    own = _match_columns(found, model, [*encoder.numeric, *encoder.categorical, *target])
-    spellings = "keep" if model._exact_labels else options.spellings
-    # A model that settled nothing was trained with strings of digits read as numbers.
-    strings = bool(model.settled) and isinstance((model.grouped or model.classes_)[0], str)
-    labels = table_labels(found, own[target[0]], spellings, strings) if labelled else None
-    return _features(found, model, own), labels, found, found.notes
+    if not schema.sparse:
+        return _from_table(found, model, labelled)
+    new = len(np.setdiff1d(found.X.indices, encoder.columns_))
+    notes = [f"ignored {counted(new, 'feature')} that training lacked"] if new else []
+    return found.X, numbered_labels(found.y), None, notes
 
 
 def _label_notes(texts: list[str], spelled: list[Any], classes: list[Any]) -> list[str]:
@@ -139,7 +179,7 @@ class LabelledRows(NamedTuple):
     table: "DataTable | None"
 
 
-def read_test_file(path: FilePath, model: TableClassifier, reading: dict[str, Any]) -> LabelledRows:
+def read_test_file(path: Source, model: TableClassifier, reading: dict[str, Any]) -> LabelledRows:
     """Read labelled rows for a model."""
     X, labels, table, notes = read_for_model(path, model, True, reading)
     used, codes = np.unique(labels.codes, return_inverse=True)

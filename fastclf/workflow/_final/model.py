@@ -6,7 +6,6 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 
 from fastclf._core.arrays import Array
@@ -59,7 +58,7 @@ class FinalModel:
     def unfitted(self, rows: Array) -> tuple[Any, Any]:
         """Return an encoder and a classifier for these training rows."""
         encoder = clone(self.task.encoder)
-        if self.spec.family.needs_dense and sparse.issparse(self.data.X):
+        if self.spec.family.needs_dense and self.task.is_sparse:
             encoder.set_params(dense=True)
         return encoder, self.spec.build(self.task.codes[rows], self.params)
 

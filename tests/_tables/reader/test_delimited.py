@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastclf._tables.reader import delimited
-from fastclf._tables.reader.files import read_file
+from fastclf._tables.reader.files import read_source
 from fastclf._tables.reader.options import ReadOptions
 
 CELLS = ["1.5", "", "word", "two words", "a,b", "a;b", 'say "so"', '5" disk', "é"]
 
 
 def cells_of(path, **options):
-    columns = read_file(path, ReadOptions(**options)).cells.columns
+    columns = read_source(path, ReadOptions(**options)).cells.columns
     return [list(row) for row in zip(*(column.to_pylist() for column in columns), strict=True)]
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from fastclf._tables.reader.files import read_file
+from fastclf._tables.reader.files import read_source
 from fastclf._tables.reader.number_loops import (
     COMMA,
     GAP,
@@ -114,7 +114,7 @@ def test_grouped_numbers_are_read_under_either_mark(write, rng, mark, form):
         cells = [form.format(value) for value in part]
         expected = [float(cell.replace(",", "").removesuffix(" €")) for cell in cells]
         text = "\n".join(["x", *cells]).translate({44: 46, 46: 44} if mark == "," else {})
-        table = read_file(write(text), ReadOptions(decimal=mark, separator="\t"))
+        table = read_source(write(text), ReadOptions(decimal=mark, separator="\t"))
         assert table.numbers(["x"], table.decimal_marks(["x"], {}))[0].tolist() == expected
 
 

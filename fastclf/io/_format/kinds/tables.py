@@ -6,7 +6,16 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from fastclf.io._format.container import require
-from fastclf.io._format.fields import Sizes, each, floats, instance, integers, labels, or_none
+from fastclf.io._format.fields import (
+    Sizes,
+    each,
+    floats,
+    instance,
+    integers,
+    labels,
+    optional,
+    or_none,
+)
 from fastclf.io._format.kind import Kind, is_fitted
 
 
@@ -14,12 +23,22 @@ def _are_names(value: Any) -> bool:
     return type(value) is list and all(type(name) is str for name in value)
 
 
+def _check_words(encoder: Any) -> None:
+    words, weights = (getattr(encoder, name, []) for name in ("words_", "idf_"))
+    require(len(encoder.text or ()) == len(words) == len(weights), "columns of text differ")
+    for own, idf in zip(words, weights, strict=True):
+        require(0 < len(set(own)) == len(own) == len(idf), "words and their weights differ")
+
+
 def _finish_table(encoder: Any, sizes: Sizes) -> None:
     require(_are_names(encoder.numeric) and _are_names(encoder.categorical), "a name is no text")
-    lists = encoder.exact, encoder.missing
+    lists = encoder.exact, encoder.missing, encoder.text
     require(all(own is None or _are_names(own) for own in lists), "a name is no text")
     counts = len(encoder.numeric), len(encoder.categorical)
-    require(any(counts) and counts == (sizes["numeric"], sizes["categorical"]), "columns differ")
+    require(
+        encoder._features and counts == (sizes["numeric"], sizes["categorical"]), "columns differ"
+    )
+    _check_words(encoder)
     require(all(encoder.categories_), "a column has no categories")
     require((encoder.scale_ > 0).all(), "a scale is not positive")
 
@@ -36,6 +55,7 @@ def _check_settled(settled: Any) -> None:
     require(type(sums) is dict, "its checksums are no dict")
     each(integers(None))(list(sums.values()), Sizes())
     require(type(settled.get("separator", "")) is str, "its separator is no text")
+    require(_are_names(settled.get("features", [])), "a name is no text")
 
 
 def _finish_classifier(model: Any, _: Sizes) -> None:
@@ -58,6 +78,8 @@ KINDS = [
         {
             **dict.fromkeys(("fill_", "mean_", "scale_"), floats("numeric")),
             "categories_": each(each(instance(str)), "categorical"),
+            "words_": optional(each(each(instance(str)))),
+            "idf_": optional(each(floats(None))),
         },
         _finish_table,
     ),
