@@ -6,7 +6,7 @@ from fastclf._core import simd
 from fastclf._core.aligned import aligned
 from fastclf._core.arrays import Array
 from fastclf.neighbors._condense.loops import QUERY_BLOCK, KeptRows, visit
-from fastclf.neighbors._search.embedding import Embedding, choose_embedding
+from fastclf.neighbors._search.embedding import Embedding, find_projection
 from fastclf.neighbors._search.loops.dense_scan import Panels, ScanState
 from fastclf.neighbors._search.loops.distance import Metric
 from fastclf.neighbors._search.loops.heap import VACANT, new_heaps
@@ -30,7 +30,7 @@ def condense(metric: Metric, X: Array, codes: Array, order: Array) -> tuple[Arra
 
     Each row remembers its nearest kept row, so a later pass pays only for what is new.
     """
-    search = _empty_search(choose_embedding(metric, X), X)
+    search = _empty_search(find_projection(metric, X) or Embedding(metric, X), X)
     store = KeptRows(
         np.zeros(1, np.int64), np.zeros(len(X), np.int64), np.zeros(len(X), bool), codes
     )

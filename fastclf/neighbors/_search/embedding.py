@@ -182,7 +182,7 @@ def _principal_axes(sample: Array, count: int) -> Array:
     return np.asarray(axes @ np.linalg.eigh((scores.T @ scores).astype(np.float64))[1][:, ::-1])
 
 
-def choose_embedding(metric: Metric, X: Array) -> Embedding:
+def find_projection(metric: Metric, X: Array) -> Embedding | None:
     """Return a projection if the rows are long and a sample shows that its bound is sharp."""
     # At most a quarter of the features are kept, so a scan does at most a quarter of the work. The
     # rows must fill the samples. "projection" in `neighbors.generated.Paths` times the result.
@@ -191,4 +191,4 @@ def choose_embedding(metric: Metric, X: Array) -> Embedding:
         embedding = Embedding(metric, X)
         if embedding.project(X, 128 if d >= 512 else 64 if d >= 256 else 32) < _MAX_SURVIVORS:
             return embedding
-    return Embedding(metric, X)
+    return None

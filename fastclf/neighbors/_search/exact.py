@@ -12,16 +12,11 @@ from fastclf._core.arrays import Array, Csr, Matrix, as_csr, frozen
 from fastclf._core.fitted_state import derived
 from fastclf._core.simd.instruction import VECTOR_BYTES
 from fastclf._pairwise.panels import Sparse
-from fastclf.neighbors._search.embedding import Embedding, choose_embedding
+from fastclf.neighbors._search.costs import SearchCosts
+from fastclf.neighbors._search.embedding import Embedding, find_projection
 from fastclf.neighbors._search.index import KdIndex, choose_leaf_size
 from fastclf.neighbors._search.loops.brute_force import compare_all, select, select_stored
-from fastclf.neighbors._search.loops.distance import (
-    COSINE,
-    HAMMING,
-    MANHATTAN,
-    MINKOWSKI,
-    Metric,
-)
+from fastclf.neighbors._search.loops.distance import COSINE, HAMMING, MANHATTAN, Metric
 from fastclf.neighbors._search.loops.heap import (
     VACANT,
     Heaps,
@@ -38,11 +33,7 @@ from fastclf.neighbors._search.metrics import unit_rows
 
 _BATCH = 1 << 23  # Numbers in a batch of queries, or of their distances.
 _LISTED, _LEAST_ROOM = 1 << 20, 64  # Neighbours in a batch of lists, and in one list.
-# An index is built once the queries so far have cost as much as building it, which at worst doubles
-# the best time. The figures are estimates. The benchmark `neighbors.generated.Paths` times them.
-_FREE_QUERIES = 8  # Building an index costs about as much as this many queries without one.
-_SCANNED_QUERIES = 256  # Likewise for a projection, against full scans.
-_SMALL_JOB = 2e6  # Features compared in the time that it takes to set up any index.
+_SCANNED_QUERIES = 256  # Finding a projection costs about as much as this many full scans.
 _LONGEST_SHORTLIST = 300  # Beyond this a heap is quicker, by `neighbors.generated.Counts`.
 _PATIENCE = 256  # False alarms after which a sharper screen is likely to be cheaper.
 
@@ -134,15 +125,15 @@ class DenseSearcher(Searcher):
 
     def __init__(self, metric: Metric, X: Array) -> None:
         self.metric, self.X = metric, frozen(X, X.dtype)
-        self.n_rows, self._served = len(X), 0
+        self.n_rows, self._served, self._costs = len(X), 0, SearchCosts(metric, *X.shape)
 
     def _index(self, embedding: Embedding, patience: int) -> KdIndex:
         return KdIndex(embedding, self.X, choose_leaf_size(len(self.X), embedding.depth), patience)
 
     @derived
     def _projected(self) -> KdIndex | None:
-        embedding = choose_embedding(self.metric, self.X)
-        return self._index(embedding, _PATIENCE + len(self.X) // 8) if embedding.projected else None
+        embedding = find_projection(self.metric, self.X)
+        return self._index(embedding, _PATIENCE + len(self.X) // 8) if embedding else None
 
     @derived
     def _single(self) -> KdIndex:
@@ -154,35 +145,14 @@ class DenseSearcher(Searcher):
 
     def fill(self, Q: Matrix, heaps: Heaps) -> None:
         self._served += Q.shape[0]
-        fill = self._fill_indexed if self._index_pays(Q.shape[0]) else self._fill_directly
-        for rows, part in dense_batches(Q, heaps, self.X.shape[1]):
-            fill(rows, part)
-
-    def _index_pays(self, n_queries: int) -> bool:
-        """Say whether all the queries so far would repay building an index, and these using it."""
-        # `cost` is one direct query, in features compared: d for each row, and 16 for its heap.
-        # Only Euclidean and cosine distances have a fast loop. Others get no free queries, and a
-        # feature counts 4 times, 100 times with a power, and once more for each row of `factor`.
-        # Calling an index that is already built costs about a sixteenth of the set-up.
-        (n, d), (kind, _, factor) = self.X.shape, self.metric
-        if kind <= COSINE and not len(factor):
-            free, cost = _FREE_QUERIES, n * (d + 16)
-        else:
-            free, cost = 0, n * (d * (max(len(factor), 1) + (100 if kind == MINKOWSKI else 4)) + 16)
-        return self._served > max(free, _SMALL_JOB / cost) and n_queries * cost > _SMALL_JOB / 16
-
-    def _fill_directly(self, Q: Array, heaps: Heaps) -> None:
-        compare_all(self.metric, self.X, Q, heaps)
-
-    def _fill_indexed(self, Q: Array, heaps: Heaps) -> None:
         # A projection's false alarms grow with k, so it is kept for the nearest 1% of the rows.
         few = 100 * heaps.wanted() < len(self.X)
-        if self._served > _SCANNED_QUERIES and few and self._projected is not None:
-            search_again(self._fill_single, Q, heaps, self._projected.fill(Q, heaps))
-        elif self._shortlist_pays(heaps):
-            search_again(self._fill_single, Q, heaps, self._single.fill(Q, heaps, shortlist=True))
-        else:
-            self._fill_single(Q, heaps)
+        projected = self._projected if self._served > _SCANNED_QUERIES and few else None
+        for rows, part in dense_batches(Q, heaps, self.X.shape[1]):
+            if projected:
+                search_again(self._fill_single, rows, part, projected.fill(rows, part))
+            else:
+                self._fill_single(rows, part, self._shortlist_pays(part))
 
     def _shortlist_pays(self, heaps: Heaps) -> bool:
         if len(heaps.counts) or heaps.distances[0] < np.inf or len(self.X) > MAX_ROWS:
@@ -192,11 +162,21 @@ class DenseSearcher(Searcher):
         # Hamming distances tie too often.
         return least <= heaps.wanted() <= _LONGEST_SHORTLIST and self.metric.kind != HAMMING
 
-    def _fill_single(self, Q: Array, heaps: Heaps) -> None:
-        search_again(self._fill_double, Q, heaps, self._single.fill(Q, heaps))
+    def _fill_single(self, Q: Array, heaps: Heaps, shortlist: bool = False) -> None:
+        if self._costs.index_pays("float32", heaps, shortlist):
+            sharper = self._fill_single if shortlist else self._fill_double
+            search_again(sharper, Q, heaps, self._single.fill(Q, heaps, shortlist))
+        else:
+            self._fill_directly(Q, heaps)
 
     def _fill_double(self, Q: Array, heaps: Heaps) -> None:
-        self._double.fill(Q, heaps)
+        if self._costs.index_pays("float64", heaps):
+            self._double.fill(Q, heaps)
+        else:
+            self._fill_directly(Q, heaps)
+
+    def _fill_directly(self, Q: Array, heaps: Heaps) -> None:
+        compare_all(self.metric, self.X, Q, heaps, self._costs.direct(heaps))
 
 
 class SparseSearcher(Searcher):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from fastclf._core.arrays import Array, frozen
-from fastclf.neighbors._search.embedding import Embedding, as_panels, choose_embedding
+from fastclf.neighbors._search.embedding import Embedding, as_panels, find_projection
 from fastclf.neighbors._search.index import pack_cells, query_block_size, scan_cost
 from fastclf.neighbors._search.loops.cells import CHUNK, Centres, rank_cells
 from fastclf.neighbors._search.loops.dense_scan import EmbeddedRows, ScanState, Screen
@@ -72,7 +72,7 @@ class InvertedFile:
     @classmethod
     def train(cls, metric: Metric, X: Array, seed: int) -> Self:
         """Choose an embedding, and group the rows."""
-        embedding, n = choose_embedding(metric, X), len(X)
+        embedding, n = find_projection(metric, X) or Embedding(metric, X), len(X)
         points, step = embedding.for_packing(X), 1 + _BATCH // embedding.depth
 
         def embedded(rows: Array | slice) -> Array:

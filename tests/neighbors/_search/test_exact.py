@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 from fastclf._core.arrays import frozen
 from fastclf.neighbors import NearestNeighbors
-from fastclf.neighbors._search.embedding import Embedding, choose_embedding
+from fastclf.neighbors._search.embedding import Embedding, find_projection
 from fastclf.neighbors._search.exact import DenseSearcher, SparseSearcher, search_again
 from fastclf.neighbors._search.index import KdIndex
 from fastclf.neighbors._search.loops.heap import VACANT
@@ -202,7 +202,7 @@ def test_projection_is_chosen_only_where_its_bound_is_sharp():
     rng = np.random.default_rng(0)
     noise = rng.normal(size=(4200, 130))
     flat = rng.normal(size=(4200, 10)) @ rng.normal(size=(10, 130)) + 0.1 * noise
-    assert not choose_embedding(compile_metric("euclidean", {}, 130), noise).projected
+    assert find_projection(compile_metric("euclidean", {}, 130), noise) is None
     Q = np.vstack([flat[:300] + 1e-6, 1e5 * noise[:30], noise[:30]])
     model = NearestNeighbors().fit(flat)
     assert_same(model.kneighbors(Q), naive.nearest(flat, Q, 5))
