@@ -34,7 +34,10 @@ from fastclf.neighbors._search.metrics import unit_rows
 _BATCH = 1 << 23  # Numbers in a batch of queries, or of their distances.
 _LISTED, _LEAST_ROOM = 1 << 20, 64  # Neighbours in a batch of lists, and in one list.
 _SCANNED_QUERIES = 256  # Finding a projection costs about as much as this many full scans.
-_LONGEST_SHORTLIST = 300  # Beyond this a heap is quicker, by `neighbors.generated.Counts`.
+_LONGEST_SHORTLIST = 300  # Beyond this a radius is quicker, by `neighbors.generated.Counts`.
+# Among every (k / 32)-th row, the 49th nearest is beyond the k-th of all but for 1 query in 300,
+# and it is as seldom beyond the (2.3 k)-th.
+_SAMPLED, _SAMPLE_RANK, _ROOM = 32, 49, 2.3
 _PATIENCE = 256  # False alarms after which a sharper screen is likely to be cheaper.
 
 
@@ -142,6 +145,38 @@ class DenseSearcher(Searcher):
     @derived
     def _double(self) -> KdIndex:
         return self._index(Embedding(self.metric, self.X, np.float64), VACANT)
+
+    def nearest(self, Q: Matrix, k: int, rough: bool = False) -> NeighborTable:
+        # Sampling costs about a 50th as much for each number as a heap does for each neighbour.
+        step = k // _SAMPLED
+        if k <= _LONGEST_SHORTLIST or 50 * Q.shape[0] * k * step < self.X.size:
+            return super().nearest(Q, k, rough)
+        heaps = new_heaps(np.full(Q.shape[0], k))
+        sample = DenseSearcher(self.metric, self.X[::step])
+        # The lists and their sorted copy take about 12 numbers for each neighbour.
+        for rows, part in dense_batches(Q, heaps, self.X.shape[1] + 12 * k):
+            radii = np.full(len(rows), np.inf)
+            if sample.n_rows > _SAMPLE_RANK:
+                radii = sample.nearest(rows, _SAMPLE_RANK).distances[:, -1]
+            search_again(self.fill, rows, part, self._fill_from_lists(rows, part, radii))
+        return sorted_table(heaps, k)
+
+    def _fill_from_lists(self, Q: Array, heaps: Heaps, radii: Array) -> Array:
+        """Fill large heaps by sorting the rows within some radii, which takes linear time.
+
+        Return the queries whose radii held too few rows, or too many.
+        """
+        k = heaps.wanted()
+        room = 1 + min(int(_ROOM * k), self.n_rows)
+        lists = new_lists(np.full(len(Q), room), radii)
+        self._fill_single(Q, lists)
+        served = (k <= lists.counts) & (lists.counts < room)
+        none = new_lists(np.zeros(0, np.int64), radii[:0])
+        found = join_lists(lists, served.nonzero()[0], none, sort=True)
+        places = found.starts[:-1, None] + np.arange(k)[::-1]  # Descending order is a heap's order.
+        heaps.distances.reshape(-1, k)[served] = found.distances.take(places)
+        heaps.rows.reshape(-1, k)[served] = found.rows.take(places)
+        return (~served).nonzero()[0]
 
     def fill(self, Q: Matrix, heaps: Heaps) -> None:
         self._served += Q.shape[0]

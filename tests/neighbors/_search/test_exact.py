@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from fastclf._core import fitted_state
 from fastclf._core.arrays import frozen
 from fastclf.neighbors import NearestNeighbors
 from fastclf.neighbors._search.embedding import Embedding, find_projection
@@ -181,9 +182,10 @@ def test_a_huge_power_tends_to_chebyshev():
 
 
 def test_float64_takes_over_where_float32_cannot_resolve_the_rows(monkeypatch):
-    X, Q = np.split(table(np.random.default_rng(0), "timestamps", 3200, 3), [3000])
+    X, Q = np.split(table(np.random.default_rng(0), "timestamps", 4000, 3), [3000])
     model = NearestNeighbors().fit(X)
     assert_same(model.kneighbors(Q), naive.nearest(X, Q, 5))
+    assert "_double" in fitted_state._kept[model._searcher]
     counts = [len(rows) for rows in model.radius_neighbors(Q, 0.3, return_distance=False)]
     assert_array_equal(counts, (cdist(Q, X) <= 0.3).sum(axis=1))
     taken = []
@@ -196,6 +198,24 @@ def test_float64_takes_over_where_float32_cannot_resolve_the_rows(monkeypatch):
 def test_long_rows_and_a_large_k(kind):
     X, Q = np.split(table(np.random.default_rng(0), kind, 1300, 110), [1200])
     assert_same(NearestNeighbors().fit(X).kneighbors(Q, 50), naive.nearest(X, Q, 50))
+
+
+@pytest.mark.parametrize("k", [320, 1499, 1500])
+@pytest.mark.parametrize("kind", ["normal", "integers", "copies", "timestamps", "periodic"])
+def test_hundreds_of_neighbours(kind, k):
+    X, Q = np.split(table(np.random.default_rng(0), kind, 1560, 3), [1500])
+    if kind == "periodic":  # A sample of every tenth row then misleads.
+        X[::10] *= 0.1
+    assert_same(NearestNeighbors().fit(X).kneighbors(Q, k), naive.nearest(X, Q, k))
+
+
+@pytest.mark.parametrize("name", ["euclidean", "sqeuclidean", "cosine", "cityblock"])
+@given(problem=problems())
+def test_a_query_alone_gets_the_bits_that_it_does_among_others(name, problem):
+    X, Q, k = problem
+    direct = searcher("direct", X, name)
+    alone = [direct.nearest(query[None], k) for query in Q[:5]]
+    assert_array_equal(np.hstack(alone), np.array(direct.nearest(Q, k))[:, :5])
 
 
 def test_projection_is_chosen_only_where_its_bound_is_sharp():

@@ -45,14 +45,15 @@ def test_a_file_holds_float32_rows(metric, form, tmp_path):
     assert_array_equal(loaded.kneighbors(form(X)), expected)
 
 
-@pytest.mark.parametrize("d", [64, 200])
+@pytest.mark.parametrize(("d", "n_near_copies"), [(64, 0), (200, 0), (200, 1000)])
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-def test_the_index_takes_at_most_one_and_a_half_times_the_rows(d, metric):
+def test_the_index_takes_at_most_one_and_a_half_times_the_rows(d, n_near_copies, metric):
     X = np.random.default_rng(0).standard_normal((4_000_000 // d, d), np.float32)
+    X[:n_near_copies] = X[0] + 1e-5 * X[:n_near_copies]
     model = NearestNeighbors(metric=metric)
-    model.fit(X).kneighbors(X[:20])
+    model.fit(X).kneighbors(X[:200])
     tracemalloc.start()
-    model.fit(X).kneighbors(X[:20])
+    model.fit(X).kneighbors(X[:200])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert X.nbytes < peak < 1.5 * X.nbytes
