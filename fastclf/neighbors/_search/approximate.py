@@ -90,6 +90,9 @@ class ApproximateSearcher(Searcher):
     def nearest(self, Q: Matrix, k: int, rough: bool = False) -> NeighborTable:
         if not (plan := self.plan(k)).n_cells:
             return self._exact.nearest(Q, k)
+        alone = type(Q) is np.ndarray and len(Q) == 1
+        if alone and (table := self._file.answer_one(Q, k, plan.n_cells, plan.listed)):
+            return table
         heaps = new_heaps(np.full(Q.shape[0], k))
         for rows, part in dense_batches(Q, heaps, Q.shape[1] + 2 * (plan.n_cells + plan.listed)):
             self._fill_planned(plan, rows, part)

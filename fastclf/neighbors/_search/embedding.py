@@ -69,6 +69,7 @@ class Embedding:
         scale = 2.0 ** -min(max(exponent, -1000), 1000)
         self.centring = Centring(frozen(centre), scale, metric.kind == COSINE)
         self.basis = np.empty((0, self.depth), np.float32)  #: A projection's axes, one in each row.
+        self.axes = self.basis.ravel()  #: The same, packed for the tile.
 
     def _flatten(self, X: Array) -> Array:
         moved, factor = X - self._origin, self.metric.factor
@@ -84,7 +85,7 @@ class Embedding:
             out = embedded[first : first + step], norms[first : first + step]
             tasks = -(-len(rows) // CHUNK)
             if self.projected:
-                project_rows(tasks, rows, self.centring, self._axes, *out, cost=2.0 * rows.size)
+                project_rows(tasks, rows, self.centring, self.axes, *out, cost=2.0 * rows.size)
             else:
                 move_rows(tasks, rows, self.centring, *out, cost=rows.size)
         return EmbeddedRows(X, embedded, norms)
@@ -107,7 +108,7 @@ class Embedding:
 
     def use_basis(self, basis: Array) -> None:
         """Project on these axes, of which the last is zero and stands for the remainder."""
-        self.basis, self._axes, self.depth = basis, as_panels(basis), len(basis)
+        self.basis, self.axes, self.depth = basis, as_panels(basis), len(basis)
 
     @serial_blas()
     def project(self, X: Array, depth: int) -> float:

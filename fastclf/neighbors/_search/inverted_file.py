@@ -12,14 +12,14 @@ from fastclf.neighbors._search.index import pack_cells, query_block_size, scan_c
 from fastclf.neighbors._search.loops.cells import CHUNK, Centres, rank_cells
 from fastclf.neighbors._search.loops.dense_scan import EmbeddedRows, ScanState, Screen
 from fastclf.neighbors._search.loops.distance import Metric
-from fastclf.neighbors._search.loops.heap import VACANT, Heaps, starts_of
+from fastclf.neighbors._search.loops.heap import VACANT, Heaps, NeighborTable, starts_of
+from fastclf.neighbors._search.loops.one_query import ALIGNMENT, PackedFile, answer
 from fastclf.neighbors._search.loops.traversal import probe
 
 _ROWS_PER_CENTRE, _ITERATIONS = 40, 6
 _UNSEEN = 4000
 _BATCH = 1 << 21  # Numbers that are embedded at a time, only to find their rows' cells.
 _QUERY_BLOCK = 240
-_ALIGNMENT = 0.7  # The cosine that two rows' remainders are taken to have.
 
 
 class Cells(NamedTuple):
@@ -63,10 +63,13 @@ class InvertedFile:
 
     def __init__(self, embedding: Embedding, points: EmbeddedRows, cells: Cells) -> None:
         self.embedding, self.cells, self.X = embedding, cells, points.X
-        self._centres, n_cells = _pack_centres(embedding, cells.centres), len(cells.centres)
+        centres, n_cells = _pack_centres(embedding, cells.centres), len(cells.centres)
         edges = starts_of(np.bincount(cells.cell_of, minlength=n_cells))
         order = np.argsort(cells.cell_of.astype(np.min_scalar_type(n_cells)), kind="stable")
-        self._panels, self._edges = pack_cells(embedding, points, order, edges)
+        rows = pack_cells(embedding, points, order, edges)
+        self._packed = PackedFile(
+            embedding.metric, embedding.centring, embedding.axes, centres, *rows
+        )
         self._screen = embedding.screen(VACANT)._replace(slack=0.0)
 
     @classmethod
@@ -102,16 +105,16 @@ class InvertedFile:
 
     def nearest_cells(self, queries: EmbeddedRows, count: int) -> Array:
         """Return each query's nearest cells, in order."""
-        return _nearest_cells(self._centres, queries.embedded, count)
+        return _nearest_cells(self._packed.centres, queries.embedded, count)
 
     def scan(self, screen: Screen, queries: EmbeddedRows, cells: Array, heaps: Heaps) -> ScanState:
         """Fill the heaps from the cells that are listed for each query."""
-        n, metric = len(cells), self.embedding.metric
-        search = ScanState(metric, screen, self._panels, queries, heaps, np.zeros(n, np.int64))
+        n, (metric, *_, panels, edges) = len(cells), self._packed
+        search = ScanState(metric, screen, panels, queries, heaps, np.zeros(n, np.int64))
         cost = scan_cost(search, cells.shape[1] * len(self.X) / len(self.cells.centres))
         # Queries of one cell share a task, so the rows that they scan stay in the cache.
         order, size = cells[:, 0].argsort(), query_block_size(n, _QUERY_BLOCK, cost)
-        probe(-(-n // size), search, self._edges, cells, order, size, cost=cost)
+        probe(-(-n // size), search, edges, cells, order, size, cost=cost)
         return search
 
     def scan_roughly(
@@ -121,5 +124,11 @@ class InvertedFile:
         if self.embedding.projected:
             # The lower bound has what is left of two rows point the same way, and it seldom does.
             # An estimate ranks rows better. The old norm only adds a constant to a query's values.
-            queries.embedded[:, -1] *= _ALIGNMENT
+            queries.embedded[:, -1] *= ALIGNMENT
         self.scan(self._screen._replace(ranked=listed, measured=measured), queries, cells, heaps)
+
+    def answer_one(self, Q: Array, k: int, n_cells: int, listed: int) -> NeighborTable | None:
+        """Do all of the above for a single query. Return None if its cells have under k rows."""
+        table = NeighborTable(np.empty((1, k)), np.empty((1, k), np.int64))
+        screen = self._screen._replace(ranked=listed)
+        return table if answer(self._packed, screen, frozen(Q), n_cells, table) else None

@@ -61,6 +61,13 @@ def test_neither_loading_nor_a_new_k_calibrates_again(served, monkeypatch, tmp_p
             assert_array_equal(twin.kneighbors(Q[:99], k), [part[:99] for part in found])
 
 
+@pytest.mark.parametrize("k", [1, 10, 100])
+def test_a_query_alone_gets_the_answer_that_it_does_among_others(served, k):
+    model, Q, _ = served
+    Q = np.vstack([Q[:40], model._fit_X[:5], 0 * Q[:1]])
+    assert_array_equal(np.hstack([model.kneighbors(q[None], k) for q in Q]), model.kneighbors(Q, k))
+
+
 def test_an_unusual_k_is_calibrated_when_it_is_asked_for(served):
     model, Q, true = served
     assert 0.89 <= naive.recall(model.kneighbors(Q, 150)[1], true) < 1
@@ -123,6 +130,7 @@ def test_mostly_copies_of_one_row():
     found = np.sort(model.kneighbors(np.vstack([Q, X[:400]]))[1])
     assert (np.diff(found) > 0).all()
     assert 0 <= found.min() <= found.max() < len(X)
+    assert_array_equal(np.sort([model.kneighbors(q[None])[1][0] for q in Q[:200]]), found[:200])
 
 
 def test_rows_that_float32_cannot_resolve():

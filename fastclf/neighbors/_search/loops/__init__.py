@@ -3,5 +3,5 @@
 `traversal` chooses which rows a query meets, by boxes or by its nearest `cells`, and `dense_scan`
 screens them. It measures each that passes, or puts it on a `shortlist` or a list for `rerank`.
 `sparse_scan` and `brute_force` need no index. `build_index` embeds, partitions and packs.
-`neighborhoods` orders the results.
+`neighborhoods` orders the results. `one_query` joins the steps of an approximate search.
 """

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.compile.jit import inline, jit
+from fastclf._core.compile.jit import inline, jit, subroutine
 from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.tile import HEIGHT, dot_tile, pack, row_starts, six
 from fastclf.neighbors._search.loops.distance import HUGE, TINY
@@ -43,7 +43,7 @@ def _to_unit(X: Array, row: int, like: Array) -> tuple[float, float]:
 
 
 @inline
-def _move(X: Array, row: int, centring: Centring, out: Array, at: int) -> float:
+def move_row(X: Array, row: int, centring: Centring, out: Array, at: int) -> float:
     """Write one row centred and scaled, and return its squared norm."""
     (centre, scale, unit_rows), d = centring, X.shape[1]
     first, second = _to_unit(X, row, centre) if unit_rows else (1.0, 1.0)
@@ -64,7 +64,7 @@ def _move(X: Array, row: int, centring: Centring, out: Array, at: int) -> float:
 def move_rows(task: int, X: Array, centring: Centring, out: Array, norms: Array) -> None:
     """Embed rows by centring and scaling them."""
     for row in range(task * CHUNK, min(len(X), (task + 1) * CHUNK)):
-        norms[row] = _move(X, row, centring, out, row * X.shape[1])
+        norms[row] = move_row(X, row, centring, out, row * X.shape[1])
 
 
 @inline
@@ -91,17 +91,17 @@ def _project_six(moved: Array, count: int, d: int, basis: Array, m: int, sums: A
         simd.store(sums, axis + 5 * m, s5)
 
 
-@parallel
-def project_rows(
-    task: int, X: Array, centring: Centring, basis: Array, out: Array, norms: Array
+@subroutine
+def project_range(
+    X: Array, centring: Centring, basis: Array, out: Array, norms: Array, start: int, stop: int
 ) -> None:
     """Embed rows by their coordinates in a packed basis, and last the length of what is left."""
-    (n, d), m = X.shape, out.shape[1]
+    d, m = X.shape[1], out.shape[1]
     moved, sums = simd.scratch(HEIGHT * d, out), simd.scratch(HEIGHT * m, out)
-    for first in range(task * CHUNK, min(n, (task + 1) * CHUNK), HEIGHT):
-        count = min(HEIGHT, n - first)
+    for first in range(start, stop, HEIGHT):
+        count = min(HEIGHT, stop - first)
         for r in range(count):
-            norms[first + r] = _move(X, first + r, centring, moved, r * d)
+            norms[first + r] = move_row(X, first + r, centring, moved, r * d)
         _project_six(moved, count, d, basis, m, sums)
         for r in range(count):
             squares = simd.widen(simd.full(out, 0.0))
@@ -110,6 +110,14 @@ def project_rows(
                 simd.store(out, (first + r) * m + axis, coordinates)
                 squares = simd.fma(simd.widen(coordinates), simd.widen(coordinates), squares)
             out[first + r, m - 1] = math.sqrt(max(norms[first + r] - simd.total(squares), 0.0))
+
+
+@parallel
+def project_rows(
+    task: int, X: Array, centring: Centring, basis: Array, out: Array, norms: Array
+) -> None:
+    """Do as `project_range`, for all the rows."""
+    project_range(X, centring, basis, out, norms, task * CHUNK, min(len(X), (task + 1) * CHUNK))
 
 
 @inline
@@ -193,7 +201,7 @@ def pack_panels(
             if len(embedded):
                 norms[slot + lane], starts[lane] = squares[row], row * depth
             else:
-                norms[slot + lane] = _move(X, row, centring, source, lane * depth)
+                norms[slot + lane] = move_row(X, row, centring, source, lane * depth)
                 starts[lane] = lane * depth
         pack(source, starts, depth, square, 0)
         for at in range(0, depth * width, width):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.compile.jit import inline
+from fastclf._core.compile.jit import inline, subroutine
 from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.tile import HEIGHT, distance_tile, dot_tile, row_starts, six
 
@@ -47,15 +47,21 @@ def _take_least(scores: Array, start: int, stop: int) -> int:
     return int(at)
 
 
-@parallel
-def rank_cells(task: int, centres: Centres, embedded: Array, out: Array) -> None:
-    """Give each embedded row its nearest cells, in order."""
+@subroutine
+def rank_range(centres: Centres, embedded: Array, out: Array, start: int, stop: int) -> None:
+    """Give each of some embedded rows its nearest cells, in order."""
     stride = len(centres.offsets)
     scores = simd.scratch(HEIGHT * stride, embedded)
-    for first in range(task * CHUNK, min(len(out), (task + 1) * CHUNK), HEIGHT):
+    for first in range(start, stop, HEIGHT):
         _score(centres, embedded, first, scores)
-        for r in range(min(HEIGHT, len(out) - first)):
+        for r in range(min(HEIGHT, stop - first)):
             for rank in range(out.shape[1]):
                 out[first + r, rank] = (
                     _take_least(scores, r * stride, (r + 1) * stride) - r * stride
                 )
+
+
+@parallel
+def rank_cells(task: int, centres: Centres, embedded: Array, out: Array) -> None:
+    """Do as `rank_range`, for all the rows."""
+    rank_range(centres, embedded, out, task * CHUNK, min(len(out), (task + 1) * CHUNK))

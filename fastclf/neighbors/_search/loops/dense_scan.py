@@ -287,6 +287,23 @@ def _euclidean_tile(search: ScanState, block: QueryBlock, members: Any, slot: in
 
 
 @inline
+def _euclidean_row(search: ScanState, block: QueryBlock, member: int, slot: int) -> int:
+    """Do the same for a query that is alone, with the same bits and a sixth of the arithmetic."""
+    (_, embedded, norms), panels, shrink = search.queries, search.panels, search.screen.shrink
+    query, d, width = simd.item(block.queries, member), embedded.shape[1], simd.width(embedded)
+    sums = simd.full(embedded, 0.0)
+    for f in range(d):
+        x = simd.item(embedded, query * d + f)
+        column = simd.load(panels.values, slot * d + f * width)
+        sums = simd.fma(x, column, sums) if shrink > 0 else simd.fma(column - x, column - x, sums)
+    if shrink > 0:
+        both = simd.load(panels.norms, slot) + simd.item(norms, query)
+        sums = simd.fma(sums, -2.0, both * shrink)
+    simd.store(block.spill, 0, sums)
+    return int(simd.bits(sums <= simd.item(block.limits, member)) > 0)
+
+
+@inline
 def _general_tile(search: ScanState, block: QueryBlock, first: int, count: int, slot: int) -> int:
     """Do the same for other metrics. They have enough work in one row to hide the loads."""
     embedded, values = search.queries.embedded, search.panels.values
@@ -308,11 +325,13 @@ def scan(search: ScanState, block: QueryBlock, count: int, start: int, stop: int
     width = simd.width(block.spill)
     for slot in range(start, stop, width):
         for first in range(0, count, HEIGHT):
-            if search.metric.kind <= COSINE:
+            if search.metric.kind > COSINE:
+                hits = _general_tile(search, block, first, count, slot)
+            elif count - first == 1:
+                hits = _euclidean_row(search, block, simd.item(block.active, first), slot)
+            else:
                 hits = _euclidean_tile(search, block, take(block.active, six(first, count)), slot)
                 hits &= (1 << min(HEIGHT, count - first)) - 1
-            else:
-                hits = _general_tile(search, block, first, count, slot)
             while hits:
                 r = simd.lowest_bit(hits)
                 hits &= hits - 1

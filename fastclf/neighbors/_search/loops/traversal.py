@@ -6,7 +6,7 @@ import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array
-from fastclf._core.compile.jit import inline
+from fastclf._core.compile.jit import inline, subroutine
 from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.tile import pack
 from fastclf.neighbors._search.loops.dense_scan import (
@@ -153,19 +153,17 @@ def walk(task: int, search: ScanState, tree: KdTree, homes: Array, order: Array,
     rerank(search, block)
 
 
-@parallel
-def probe(
-    task: int, search: ScanState, edges: Array, cells: Array, order: Array, size: int
-) -> None:
-    """Scan the cells that are listed for each of `size` queries, its first cell first."""
-    queries, n_cells = order[task * size : (task + 1) * size], len(edges) - 1
+@subroutine
+def scan_cells(search: ScanState, edges: Array, cells: Array, queries: Array) -> None:
+    """Scan the cells that are listed for each of some queries, its first cell first."""
+    size, n_cells = len(queries), len(edges) - 1
     block = new_query_block(search, queries)
     # Chain the visits to each cell, with the first choices in chains of their own.
     heads, links = np.empty(2 * n_cells, np.int64), np.empty(size * cells.shape[1], np.int64)
     for chain in range(len(heads)):
         heads[chain] = -1
     for rank in range(cells.shape[1]):
-        for member in range(len(queries)):
+        for member in range(size):
             chain = cells[queries[member], rank] + n_cells * (rank > 0)
             links[rank * size + member], heads[chain] = heads[chain], rank * size + member
     for chain in range(len(heads)):
@@ -176,3 +174,11 @@ def probe(
         if count:
             scan(search, block, count, edges[cell], edges[cell + 1])
     rerank(search, block)
+
+
+@parallel
+def probe(
+    task: int, search: ScanState, edges: Array, cells: Array, order: Array, size: int
+) -> None:
+    """Do as `scan_cells`, for `size` queries at a time."""
+    scan_cells(search, edges, cells, order[task * size : (task + 1) * size])
