@@ -135,7 +135,7 @@ def test_neither_a_reused_buffer_nor_a_copy_of_the_model_changes_it():
 def test_a_few_rows_cost_no_copy_and_no_new_index():
     X = np.random.default_rng(0).normal(size=(40_000, 20))
     model = KNeighborsClassifier().fit(X, X[:, 0] > 0)
-    model.partial_fit(X[:20], X[:20, 0] > 0).predict(X[:50])
+    model.partial_fit(X[:20], X[:20, 0] > 0).predict(X[:500])  # Enough queries to build the index.
     tracemalloc.start()
     model.partial_fit(X[:20], X[:20, 0] > 0).predict(X[:50])
     peak = tracemalloc.get_traced_memory()[1]

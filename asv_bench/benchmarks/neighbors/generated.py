@@ -1,5 +1,7 @@
 """Time and peak memory of the neighbour searches on generated data, so they run anywhere."""
 
+import pickle
+
 import numpy as np
 from scipy import sparse
 
@@ -18,18 +20,20 @@ def _rows(n_rows: int, n_features: int, rank: int) -> tuple[np.ndarray, np.ndarr
 class Paths:
     """Exact kNN on each shape of data that takes a different path."""
 
-    params = (["boxes", "projection", "scan", "sparse", "float64"],)
+    params = (["direct", "boxes", "projection", "scan", "sparse", "float64"],)
     param_names = ("path",)
 
     def setup(self, path: str) -> None:
         shape = {"boxes": (8, 4), "projection": (400, 20), "float64": (8, 4)}.get(path, (400, 400))
         self.X, self.Q = _rows(20_000, *shape)
+        if path == "direct":
+            self.X, self.Q = _rows(200, 2000, 400)
         if path == "sparse":
             self.X, self.Q = (sparse.csr_array(rows * (rows > 50)) for rows in (self.X, self.Q))
         if path == "float64":
             self.X[::3] += 1e9
             self.Q[::3] += 1e9
-        self.y, self.model = np.arange(20_000) % 3, KNeighborsClassifier()
+        self.y, self.model = np.arange(self.X.shape[0]) % 3, KNeighborsClassifier()
         self.time_fit_and_predict(path)
 
     def time_fit_and_predict(self, path: str) -> None:
@@ -114,6 +118,34 @@ class Approximate:
         return float((self.model.kneighbors(self.Q)[1][:, :, None] == true[:, None]).any(1).mean())
 
     track_recall.unit = "share"
+
+
+class Serving:
+    """A store of float32 embeddings that is loaded, asked one query at a time, and added to."""
+
+    params = ([1.0, 0.95],)
+    param_names = ("recall",)
+
+    def setup(self, recall: float) -> None:
+        self.X, self.Q = (rows.astype(np.float32) for rows in _rows(100_000, 384, 32))
+        self.model = NearestNeighbors(metric="cosine", recall=recall, random_state=0).fit(self.X)
+        self.saved = pickle.dumps(self.model)
+        self.model.kneighbors(self.Q[:200])
+        self.time_one_query(recall)
+
+    def time_one_query(self, recall: float) -> None:
+        self.model.kneighbors(self.Q[:1])
+
+    def time_load_and_first_query(self, recall: float) -> None:
+        pickle.loads(self.saved).kneighbors(self.Q[:1], 37)
+
+    def time_add_100_rows_and_query(self, recall: float) -> None:
+        self.model.partial_fit(self.Q[:100]).kneighbors(self.Q[:1])
+
+    def track_memory_over_input(self, recall: float) -> float:
+        return peak_bytes(lambda: self.model.fit(self.X).kneighbors(self.Q[:200])) / self.X.nbytes
+
+    track_memory_over_input.unit = "ratio"
 
 
 class Condensing:

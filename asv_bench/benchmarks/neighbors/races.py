@@ -17,6 +17,7 @@ IMBLEARN = Contestant("imbalanced-learn", "imblearn")
 
 RECALL = 0.95
 Lookup = Callable[[np.ndarray, np.ndarray, int], np.ndarray]
+Server = Callable[[np.ndarray], np.ndarray]
 
 
 class Voter:
@@ -60,6 +61,20 @@ def _hnswlib(X: np.ndarray, Q: np.ndarray, k: int) -> np.ndarray:
     index.add_items(X)
     index.set_ef(24)
     return index.knn_query(Q, k)[0]
+
+
+def _served_by_faiss(X: np.ndarray) -> Server:
+    index = FAISS.load("index_factory")(X.shape[1], "IVF256,Flat")
+    index.cp.max_points_per_centroid, index.nprobe = 40, 4
+    index.train(unit := X / np.linalg.norm(X, axis=1, keepdims=True))
+    index.add(unit)
+    return lambda query: index.search(query / np.linalg.norm(query), 10)[1]
+
+
+def _served_by_fastclf(X: np.ndarray) -> Server:
+    settings = {"n_neighbors": 10, "metric": "cosine", "recall": RECALL, "random_state": 0}
+    model = FASTCLF.build("neighbors.NearestNeighbors", **settings).fit(X)
+    return lambda query: model.kneighbors(query, return_distance=False)
 
 
 def _estimator(contestant: Contestant, **params: Any) -> Lookup:
@@ -108,14 +123,27 @@ def search(lookup: Lookup, data: Data) -> np.ndarray:
     return lookup(data.X_train, data.X_test, 10)
 
 
+def build(builder: Callable[[np.ndarray], Server], data: Data) -> Server:
+    """Index the training rows."""
+    return builder(data.X_train)
+
+
+def serve(server: Server, data: Data) -> np.ndarray:
+    """Find 10 neighbours of each test row, one row to a call."""
+    return np.vstack([server(query) for query in data.X_test[:, None]])
+
+
 def condense(sampler: Any, data: Data) -> tuple:
     """Return the kept rows and their labels."""
     return sampler.fit_resample(data.X_train, data.y_train)
 
 
-def _recall(found: np.ndarray, data: Data) -> float:
-    true = _estimator(SKLEARN)(data.X_train, data.X_test[:2000], 10)
-    return (found[:2000, :, None] == true[:, None, :]).any(axis=1).mean()
+def _recall(metric: str) -> Quality:
+    def measure(found: np.ndarray, data: Data) -> float:
+        true = _estimator(SKLEARN, metric=metric)(data.X_train, data.X_test[:2000], 10)
+        return (found[:2000, :, None] == true[:, None, :]).any(axis=1).mean()
+
+    return Quality("recall", measure, lambda value, _: value >= RECALL - 0.01)
 
 
 def _kept_accuracy(kept: tuple, data: Data) -> float:
@@ -200,7 +228,14 @@ WORKLOADS = [
             HNSWLIB: lambda _: _hnswlib,
         },
         steps=[Step(search, Target(12, 3))],
-        quality=Quality("recall", _recall, lambda value, _: value >= RECALL - 0.01),
+        quality=_recall("euclidean"),
+    ),
+    Workload(
+        name="one-query-fashion_mnist",
+        data=Dataset("fashion_mnist", n_test=1000),
+        entries={FASTCLF: lambda _: _served_by_fastclf, FAISS: lambda _: _served_by_faiss},
+        steps=[Step(build), Step(serve, Target(None, 1))],
+        quality=_recall("cosine"),
     ),
     Workload(
         name="cnn-spambase",
