@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
+from fastclf.neighbors import KNeighborsClassifier as OurNeighbors
 from fastclf.workflow import compare, read_data
 from fastclf.workflow._compare import nested_cv
 from fastclf.workflow._compare.cv_plan import make_cv_plan
@@ -54,6 +55,15 @@ def test_figures_equal_those_of_a_scikit_learn_pipeline(frame, save_frame):
     assert best.auc == pytest.approx(scores["test_roc_auc"].mean())
     assert best.training_accuracy == pytest.approx(scores["train_accuracy"].mean())
     assert best.balanced_accuracy == pytest.approx(balanced_accuracy_score(frame.y, predicted))
+
+
+@pytest.mark.parametrize("tie_break", ["lowest", "nearest"])
+def test_tied_votes_go_as_the_estimator_decides(frame, save_frame, tie_break):
+    params = {"n_neighbors": 2, "tie_break": tie_break}
+    best = compare(save_frame(frame), models="knn", params=params).best
+    folds, model = StratifiedKFold(5, shuffle=True, random_state=0), OurNeighbors(**params)
+    predicted = cross_val_predict(reference(model), frame, frame.y, cv=folds)
+    assert best.confusion_matrix.tolist() == pd.crosstab(frame.y, predicted).to_numpy().tolist()
 
 
 def test_a_test_file_is_scored_in_any_column_order(frame, save_frame):

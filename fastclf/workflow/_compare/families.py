@@ -75,7 +75,7 @@ FAMILIES = {
     family.name: family
     for family in (
         ModelFamily(
-            "knn", KNeighborsClassifier, {"n_neighbors": Axis((31, 15, 9, 5, 3, 1), (63, 127))}
+            "knn", KNeighborsClassifier, {"n_neighbors": Axis((63, 31, 15, 9, 5, 3, 1), (127,))}
         ),
         ModelFamily("perceptron", Perceptron, {"average": Axis((True, False))}),
         ModelFamily(

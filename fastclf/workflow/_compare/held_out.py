@@ -10,10 +10,11 @@ from fastclf._core.protocols.splits import Splits
 from fastclf.model_selection._engine.cv_splits import ListedSplits
 from fastclf.model_selection._engine.held_out import HeldOutOutputs, Methods, by_split
 from fastclf.model_selection._engine.inputs import Metadata, ValidationInputs
-from fastclf.model_selection._engine.results import SplitResults
+from fastclf.model_selection._engine.results import RowSubset, SplitResults
 from fastclf.model_selection._engine.run import RunOptions, Validation
 from fastclf.workflow._compare.scores import score_columns, score_methods
 from fastclf.workflow._compare.splitting import Split
+from fastclf.workflow._data.dataset import take
 
 #: From the labels of a split's training rows, it makes an estimator and the settings to try.
 Candidates: TypeAlias = Callable[[Array], tuple[Any, Sequence[dict[str, Any]]]]
@@ -73,6 +74,25 @@ def _count_classes(codes: Array, splits: Splits) -> Array:
     return np.array([np.count_nonzero(totals - counts) for counts in held])
 
 
+class _SignsAsLabels(HeldOutOutputs):
+    """Reads a refitted model's labels from its scores, if it has two classes.
+
+    For neighbours and kernels, `predict` would repeat all the work. It is left to settle ties.
+    """
+
+    def of_model(self, inputs: ValidationInputs, model: Any, parts: Sequence[RowSubset]) -> Any:
+        if len(self.methods) == 1 or len(model.classes_) != 2:
+            return super().of_model(inputs, model, parts)
+        found = HeldOutOutputs(self.methods[1:]).of_model(inputs, model, parts)
+        ((held_out,), (values,)) = parts, found.outputs.values()
+        margins = values if values.ndim == 1 else values[:, 1] - values[:, 0]
+        labels = found.known[(margins > 0).astype(int)]
+        if len(tied := np.flatnonzero(margins == 0)):
+            labels[tied] = model.predict(take(held_out.X, tied))
+        found.outputs["predict"] = np.searchsorted(inputs.classes, labels)
+        return found
+
+
 def _read(result: SplitResults, classes: Array) -> HeldOut:
     outputs = {n: classes[v] if n == "predict" else v for n, v in result.value.outputs.items()}
     return HeldOut(outputs, result.value.known, result.fit_time, result.score_time, result.method)
@@ -94,7 +114,7 @@ def predict_splits(
             continue
         inputs, own = ValidationInputs(estimator, X, codes, Metadata({}, {}, {})), splits.take(ids)
         with Validation(RunOptions(None, 0)) as validation:
-            reduction = HeldOutOutputs(methods)
+            reduction = _SignsAsLabels(methods)
             results = validation.run(inputs, reduction, estimator, ListedSplits(own), settings)
         for s, *column in zip(ids, *by_split(results, len(settings), len(ids)), strict=True):
             found[s] = [_read(result, inputs.classes) for result in column]

@@ -16,6 +16,7 @@ from fastclf.workflow._compare.splitting import Split, sample_rows
 from fastclf.workflow._compare.task import ComparisonTask
 
 TUNING_FOLDS = 3  # Every outer fold repeats the search, so it has few of its own.
+_TUNING_LANDMARKS = LANDMARKS // 2  # They choose as well, in a quarter of the arithmetic.
 _MOST_RESCORED = 2000  # Rows for a training score: its standard error is then at most 0.011.
 
 
@@ -31,6 +32,8 @@ class GridSearch:
         limit = spec.family.tuning_limit(len(train))
         rows = train[sample_rows(task.codes[train], limit, spec.seed)]
         rows = rows[np.bincount(task.codes[rows])[task.codes[rows]] >= TUNING_FOLDS]
+        if spec.uses_landmarks(len(train)):
+            spec = spec.with_fixed({"n_landmarks": _TUNING_LANDMARKS})
         self._task, self._spec, self._codes = task, spec, task.codes[rows]
         splits = task.structure.take(rows).folds(TUNING_FOLDS, spec.seed) if len(rows) else []
         self._splits = [split for split in splits if self._can_tell(split)]
