@@ -2,6 +2,7 @@
 
 import argparse
 import compileall
+import contextlib
 import os
 import re
 import shutil
@@ -71,20 +72,27 @@ def first_run(sources: Path, *args: str) -> float:
         return timeit.timeit(partial(python, "-P", *args, **fresh), number=1)
 
 
-def cold(what: str, *args: str) -> Iterator[Line]:
-    """Time a first run from source, against the first release's."""
+@contextlib.contextmanager
+def first_release() -> Iterator[str]:
+    """Unpack its sources in a temporary folder."""
     with tempfile.TemporaryDirectory() as folder:
         archive = Path(folder, "release.zip")
         subprocess.run(["git", "archive", "-o", archive, FIRST_RELEASE], cwd=ROOT, check=True)
         shutil.unpack_archive(archive, folder)
+        yield folder
+
+
+def cold(what: str, *args: str) -> Iterator[Line]:
+    """Time a first run from source, against the first release's."""
+    with first_release() as folder:
         ours, before = (first_run(Path(root, "fastclf"), *args) for root in (ROOT, folder))
     measured = f"{ours:.1f} s, {ours / before:.0%} of {FIRST_RELEASE}"
     yield Line(f"{what}, empty cache", measured, "60%", ours <= 0.6 * before)
 
 
-def in_turns(*runs: Callable[[], object]) -> list[float]:
+def in_turns(*runs: Callable[[], object], turns: int = 6) -> list[float]:
     """Return the best time of each run. Taking turns spreads a machine's noise over them all."""
-    rounds = [[timeit.timeit(run, number=1) for run in runs] for _ in range(6)]
+    rounds = [[timeit.timeit(run, number=1) for run in runs] for _ in range(turns)]
     return [min(times) for times in zip(*rounds, strict=True)]
 
 
@@ -96,6 +104,19 @@ def warm_start() -> Iterator[Line]:
     yield Line("New process on Iris, warm cache", measured, "1.2x", ours <= 1.2 * theirs)
     measured = f"{compare:.2f} s, {compare / ours:.2f}x that"
     yield Line("`fastclf compare`, warm cache", measured, "2x", compare <= 2 * ours)
+
+
+def compare_adult() -> Iterator[Line]:
+    """Time a comparison on a large table, against the first release's. The first turn compiles."""
+    if not (table := Path(os.environ.get("FASTCLF_DATA", ""), "raw", "adult.data")).exists():
+        print("compare-adult: skipped, as FASTCLF_DATA has no raw/adult.data", file=sys.stderr)
+        return
+    command = partial(python, "-P", "-m", "fastclf", "compare", str(table))
+    with first_release() as folder:
+        runs = (partial(command, PYTHONPATH=str(root)) for root in (ROOT, folder))
+        ours, before = in_turns(*runs, turns=3)
+    measured = f"{ours:.1f} s, {ours / before:.0%} of {FIRST_RELEASE}"
+    yield Line("`fastclf compare` on adult.data, warm cache", measured, "100%", ours <= before)
 
 
 def imports(*args: str, **env: str) -> set[str]:
@@ -198,6 +219,7 @@ def main() -> int:
         "cold-fit": lambda: cold("`SVC` on Iris", "-c", IRIS_SCRIPT.format("fastclf")),
         "cold-compare": lambda: cold("`fastclf compare`", "-m", "fastclf", "compare"),
         "warm-start": warm_start,
+        "compare-adult": compare_adult,
         "help": help_text,
         "wheel": wheel,
         "one-row": one_row,
