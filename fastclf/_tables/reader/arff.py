@@ -123,8 +123,14 @@ class _Lines:
             if text is not None and kind == "nominal" and text not in texts:
                 return f"{quote(text)} is not among the values declared for {quote(name)}"
             if text is not None and _TYPES.get(kind) == "numeric" and not _is_float(text):
-                return f"{quote(text)} is not a number, as {quote(name)} is declared. A gap is ?"
+                return f"{quote(text)} is not a number, as {quote(name)} is declared"
         return f"{quote(self.line)} cannot be read"
+
+    def _unread(self) -> str:
+        """Return the last line from its first faulty value on, which the library does not tell."""
+        index = r"\{?\s*\d+\s+" * self.line.startswith("{")
+        sound = rf"""^(?:{index}(?:{_QUOTED}|[^\s,'"{{}}]*+)\s*,\s*)*+"""
+        return re.sub(sound, "", self.line)
 
     def explain(self, error: Exception) -> ValueError:
         """Name the cause of the library's refusal."""
@@ -140,7 +146,7 @@ class _Lines:
             return self.error(f"{quote(self.line)} does not fit the {count}, parted by commas")
         if isinstance(error, arff.BadLayout):
             rule = "Commas part the values, and the rows are all sparse or all dense"
-            return self.error(f"{quote(self.line)} cannot be read. {rule}. {_UNQUOTED}")
+            return self.error(f"{quote(self._unread())} cannot be read. {rule}. {_UNQUOTED}")
         return self.error(str(error))
 
 

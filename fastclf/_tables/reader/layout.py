@@ -164,12 +164,12 @@ class TableLayout:
         names = self._has_names(rows[0]) or not (self.cells.forms[:, rows[0]] & NUMBER).any()
         return names and len(self.cells.column(0, body).unique()) == len(body)
 
-    def _check_lengths(self, name: str, rows: Array, width: int) -> None:
+    def _check_lengths(self, name: str, rows: Array, width: int, first: int) -> None:
         """Refuse a row whose cells may have slipped into other columns."""
         lengths = self.lengths[at := as_index(rows)]
         short = lengths < min(width, self.places[-1] + 1)
         if len(wrong := rows[short | self.cells.forms[width:, at].any(axis=0)]):
-            model, found = rows[np.argmax(lengths == width)], self.lengths[wrong[0]]
+            model, found = next(iter(rows[lengths == width]), first), self.lengths[wrong[0]]
             raise ValueError(
                 f"{name}, row {wrong[0] + 1} has {counted(found, 'cell')}, but row {model + 1} has "
                 f"{self.lengths[model]}. Look for a missing or unquoted "
@@ -209,7 +209,7 @@ class TableLayout:
         width = self.lengths[first] + unnamed
         width = width if unnamed else min(width, _usual(self.lengths, rows))
         self.places = np.flatnonzero(self.cells.forms[:, first : rows[-1] + 1].any(axis=1))
-        self._check_lengths(name, rows[int(unnamed) :], width)
+        self._check_lengths(name, rows[int(unnamed) :], width, first)
         header = self.options.header
         if unnamed or header or (header is None and self._is_header(rows)):
             self.rows = self.rows[self.rows.searchsorted(self._read_header(rows, unnamed) + 1) :]

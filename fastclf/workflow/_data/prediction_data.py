@@ -32,6 +32,8 @@ def _match_columns(
         # A frame may hold just the columns in use. A file so narrow has more likely lost one.
         unlabelled = [name for name in model.columns or features if name != model.target]
         used = features if table.cells.names else unlabelled
+        while len(own) > len(unlabelled) + 1 and not table.seen[table.places[own[-1]]]:
+            own.pop()  # Every line ends with a separator.
         try:
             names = names_by_position(table.name, len(own), used, model.columns, model.target)
         except ValueError as error:

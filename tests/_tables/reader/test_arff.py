@@ -89,7 +89,8 @@ def test_each_type_has_its_role(read):
         (HEADER + "1,50%,a", "line 6: '50%' is not among the values declared for 'c'"),
         (HEADER + "1,p", "line 6: '1,p' does not fit the 3 attributes"),
         (HEADER + "{3 1}", "line 6: .* does not fit the 3 attributes"),
-        (HEADER + "1,p q,a", "line 6: .*A value with spaces.* must be quoted"),
+        (HEADER + "1,p q,a", "line 6: 'p q,a' cannot be read.*with spaces.* must be quoted"),
+        (HEADER + "{0 1, 1 p q, 2 a}", "line 6: '1 p q, 2 a}' cannot be read"),
         (HEADER + "1,'p,a", "line 6: .* must be quoted"),
         (HEADER + "1,'c:\\d',a", "line 6: a backslash"),
         (HEADER + "1,p,a,{5}", "line 6: .*weights are not read"),
@@ -106,7 +107,7 @@ def test_each_type_has_its_role(read):
         (HEADER.replace("p,q}", "p,q"), "line 3: the values declared for 'c'"),
         ("x,y\n1,a\n", "line 1: ARFF has @attribute here.*--format"),
     ],
-    ids=range(21),
+    ids=range(22),
 )
 def test_a_refusal_names_the_line_and_the_cause(read, text, message):
     with pytest.raises(ValueError, match=message):

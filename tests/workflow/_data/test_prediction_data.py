@@ -47,6 +47,10 @@ def test_the_decimal_mark_of_training_serves(trained, predict, caplog, header, f
     assert predict(model, header + "95.500\t2.5\n") == ["basic"]  # This file proves its own mark.
 
 
+def test_lines_without_a_header_may_end_with_a_separator(trained, predict):
+    assert predict(trained(CREDIT), "Poor,32,b,\nGood,35,a,\n") == ["b", "a"]
+
+
 def test_a_single_column_keeps_its_decimal_commas(trained, predict):
     model = trained("x;y\n" + "1,1;a\n1,9;b\n" * 6)
     assert predict(model, "x\n1,1\n1,9\n") == predict(model, "1,1\n1,9\n") == ["a", "b"]
