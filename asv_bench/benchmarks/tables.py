@@ -23,6 +23,12 @@ def _texts(form: str, values: np.ndarray) -> list[str]:
     return [form.format(value) for value in values]
 
 
+def _messages(rng: np.random.Generator, letters: str, form: str) -> pd.DataFrame:
+    words = np.array(["".join(rng.choice(list(letters), 5)) for _ in range(5000)])
+    lines = map(" ".join, rng.choice(words, (n_rows := TALL[0] // 5, 20)).tolist())
+    return _numbers(rng, (n_rows, 2)).assign(message=list(map(form.format, lines)))
+
+
 TABLES = {
     "wide": lambda rng: _numbers(rng, WIDE),
     "wide_categories": lambda rng: pd.DataFrame(rng.choice(["AA", "AG"], WIDE)).add_prefix("x"),
@@ -31,6 +37,11 @@ TABLES = {
     "mixed": _mixed,
     "users": lambda rng: _mixed(rng).assign(user=_texts("u{}", rng.integers(0, 300_000, TALL[0]))),
     "prices": lambda rng: _mixed(rng).assign(price=_texts("${:,.2f}", 1e4 * rng.random(TALL[0]))),
+    "digits": lambda rng: pd.DataFrame(rng.integers(2, size=TALL)).add_prefix("x"),
+    "categories": lambda rng: pd.DataFrame(rng.choice(["red", "green"], TALL)).add_prefix("x"),
+    "times": lambda rng: _mixed(rng).assign(at=rng.integers(10**9, size=TALL[0]).astype("M8[s]")),
+    "two_lines": lambda rng: _messages(rng, "abcdefgh", '{}\nshe said "so", twice'),
+    "cyrillic": lambda rng: _messages(rng, "бгджзийл", "{}"),
 }
 
 

@@ -19,6 +19,8 @@ _INVISIBLE = re.compile("[\0\u200b\u200e\u200f\ufeff]")  # They come with pasted
 
 def as_text(value: Any) -> str:
     """Write a typed value as a cell: 1.0 as 1, and a missing one as ""."""
+    if type(value) is str:
+        return value
     if isinstance(value, float):
         return "" if value != value else str(int(value) if value.is_integer() else value)
     return "" if value is None else str(value)

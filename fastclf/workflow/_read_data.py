@@ -77,7 +77,7 @@ def _add_structure(
     if (time := named.get("time")) is not None:
         data.time, data.times = time, read_times(table, time, time_format)
     telling = ("identifier", "dates", "on request")
-    data._unused = {name: table.column(name) for name, why in roles.items() if why in telling}
+    data._unused = {name: table.copy_of(name) for name, why in roles.items() if why in telling}
 
 
 def _target(table: "DataTable", column: str | int | None) -> str:

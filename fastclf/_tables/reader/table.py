@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastclf._core.arrays import Array
@@ -112,6 +113,10 @@ class DataTable:
     def column(self, name: str) -> Any:
         """Return a column as it was written or stored."""
         return self.cells.column(self.places[name], self.rows)
+
+    def copy_of(self, name: str) -> Any:
+        """Return the same, without keeping the text of all the other columns in memory."""
+        return pa.chunked_array(pa.concat_arrays([chunk]) for chunk in self.column(name).chunks)
 
     def declared(self, name: str) -> str | None:
         """Return a column's type, as in `Cells`, if its source states one."""

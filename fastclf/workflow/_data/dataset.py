@@ -137,5 +137,7 @@ class Dataset:
 
 
 def take(X: Any, rows: Array) -> Any:
-    """Select rows of a data frame, an array or a sparse matrix."""
+    """Select rows of a data frame, an array or a sparse matrix. All of them are not copied."""
+    if len(rows) == X.shape[0] and np.array_equal(rows, np.arange(len(rows))):
+        return X
     return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
