@@ -123,7 +123,12 @@ def reduce_columns(X: Matrix, places: Array, demand: Demand) -> Reduction:
     """Choose the coordinates in which to fit, and to score, the rows at some ascending places."""
     if row_space_pays(X, len(places), demand) and (found := _row_space(X, places, demand)):
         return found
-    if sparse.issparse(X) and 4 * X.shape[1] * demand.n_outputs > X.size > 0:
+    return drop_empty_columns(X, demand.n_outputs)
+
+
+def drop_empty_columns(X: Matrix, n_outputs: int) -> Reduction:
+    """Drop the columns that store nothing, if their parameters would be much of the work."""
+    if sparse.issparse(X) and 4 * X.shape[1] * n_outputs > X.size > 0:
         stored = np.zeros(X.shape[1], bool)
         stored[X.indices] = True
         if 3 * np.count_nonzero(stored) < 2 * len(stored):

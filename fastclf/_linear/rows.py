@@ -19,7 +19,8 @@ from fastclf._pairwise.tile import HEIGHT, row_starts, six, take
 
 #: Rows in a block: whole tiles and whole vectors, and few enough to stay in the cache.
 BLOCK = 96
-_PREFETCHED = 128  # Items at the start of a row. The processor foresees the rest.
+#: The items at the start of a row that `prefetch` asks for. The processor foresees the rest.
+PREFETCHED = 128
 
 
 class DenseMatrix(NamedTuple):
@@ -57,14 +58,14 @@ def touch(call: Call) -> None:
 @inline
 def _dense_prefetch(X: DenseMatrix, row: int) -> None:
     d = X.values.shape[1]
-    for j in range(0, min(d + 7, _PREFETCHED), 8):
+    for j in range(0, min(d + 7, PREFETCHED), 8):
         touch(X.values, row * d + j)
 
 
 @inline
 def _sparse_prefetch(X: Csr, row: int) -> None:
     first = X.indptr[row]
-    for at in range(first, min(X.indptr[row + 1], first + _PREFETCHED), 8):
+    for at in range(first, min(X.indptr[row + 1], first + PREFETCHED), 8):
         touch(X.data, at)
         touch(X.indices, at)
 

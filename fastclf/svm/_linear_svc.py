@@ -23,6 +23,7 @@ from fastclf._linear.newton.driver import Solution, explain, minimise
 from fastclf._linear.newton.problem import Loss, Penalty
 from fastclf._linear.path.driver import Objective
 from fastclf._linear.path.models import fit_models, one_set
+from fastclf._linear.reduction import drop_empty_columns
 from fastclf.svm._linear.solver import LinearSettings, make_design, solve
 from fastclf.svm._smo.rounding_error import dot_rounding
 
@@ -152,13 +153,14 @@ class LinearSVC(Shortcuts, InterceptMixin, LinearClassifier):
         X, y = check_training(self, X, y)
         own_weights = check_weights(sample_weight, len(y))
         labels = weigh_labels(y, own_weights, self.class_weight)
+        reduction = drop_empty_columns(X, self._objective(len(labels.classes)).n_models)
         with progress_bar(self.verbose, type(self).__name__, 1.0) as progress:
             if self.penalty == "l1":
-                solutions, origin = self._fit_l1(X, labels, own_weights)
+                solutions, origin = self._fit_l1(reduction.X, labels, own_weights)
             else:
-                solutions, origin = self._fit_l2(X, labels, progress)
+                solutions, origin = self._fit_l2(reduction.X, labels, progress)
             progress(1.0)
-        self._record(solutions, origin, labels.classes)
+        self._record(solutions, origin, labels.classes, reduction.expand)
         return self
 
     def _fit_l1(
@@ -212,7 +214,13 @@ class LinearSVC(Shortcuts, InterceptMixin, LinearClassifier):
         moved = [one._replace(theta=shift_intercepts(one.theta, -origin)) for one in solutions]
         self._record(moved, origin, classes)
 
-    def _record(self, solutions: Sequence[Solution], origin: Array, classes: Array) -> None:
+    def _record(
+        self,
+        solutions: Sequence[Solution],
+        origin: Array,
+        classes: Array,
+        expand: Callable[[Array], Array] = np.asarray,
+    ) -> None:
         """Keep the solutions of the models, which were found for the rows less `origin`."""
         theta = np.hstack([solution.theta for solution in solutions])
         causes = [explain(solution) for solution in solutions if solution.status != "converged"]
@@ -227,7 +235,7 @@ class LinearSVC(Shortcuts, InterceptMixin, LinearClassifier):
             )
         self.classes_, self.converged_ = classes, not causes
         self.n_iter_ = max(solution.n_iter for solution in solutions)
-        self._set_parameters(theta)
+        self._set_parameters(expand(theta))
         if causes:
             message = f"{type(self).__name__} did not converge: {causes[0]}"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -18,6 +18,7 @@ from fastclf._linalg.blas import project
 from fastclf._linear.intercept import InterceptMixin
 from fastclf._linear.newton.design import shift_intercepts
 from fastclf._linear.newton.driver import explain
+from fastclf._linear.reduction import drop_empty_columns
 from fastclf.svm._base_regressor import check_targets
 from fastclf.svm._linear.regression import solve_regression
 from fastclf.svm._linear.solver import LinearSettings
@@ -132,11 +133,12 @@ class LinearSVR(InterceptMixin, RegressorMixin, BaseEstimator):
         y, weights = check_targets(y), check_weights(sample_weight, len(y))
         intercept, hinge = self._intercept(), self.loss == "epsilon_insensitive"
         settings = LinearSettings(float(self.C), hinge, float(self.tol), int(self.max_iter))
+        reduction = drop_empty_columns(X, 1)
         with progress_bar(self.verbose, type(self).__name__, 1.0) as progress:
-            problem = intercept.extend(X), y, weights, intercept.free, float(self.epsilon)
+            problem = intercept.extend(reduction.X), y, weights, intercept.free, float(self.epsilon)
             solution, origin = solve_regression(*problem, settings)
             progress(1.0)
-        theta = intercept.to_model(shift_intercepts(solution.theta, -origin))
+        theta = reduction.expand(intercept.to_model(shift_intercepts(solution.theta, -origin)))
         self.n_iter_, self.converged_ = solution.n_iter, solution.status == "converged"
         self.coef_, self.intercept_ = theta[:-1, 0].copy(), theta[-1].copy()
         if not self.converged_:

@@ -182,3 +182,14 @@ def test_bad_input():
         LinearSVC("l1", "hinge").fit(X, y)
     with pytest.raises(ValueError, match="overflow"):
         LinearSVC().fit(X * 1e200, y)
+
+
+@pytest.mark.parametrize("penalty", ["l1", "l2"])
+def test_empty_columns_change_nothing(penalty):
+    X, y = noisy(100, 6, 3, density=0.7)
+    X, columns = sparse.csr_array(X), np.arange(6) * 1000 + 7
+    wide = sparse.csr_array((X.data, columns[X.indices], X.indptr), shape=(100, 9000))
+    narrow, found = (LinearSVC(penalty=penalty, tol=1e-10).fit(rows, y) for rows in (X, wide))
+    assert_allclose(found.coef_[:, columns], narrow.coef_, atol=1e-7)
+    assert_allclose(found.intercept_, narrow.intercept_, atol=1e-7)
+    assert not np.delete(found.coef_, columns, axis=1).any()

@@ -105,3 +105,12 @@ def test_bad_input():
         LinearSVR(epsilon=-1).fit(X, y)
     with pytest.raises(ValueError, match="NaN"):
         LinearSVR().fit(X, y * np.nan)
+
+
+def test_empty_columns_change_nothing(rng):
+    X, columns = sparse.csr_array(rng.normal(size=(100, 4))), np.arange(4) * 1000 + 7
+    wide = sparse.csr_array((X.data, columns[X.indices], X.indptr), shape=(100, 9000))
+    y = X @ np.arange(4.0) + rng.normal(size=100)
+    narrow, found = (LinearSVR().fit(rows, y) for rows in (X, wide))
+    assert_allclose(found.predict(wide), narrow.predict(X), atol=1e-7)
+    assert not np.delete(found.coef_, columns).any()

@@ -4,6 +4,8 @@ import math
 from functools import partial
 from typing import Any
 
+import numpy as np
+from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -23,6 +25,14 @@ def _fit(*shape: int) -> Any:
     return lambda: partial(LogisticRegression().fit, *_data(*shape))
 
 
+def _fit_words() -> Any:
+    rng, n, d = np.random.default_rng(0), 8000, 8000
+    places = np.arange(n).repeat(40), rng.zipf(1.2, 40 * n) % d
+    X = sparse.csr_array((np.ones(40 * n), places), shape=(n, d)).sign() / 6
+    scores = X @ rng.normal(size=d)
+    return partial(LogisticRegression(C=1e4).fit, X, scores > np.median(scores))
+
+
 def _leave_one_out() -> Any:
     model = make_pipeline(StandardScaler(), LogisticRegression())
     return partial(cross_val_score, model, *_data(800, 20, 4), cv=LeaveOneOut())
@@ -37,6 +47,8 @@ SWITCHES = {
     "compiled-at-limit": _compiled(_fit(5000, 100)),
     "cholesky": _cholesky(_fit(100_000, 60)),
     "products-first": Switch(f"{_STEPS}._FEW_PASSES", math.inf, _fit(10_000, 300)),
+    "lbfgs": Switch("_linear.path.driver.steps_allowed", lambda *_: 0, _fit(3000, 250, 10)),
+    "levelled-diagonal": Switch("_linear.newton.inverses._levelled", lambda d, _: d, _fit_words),
     "shared-diagonal": Switch(
         "_linear.newton.losses._MAX_DIAGONALS", math.inf, _fit(2000, 400, 100)
     ),

@@ -15,6 +15,7 @@ from fastclf._linear.newton.problem import Size
 from fastclf._linear.rows import as_rows
 
 _FAR = 30.0  # Standard deviations between a column's mean and 0 that are worth a centred copy.
+_WORTH_SAMPLING = 1 << 19  # Values. In a larger table, a few rows may show that no column is far.
 _SCATTER_COST = 16  # Vectorised multiplications that take as long as one that is not.
 _MAX_PARTS = 64  # Of a pass, which can use no more threads than that.
 _GAP = 64  # Between the sums of two parts, or their threads would fight over cache lines.
@@ -29,9 +30,18 @@ def find_origin(X: Matrix, weights: Array) -> Array:
     """
     if sparse.issparse(X):
         return _sparse_origin(X, np.flatnonzero(weights))
-    with np.errstate(over="ignore", invalid="ignore"):  # The driver reports an overflow.
-        mean, variance = column_moments(X, weights)
-        return np.where(abs(mean) > _FAR * np.sqrt(variance), mean, 0.0)
+    if X.size > _WORTH_SAMPLING:
+        rows = np.flatnonzero(weights)
+        rows = rows[:: 1 + len(rows) // 64]
+        if not (origin := _far_means(X[rows], weights[rows], _FAR / 10)).any():
+            return origin
+    return _far_means(X, weights, _FAR)
+
+
+@np.errstate(over="ignore", invalid="ignore")  # The driver reports an overflow.
+def _far_means(X: Array, weights: Array, deviations: float) -> Array:
+    mean, variance = column_moments(X, weights)
+    return np.where(abs(mean) > deviations * np.sqrt(variance), mean, 0.0)
 
 
 def _sparse_origin(X: Matrix, rows: Array) -> Array:
@@ -149,9 +159,26 @@ class Design:
         return out
 
     @functools.cached_property
+    def _plain_powers(self) -> Array:
+        return self._powers(self._ones[None])[:, :-1, 0]
+
+    @functools.cached_property
+    def units(self) -> Array:
+        """Each sparse column's sum of squares, for each value that it stores. Empty if dense."""
+        if not sparse.issparse(self.X):
+            return frozen(())
+        sums, squares = self._plain_powers
+        with np.errstate(over="ignore", invalid="ignore"):
+            spread = np.maximum(
+                squares - self.intercept * sums**2 / len(self.rows), 1e-10 * squares
+            )
+        counts = np.bincount(self.select(self.X).indices, minlength=len(sums))
+        return frozen(spread / np.maximum(counts, 1))
+
+    @functools.cached_property
     def leverage(self) -> Array:
         """How long each row of `X` is once standardised. A row with a rare feature is long."""
-        mean, square = self._powers(self._ones[None])[:, :-1, 0] / len(self.rows)
+        mean, square = self._plain_powers / len(self.rows)
         variance = square - mean**2
         precision = np.divide(1, variance, np.zeros(len(mean)), where=variance > 1e-9 * square)
         norms = self.quadratics(precision, -2 * mean * precision, float(mean**2 @ precision))

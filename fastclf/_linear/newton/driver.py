@@ -31,10 +31,10 @@ from fastclf._linear.newton.smooth_steps import (
 )
 
 _MARGIN = 0.01  # Of `tol`: a promise is only an estimate of the distance to the minimum.
-_ROUNDING = 1e-14  # The relative error of the objective.
+ROUNDING = 1e-14  # The relative error of the objective.
 _FLAT = 1e-11  # The least relative gain that values show to three digits: 1000 * _ROUNDING.
 _NOISE = 1e-22  # A promise is a squared slope, so this is one of slopes at _FLAT.
-_LEAST_MISSED = 1e-8  # Rounding in the gradient alone can give nearly so high a bound.
+LEAST_MISSED = 1e-8  # Rounding in the gradient alone can give nearly so high a bound.
 _MAX_TRIALS = 50  # In a line search. Shortening by 0.4 so often leaves 1e-20 of the step.
 _MAX_DOUBTS = 5  # If so many more steps in a row gain nothing, the slopes are rounding errors.
 
@@ -49,11 +49,14 @@ class Solution(NamedTuple):
     status: Status
 
 
-class _Objective(NamedTuple):
+class PenalisedLoss(NamedTuple):
+    """The objective."""
+
     loss: Loss
     penalty: Penalty
 
     def at(self, theta: Array) -> Iterate:
+        """Evaluate it."""
         value, gradient = self.loss.evaluate(theta)
         gradient[:-1] += self.penalty.l2 * theta[:-1]
         return Iterate(theta, value + self.penalty.at(theta), gradient)
@@ -76,6 +79,7 @@ class _Objective(NamedTuple):
         return bool(few_rows and l1_violation(point, self.penalty, target))
 
     def method(self, shape: tuple[int, ...]) -> StepMethod:
+        """Choose how to find steps."""
         if not self.penalty.l1:
             return smooth_method(*self, shape)
         small = hessian_is_small(self.loss.size, shape)
@@ -99,13 +103,13 @@ class _Probe(NamedTuple):
 
 
 def _search(
-    objective: _Objective, start: Iterate, delta: Array, promise: float, trial: Iterate
+    objective: PenalisedLoss, start: Iterate, delta: Array, promise: float, trial: Iterate
 ) -> Iterate | None:
     """Find a lower point along `delta` where the slope has mostly gone, from the whole step on."""
     low, high, length, best = _Probe(0.0, start.value, -promise), None, 1.0, None
     for _ in range(_MAX_TRIALS):
         probe = _Probe(length, trial.value, float(np.vdot(trial.gradient, delta)))
-        lower = trial.value <= start.value * (1 + _ROUNDING) - 1e-4 * length * promise
+        lower = trial.value <= start.value * (1 + ROUNDING) - 1e-4 * length * promise
         if lower and (objective.penalty.l1 or abs(probe.slope) <= 0.5 * promise):
             return trial
         if lower and probe.slope < 0:
@@ -150,13 +154,13 @@ def minimise(
     An objective under `floor` proves that the classes are separated. If there is a floor, so does
     one that goes on falling ever more slowly along a line.
     """
-    objective, goal = _Objective(loss, penalty), max(_MARGIN * tol, _NOISE)
+    objective, goal = PenalisedLoss(loss, penalty), max(_MARGIN * tol, _NOISE)
     with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
         method, point = objective.method(start.shape), objective.at(start)
         stuck, doubts = False, 0
         for n_iter in range(1, max_iter + 1):
             target = StepTarget(
-                max(goal, _FLAT) * point.value, max(tol, _LEAST_MISSED) * point.value
+                max(goal, _FLAT) * point.value, max(tol, LEAST_MISSED) * point.value
             )
             step = _centre(method.step(point, target), penalty)
             promise = objective.promise(point, step.delta)

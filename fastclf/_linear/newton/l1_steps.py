@@ -9,15 +9,11 @@ from fastclf._linear.newton.active_set import settle
 from fastclf._linear.newton.certificate import LeastCurvature, l1_violation
 from fastclf._linear.newton.column_descent import L1Penalty, build_model, descend, model_terms
 from fastclf._linear.newton.hessian_descent import descend_hessian
+from fastclf._linear.newton.inverses import add_ridge, check_curvature
 from fastclf._linear.newton.losses import RowLoss
 from fastclf._linear.newton.pointwise import AnyLoss
 from fastclf._linear.newton.problem import Iterate, Loss, NewtonStep, Penalty, StepTarget
-from fastclf._linear.newton.smooth_steps import (
-    add_ridge,
-    check_curvature,
-    lost_to_jitter,
-    sample_share,
-)
+from fastclf._linear.newton.smooth_steps import lost_to_jitter, sample_share
 from fastclf._linear.newton.submatrix import copy_part
 
 _MAX_ROUNDS = 10  # Of descent and active set in one step, which is otherwise marked as unsolved.

@@ -47,13 +47,9 @@ class RowLoss(abc.ABC):
         self._second_order = self._second_order or self._curved_rows()
         return self.design.sweep(*self._second_order, vector)[1]
 
+    @abc.abstractmethod
     def moments(self, theta: Array) -> Array:
         """Return the last row and the diagonal of each output's own Hessian."""
-        curvature, shares = self.row_terms(theta)
-        own = curvature if len(shares) == 1 else curvature * (1 - shares)
-        if len(own) <= _MAX_DIAGONALS:
-            return self.design.powers(own)
-        return self.design.powers(own.sum(axis=0)[None]) * (own.sum(axis=1) / (own.sum() or 1.0))
 
     @abc.abstractmethod
     def hessian(self, theta: Array, share: float) -> Array:
@@ -67,10 +63,6 @@ class RowLoss(abc.ABC):
     def _curved_rows(self) -> tuple[Array, Any]:
         """Return the rows that add to the Hessian, and their second-order term."""
 
-    @abc.abstractmethod
-    def row_terms(self, theta: Array) -> tuple[Array, Array]:
-        """Return a and p, a column for each row, whose Hessian in its outputs is diag(a) - a p'."""
-
 
 class BinaryLoss(RowLoss):
     """A loss with one output."""
@@ -80,10 +72,10 @@ class BinaryLoss(RowLoss):
         rows = frozen(self.design.rows[curved], np.int64)
         return rows, pointwise.Curvature(self._term.curvature[curved])
 
-    def row_terms(self, theta: Array) -> tuple[Array, Array]:
-        """Return each row's second derivative, and zeros."""
+    def moments(self, theta: Array) -> Array:
+        """Return the Hessian's last row and its diagonal."""
         self._move_to(theta)
-        return self._term.curvature[None], np.zeros((1, self.size.rows))
+        return self.design.powers(self._term.curvature[None])
 
     def blocks(self, theta: Array, share: float) -> Array:
         """Return the Hessian, in a stack of one."""
@@ -101,15 +93,27 @@ class SoftmaxLoss(RowLoss):
     def _curved_rows(self) -> tuple[Array, Any]:
         return self.design.rows, pointwise.SoftmaxCurvature(self._term.weights, self._term.shares)
 
-    def row_terms(self, theta: Array) -> tuple[Array, Array]:
+    def _row_terms(self, theta: Array) -> tuple[Array, Array]:
         """Return each row's probabilities, with and without its weight."""
         self._move_to(theta)
         shares = self._term.shares.T.copy()
         return shares * self.design.weights, shares
 
+    def moments(self, theta: Array) -> Array:
+        """Return the last row and the diagonal of each class's own Hessian."""
+        self._move_to(theta)
+        shares, weights = self._term.shares, self.design.weights
+        own = 1 - shares
+        own *= shares
+        if own.shape[1] <= _MAX_DIAGONALS:
+            return self.design.powers(own.T * weights)
+        by_class = np.einsum("i,ik->k", weights, own)
+        by_row = np.einsum("ik->i", own) * weights
+        return self.design.powers(by_row[None]) * (by_class / (by_class.sum() or 1.0))
+
     def blocks(self, theta: Array, share: float) -> Array:
         """Return the Hessian of each class's own parameters."""
-        weighted, shares = self.row_terms(theta)
+        weighted, shares = self._row_terms(theta)
         pairs = np.arange(len(shares)).repeat(2).reshape(-1, 2)
         return self.design.grams(weighted, 1 - shares, pairs, share)
 
@@ -123,7 +127,7 @@ class SoftmaxLoss(RowLoss):
         It is a sum over pairs of classes, each of which resists a change in their difference.
         Sampling each pair's rows apart keeps it positive semidefinite, and serves rare classes.
         """
-        grams = self.design.grams(*self.row_terms(theta), self._pairs, share)
+        grams = self.design.grams(*self._row_terms(theta), self._pairs, share)
         (side, n_classes), (first, second) = theta.shape, self._pairs.T
         blocks, own = np.zeros((n_classes, n_classes, side, side)), np.arange(n_classes)
         blocks[first, second] = blocks[second, first] = -grams

@@ -5,10 +5,18 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
 from fastclf._core.arrays import Array
 from fastclf._linear.newton.certificate import LeastCurvature
+from fastclf._linear.newton.inverses import (
+    JITTER,
+    Map,
+    add_ridge,
+    by_blocks,
+    by_diagonal,
+    factorise,
+)
+from fastclf._linear.newton.losses import RowLoss
 from fastclf._linear.newton.problem import (
     Iterate,
     Loss,
@@ -31,45 +39,11 @@ _FORCING = 0.2  # The residual of a rough step, as a fraction of the gradient.
 _ROUGH_STEPS = 25  # A fit that takes more is zigzagging, so from then on that fraction shrinks.
 _DAMPING = 0.05  # Of the first Hessian, for a gain as large as the first objective.
 _NEAR = 2e-3  # The relative gain under which steps are no longer damped.
-_TINY = 1e-280  # A diagonal entry under this counts as 0: its JITTER would be near underflow.
-#: The share of its diagonal that is added to a Hessian, which may be singular, to factorise it.
-JITTER = 1e-13
-
-Map = Callable[[Array], Array]
-
-
-def check_curvature(diagonal: Array) -> None:
-    """Refuse a Hessian whose diagonal is past the range of float64."""
-    if not math.isfinite(diagonal.sum()):
-        raise ValueError("The squares of X, or of the weights, overflow float64. Scale them down.")
-
-
-def factorise(hessian: Array) -> Map:
-    """Return the function that solves a positive semidefinite system, which may be singular.
-
-    The damping is relative to the diagonal, so the units of the features do not matter.
-    """
-    check_curvature(diagonal := hessian.diagonal())
-    damping = np.where(diagonal > _TINY, JITTER * diagonal, 1.0)
-    while True:
-        damped = hessian.copy()
-        damped.ravel()[:: len(damped) + 1] += damping
-        factor, failed = lapack.dpotrf(damped.T, lower=True, clean=False, overwrite_a=True)
-        if not failed:
-            return lambda b: blas.dtrsv(factor, blas.dtrsv(factor, b, lower=1), lower=1, trans=1)
-        damping *= 100
 
 
 def lost_to_jitter(flattest: LeastCurvature, delta: Array) -> float:
     """Return the most that a step has left to gain because `JITTER` shortened it."""
     return flattest.gain(JITTER * flattest.diagonal * delta)
-
-
-def add_ridge(hessian: Array, l2: float, n_outputs: int) -> Array:
-    """Add the L2 penalty to a Hessian's diagonal, in place."""
-    side = len(hessian)
-    hessian.flat[: (side - n_outputs) * side : side + 1] += l2
-    return hessian
 
 
 def sample_share(size: Size, shape: tuple[int, ...]) -> float:
@@ -223,27 +197,36 @@ class Cholesky:
         return True
 
 
-def _by_blocks(blocks: Array, l2: float) -> Map:
-    """Invert each output's own Hessian."""
-    solvers = [factorise(add_ridge(block, l2, 1)) for block in blocks]
-    return lambda vector: np.column_stack([solve(vector[:, k]) for k, solve in enumerate(solvers)])
+class Preconditioning:
+    """The Hessian's diagonal at first, and its blocks each time `passes` cost as much as those."""
 
+    def __init__(self, loss: Loss, l2: float, shape: tuple[int, ...]) -> None:
+        self._loss, self._l2 = loss, l2
+        side, n_outputs = shape
+        self._share = min(1.0, max(1000, 2 * side) / loss.size.rows)
+        grams, factorising = n_outputs * self._share, n_outputs * side**3 / 2
+        self._price = _in_passes(loss.size, n_outputs, grams, factorising)
+        if n_outputs * side**2 > max(_MAX_FACTORISED**2, loss.size.stored):
+            self._price = math.inf
+        self.blocks: tuple[Map, LeastCurvature] | None = None
+        self.passes = 0
 
-def _by_diagonal(first: Array, second: Array, l2: float) -> Map:
-    """Invert the Hessian's diagonal, in coordinates where the columns are centred."""
-    check_curvature(second)
-    mean = first / np.where(first[-1] > 0, first[-1], 1.0)
-    mean[-1] = 0
-    diagonal = np.maximum(second - mean * first, 1e-10 * second)
-    diagonal[:-1] += l2
-    inverse = 1 / np.where(diagonal > _TINY, diagonal, 1.0)
+    def blocks_are_due(self, passes_left: float = math.inf) -> bool:
+        """Say whether to form the blocks anew. At best they halve the passes that are left."""
+        return self._price <= min(self.passes, passes_left / 2 - _FEW_PASSES)
 
-    def solve(vector: Array) -> Array:
-        solution = (vector - mean * vector[-1]) * inverse
-        solution[-1] -= np.einsum("jk,jk->k", mean, solution)
-        return solution
-
-    return solve
+    def at(self, theta: Array, passes_left: float = math.inf) -> tuple[Map, LeastCurvature]:
+        """Return the preconditioner for a point that was just evaluated."""
+        if self.blocks_are_due(passes_left):
+            self.blocks = None  # Free the old factors first.
+            blocks = self._loss.blocks(theta, self._share)
+            flattest = LeastCurvature(blocks.diagonal(axis1=1, axis2=2).T.copy(), self._l2)
+            self.blocks, self.passes = (by_blocks(blocks, self._l2), flattest), 0
+        if self.blocks:
+            return self.blocks
+        first, second = self._loss.moments(theta)
+        units = self._loss.design.units if isinstance(self._loss, RowLoss) else np.empty(0)
+        return by_diagonal(first, second, self._l2, units), LeastCurvature(second, self._l2)
 
 
 class ConjugateGradients:
@@ -251,35 +234,18 @@ class ConjugateGradients:
 
     def __init__(self, loss: Loss, penalty: Penalty, shape: tuple[int, ...]) -> None:
         self._loss, self._l2 = loss, penalty.l2
-        side, n_outputs = shape
-        self._share = min(1.0, max(1000, 2 * side) / loss.size.rows)
-        grams, factorising = n_outputs * self._share, n_outputs * side**3 / 2
-        self._price = _in_passes(loss.size, n_outputs, grams, factorising)
-        if n_outputs * side**2 > max(_MAX_FACTORISED**2, loss.size.stored):
-            self._price = math.inf
-        self._blocks: tuple[Map, LeastCurvature] | None = None
-        self._passes, self._steps, self.max_products = 0, 0, _MAX_PRODUCTS
-
-    def _preconditioner(self, theta: Array) -> tuple[Map, LeastCurvature]:
-        """Factorise the blocks anew once passes have cost as much as that."""
-        if self._passes >= self._price:
-            self._blocks = None  # Free the old factors first.
-            blocks = self._loss.blocks(theta, self._share)
-            flattest = LeastCurvature(blocks.diagonal(axis1=1, axis2=2).T.copy(), self._l2)
-            self._blocks, self._passes = (_by_blocks(blocks, self._l2), flattest), 0
-        if self._blocks:
-            return self._blocks
-        first, second = self._loss.moments(theta)
-        return _by_diagonal(first, second, self._l2), LeastCurvature(second, self._l2)
+        self._curvature = Preconditioning(loss, penalty.l2, shape)
+        self._steps, self.max_products = 0, _MAX_PRODUCTS
 
     def step(self, point: Iterate, target: StepTarget) -> NewtonStep:
         """Return the step."""
-        precondition, flattest = self._preconditioner(point.theta)
+        precondition, flattest = self._curvature.at(point.theta)
         multiply = functools.partial(_product, self._loss, self._l2, point.theta)
         forcing = max(_FORCING * 0.5 ** max(0, self._steps - _ROUGH_STEPS), 1e-5)
         maps = multiply, precondition, lambda left, _: flattest.gain(left)
         step, passes = _conjugate_gradients(point, target, *maps, forcing, self.max_products)
-        self._passes, self._steps = self._passes + passes, self._steps + 1
+        self._curvature.passes += passes
+        self._steps += 1
         return step
 
     def sharpen(self) -> bool:
@@ -306,11 +272,18 @@ class _ProductsFirst:
         return self._method.sharpen()
 
 
+def hessian_price(size: Size, shape: tuple[int, ...]) -> float:
+    """Return the passes that a Hessian costs: 0 if no other method could be faster, or infinity."""
+    if not hessian_is_small(size, shape):
+        return math.inf
+    price = _hessian_cost(size, shape, sample_share(size, shape))
+    return price if price > _FEW_PASSES and math.prod(shape) > _ALWAYS_FACTORISED else 0.0
+
+
 def smooth_method(loss: Loss, penalty: Penalty, shape: tuple[int, ...]) -> StepMethod:
     """Choose by the cost of the Hessian. Where that is middling, the conditioning decides."""
-    if not hessian_is_small(loss.size, shape):
+    if (price := hessian_price(loss.size, shape)) == math.inf:
         return ConjugateGradients(loss, penalty, shape)
-    price = _hessian_cost(loss.size, shape, sample_share(loss.size, shape))
-    if penalty.l2 and price > _FEW_PASSES and math.prod(shape) > _ALWAYS_FACTORISED:
+    if price and penalty.l2:
         return _ProductsFirst(loss, penalty, shape, price)
     return Cholesky(loss, penalty, shape)

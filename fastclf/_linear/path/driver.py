@@ -11,12 +11,13 @@ from fastclf._core.protocols.splits import TrainingSets
 from fastclf._linear.intercept import Intercept
 from fastclf._linear.newton.design import Design, shift_intercepts
 from fastclf._linear.newton.driver import Solution, minimise
+from fastclf._linear.newton.lbfgs import minimise_lbfgs, steps_allowed
 from fastclf._linear.newton.losses import logistic_term, row_loss, squared_hinge_term
 from fastclf._linear.newton.pointwise import AnyLoss
 from fastclf._linear.newton.problem import Penalty, Size
 from fastclf._linear.newton.smooth_steps import hessian_is_small
 from fastclf._linear.path import proximal_newton, quasi_newton
-from fastclf._linear.path.preconditioner import BlockPlan
+from fastclf._linear.path.preconditioner import CHEAP_BLOCKS, BlockPlan
 from fastclf._linear.path.state import PathProblem, Paths
 
 # The longest passes, in nanoseconds, that compiled code takes. Past the first, one fit is faster
@@ -77,14 +78,15 @@ class PathSolutions(NamedTuple):
 def _block_plan(design: Design, size: Size, n_outputs: int, pass_cost: float) -> BlockPlan:
     side, sample, share = design.side, math.inf, 1.0
     if n_outputs * side**2 > max(_MAX_BLOCK_VALUES, size.stored):
-        return BlockPlan(math.inf, sample, design.weights)
+        return BlockPlan(math.inf, sample, design.weights, design.units)
     # Nanoseconds: see `Design.grams`. Our own Cholesky does about 4 products in one.
     grams, factors = n_outputs * size.products / 25, n_outputs * (side**3 / 24 + 2 * side**2)
     if grams > max(pass_cost, 1e5):
         sample = float(max(2000, 48 * side) if n_outputs == 1 else max(500, 8 * side))
         share = min(1.0, sample / size.rows)
     price = (grams * share + factors + 3 * n_outputs * size.rows) / pass_cost
-    return BlockPlan(price, sample, design.leverage if sample < math.inf else design.weights)
+    leverage = design.leverage if sample < math.inf else design.weights
+    return BlockPlan(price, sample, leverage, design.units if price > CHEAP_BLOCKS else frozen(()))
 
 
 def _run_compiled(
@@ -146,13 +148,26 @@ class _PythonFit:
         self._design = Design.centred(intercept.extend(X), everywhere, intercept.free)
         self._loss = row_loss(self._design, objective.term(codes, weights))
 
+    def _minimise(
+        self, penalty: Penalty, start: Array, progress: Callable[[float], None]
+    ) -> Solution:
+        hinge, _, _, tol, max_iter = self._objective
+        # The hinge's Hessian has only the rows inside the margin, so Newton's products are cheap.
+        smooth = penalty.l2 and not (penalty.l1 or hinge) and max_iter >= FEW_STEPS
+        if smooth and (steps := min(max_iter, steps_allowed(self._loss, start.shape))):
+            solution = minimise_lbfgs(self._loss, penalty.l2, start, tol, steps, progress)
+            if solution.status == "converged":
+                return solution
+            start = solution.theta
+        floor = -math.inf if any(penalty) else separation_floor(self._design.weights.min())
+        return minimise(self._loss, penalty, start, tol, max_iter, floor, progress)
+
     def solve(self, penalty: Penalty, start: Array, progress: Callable[[float], None]) -> Solution:
-        _, _, intercept, tol, max_iter = self._objective
+        intercept = self._objective.intercept
         start = shift_intercepts(intercept.from_model(start), self._design.origin)
         if start.shape[1] > 1 and not penalty.l1:
             start -= start.mean(axis=1, keepdims=True)
-        floor = -math.inf if any(penalty) else separation_floor(self._design.weights.min())
-        solution = minimise(self._loss, penalty, start, tol, max_iter, floor, progress)
+        solution = self._minimise(penalty, start, progress)
         theta = intercept.to_model(shift_intercepts(solution.theta, -self._design.origin))
         return solution._replace(theta=theta)
 

@@ -4,6 +4,7 @@ The diagonal costs one pass, and is taken in coordinates where the columns are c
 replace it once the passes have cost as much as they do.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from fastclf._linear.rows import BLOCK, RowMatrix, add_powers, outer, whole_vect
 
 _LEAST_PIVOT = 1e-11  # Of its diagonal entry. Rounding would hide a flatter direction.
 _TINY = 1e-280
+#: Passes. Blocks at this price are formed at once, and beat the steps that L-BFGS remembers.
+CHEAP_BLOCKS = 6.0
 
 
 class BlockPlan(NamedTuple):
@@ -25,6 +28,7 @@ class BlockPlan(NamedTuple):
     price: float  #: In passes. It is infinite if they are too large to keep.
     sample: float  #: About so many rows make a block. Infinite for all of them.
     leverage: Array  #: Of each row of the table, if there is a sample.
+    units: Array  #: Those of `Design`, or empty.
 
 
 class Preconditioner(NamedTuple):
@@ -36,6 +40,7 @@ class Preconditioner(NamedTuple):
     shares: Array  #: Of each output in those sums.
     inverse: Array  #: Of the diagonal.
     work: Array
+    units: Array
 
 
 @subroutine
@@ -44,7 +49,7 @@ def allocate(side: int, n_outputs: int, plan: BlockPlan) -> Preconditioner:
     kept = side if plan.price < np.inf else 0
     squares = np.empty((n_outputs, kept, kept)), np.empty((n_outputs, kept, kept))
     diagonal = np.empty((2, side)), np.empty(n_outputs), np.empty(side * n_outputs)
-    return Preconditioner(*squares, *diagonal, np.empty((1, side)))
+    return Preconditioner(*squares, *diagonal, np.empty((1, side)), plan.units)
 
 
 @inline
@@ -105,12 +110,20 @@ def sum_moments(X: RowMatrix, rows: Array, term: AnyLoss, first: int, into: Prec
 
 @inline
 def invert_diagonal(of: Preconditioner, l2: float, intercept: bool, intercept_l2: float) -> None:
-    """Add the penalty to the diagonal, and invert it. The means go to `work`."""
+    """Invert the diagonal as `inverses.by_diagonal` does. The means go to `work`."""
     first, second, n_outputs = of.moments[0], of.moments[1], len(of.shares)
-    d = len(first) - 1
+    d, level, used = len(first) - 1, 0.0, 0
     for j in range(d):
         of.work[0, j] = mean = intercept * first[j] / max(first[d] + intercept_l2, _TINY)
-        spread = max(second[j] - mean * first[j], 1e-10 * second[j])
+        of.inverse[j * n_outputs] = spread = max(second[j] - mean * first[j], 1e-10 * second[j])
+        if len(of.units) and of.units[j] > 0:
+            level, used = level + spread / of.units[j], used + 1
+    for j in range(d):
+        spread = of.inverse[j * n_outputs]
+        if len(of.units) and of.units[j] > 0:
+            ratio = spread / of.units[j]
+            halfway = math.sqrt(ratio * (level / used))
+            spread = max(halfway, math.sqrt(halfway * ratio)) * of.units[j]
         for k in range(n_outputs):
             of.inverse[j * n_outputs + k] = 1 / (spread * of.shares[k] + l2)
     for k in range(n_outputs):

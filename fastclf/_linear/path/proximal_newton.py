@@ -90,8 +90,8 @@ def _in_doubt(
 def _by_hessian(X: RowMatrix, term: AnyLoss, penalty: L1Penalty, fit: _Fit) -> None:
     """Move `target` on to the exact minimum of the model, whose gradient is in ``work[0]``."""
     side, slopes, l1 = len(fit.theta), np.empty(len(fit.theta)), fit.work[1]
-    hessian = np.empty((side, side))
-    sum_gram(X, fit.rows, term, fit.first, np.int64(0), BlockPlan(0.0, math.inf, l1), hessian)
+    hessian, every_row = np.empty((side, side)), BlockPlan(0.0, math.inf, l1, l1)
+    sum_gram(X, fit.rows, term, fit.first, np.int64(0), every_row, hessian)
     for i in range(side):
         for j in range(i + 1):
             hessian[i, j] = hessian[j, i] = hessian[i, j] * (i < side - 1 or penalty.intercept)

@@ -15,7 +15,7 @@ from fastclf._core.threads.parallel import parallel
 from fastclf._linalg.small import add, dot
 from fastclf._linear.newton.pointwise import AnyLoss
 from fastclf._linear.path import preconditioner
-from fastclf._linear.path.preconditioner import BlockPlan, Preconditioner
+from fastclf._linear.path.preconditioner import CHEAP_BLOCKS, BlockPlan, Preconditioner
 from fastclf._linear.path.state import (
     FAILED,
     PAUSED,
@@ -30,7 +30,6 @@ from fastclf._linear.path.state import (
 from fastclf._linear.rows import RowMatrix
 
 _MEMORY = 8  # Steps that L-BFGS remembers.
-_CHEAP = 6.0  # Passes. Blocks at this price are formed at once, and beat what is remembered.
 _DRIFT = 0.03  # The way gone, in roots of shares of the objective, that outdates the curvature.
 _MAX_TRIALS = 20
 # The rows of `vectors`. The remembered steps follow, and then the changes in the gradient.
@@ -80,7 +79,7 @@ def _set_penalty(problem: PathProblem, fit: _Fit, l2: float) -> None:
 def _refresh(X: RowMatrix, term: AnyLoss, plan: BlockPlan, fit: _Fit) -> bool:
     """Measure the curvature again if that will repay its cost, and say whether it did."""
     figures = fit.figures
-    upgrade = not figures[_BLOCKS] and plan.price <= max(_CHEAP, figures[_PASSES])
+    upgrade = not figures[_BLOCKS] and plan.price <= max(CHEAP_BLOCKS, figures[_PASSES])
     price = plan.price if figures[_BLOCKS] else 4.0
     outdated = figures[_AGE] >= price and figures[_GONE] > _DRIFT
     if not (upgrade or outdated or figures[_AGE] >= 10 + 4 * price):
@@ -91,7 +90,7 @@ def _refresh(X: RowMatrix, term: AnyLoss, plan: BlockPlan, fit: _Fit) -> bool:
         return True
     for k in range(len(fit.curvature.grams)):
         preconditioner.sum_gram(X, fit.rows, term, fit.first, k, plan, fit.curvature.grams[k])
-    figures[_REMEMBERED] *= plan.price > _CHEAP and not upgrade
+    figures[_REMEMBERED] *= plan.price > CHEAP_BLOCKS and not upgrade
     return True
 
 
@@ -167,7 +166,9 @@ def _accept(fit: _Fit) -> None:
 @inline
 def _search(X: RowMatrix, term: AnyLoss, problem: PathProblem, fit: _Fit, promise: float) -> bool:
     """Shorten the step until it lowers the objective, and take it."""
-    vectors, figures, length = fit.vectors, fit.figures, 1.0
+    vectors, figures = fit.vectors, fit.figures
+    # No objective is negative, so no parabola that fits promises more than twice its value.
+    length = 1.0 if promise <= 2 * figures[_VALUE] else 2 * figures[_VALUE] / promise
     for _ in range(_MAX_TRIALS):
         for j in range(vectors.shape[1]):
             vectors[_TRIAL, j] = vectors[_THETA, j] - length * vectors[_STEP, j]

@@ -8,7 +8,7 @@ from fastclf._core import simd
 from fastclf._core.arrays import Array, Csr
 from fastclf._core.compile.jit import by_class, inline
 from fastclf._core.threads.parallel import parallel
-from fastclf._linear.rows import DenseMatrix, RowMatrix, add, dot, prefetch, touch
+from fastclf._linear.rows import PREFETCHED, DenseMatrix, RowMatrix, add, dot, prefetch, touch
 from fastclf._linear.shuffle import shuffle
 
 _AHEAD = 8  # Shuffled rows lie anywhere in memory, so they are fetched this many visits early.
@@ -106,6 +106,24 @@ _magnitude = by_class({DenseMatrix: _magnitude_dense, Csr: _magnitude_sparse})
 
 
 @inline
+def _fetch_dense_part(X: DenseMatrix, row: int, part: int, n_parts: int) -> None:
+    d = X.values.shape[1]
+    if d > PREFETCHED:
+        size = (d - PREFETCHED) // (8 * n_parts) * 8 + 8
+        for j in range(PREFETCHED + part * size, min(d, PREFETCHED + (part + 1) * size), 8):
+            touch(X.values, row * d + j)
+
+
+@inline
+def _fetch_sparse_part(X: Csr, row: int, part: int, n_parts: int) -> None:
+    pass
+
+
+#: Start to fetch a share of what `prefetch` left of a long row. All at once, it would stall.
+_fetch_part = by_class({DenseMatrix: _fetch_dense_part, Csr: _fetch_sparse_part})
+
+
+@inline
 def _visit(
     X: RowMatrix,
     row: int,
@@ -199,6 +217,7 @@ def train(
             touch(codes, soon)
             touch(row_weights, soon)
             for k in range(low, high):
+                _fetch_part(X, order[min(i + 2, n - 1)], k - low, high - low)
                 if models[k].running:
                     _visit(X, row, codes[row], row_weights[row], rule, weights, k, models[k])
         running = False
