@@ -13,6 +13,7 @@ from fastclf._core.arrays import Array, Csr, Matrix, as_csr, frozen
 from fastclf._core.columns import column_moments, typical_row
 from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.kernels import KINDS, LINEAR, POLY, RBF, SIGMOID, Kernel
+from fastclf._pairwise.locality import WORTH_BOXES, Locality, guess_locality, is_large
 from fastclf._pairwise.panels import Dense, Gram, Rows, Sparse
 
 OVERFLOW = "The kernel's values overflow float64. Scale the features."
@@ -20,7 +21,7 @@ OVERFLOW = "The kernel's values overflow float64. Scale the features."
 _CHUNK = 256  # Rows in one task.
 # Past these values of gamma * |x|^2, the norm expansion loses too many digits. A kernel value's
 # relative error is about that times epsilon: 1e-5 in float32, and 2e-12 in float64.
-_EXPANSION_LIMIT_32, _EXPANSION_LIMIT_64 = 100.0, 1e4
+EXPANSION_LIMIT_32, _EXPANSION_LIMIT_64 = 100.0, 1e4
 
 
 class Operand(NamedTuple):
@@ -28,6 +29,11 @@ class Operand(NamedTuple):
 
     kernel: Kernel
     rows: Rows
+
+    @property
+    def values(self) -> Array:
+        """The rows' array, unless they are sparse."""
+        return self.rows.values  # type: ignore[union-attr]
 
 
 def make_kernel(
@@ -111,6 +117,18 @@ def _values_and_magnitudes(
     return np.tanh(base), 1 + sizes / np.cosh(steepest) ** 2
 
 
+def _stays_sparse(kernel: Kernel, X: Matrix) -> bool:
+    """Say whether CSR rows are faster as they are.
+
+    From a third full, the dense tile is faster (see `KernelSpace.cost`), and at 8 bytes a value
+    against CSR's 12 it needs at most twice the memory. Boxes repay twice that again.
+    """
+    density = X.nnz / (X.shape[0] * X.shape[1])
+    if is_large(kernel, *X.shape) and 1 / 6 < density < 1 / 3:
+        return guess_locality(kernel, X).near > WORTH_BOXES / 3
+    return bool(density < 1 / 3)
+
+
 class KernelSpace:
     """A kernel and the rows that it is anchored on: training rows, or support vectors.
 
@@ -123,9 +141,7 @@ class KernelSpace:
     asymmetry = 0.0
 
     def __init__(self, kernel: Kernel, X: Matrix) -> None:
-        # From this density on, the dense tile is faster (see `cost`), and at 8 bytes a value
-        # against CSR's 12 it needs at most twice the memory.
-        self.sparse = sparse.issparse(X) and X.nnz < X.shape[0] * X.shape[1] / 3
+        self.sparse = sparse.issparse(X) and _stays_sparse(kernel, X)
         self.kernel, self.n_rows, self.n_features = kernel, X.shape[0], X.shape[1]
         #: The multiply-adds in one dot product.
         self.depth = X.nnz / X.shape[0] if self.sparse else X.shape[1]
@@ -164,6 +180,15 @@ class KernelSpace:
         """
         return (self.depth * (4 if self.sparse else 1) + 20) * itemsize / 400
 
+    def locality(self, size: int) -> Locality:
+        """Guess what a sum over so many of the rows could gain from their geometry."""
+        large = not self.sparse and is_large(self.kernel, size, self.n_features)
+        return self._locality if large else Locality()
+
+    @functools.cached_property
+    def _locality(self) -> Locality:
+        return guess_locality(self.kernel, self._data)
+
     def _exact(self, data: Any) -> Rows:
         if self.sparse:
             return _sparse_rows(data, 1.0, np.float64)
@@ -194,7 +219,7 @@ class KernelSpace:
     def fast(self) -> Operand:
         """The anchor rows in float32."""
         rows = self._fast(self._data)
-        far = not self.sparse and rows.norms.max() > _EXPANSION_LIMIT_32
+        far = not self.sparse and rows.norms.max() > EXPANSION_LIMIT_32
         distances = bool(self.kernel.kind == RBF and far)
         return Operand(self.kernel._replace(gamma=1.0, distances=distances), rows)
 

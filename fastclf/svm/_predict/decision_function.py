@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from fastclf._core.arrays import Array, Matrix, frozen
+from fastclf._pairwise.locality import WORTH_BOXES
 from fastclf._pairwise.panels import Rows
 from fastclf._pairwise.space import OVERFLOW, KernelSpace, Operand
 from fastclf._pairwise.tile import HEIGHT
@@ -24,12 +25,15 @@ from fastclf.svm._predict.decision_loops import (
     kernel_row,
     tally,
 )
+from fastclf.svm._predict.nearby_vectors import NearbyVectors
 from fastclf.svm._predict.voting import count_votes, queries_per_task, undecided
 
 _SLICE_ITEMS = 1 << 23  # Bounds the temporary arrays of a long list of queries.
 # Nanoseconds of kernel values that repay narrowing the queries and checking the votes: an estimate.
 # `benchmarks.svm.methods` times float32 votes, on and off.
 _WORTH_FLOAT32 = 3e5
+_LOCAL_QUERIES = 1024  # Fewer fill too few boxes, and do not repay the support vectors' tree.
+_VOTE_ALLOWANCE = 1e-4  # What a vote may skip. A row with a value that near 0 is taken again.
 _MANY_CLASSES = 64  # From here on, a value for each query and pair falls out of the caches.
 
 
@@ -111,10 +115,15 @@ class KernelDecision(DecisionFunction):
         self.width = 0 if space.sparse else space.n_features
         self._tallies = len(coefficients) >= max(_MANY_CLASSES, space.depth / 4)
 
-    def _group(self, dtype: type) -> VectorsByClass:
+    def _layout(self) -> tuple[Array, Array]:
+        """Return where each group of vectors begins, and its pairs. One pair is one group."""
         n_sums, n_vectors = self._coefficients.shape
-        bounds = np.array([0, n_vectors]) if n_sums == 1 else np.cumsum([0, *self._counts])
-        pairs = np.zeros((1, 1), np.int64) if n_sums == 1 else pair_table(n_sums + 1)
+        if n_sums == 1:
+            return np.array([0, n_vectors]), np.zeros((1, 1), np.int64)
+        return np.cumsum([0, *self._counts], dtype=np.int64), pair_table(n_sums + 1)
+
+    def _group(self, dtype: type) -> VectorsByClass:
+        bounds, pairs = self._layout()
         weights = np.insert(self._coefficients.T, bounds[1:].repeat(HEIGHT), 0.0, axis=0)
         return VectorsByClass(
             self._members, bounds, pairs, weights.astype(dtype).ravel(), frozen(self.intercepts)
@@ -136,10 +145,27 @@ class KernelDecision(DecisionFunction):
         with np.errstate(over="ignore"):
             return self._group(np.float32), epsilon * masses + 1e-20 * (1 + masses.max())
 
+    @functools.cached_property
+    def _nearby(self) -> NearbyVectors:
+        return NearbyVectors(self._space, self._members, *self._layout(), self._coefficients)
+
+    def _may_be_local(self, n_queries: int) -> bool:
+        many = n_queries >= _LOCAL_QUERIES
+        return many and self._space.locality(len(self._members)).may_repay_boxes
+
+    def _in_float64(self, queries: Any, chosen: Array) -> Array:
+        if self._may_be_local(len(chosen)):  # Skip only what adding the intercept would round away.
+            allowance = np.finfo(np.float64).eps / 4 * abs(self.intercepts).min()
+            values = self._nearby.values(
+                queries.values, chosen, self.intercepts, allowance, WORTH_BOXES
+            )
+            if values is not None:
+                return values
+        return self._evaluate(self._space.exact, self._exact, queries, chosen)
+
     def _evaluate(
-        self, anchor: Operand, groups: VectorsByClass, queries: Rows, chosen: Array | None = None
+        self, anchor: Operand, groups: VectorsByClass, queries: Rows, chosen: Array
     ) -> Array:
-        chosen = np.arange(len(queries.norms)) if chosen is None else chosen.astype(np.int64)
         out = np.empty((len(chosen), len(self.intercepts)))
         cost = len(chosen) * len(self._members) * self._space.cost(queries.norms.itemsize)
         cost += len(chosen) * groups.weights.size / 8 + 4 * out.size
@@ -149,12 +175,12 @@ class KernelDecision(DecisionFunction):
 
     def values_at(self, rows: Array) -> Array:
         """Return the decision values of some of the space's own rows, in float64."""
-        return self._evaluate(self._space.exact, self._exact, self._space.exact.rows, rows)
+        return self._in_float64(self._space.exact.rows, rows.astype(np.int64))
 
     def _values(self, X: Matrix) -> Array:
         space, members = self._space, self._members
         if X.shape[0] > 1 or space.sparse:
-            return self._evaluate(space.exact, self._exact, space.exact_rows(X))
+            return self._in_float64(space.exact_rows(X), np.arange(X.shape[0]))
         query, row = frozen(X.toarray() if sparse.issparse(X) else X), np.empty(len(members))
         tasks, cost = -(-len(row) // VECTORS), 0.2 * len(row) * query.size
         kernel_row(tasks, *space.exact, members, query, row, cost=cost)
@@ -182,11 +208,24 @@ class KernelDecision(DecisionFunction):
         space = self._space
         if X.shape[0] < self._share or X.shape[0] * space.n_rows * space.cost(4) < _WORTH_FLOAT32:
             return super()._winners(X)
-        queries, (groups, masses) = space.fast_rows(X), self._fast
-        values = self._evaluate(space.fast, groups, queries)
-        values[np.isinf(values)] = np.nan
-        wins, doubts, _ = count_votes(values, space.magnitudes(space.fast, queries) + 1e-20, masses)
+        wins, doubts, _ = self._rough_votes(X)
         winners = np.asarray(wins.argmax(axis=1))
         if len(close := undecided(wins, doubts).nonzero()[0]):
             winners[close] = super()._winners(X[close])
         return winners
+
+    def _rough_votes(self, X: Matrix) -> Array:
+        """Count votes from the nearest vectors in float64, or else from all of them in float32."""
+        space, every, intercepts = self._space, np.arange(X.shape[0]), self.intercepts
+        if self._may_be_local(len(every)):
+            rows: Any = space.exact_rows(X)
+            values = self._nearby.values(
+                rows.values, every, intercepts, _VOTE_ALLOWANCE, WORTH_BOXES / 2
+            )
+            if values is not None:
+                doubt = np.full(len(intercepts), 2 * _VOTE_ALLOWANCE)
+                return count_votes(values, np.ones(len(every)), doubt)
+        queries, (groups, masses) = space.fast_rows(X), self._fast
+        values = self._evaluate(space.fast, groups, queries, every)
+        values[np.isinf(values)] = np.nan
+        return count_votes(values, space.magnitudes(space.fast, queries) + 1e-20, masses)

@@ -3,9 +3,8 @@
 import numpy as np
 
 from fastclf._core.arrays import Array
-from fastclf._pairwise.space import KernelSpace
 from fastclf.svm._smo.dual_problem import DualBatch
-from fastclf.svm._smo.residuals import recompute, recompute_cost
+from fastclf.svm._smo.residuals import KernelPasses
 from fastclf.svm._smo.time_budget import TimeBudget
 from fastclf.svm._smo.working_set import survey
 
@@ -25,9 +24,9 @@ class Certifier:
     """Tracks how far float32 has let the residuals of a batch drift."""
 
     def __init__(
-        self, space: KernelSpace, batch: DualBatch, magnitudes: Array, tol: float, turn: int
+        self, passes: KernelPasses, batch: DualBatch, magnitudes: Array, tol: float, turn: int
     ) -> None:
-        self._space, self._batch, self._tol = space, batch, tol
+        self._passes, self._batch, self._tol = passes, batch, tol
         self._magnitudes = magnitudes[batch.rows] + np.finfo(np.float32).tiny
         # A warm start samples other rows than the last solve did, which have no drift left to show.
         self._turn = turn
@@ -38,9 +37,9 @@ class Certifier:
 
         If there is no time for that, each gap grows by what those residuals could hide.
         """
-        batch, space = self._batch, self._space
+        batch, passes = self._batch, self._passes
         exact = self._measure_drift()
-        error = batch.spread(_SAFETY * self._drift) * self._magnitudes
+        error = batch.spread(_SAFETY * self._drift) * self._magnitudes + passes.skipped[4]
         slack, totals = summarise(batch)
         # Large errors matter too in support vectors, which set the intercept and the objective,
         # and in held-out rows, whose decision values are read from their residuals.
@@ -50,11 +49,11 @@ class Certifier:
         doubtful = (batch.beta != 0) & (error > batch.spread(limits))
         doubtful |= (batch.lower == batch.upper) & (error > batch.spread(self._tol * units))
         while (doubtful := (doubtful | (slack <= error)) & ~exact).any():
-            if budget.is_limited and not budget.allows(recompute_cost(space, batch, doubtful)):
+            if budget.is_limited and not budget.allows(passes.recompute_cost(batch, doubtful)):
                 hidden = np.where(exact, 0.0, error - slack).clip(0)
                 totals[1] += 2 * np.maximum.reduceat(hidden, batch.starts[:-1])
                 break
-            recompute(space, space.exact, batch, doubtful)
+            passes.recompute(passes.space.exact, batch, doubtful)
             exact |= doubtful
             slack, totals = summarise(batch)
         return slack, totals
@@ -67,6 +66,6 @@ class Certifier:
         )
         before, chosen = batch.residual[sample], np.zeros(len(batch.rows), bool)
         chosen[sample] = True
-        recompute(self._space, self._space.exact, batch, chosen)
+        self._passes.recompute(self._passes.space.exact, batch, chosen)
         self._drift += (abs(batch.residual[sample] - before) / self._magnitudes[sample]).max(axis=1)
         return chosen

@@ -6,25 +6,30 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastclf._core.aligned import aligned
 from fastclf._core.arrays import Array
 from fastclf._core.compile import clock
 from fastclf._pairwise.linear_kernel import LinearSpace
 from fastclf._pairwise.space import KernelSpace, Operand
 from fastclf.svm._smo import hard_margin
-from fastclf.svm._smo.dual_problem import MAX_BLOCK, SHRUNK, DualBatch, IndexLists, SmoState
-from fastclf.svm._smo.iteration import IterationLimits, advance
+from fastclf.svm._smo.dual_problem import MAX_BLOCK, DualBatch, IndexLists, SmoState
+from fastclf.svm._smo.iteration import STRIP, IterationLimits, advance, fill_grams, select
 from fastclf.svm._smo.kernel_cache import KernelCache
-from fastclf.svm._smo.residuals import pass_cost, subtract
+from fastclf.svm._smo.residuals import KernelPasses
 from fastclf.svm._smo.rounding_error import RoundingError
+from fastclf.svm._smo.shrinking import Checkpoints
 from fastclf.svm._smo.time_budget import TimeBudget
 from fastclf.svm._smo.unit_margin import MarginSearch
 
 UNLIMITED = 2**62
 # The search is given up only for rounding past this share of the targets, however small `tol` is.
 _COARSE = 1e-3
-_FIRST_REVIEW, _PATIENCE = 4, 256  # Rounds: with the primal to turn to, and without.
+_FIRST_REVIEW, _LATE_REVIEW = 4, 256  # Rounds: with the primal to turn to, and without.
 _ROUND_NANOSECONDS = 1e5  # What Python spends on a round.
 _MANY_PROBLEMS = 16  # So many share that time, and can afford more rounds of smaller working sets.
+# The threads share the kernel of each working set in a batch of so few problems, if a value takes
+# so many nanoseconds. A cheaper one is sooner computed than fetched from another core.
+_FEW_PROBLEMS, _SHARED_GRAM = 8, 0.7
 
 
 @dataclass(frozen=True)
@@ -55,9 +60,11 @@ def _first_block(space: KernelSpace, batch: DualBatch) -> int:
 class Decomposition:
     """The rounds of block SMO on one batch, which comes after `done` other problems."""
 
+    _nearby = False  #: Whether working sets are proposed from outside.
+
     def __init__(
         self,
-        space: KernelSpace,
+        passes: KernelPasses,
         rounding: RoundingError,
         batch: DualBatch,
         settings: SmoSettings,
@@ -65,13 +72,13 @@ class Decomposition:
         done: int,
         nearly_solved: bool,
     ) -> None:
-        self.space, self.batch, self.settings = space, batch, settings
+        self.passes, self.space, self.batch, self.settings = passes, passes.space, batch, settings
         self.rounding, self.report, self.done = rounding, report, done
         self.state = SmoState.of(batch)
         one_block = batch.beta.any() and self.state.resume(batch)
         # If little outside the first block has to move, it pays to solve that one thoroughly.
         self.share = 0.003 if nearly_solved and one_block else 0.1
-        self._first_block = _first_block(space, batch)
+        self._first_block = _first_block(self.space, batch)
         self.hard = bool(batch.upper.max() == math.inf)
         self.max_iter, self.max_rounds = self.settings.max_iter, UNLIMITED
         unlimited = self.max_iter == UNLIMITED and not settings.budget.is_limited
@@ -84,44 +91,45 @@ class Decomposition:
             if unlimited:
                 self.max_iter, self.max_rounds = hard_margin.MAX_ITER, hard_margin.MAX_ROUNDS
         #: Whether the problems can be solved in the primal instead.
-        self.has_primal = isinstance(space, LinearSpace) and not self.hard and not batch.nu
+        self.has_primal = isinstance(self.space, LinearSpace) and not self.hard and not batch.nu
         #: The gap to search for, which leaves room for rounding.
         self.goal = settings.tol
-        self.rounds, self.given_up = 0, False
+        self.rounds, self.given_up, self._last_steps = 0, False, 0
+        self._grams, self._patience = np.empty((0, 0)), math.inf
         self._reviewed_gaps: Array | float = math.inf
 
-    def run(self, operand: Operand, cache: KernelCache | None) -> None:
-        """Lower every gap to the tolerance, as far as the budget and the precision allow."""
-        batch, state, tol = self.batch, self.state, self.goal
-        shrinking = self.settings.shrinking and cache is None and not self.hard
-        limits = IterationLimits(tol, self.max_iter, shrinking, self.share, self._first_block)
+    def run(self, operand: Operand, cache: KernelCache | None, patience: float = math.inf) -> None:
+        """Lower every gap to the tolerance, as far as the budget and the precision allow.
+
+        Pause once it has taken `patience` steps for each support vector.
+        """
+        batch, state, self._patience = self.batch, self.state, patience
         while True:
-            beta, residual = batch.beta.copy(), batch.residual.copy()
-            self._run_active(operand, cache, limits, beta)
-            if not (shrunk := state.marks == SHRUNK).any():
+            beta, checkpoints = batch.beta.copy(), Checkpoints(batch, state)
+            self._run_active(operand, cache, checkpoints)
+            if state.active.sizes.sum() == len(beta):
                 return
-            self._unshrink(operand, shrunk, batch.beta - beta, residual)
-            if self._spent() or (batch.beta == beta).all():
+            self._unshrink(operand, checkpoints)
+            if self._must_pause() or (batch.beta == beta).all():
                 return
 
     def _run_active(
-        self, operand: Operand, cache: KernelCache | None, limits: IterationLimits, start: Array
+        self, operand: Operand, cache: KernelCache | None, checkpoints: Checkpoints
     ) -> None:
+        """Reach the goal on the variables that are not shrunk."""
         batch, state = self.batch, self.state
+        shrinking = self.settings.shrinking and cache is None and not self.hard
+        limits = IterationLimits(
+            self.goal, self.max_iter, shrinking, self.share, self._first_block, self._nearby
+        )
         runs = cache and cache.runs(batch)
-        count = len(state.gaps)
-        # Each problem computes its block's kernel and passes over it. A step scans the block for
-        # its pair, and updates it: some 200 ns, for about as many steps as in the last round.
-        cost = count * min(256, len(batch.rows) / count) ** 2 * (1 + self.space.cost(4))
-        steps = 0
         while True:
-            before = state.iterations.sum()
-            advance(count, *operand, batch, state, limits, cost=cost + 200 * steps)
-            steps = state.iterations.sum() - before
+            self._advance(operand, batch, limits)
             if not (moved := state.moved.end > state.moved.begin).any():
                 return
             if not (cache and runs and cache.subtract(batch, runs, state.moved, state.steps)):
-                self.subtract(operand, state.moved, state.steps, state.active)
+                cost = self.subtract(operand, state.moved, state.steps, state.active)
+                checkpoints.after_pass(cost * shrinking)
             if self.hard:
                 hard_margin.rescale(batch, moved, self.radius_squared)
             if self._margin_search:
@@ -131,41 +139,85 @@ class Decomposition:
                 self.given_up = self._is_hopeless()
             if self.report:
                 self.report(self.done + self._progress())
-            if self._spent() or not self._has_time_to_go_on(operand, start):
+            if self._must_pause() or not self._has_time_to_go_on(operand, checkpoints):
                 return
+
+    def _advance(self, operand: Operand, batch: DualBatch, limits: IterationLimits) -> None:
+        """Choose a working set in each problem, and solve it."""
+        state, count, like = self.state, len(self.state.gaps), operand.rows.norms
+        select(count, batch, state, limits, cost=5 * len(batch.rows))
+        if not (values := int(state.chosen.sizes @ state.chosen.sizes) // 2):
+            return
+        cost, grams = values * self.space.cost(like.itemsize), np.empty((0, 0), like.dtype)
+        if (
+            count <= _FEW_PROBLEMS
+            and cost > _SHARED_GRAM * values
+            and cost > _ROUND_NANOSECONDS / 2
+        ):
+            strips = -(-int(state.chosen.sizes.max()) // STRIP)
+            size = (strips * STRIP) ** 2
+            if self._grams.dtype != like.dtype or self._grams.shape[1] < size:
+                self._grams = aligned(count * size, like.dtype).reshape(count, size)
+            grams = self._grams
+            fill_grams(count * strips, *operand, batch, state.chosen, grams, cost=cost)
+            cost = 0.0
+        # A step scans the block for its pair, and updates it: some 200 ns, for about as many
+        # steps as in the last round.
+        before, cost = state.iterations.sum(), cost + values + 200 * self._last_steps
+        advance(count, *operand, batch, state, limits, grams, cost=cost)
+        self._last_steps = state.iterations.sum() - before
 
     def subtract(
         self, operand: Operand, sources: IndexLists, steps: Array, targets: IndexLists
-    ) -> None:
-        """Take some steps off some residuals, and learn from it how long such a pass takes."""
+    ) -> float:
+        """Take some steps off some residuals. Return the pass's cost, and learn what that takes."""
         began = clock.now()
-        cost = subtract(self.space, operand, self.batch, sources, steps, targets)
+        cost = self.passes.subtract(operand, self.batch, sources, steps, targets)
         self.settings.budget.record(cost, clock.now() - began)
+        return cost
 
-    def _has_time_to_go_on(self, operand: Operand, start: Array) -> bool:
-        """Say whether another round leaves the time to catch up on all the steps since `start`."""
+    def _has_time_to_go_on(self, operand: Operand, checkpoints: Checkpoints) -> bool:
+        """Say whether another round leaves the time for the shrunk variables to catch up."""
         batch, state, budget = self.batch, self.state, self.settings.budget
         if not budget.is_limited:
             return True
-        changed, shrunk = batch.sums(batch.beta != start), batch.sizes - state.active.sizes
-        closing = pass_cost(self.space, operand, changed, shrunk)
-        next_round = pass_cost(self.space, operand, state.moved.sizes, batch.sizes)
-        return budget.allows(closing + next_round)
+        rest = self.passes.cost(operand, state.moved.sizes, batch.sizes) + self._closing_cost(
+            operand
+        )
+        shrunk = batch.sizes - state.active.sizes
+        if budget.is_ample_for(self.passes.cost(operand, batch.sizes, shrunk) + rest):
+            return True
+        for steps, behind in checkpoints.missed():
+            rest += self.passes.cost(operand, batch.sums(steps != 0), behind.sizes)
+        return budget.allows(rest)
 
-    def _unshrink(self, operand: Operand, shrunk: Array, steps: Array, residual: Array) -> None:
-        """Catch up the shrunk variables, from their `residual` before `steps` were taken."""
+    def _closing_cost(self, operand: Operand) -> float:
+        """Guess the cost of what must follow the rounds, besides catching up."""
+        return 0.0
+
+    def _unshrink(self, operand: Operand, checkpoints: Checkpoints) -> None:
+        """Catch up the shrunk variables, and make them active."""
         batch, active = self.batch, self.state.active
-        np.copyto(batch.residual, residual, where=shrunk)
-        self.subtract(operand, batch.lists(steps != 0), steps, batch.lists(shrunk))
+        checkpoints.rewind()
+        for steps, behind in checkpoints.missed():
+            self.subtract(operand, batch.lists(steps != 0), steps, behind)
         self.state.marks[:] = 0
-        active.items[:], active.end[:] = np.arange(len(shrunk)), batch.starts[1:]
+        active.items[:], active.end[:] = np.arange(len(batch.rows)), batch.starts[1:]
 
-    def _spent(self) -> bool:
+    def is_spent(self) -> bool:
+        """Say whether the search has been given up, or has reached a limit."""
         return self.given_up or self.rounds >= self.max_rounds or self.settings.out_of_time
+
+    def _must_pause(self) -> bool:
+        if self._patience < math.inf:
+            vectors = max(np.count_nonzero(self.batch.beta), MAX_BLOCK)
+            if self.state.iterations.sum() > self._patience * vectors:
+                return True
+        return self.is_spent()
 
     def _is_hopeless(self) -> bool:
         """Say whether rounding has outgrown the tolerance. SMO could then crawl without end."""
-        if not self.has_primal and (self.hard or 2 * self.rounds < _PATIENCE):
+        if not self.has_primal and (self.hard or 2 * self.rounds < _LATE_REVIEW):
             return False
         batch, gaps, units = self.batch, self.state.gaps, self.state.units
         limits = max(self.settings.tol, _COARSE * batch.target_size) * self._scales()
@@ -199,4 +251,4 @@ class Decomposition:
         )
         if len(tight := room[unsolved & (gaps <= self.goal)]):
             self.goal = float(tight.min()) / 2
-        return not unsolved.any() or self._spent()
+        return not unsolved.any() or self.is_spent()

@@ -24,6 +24,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastclf._core.arrays import Array, Matrix
+from fastclf._core.simd import MAX_WIDTH
 
 #: The mark of a variable that shrinking has set aside.
 SHRUNK = -1
@@ -120,6 +121,10 @@ class DualBatch(NamedTuple):
         arrays = (array[first:stop] for array in self[1:7])
         return DualBatch._make((np.array([0, stop - first]), *arrays, *self[7:]))
 
+    def take(self, order: Array) -> "DualBatch":
+        """Return a copy with each problem's variables in another order."""
+        return DualBatch._make((self.starts, *(array[order] for array in self[1:7]), *self[7:]))
+
     def sums(self, values: Array) -> Array:
         """Add up a value of each variable, problem by problem."""
         return np.add.reduceat(values, self.starts[:-1])
@@ -177,6 +182,15 @@ class DualSolutions(NamedTuple):
             yield DualSolutions._make((self.rows[vectors], self.beta[vectors], *figures))
 
 
+class WorkingSets(NamedTuple):
+    """The variables that a round works on, with a line for each problem."""
+
+    variables: Array  #: Each side fills whole vectors, with -1 between.
+    splits: Array  #: Where the last side begins.
+    sizes: Array  #: Where it ends; 0 for a problem that is solved.
+    middles: Array  #: Of each side's gap.
+
+
 class SmoState(NamedTuple):
     """What block SMO remembers from round to round."""
 
@@ -185,6 +199,7 @@ class SmoState(NamedTuple):
     steps: Array  #: By how much, for each variable in `moved`.
     marks: Array  #: For each variable, the last round that chose it, or SHRUNK.
     blocks: Array  #: Each problem's working set, newest first, ended by -1.
+    chosen: WorkingSets
     rounds: Array
     iterations: Array
     gaps: Array
@@ -203,6 +218,11 @@ class SmoState(NamedTuple):
             steps=np.empty(n),
             marks=np.zeros(n, np.int64),
             blocks=np.full((count, block_size), -1),
+            chosen=WorkingSets(
+                np.empty((count, block_size + MAX_WIDTH), np.int64),
+                *np.zeros((2, count), np.int64),
+                np.empty((count, 2)),
+            ),
             rounds=np.zeros(count, np.int64),
             iterations=np.zeros(count, np.int64),
             gaps=np.full(count, np.inf),

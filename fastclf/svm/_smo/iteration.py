@@ -10,7 +10,8 @@ from fastclf._core.compile.jit import inline, subroutine
 from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.kernels import Kernel, kernel_block
 from fastclf._pairwise.panels import Rows
-from fastclf.svm._smo.dual_problem import GROWTH_ROUNDS, MAX_BLOCK, DualBatch, SmoState
+from fastclf._pairwise.tile import mirror
+from fastclf.svm._smo.dual_problem import GROWTH_ROUNDS, MAX_BLOCK, DualBatch, SmoState, WorkingSets
 from fastclf.svm._smo.subproblem import Subproblem, solve_subproblem
 from fastclf.svm._smo.working_set import (
     choose_worst,
@@ -24,6 +25,10 @@ from fastclf.svm._smo.working_set import (
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _FIRST_STEPS = 2000  # The most in a first round. It doubles five times, so rounds slow gradually.
+#: The variables of a working set that are kept free of a proposal, for the worst violators.
+RESERVED = 16
+#: The columns of a working set's kernel that are computed together: whole panels.
+STRIP = simd.MAX_WIDTH
 _SHRINK_AFTER = 100  # Steps.
 _SHRINK_MARGIN = 0.1  # How far outside the gap a variable must be, as a share of the gap.
 
@@ -36,12 +41,13 @@ class IterationLimits(NamedTuple):
     shrinking: bool
     share: float  #: What is left of the gap when a round stops working on its block.
     first_block: int  #: The size of a small problem's working set at first.
+    nearby: bool  #: Whether `regions` proposes working sets, once a problem `takes_proposals`.
 
 
-@subroutine
-def _lay_out(batch: DualBatch, variables: Array) -> tuple[Array, int]:
-    """Put each side in whole vectors of its own, with -1 between. Say where the last starts."""
-    laid_out, size, split = np.empty(len(variables) + simd.MAX_WIDTH, np.int64), 0, 0
+@inline
+def _lay_out(batch: DualBatch, variables: Array, laid_out: Array) -> tuple[int, int]:
+    """Put each side in whole vectors of its own, with -1 between. Return the last one's ends."""
+    size = split = 0
     for side in range(1 + batch.two_sided):
         split = simd.padded(size)
         for t in range(size, split):
@@ -50,27 +56,7 @@ def _lay_out(batch: DualBatch, variables: Array) -> tuple[Array, int]:
         for v in variables:
             if side_of(batch, v) == side:
                 laid_out[size], size = v, size + 1
-    return laid_out[:size], split
-
-
-@subroutine
-def _gather(
-    kernel: Kernel, rows: Rows, batch: DualBatch, variables: Array, middles: tuple[float, float]
-) -> Subproblem:
-    n, size, like = len(variables), simd.padded(len(variables)), rows.norms
-    gram, diagonal = simd.scratch(n * size, like), simd.scratch(n, like)
-    gains, losses = simd.scratch(n, like), simd.scratch(n, like)
-    members, starts = np.empty(size, np.int64), np.empty(size, np.int64)
-    for t in range(size):
-        v = variables[t] if t < n else -1
-        members[t], starts[t] = batch.rows[v] if v >= 0 else members[t - 1], t * size
-        gain, loss = slopes(batch, v) if v >= 0 else (-np.inf, np.inf)
-        middle = middles[side_of(batch, max(v, 0))]
-        gains[t], losses[t] = gain - middle, loss - middle
-    kernel_block(kernel, rows, members[:n], rows, members, gram, starts[:n])
-    for t in range(size):
-        diagonal[t] = gram[t * size + t] if t < n else 0.0
-    return Subproblem(variables, gram, diagonal, gains, losses)
+    return split, size
 
 
 @inline
@@ -81,12 +67,20 @@ def _block_size(batch: DualBatch, state: SmoState, p: int, first: int) -> int:
     return min(grown, MAX_BLOCK) if small else MAX_BLOCK
 
 
+@inline
+def takes_proposals(state: SmoState, p: int) -> bool:
+    """Say whether a problem is past its first rounds, which are best spread over all its rows."""
+    return state.rounds[p] >= GROWTH_ROUNDS  # type: ignore[no-any-return]
+
+
 @subroutine
-def _choose(p: int, state: SmoState, gains: Array, losses: Array, ends: Array, block: Array) -> int:
-    """Start a working set with each side's worst violators, and return its size."""
+def _choose(
+    p: int, state: SmoState, gains: Array, losses: Array, ends: Array, block: Array, room: int
+) -> int:
+    """Start a working set with up to `room` of the worst violators, and return its size."""
     active, size = state.active.items[state.active.begin[p] :], 0
     scores, worst = np.empty(gains.shape[1], np.float32), np.empty(len(block), np.int64)
-    wanted = len(block) // (2 if state.rounds[p] == 1 else 4) // len(ends)
+    wanted = room // 2 // len(ends)
     for side in range(len(ends)):
         top, bottom = ends[side, 0], ends[side, 1]
         # A side that is solved still sends those nearest to it: the other's steps will unsettle it.
@@ -106,10 +100,9 @@ def _select(
 ) -> tuple[Array, tuple[float, float]]:
     """Record the gap. Return the next working set, empty if there is no need, and each mid-gap."""
     active = state.active.items[state.active.begin[p] : state.active.end[p]]
-    block, ends = (
-        np.empty(_block_size(batch, state, p, limits.first_block), np.int64),
-        np.empty((2, 2)),
-    )
+    proposed = limits.nearby and takes_proposals(state, p)
+    length = MAX_BLOCK if proposed else _block_size(batch, state, p, limits.first_block)
+    block, ends = np.empty(length, np.int64), np.empty((2, 2))
     shape, gap = (1 + batch.two_sided, simd.padded(len(active))), -np.inf
     gains, losses = np.empty(shape), np.empty(shape)
     for side in range(len(gains)):
@@ -126,28 +119,97 @@ def _select(
     state.rounds[p] += 1
     if len(active) <= len(block):
         return active, middles
-    size = _choose(p, state, gains, losses, ends[: len(gains)], block)
+    room = RESERVED if proposed else length if state.rounds[p] == 1 else length // 2
+    size = _choose(p, state, gains, losses, ends[: len(gains)], block, room)
     if limits.shrinking and state.iterations[p] >= _SHRINK_AFTER:
         shrink(state, p, gains, losses, ends, _SHRINK_MARGIN * gap)
     return block[: keep_previous(batch, state, p, block, size)], middles
 
 
 @parallel
-def advance(
-    p: int, kernel: Kernel, rows: Rows, batch: DualBatch, state: SmoState, limits: IterationLimits
+def select(p: int, batch: DualBatch, state: SmoState, limits: IterationLimits) -> None:
+    """Record problem p's gap, and lay out its next working set if it needs one."""
+    chosen, state.moved.end[p] = state.chosen, state.moved.begin[p]
+    variables, (chosen.middles[p, 0], chosen.middles[p, 1]) = _select(p, batch, state, limits)
+    chosen.splits[p], chosen.sizes[p] = _lay_out(batch, variables, chosen.variables[p])
+
+
+@subroutine
+def _fill_strips(
+    kernel: Kernel,
+    rows: Rows,
+    batch: DualBatch,
+    variables: Array,
+    ends: tuple[int, int],
+    gram: Array,
 ) -> None:
-    """Improve problem p on one working set, and list what moved. Residuals are left behind."""
-    moved, steps = state.moved, state.steps
-    moved.end[p] = moved.begin[p]
-    variables, middles = _select(p, batch, state, limits)
+    """Compute strips of a working set's kernel from the diagonal down, and mirror them."""
+    size, side = simd.padded(len(variables)), simd.width(gram) // 2
+    members, starts = np.empty(size, np.int64), np.empty(size, np.int64)
+    for t in range(size):
+        v = variables[t] if t < len(variables) else -1
+        members[t], starts[t] = max(batch.rows[v], 0) if v >= 0 else members[t - 1], t * size
+    for first in range(ends[0], ends[1], STRIP):
+        stop = first + STRIP
+        below, columns = members[first:], members[first:stop]
+        kernel_block(kernel, rows, below, rows, columns, gram[first:], starts[first:])
+        for i in range(stop, size, side):
+            for j in range(first, stop, side):
+                mirror(gram, size, i * size + j, j * size + i)
+
+
+@parallel
+def fill_grams(
+    task: int, kernel: Kernel, rows: Rows, batch: DualBatch, chosen: WorkingSets, grams: Array
+) -> None:
+    """Compute the working sets' kernels ahead of `advance`, a strip to a task."""
+    strip, p = divmod(task, len(grams))
+    variables, first = chosen.variables[p, : chosen.sizes[p]], strip * STRIP
+    if first < len(variables):
+        _fill_strips(kernel, rows, batch, variables, (first, first + 1), grams[p])
+
+
+@subroutine
+def _gather(batch: DualBatch, variables: Array, middles: Array, gram: Array) -> Subproblem:
+    n, size = len(variables), simd.padded(len(variables))
+    diagonal, gains, losses = simd.scratch(n, gram), simd.scratch(n, gram), simd.scratch(n, gram)
+    for t in range(size):
+        v = variables[t] if t < n else -1
+        gain, loss = slopes(batch, v) if v >= 0 else (-np.inf, np.inf)
+        middle = middles[side_of(batch, max(v, 0))]
+        gains[t], losses[t] = gain - middle, loss - middle
+        if v >= 0 and batch.rows[v] < 0:  # A reservoir: see `regions`.
+            for u in range(n):
+                gram[t * size + u] = gram[u * size + t] = 0.0
+        diagonal[t] = gram[t * size + t] if t < n else 0.0
+    return Subproblem(variables, gram, diagonal, gains, losses)
+
+
+@parallel
+def advance(
+    p: int,
+    kernel: Kernel,
+    rows: Rows,
+    batch: DualBatch,
+    state: SmoState,
+    limits: IterationLimits,
+    grams: Array,
+) -> None:
+    """Improve problem p on its working set, and list what moved. Residuals are left behind.
+
+    `grams` is empty, or has been through `fill_grams`.
+    """
+    moved, steps, chosen = state.moved, state.steps, state.chosen
+    variables, middles, count = chosen.variables[p, : chosen.sizes[p]], chosen.middles[p], 0
     if len(variables) == 0:
         return
-    laid_out, split = _lay_out(batch, variables)
-    block = _gather(kernel, rows, batch, laid_out, middles)
-    noise = max(abs(middles[0]), abs(middles[1]))
-    for t, v in enumerate(laid_out):
+    gram = grams[p] if len(grams) else simd.scratch(simd.padded(len(variables)) ** 2, grams)
+    if not len(grams):
+        _fill_strips(kernel, rows, batch, variables, (0, len(variables)), gram)
+    block, noise = _gather(batch, variables, middles, gram), max(abs(middles[0]), abs(middles[1]))
+    for t, v in enumerate(variables):
         if v >= 0:
-            steps[v] = -batch.beta[v]
+            steps[v], count = -batch.beta[v], count + 1
             noise += abs(batch.beta[v] * block.diagonal[t])
     if state.gaps[p] < 2 * _EPSILON * noise:  # Float64 cannot resolve a smaller gap.
         return
@@ -155,11 +217,12 @@ def advance(
         _FIRST_STEPS << min(state.rounds[p] - 1, 5), limits.max_iter - state.iterations[p]
     )
     # A block that holds the whole problem has no other variables to wait for.
-    whole = len(variables) == batch.starts[p + 1] - batch.starts[p]
+    whole = count == batch.starts[p + 1] - batch.starts[p]
     goal = 0.9 * limits.tol * state.units[p]
     tol = max(goal, (1e-4 if whole else limits.share) * state.gaps[p])
-    state.iterations[p] += solve_subproblem(batch, block, tol, allowed, split)
+    state.iterations[p] += solve_subproblem(batch, block, tol, allowed, chosen.splits[p])
     for v in variables:
-        steps[v] += batch.beta[v]
-        moved.items[moved.end[p]] = v
-        moved.end[p] += steps[v] != 0
+        if v >= 0:
+            steps[v] += batch.beta[v]
+            moved.items[moved.end[p]] = v
+            moved.end[p] += steps[v] != 0

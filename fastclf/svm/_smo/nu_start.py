@@ -90,8 +90,10 @@ def sample(batch: DualBatch, level: int) -> tuple[DualBatch, Array]:
     so the decision values keep their scale.
     """
     movable = batch.lower < batch.upper
-    chosen, (items, begin, end) = batch.rows * _GOLDEN % 1 < THINNING**-level, batch.lists(movable)
-    chosen[items[begin]] = chosen[items[end - 1]] = True  # One for each side.
+    chosen = batch.rows * _GOLDEN % 1 < THINNING**-level
+    for side in (batch.upper > 0, batch.lower < 0):  # At least one variable from each.
+        items, begin, end = batch.lists(side)
+        chosen[items[begin[begin < end]]] = True
     kept, begin, _ = batch.lists(chosen & movable)
     starts, boxes = np.append(begin, len(kept)), (batch.lower[kept], batch.upper[kept])
     small = batch.like(DualBatch.at_zero(starts, batch.rows[kept], batch.target[kept], *boxes))

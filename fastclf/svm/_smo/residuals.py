@@ -48,40 +48,56 @@ def _subtract(
         batch.residual[np.uint64(v)] -= sums[places[j]]
 
 
-def pass_cost(space: KernelSpace, operand: Operand, heights: Array, widths: Array) -> float:
-    """Guess the nanoseconds of kernel blocks of these sizes, one in each problem."""
-    return float(space.cost(operand.rows.norms.itemsize) * (heights @ widths))
+class KernelPasses:
+    """The passes over the kernel that one batch needs."""
 
+    #: The time of a pass, against one that computes every value in full.
+    share = 1.0
 
-def subtract(
-    space: KernelSpace,
-    operand: Operand,
-    batch: DualBatch,
-    sources: IndexLists,
-    steps: Array,
-    targets: IndexLists,
-) -> float:
-    """In each problem, take ``K[targets, sources] @ steps[sources]`` off the residuals.
+    def __init__(self, space: KernelSpace) -> None:
+        self.space = space
+        #: The most that passes have left out of a residual, by the bytes in their floats.
+        self.skipped = {4: 0.0, 8: 0.0}
 
-    Return the cost that was guessed for it.
-    """
-    heights, widths = sources.sizes, targets.sizes
-    each = space.cost(operand.rows.norms.itemsize)
-    # Packing a column into its panel counts as 10 more rows.
-    share = _MIN_COLUMNS * int(1 + _TASK_NANOSECONDS / (_MIN_COLUMNS * each * (10 + heights.max())))
-    tasks = len(widths) * -(-widths.max() // share)
-    cost = pass_cost(space, operand, heights, widths)
-    _subtract(tasks, *operand, batch, sources, steps, targets, share, cost=cost)
-    return cost
+    def renumber(self, old: Array) -> "KernelPasses":
+        """Serve a batch whose variables stand at the ascending places `old` in this one."""
+        return self
 
+    def cost(self, operand: Operand, heights: Array, widths: Array) -> float:
+        """Guess the nanoseconds of kernel blocks of these sizes, one in each problem."""
+        return float(self.share * self.space.cost(operand.rows.norms.itemsize) * (heights @ widths))
 
-def recompute_cost(space: KernelSpace, batch: DualBatch, chosen: Array) -> float:
-    """Guess the nanoseconds that `recompute` takes in float64."""
-    return pass_cost(space, space.exact, batch.sums(batch.beta != 0), batch.sums(chosen))
+    def subtract(
+        self,
+        operand: Operand,
+        batch: DualBatch,
+        sources: IndexLists,
+        steps: Array,
+        targets: IndexLists,
+    ) -> float:
+        """In each problem, take ``K[targets, sources] @ steps[sources]`` off the residuals.
+
+        Return the cost that was guessed for it.
+        """
+        heights, widths = sources.sizes, targets.sizes
+        # Packing a column into its panel counts as 10 more rows.
+        column = self.space.cost(operand.rows.norms.itemsize) * (10 + heights.max())
+        share = _MIN_COLUMNS * int(1 + _TASK_NANOSECONDS / (_MIN_COLUMNS * column))
+        tasks, cost = len(widths) * -(-widths.max() // share), self.cost(operand, heights, widths)
+        _subtract(tasks, *operand, batch, sources, steps, targets, share, cost=cost)
+        return cost
+
+    def recompute_cost(self, batch: DualBatch, chosen: Array) -> float:
+        """Guess the nanoseconds that `recompute` takes in float64."""
+        return self.cost(self.space.exact, batch.sums(batch.beta != 0), batch.sums(chosen))
+
+    def recompute(self, operand: Operand, batch: DualBatch, chosen: Array) -> None:
+        """Compute the residuals of the chosen variables afresh."""
+        targets = batch.lists(chosen)
+        batch.residual[targets.items] = batch.target[targets.items]
+        self.subtract(operand, batch, batch.lists(batch.beta != 0), batch.beta, targets)
 
 
 def recompute(space: KernelSpace, operand: Operand, batch: DualBatch, chosen: Array) -> None:
-    """Compute the residuals of the chosen variables afresh."""
-    targets = batch.lists(chosen)
-    batch.residual[targets.items] = batch.target[targets.items]
-    subtract(space, operand, batch, batch.lists(batch.beta != 0), batch.beta, targets)
+    """Compute the residuals of the chosen variables afresh, whatever their order."""
+    KernelPasses(space).recompute(operand, batch, chosen)

@@ -16,8 +16,10 @@ from fastclf.svm._smo.decomposition import Decomposition, SmoSettings
 from fastclf.svm._smo.dual_problem import MAX_BLOCK, DualBatch, DualSolutions
 from fastclf.svm._smo.kernel_cache import KernelCache
 from fastclf.svm._smo.kernel_matrix import kernel_matrix
+from fastclf.svm._smo.local_passes import find_locality
 from fastclf.svm._smo.primal_fallback import solve_primal
-from fastclf.svm._smo.residuals import pass_cost, recompute, recompute_cost
+from fastclf.svm._smo.regions import solve_regions
+from fastclf.svm._smo.residuals import KernelPasses
 from fastclf.svm._smo.rounding_error import NEGLIGIBLE, RoundingError
 from fastclf.svm._smo.warm_start import make_feasible
 
@@ -31,6 +33,9 @@ _FLOAT32_RANGE = 4e5  # One term of a residual, rounded by 1.2e-7, is then off b
 _WHOLE_MATRIX = MAX_BLOCK  # The most rows in a problem whose kernel is computed all at once.
 _SAMPLE_FROM = MAX_BLOCK  # Variables in a problem with `nu`, from which it starts on a sample.
 _SAMPLE_TOL = 0.03
+
+# The totals of `survey`, the steps, and the weights that were found in the primal.
+_Results = tuple[Array, Array, dict[int, Matrix]]
 
 
 class SmoSolver:
@@ -109,8 +114,27 @@ class SmoSolver:
         If that beta is not feasible, or its residuals are behind, `known` is the beta that they
         stand for. A problem with `nu` whose beta is zero finds its own start.
         """
+        plain = self._cached or self.settings.out_of_time
+        if plain or not (local := find_locality(self.space, batch, self.settings.tol)):
+            passes = KernelPasses(self.space)
+            return DualSolutions.of(batch, *self._optimise(passes, batch, known, report, done))
+        order = local[1]
+        ordered, known = batch.take(order), None if known is None else known[order]
+        results = self._optimise(local[0], ordered, known, report, done)
+        for own, solved in zip(batch[3:7], ordered[3:7], strict=True):
+            own[order] = solved
+        return DualSolutions.of(batch, *results)
+
+    def _optimise(
+        self,
+        passes: KernelPasses,
+        batch: DualBatch,
+        known: Array | None,
+        report: Callable[[float], None] | None,
+        done: int,
+    ) -> _Results:
         warm, unstarted = known is not None, batch.nu > 0 and not batch.beta.any()
-        smo = Decomposition(self.space, self._rounding, batch, self.settings, report, done, warm)
+        smo = Decomposition(passes, self._rounding, batch, self.settings, report, done, warm)
         if self._batches and self.settings.out_of_time:
             return self._conclude(smo, summarise(batch)[1], unknown_gaps=unstarted)
         magnitudes = self._float32_magnitudes(batch)
@@ -124,19 +148,17 @@ class SmoSolver:
             steps = batch.beta - known
             smo.subtract(operand, batch.lists(steps != 0), steps, smo.state.active)
         elif magnitudes is None and batch.beta.any():  # The last solve may have been in float32.
-            recompute(self.space, self._exact, batch, np.ones(len(batch.rows), bool))
+            passes.recompute(self._exact, batch, np.ones(len(batch.rows), bool))
         return self._conclude(smo, self._descend(smo, magnitudes))
 
-    def _conclude(
-        self, smo: Decomposition, totals: Array, unknown_gaps: bool = False
-    ) -> DualSolutions:
+    def _conclude(self, smo: Decomposition, totals: Array, unknown_gaps: bool = False) -> _Results:
         hyperplanes = self._solve_primal(smo, totals)
         if smo.batch.unit_margin:
             unit_margin.normalise(smo.batch, totals)
         if unknown_gaps:
             totals[1] = math.inf
         self.converged &= bool(totals[1].max() <= self.settings.tol)
-        return DualSolutions.of(smo.batch, totals, smo.state.iterations, hyperplanes)
+        return totals, smo.state.iterations, hyperplanes
 
     def _start(self, smo: Decomposition, operand: Operand, level: int = 1) -> Array | None:
         """Give problems with `nu` a feasible beta, by way of a solution on a sample.
@@ -149,13 +171,14 @@ class SmoSolver:
             steps = min(self.settings.max_iter, 10 * int(small.sizes.max()))
             tol = max(self.settings.tol, _SAMPLE_TOL * batch.target_size)
             rough = dataclasses.replace(self.settings, tol=tol, max_iter=steps)
-            rounds = Decomposition(self.space, self._rounding, small, rough, None, 0, False)
+            passes = smo.passes.renumber(kept)
+            rounds = Decomposition(passes, self._rounding, small, rough, None, 0, False)
             if (totals := self._start(rounds, operand, level + 1)) is None:
                 rounds.run(operand, None)
                 totals = summarise(small)[1]
             batch.beta[kept] = small.beta
             vectors = batch.lists(batch.beta != 0)
-            cost = pass_cost(self.space, operand, vectors.sizes, batch.sizes)
+            cost = smo.passes.cost(operand, vectors.sizes, batch.sizes)
             if budget.is_spent or not budget.allows((1 + nu_start.THINNING) * cost):
                 return totals
             smo.subtract(operand, vectors, batch.beta, smo.state.active)
@@ -169,15 +192,15 @@ class SmoSolver:
         """Search in float32 where it is enough, then in float64 where it was not."""
         if magnitudes is not None:
             totals, finished = self._search_in_float32(smo, magnitudes)
-            if finished or not self._refresh(smo.batch):
+            if finished or not self._refresh(smo):
                 return totals
         batch, tol = smo.batch, self.settings.tol
         for _ in range(_ATTEMPTS):
-            smo.run(self._exact, self._cache_for(self._exact))
+            self._run(smo, self._exact)
             slack, totals = summarise(batch)
             quick = self._rounding.quick(batch, totals, smo.rounds)
             drifted = (quick > NEGLIGIBLE * tol * unit_margin.units(batch, totals)).any()
-            if (smo.hard or drifted) and self._refresh(batch):
+            if (smo.hard or drifted) and self._refresh(smo):
                 slack, totals = summarise(batch)
             if self._settle(smo, slack, totals, quick):
                 break
@@ -186,10 +209,10 @@ class SmoSolver:
     def _search_in_float32(self, smo: Decomposition, magnitudes: Array) -> tuple[Array, bool]:
         """Return the certified totals, and whether the search is over."""
         batch, least = smo.batch, self._largest_term(smo.batch, magnitudes) / _FLOAT32_RANGE
-        certifier = Certifier(self.space, batch, magnitudes, self.settings.tol, self._batches)
+        certifier = Certifier(smo.passes, batch, magnitudes, self.settings.tol, self._batches)
         smo.state.least_units[:] = least  # A thinner margin is left to float64.
         for _ in range(_ATTEMPTS):
-            smo.run(self.space.fast, self._cache_for(self.space.fast))
+            self._run(smo, self.space.fast)
             slack, totals = certifier.certify(smo.state.units, self.settings.budget)
             finished = self._settle(smo, slack, totals, self._rounding.quick(batch, totals, 0))
             if finished or (batch.unit_margin and smo.state.units.min() <= least):
@@ -197,11 +220,15 @@ class SmoSolver:
         smo.state.least_units[smo.state.least_units == least] = 0.0
         return totals, finished
 
-    def _refresh(self, batch: DualBatch) -> bool:
+    def _run(self, smo: Decomposition, operand: Operand) -> None:
+        solve_regions(smo, operand)
+        smo.run(operand, self._cache_for(operand))
+
+    def _refresh(self, smo: Decomposition) -> bool:
         """Compute every residual afresh in float64, if there is the time."""
-        everything = np.ones(len(batch.rows), bool)
-        if allowed := self.settings.budget.allows(recompute_cost(self.space, batch, everything)):
-            recompute(self.space, self._exact, batch, everything)
+        everything = np.ones(len(smo.batch.rows), bool)
+        if allowed := self.settings.budget.allows(smo.passes.recompute_cost(smo.batch, everything)):
+            smo.passes.recompute(self._exact, smo.batch, everything)
         return allowed
 
     def _settle(self, smo: Decomposition, slack: Array, totals: Array, allowances: Array) -> bool:
@@ -210,6 +237,7 @@ class SmoSolver:
         for p in (allowances > NEGLIGIBLE * self.settings.tol * units).nonzero()[0].tolist():
             if not self.settings.out_of_time:
                 allowances[p] = self._rounding.careful(smo.batch, totals, slack, p, allowances[p])
+        allowances += 2 * smo.passes.skipped[8]
         finished = smo.finished(totals[1] / units, allowances / units)
         totals[1] += allowances
         return finished

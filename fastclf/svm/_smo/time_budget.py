@@ -27,8 +27,12 @@ class TimeBudget:
         self._products += cost * seconds
         self._squares += cost * cost
 
+    def is_ample_for(self, cost: float) -> bool:
+        """Say whether a pass would end in time."""
+        return bool(clock.now() + _SAFETY * cost * self._products / self._squares < self._deadline)
+
     def allows(self, cost: float) -> bool:
-        """Say whether a pass would end in time. After a refusal, the budget is spent."""
-        fits = clock.now() + _SAFETY * cost * self._products / self._squares < self._deadline
+        """Say the same of a pass that is needed. After a refusal, the budget is spent."""
+        fits = self.is_ample_for(cost)
         self._refused |= not fits
-        return bool(fits)
+        return fits
