@@ -16,7 +16,8 @@ from fastclf.svm._smo.dual_problem import ROUNDING, DualBatch
 from fastclf.svm._smo.subproblem_inverse import add_multiple, dot, drop, hold_sum, invert
 
 # The least curvature, relative to the rows' own kernel values: an outlier must not damp other rows.
-_FLAT, _TINY = 1e-14, 1e-30
+_FLAT = 1e-14
+_ENDLESS = 1e30  # A step that neither curvature nor a bound would stop, for each unit of slope.
 _NEWTON_EVERY = 32  # Pairs between looks at whether a Newton step is due.
 
 
@@ -69,7 +70,7 @@ def _partner(block: Subproblem, i: int, gain: float, begin: int, end: int) -> in
         slope = gain - simd.load(losses, t)
         both = simd.load(diagonal, t) + diagonal[i]
         curvature = simd.fma(simd.load(gram, i * size + t), -2.0, both)
-        curvature = simd.maximum(curvature, simd.fma(abs(both), _FLAT, _TINY))
+        curvature = simd.maximum(curvature, abs(both) * _FLAT)
         score = simd.where(slope > 0.0, slope * slope / curvature, -1.0)
         where = simd.where(score > best, here, where)
         best = simd.maximum(score, best)
@@ -107,11 +108,11 @@ def _pair_step(batch: DualBatch, block: Subproblem, i: int, j: int) -> float:
     variables, gram, diagonal, gains, losses = block
     u, v = variables[i], variables[j]
     both = np.float64(diagonal[i]) + diagonal[j]
-    curvature = max(both - 2.0 * gram[i * len(gains) + j], _FLAT * abs(both) + _TINY)
-    step = (np.float64(gains[i]) - losses[j]) / curvature
-    step = min(
-        step, min(_stop(batch, u, 1.0) - batch.beta[u], batch.beta[v] - _stop(batch, v, -1.0))
-    )
+    curvature = max(both - 2.0 * gram[i * len(gains) + j], _FLAT * abs(both))
+    slope = np.float64(gains[i]) - losses[j]
+    room = min(_stop(batch, u, 1.0) - batch.beta[u], batch.beta[v] - _stop(batch, v, -1.0))
+    step = min(slope / curvature, room) if curvature > 0 else room
+    step = step if step < np.inf else slope * _ENDLESS
     _move(batch, block, i, 1.0, step)
     _move(batch, block, j, -1.0, -step)
     return step
@@ -132,7 +133,7 @@ def _line_step(
         if direction[k] != 0:
             v = variables[free[k]]
             slope += direction[k] * gains[free[k]]
-            flat = _FLAT * abs(diagonal[free[k]]) + _TINY
+            flat = _FLAT * abs(diagonal[free[k]])
             curvature += direction[k] * (change[free[k]] + flat * direction[k])
             reach = (_stop(batch, v, direction[k]) - batch.beta[v]) / direction[k]
             if reach < room:

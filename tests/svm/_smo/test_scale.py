@@ -39,6 +39,14 @@ def test_a_huge_c_on_overlapping_classes_takes_few_steps(kernel):
     assert SVC(kernel=kernel, C=1e6, max_iter=200_000).fit(*blobs(n=200, d=3)).converged_
 
 
+@pytest.mark.parametrize("unit", [1e-25, 1e-70])
+def test_tiny_features_with_a_c_to_match_take_few_steps(unit):
+    X, y = blobs(n=200, k=2)
+    X[:2], y[:2] = 0, [0, 1]
+    model = SVC(kernel="linear", C=unit**-2, tol=1e-6, max_iter=20_000).fit(unit * X, y)
+    assert_allclose(unit * model.coef_, libsvm(model).set_params(C=1).fit(X, y).coef_, atol=1e-4)
+
+
 def test_weights_that_sum_to_one_give_the_same_probabilities():
     X, y = blobs(n=200, distance=6)
     plain = SVC(probability=True, random_state=0, tol=1e-9).fit(X, y)
