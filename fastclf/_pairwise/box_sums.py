@@ -1,7 +1,7 @@
 """Weighted sums of the Gaussian kernel, for targets that lie close together.
 
-The targets are measured from a point c of their bounding box, so a column that is constant there drops out
-of the tile, as one-hot columns mostly do::
+The targets are measured from a point c of their bounding box, so a column that is constant there
+drops out of the tile, as one-hot columns mostly do::
 
     |x - t|^2 = |x - c|^2 + (t + c).(t - c) - 2 x.(t - c)
 

@@ -27,12 +27,18 @@ def used(monkeypatch):
     names = set()
 
     def watch(name, owner, attribute):
-        function = getattr(owner, attribute)
-        monkeypatch.setattr(owner, attribute, lambda *a, **k: names.add(name) or function(*a, **k))
+        method = getattr(owner, attribute)
 
-    watch("boxes", local_passes, "_subtract")
-    watch("regions", regions, "propose")
-    watch("nearby", nearby_vectors, "_add_sums")
+        def watched(*args):
+            if (result := method(*args)) is not None:
+                names.add(name)
+            return result
+
+        monkeypatch.setattr(owner, attribute, watched)
+
+    watch("boxes", local_passes.LocalPasses, "subtract")
+    watch("regions", regions._Regions, "_responses")
+    watch("nearby", nearby_vectors.NearbyVectors, "values")
     return names
 
 

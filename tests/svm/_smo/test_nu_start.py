@@ -22,7 +22,7 @@ from tests.svm.reference import blobs, pair_values
 def test_the_highest_residuals_are_filled_first(nu, n, levels, seed):
     rng = np.random.default_rng(seed)
     weights = rng.uniform(0.1, 3, n)
-    batch = OneClassSVM(nu=nu)._dual_problem(np.arange(n), weights)
+    batch = OneClassSVM(nu=nu)._dual_problem(np.arange(n), np.zeros(n), weights)
     batch.residual[:] = rng.integers(levels, size=n)
     fill_by_rank(batch)
     order = np.argsort(-batch.residual, kind="stable")
@@ -35,8 +35,8 @@ def first_problem(model, y):
     if isinstance(model, NuSVC):
         pairs, bounds = model._dual_problems(weigh_labels(y, ones))
         return pairs.batch(bounds[None], np.array([0])), pairs.groups
-    targets = [y.astype(float)] if isinstance(model, NuSVR) else []
-    return model._dual_problem(rows, *targets, ones), [rows]
+    targets = y.astype(float) if isinstance(model, NuSVR) else np.zeros(len(y))
+    return model._dual_problem(rows, targets, ones), [rows]
 
 
 @pytest.mark.parametrize("nu", [0.3, 0.6])
