@@ -210,7 +210,7 @@ class Decomposition:
 
     def _must_pause(self) -> bool:
         if self._patience < math.inf:
-            vectors = max(np.count_nonzero(self.batch.beta), MAX_BLOCK)
+            vectors = max(int(np.count_nonzero(self.batch.beta)), MAX_BLOCK)
             if self.state.iterations.sum() > self._patience * vectors:
                 return True
         return self.is_spent()

@@ -219,9 +219,10 @@ class SmoState(NamedTuple):
             marks=np.zeros(n, np.int64),
             blocks=np.full((count, block_size), -1),
             chosen=WorkingSets(
-                np.empty((count, block_size + MAX_WIDTH), np.int64),
-                *np.zeros((2, count), np.int64),
-                np.empty((count, 2)),
+                variables=np.empty((count, block_size + MAX_WIDTH), np.int64),
+                splits=np.zeros(count, np.int64),
+                sizes=np.zeros(count, np.int64),
+                middles=np.empty((count, 2)),
             ),
             rounds=np.zeros(count, np.int64),
             iterations=np.zeros(count, np.int64),

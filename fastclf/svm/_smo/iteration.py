@@ -70,7 +70,7 @@ def _block_size(batch: DualBatch, state: SmoState, p: int, first: int) -> int:
 @inline
 def takes_proposals(state: SmoState, p: int) -> bool:
     """Say whether a problem is past its first rounds, which are best spread over all its rows."""
-    return state.rounds[p] >= GROWTH_ROUNDS  # type: ignore[no-any-return]
+    return state.rounds[p] >= GROWTH_ROUNDS
 
 
 @subroutine

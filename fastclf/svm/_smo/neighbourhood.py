@@ -23,7 +23,7 @@ def _squared_distance(X: Array, a: int, b: int) -> float:
     for j in range(0, d, simd.width(X)):
         offset = simd.load(X, a * d + j, d - j) - simd.load(X, b * d + j, d - j)
         sums = simd.fma(offset, offset, sums)
-    return simd.total(sums)  # type: ignore[no-any-return]
+    return simd.total(sums)
 
 
 @parallel

@@ -9,6 +9,7 @@ the reservoirs balance. The result is only a start for the ordinary rounds.
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -57,7 +58,7 @@ def _with_reservoirs(batch: DualBatch, ends: Array) -> DualBatch:
     """Copy a batch, cut into regions that end at `ends`, and add a reservoir to each."""
     # A reservoir starts half full, away from the corner of the epsilon term.
     half = 1 + np.add.reduceat(batch.upper - batch.lower, np.append(0, ends[:-1]))
-    added = -1, 0.0, 0.0, 2 * half, half, 0.0
+    added: tuple[Any, ...] = -1, 0.0, 0.0, 2 * half, half, 0.0
     arrays = (np.insert(old, ends, new) for old, new in zip(batch[1:7], added, strict=True))
     starts = np.append(0, ends + 1 + np.arange(len(ends)))
     return DualBatch._make((starts, *arrays, batch.epsilon, 0.0, False, False))
