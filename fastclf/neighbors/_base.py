@@ -18,9 +18,7 @@ from fastclf.neighbors._search.blocks import BlockSearcher, count_kept, join_row
 from fastclf.neighbors._search.exact import (
     DenseSearcher,
     PrecomputedSearcher,
-    ScipySearcher,
     Searcher,
-    SparseSearcher,
 )
 from fastclf.neighbors._search.metrics import (
     COMPILED,
@@ -30,6 +28,8 @@ from fastclf.neighbors._search.metrics import (
     is_compiled,
     takes_sparse,
 )
+from fastclf.neighbors._search.other_metrics import searcher_by
+from fastclf.neighbors._search.sparse import SparseSearcher
 
 _EXACT_SHARE = 32  # A block so many times smaller than the first is quick to search exactly.
 
@@ -50,7 +50,7 @@ def _exact_searcher(name: Any, params: dict, X: Matrix) -> Searcher:
         return PrecomputedSearcher(X.shape[0])
     metric = compile_metric(name, params, X.shape[1]) if is_compiled(name, params) else None
     if not sparse.issparse(X):
-        return ScipySearcher(name, params, X) if metric is None else DenseSearcher(metric, X)
+        return searcher_by(name, params, X) if metric is None else DenseSearcher(metric, X)
     if metric is None or not takes_sparse(metric):
         raise ValueError(
             f"The metric {name!r} is not valid for sparse input. Use euclidean, cosine or "

@@ -38,8 +38,8 @@ class KNeighborsClassifier(NeighborsClassifier, KNeighborsShortcuts):
         The power of the Minkowski metric: any positive number, or infinity.
     metric : str or callable, default="minkowski"
         "minkowski", "euclidean", "manhattan", "chebyshev", "cosine", "hamming", "mahalanobis",
-        "seuclidean", "sqeuclidean" or "precomputed". A function of two rows, "braycurtis",
-        "canberra", "correlation" and "jaccard" are evaluated by SciPy, without an index.
+        "seuclidean", "sqeuclidean", "braycurtis", "canberra", "correlation", "jaccard" or
+        "precomputed". A function of two rows is evaluated by SciPy, without an index.
     metric_params : dict, default=None
         `w` for "minkowski", `V` or `VI` for "mahalanobis", and `V` for "seuclidean".
     n_jobs : int, default=None

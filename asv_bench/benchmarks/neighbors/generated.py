@@ -20,7 +20,7 @@ def _rows(n_rows: int, n_features: int, rank: int) -> tuple[np.ndarray, np.ndarr
 class Paths:
     """Exact kNN on each shape of data that takes a different path."""
 
-    params = (["direct", "boxes", "projection", "scan", "sparse", "float64"],)
+    params = (["direct", "boxes", "projection", "scan", "one pass", "sparse", "float64"],)
     param_names = ("path",)
 
     def setup(self, path: str) -> None:
@@ -28,6 +28,8 @@ class Paths:
         self.X, self.Q = _rows(20_000, *shape)
         if path == "direct":
             self.X, self.Q = _rows(200, 2000, 400)
+        if path == "one pass":
+            self.Q = self.Q[:50]
         if path == "sparse":
             self.X, self.Q = (sparse.csr_array(rows * (rows > 50)) for rows in (self.X, self.Q))
         if path == "float64":
@@ -85,7 +87,8 @@ class Radius:
 class Metrics:
     """Each compiled metric."""
 
-    params = (["euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "hamming"],)
+    norms = ("euclidean", "manhattan", "chebyshev", "minkowski", "hamming")
+    params = ([*norms, "cosine", "correlation", "canberra", "braycurtis", "jaccard"],)
     param_names = ("metric",)
 
     def setup(self, metric: str) -> None:

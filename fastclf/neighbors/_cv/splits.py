@@ -26,12 +26,12 @@ from fastclf.neighbors._search.exact import (
     DenseSearcher,
     PrecomputedSearcher,
     Searcher,
-    SparseSearcher,
 )
 from fastclf.neighbors._search.loops.distance import CHEBYSHEV, EUCLIDEAN, MANHATTAN, MINKOWSKI
 from fastclf.neighbors._search.loops.heap import NeighborTable, starts_of
 from fastclf.neighbors._search.loops.neighborhoods import range_edges
 from fastclf.neighbors._search.metrics import compile_metric
+from fastclf.neighbors._search.sparse import SparseSearcher
 
 MakeSearcher = Callable[[Matrix], Searcher]
 

@@ -24,7 +24,7 @@ from fastclf.neighbors._search.metrics import unit_rows
 _BATCH = 1 << 18  # Numbers that NumPy transforms at a time.
 # A dot product takes one operation for each feature, where a squared difference takes two. From
 # here on, that repays adding the norms, and the wider allowance for rounding.
-_EXPANSION_DEPTH = 64
+EXPANSION_DEPTH = 64
 # The basis is shortened by this share, so that what is left of a row is never tiny: the square
 # root would magnify the rounding error of its length.
 _LEFT_OVER = 1 / 256
@@ -157,7 +157,7 @@ class Embedding:
             )
         # The query's length is Euclidean, and a smaller p makes the same vector longer.
         stretch = 1.0 if kind == HAMMING else math.exp(min(max(1 / p - 0.5, 0) * math.log(d), 600))
-        shrink = 1 - summing if single and self.depth >= _EXPANSION_DEPTH else 0.0
+        shrink = 1 - summing if single and self.depth >= EXPANSION_DEPTH else 0.0
         floor = 1e-30 if single else 1e-280
         slack, tight = 2 * error * stretch, kind <= SQEUCLIDEAN and not self.projected
         return Screen(self.centring.scale, slack, growth, floor, shrink, patience, tight)

@@ -1,22 +1,19 @@
-"""Exact searches, one class for each way in which rows or distances are given."""
+"""What every search offers, and the exact searches of dense rows and of given distances."""
 
 import abc
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from fastclf._core.arrays import Array, Csr, Matrix, as_csr, frozen
+from fastclf._core.arrays import Array, Matrix, as_csr, frozen
 from fastclf._core.fitted_state import derived
-from fastclf._core.simd.instruction import VECTOR_BYTES
-from fastclf._pairwise.panels import Sparse
 from fastclf.neighbors._search.costs import SearchCosts
 from fastclf.neighbors._search.embedding import Embedding, find_projection
 from fastclf.neighbors._search.index import KdIndex, choose_leaf_size
 from fastclf.neighbors._search.loops.brute_force import compare_all, select, select_stored
-from fastclf.neighbors._search.loops.distance import COSINE, HAMMING, MANHATTAN, Metric
+from fastclf.neighbors._search.loops.distance import HAMMING, Metric
 from fastclf.neighbors._search.loops.heap import (
     VACANT,
     Heaps,
@@ -28,8 +25,6 @@ from fastclf.neighbors._search.loops.heap import (
 )
 from fastclf.neighbors._search.loops.neighborhoods import join_lists, range_edges
 from fastclf.neighbors._search.loops.shortlist import MAX_ROWS
-from fastclf.neighbors._search.loops.sparse_scan import ScreenedCsr, scan_sparse
-from fastclf.neighbors._search.metrics import unit_rows
 
 _BATCH = 1 << 23  # Numbers in a batch of queries, or of their distances.
 _LISTED, _LEAST_ROOM = 1 << 20, 64  # Neighbours in a batch of lists, and in one list.
@@ -66,27 +61,29 @@ class Searcher(abc.ABC):
         """
         # A full list only counts on, and its query is searched again with the room that it needs.
         # So sparse neighbourhoods cost one search, and dense ones are measured once.
+        likely = _LEAST_ROOM + self.n_rows // 32
         for first in range(0, Q.shape[0], _LISTED // _LEAST_ROOM):
             own = slice(first, first + _LISTED // _LEAST_ROOM)
-            room = min(_LISTED // len(radii[own]), _LEAST_ROOM + self.n_rows // 32)
+            most = _LISTED // len(radii[own])
+            room = self.n_rows + 1 if most > self.n_rows else min(most, likely)
             lists = new_lists(np.full(len(radii[own]), room), radii[own], rough)
-            self.fill(Q[own], lists)
+            self.fill(Q if len(lists.counts) == len(radii) else Q[own], lists)
             for start, stop in itertools.pairwise(range_edges(lists.counts, _LISTED)):
                 queries = np.arange(start, stop)
                 full = queries[lists.counts[queries] >= room]
-                longer = self._list_all(
-                    Q[first + full], lists.counts[full], radii[first + full], rough
-                )
+                longer = self._list_all(Q, first + full, lists.counts[full], radii, rough)
                 yield join_lists(lists, queries, longer, sort=not rough)
 
-    def _list_all(self, Q: Matrix, counts: Array, radii: Array, rough: bool) -> Heaps:
-        """Search with room for these counts, or for more if another screen passes more."""
-        lists = new_lists(counts + 1, radii, rough)
-        if len(counts):
-            self.fill(Q, lists)
+    def _list_all(
+        self, Q: Matrix, chosen: Array, counts: Array, radii: Array, rough: bool
+    ) -> Heaps:
+        """Search for some queries with room for these counts, or more if a screen passes more."""
+        lists = new_lists(counts + 1, radii[chosen], rough)
+        if len(chosen):
+            self.fill(Q[chosen], lists)
         if (lists.counts <= counts).all():
             return lists
-        return self._list_all(Q, np.maximum(counts, lists.counts), radii, rough)
+        return self._list_all(Q, chosen, np.maximum(counts, lists.counts), radii, rough)
 
 
 def dense_batches(Q: Matrix, heaps: Heaps, row_size: int) -> Iterator[tuple[Array, Heaps]]:
@@ -139,8 +136,12 @@ class DenseSearcher(Searcher):
         return self._index(embedding, _PATIENCE + len(self.X) // 8) if embedding else None
 
     @derived
+    def _embedding(self) -> Embedding:
+        return Embedding(self.metric, self.X)
+
+    @derived
     def _single(self) -> KdIndex:
-        return self._index(Embedding(self.metric, self.X), _PATIENCE)
+        return self._index(self._embedding, _PATIENCE)
 
     @derived
     def _double(self) -> KdIndex:
@@ -198,49 +199,21 @@ class DenseSearcher(Searcher):
         return least <= heaps.wanted() <= _LONGEST_SHORTLIST and self.metric.kind != HAMMING
 
     def _fill_single(self, Q: Array, heaps: Heaps, shortlist: bool = False) -> None:
-        if self._costs.index_pays("float32", heaps, shortlist):
-            sharper = self._fill_single if shortlist else self._fill_double
-            search_again(sharper, Q, heaps, self._single.fill(Q, heaps, shortlist))
-        else:
+        if (path := self._costs.choose("float32", heaps, shortlist)) == "direct":
             self._fill_directly(Q, heaps)
+            return
+        index = self._single if path == "index" else KdIndex(self._embedding, self.X, 0, _PATIENCE)
+        sharper = self._fill_single if shortlist else self._fill_double
+        search_again(sharper, Q, heaps, index.fill(Q, heaps, shortlist))
 
     def _fill_double(self, Q: Array, heaps: Heaps) -> None:
-        if self._costs.index_pays("float64", heaps):
+        if self._costs.choose("float64", heaps) == "index":
             self._double.fill(Q, heaps)
         else:
             self._fill_directly(Q, heaps)
 
     def _fill_directly(self, Q: Array, heaps: Heaps) -> None:
         compare_all(self.metric, self.X, Q, heaps, self._costs.direct(heaps))
-
-
-class SparseSearcher(Searcher):
-    """Searches CSR rows."""
-
-    def __init__(self, metric: Metric, X: Matrix) -> None:
-        self._metric, self.n_rows = metric, X.shape[0]
-        # Each panel has a table over the features. Hashed features would make it huge.
-        self._used = np.unique(X.indices) if X.shape[1] > X.nnz else None
-        self._rows = self._prepare(X)
-
-    def _prepare(self, X: Matrix) -> ScreenedCsr:
-        kind, lengths = self._metric.kind, np.diff(X.indptr)
-        csr, longest = as_csr(unit_rows(X) if kind == COSINE else X), int(lengths.max())
-        with np.errstate(over="ignore"):
-            terms = abs(csr.data) if kind == MANHATTAN else csr.data**2
-        sums = np.bincount(np.repeat(np.arange(len(lengths)), lengths), terms, len(lengths))
-        norms = np.where(sums < 1e280, 1.0 if kind == COSINE else sums, np.nan) * (1 - 1e-9)
-        if self._used is not None:  # All the features that no training row has share a number.
-            ranks = np.searchsorted(self._used, csr.indices)
-            ranks[np.append(self._used, -1)[ranks] != csr.indices] = len(self._used)
-            csr = Csr(csr.data, frozen(ranks, np.int32), csr.indptr, len(self._used) + 1)
-        return ScreenedCsr(as_csr(X), Sparse(frozen(norms), csr, longest))
-
-    def fill(self, Q: Matrix, heaps: Heaps) -> None:
-        queries = self._prepare(Q if sparse.issparse(Q) else sparse.csr_array(Q))
-        tasks = -(-Q.shape[0] // (VECTOR_BYTES // 8))
-        cost = tasks * (len(self._rows.given.data) + 10.0 * len(self._rows.given.indptr))
-        scan_sparse(tasks, self._metric, self._rows, queries, heaps, cost=cost)
 
 
 class PrecomputedSearcher(Searcher):
@@ -262,19 +235,3 @@ class PrecomputedSearcher(Searcher):
                 f"stores only {fewest}. Lower n_neighbors, or recompute the graph with more."
             )
         return super().nearest(Q, k)
-
-
-class ScipySearcher(Searcher):
-    """Searches by a function of the user's, or by a metric that only SciPy has."""
-
-    def __init__(self, metric: Any, params: dict, X: Array) -> None:
-        self._metric, self._params, self._X, self.n_rows = metric, params, frozen(X), len(X)
-
-    def fill(self, Q: Matrix, heaps: Heaps) -> None:
-        from scipy.spatial.distance import cdist  # Few need it, and it is slow to import.
-
-        for rows, part in dense_batches(Q, heaps, 8 * max(self._X.shape)):
-            distances = cdist(rows, self._X, self._metric, **self._params)
-            if np.isnan(distances).any():
-                raise ValueError(f"The metric {self._metric!r} gave NaN for some pair of rows.")
-            select(len(rows), frozen(distances), part, cost=distances.size)

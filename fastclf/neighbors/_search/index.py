@@ -17,6 +17,7 @@ from fastclf.neighbors._search.loops.build_index import (
 from fastclf.neighbors._search.loops.dense_scan import EmbeddedRows, Panels, ScanState
 from fastclf.neighbors._search.loops.distance import COSINE, MINKOWSKI
 from fastclf.neighbors._search.loops.heap import Heaps
+from fastclf.neighbors._search.loops.row_screen import SLOTS, screen_rows
 from fastclf.neighbors._search.loops.traversal import (
     MAX_DEPTH,
     QUERY_BLOCK,
@@ -26,6 +27,7 @@ from fastclf.neighbors._search.loops.traversal import (
 )
 
 _LONGEST_TASK = 5e8  # Nanoseconds, if no box prunes anything.
+_CACHED = 1 << 19  # Numbers in panels that a core's cache may hold from one task to the next.
 
 
 def pack_cells(
@@ -47,7 +49,7 @@ def pack_cells(
     return panels, slots
 
 
-def _partition(embedded: Array, n: int, leaf_size: int) -> tuple[Array, Array, Array, Array]:
+def partition(embedded: Array, n: int, leaf_size: int) -> tuple[Array, Array, Array, Array]:
     """Split the rows level by level. Return their order, and the nodes with their children."""
     order, spare = np.arange(n), np.empty(n, np.int64)
     level, total = np.array([[0, n, 0, 0]]), 1
@@ -70,7 +72,7 @@ def _build_tree(embedding: Embedding, X: Array, leaf_size: int) -> tuple[Panels,
     """Pack rows in the order of a k-d partition, and put a box round each of its nodes."""
     n, depth = len(X), embedding.depth
     points = embedding(X) if n > leaf_size else embedding.for_packing(X)
-    order, nodes, left, cuts = _partition(points.embedded, n, leaf_size)
+    order, nodes, left, cuts = partition(points.embedded, n, leaf_size)
     if embedding.only_moves and points.embedded.nbytes >= X.nbytes:
         points = embedding.for_packing(X)  # Beside the panels, they would double the memory.
     edges = np.append(np.sort(nodes[left == 0, 0]), n)
@@ -82,6 +84,16 @@ def _build_tree(embedding: Embedding, X: Array, leaf_size: int) -> tuple[Panels,
         box_leaves(len(nodes), panels.values, tree, cost=0.3 * n * depth)
         box_parents(left, boxes)
     return panels, tree
+
+
+def _unpacked(X: Array) -> tuple[Panels, KdTree]:
+    """Give the rows slots in their own order, in one leaf, and leave their values to be packed."""
+    (n, d), width, nothing = X.shape, VECTOR_BYTES // 4, np.empty(0, np.float32)
+    slots = np.arange(n + -n % width)
+    twins = np.where(slots < n, slots % width, -1).astype(np.float32)
+    zero, box = np.zeros(1, np.int64), np.zeros((1, 2, d), np.float32)
+    tree = KdTree(zero, zero, np.zeros(1), zero + n, zero, zero + len(slots), box)
+    return Panels(X, nothing, nothing, np.minimum(slots, n - 1), twins), tree
 
 
 def choose_leaf_size(n_rows: int, depth: int) -> int:
@@ -120,11 +132,37 @@ def _search_tree(search: ScanState, tree: KdTree) -> None:
 
 
 class KdIndex:
-    """Training rows in one embedding."""
+    """Training rows in one embedding.
+
+    With a `leaf_size` of 0 nothing is built, and each search packs the rows as it meets them. That
+    needs long rows, and a Euclidean embedding in float32 that only moves them.
+    """
 
     def __init__(self, embedding: Embedding, X: Array, leaf_size: int, patience: int) -> None:
         self._embedding, self._screen = embedding, embedding.screen(patience)
-        self._panels, self._tree = _build_tree(embedding, X, leaf_size)
+        self._panels, self._tree = (
+            _build_tree(embedding, X, leaf_size) if leaf_size else _unpacked(X)
+        )
+
+    def _divides_rows(self, n_queries: int) -> bool:
+        """Say whether to screen all the rows first, which adds up to a quarter to the index."""
+        size, embedding = len(self._panels.values), self._embedding
+        plain = embedding.metric.kind <= COSINE and self._screen.shrink > 0
+        unpruned = plain and len(self._tree.left) == 1 and size > _CACHED
+        return size == 0 or (unpruned and 4 * n_queries <= embedding.depth)
+
+    def _screened_first(self, search: ScanState) -> ScanState:
+        """Return the search with the tile's values in place of the panels'."""
+        screen, panels, n_slots = search.screen, search.panels, len(search.panels.rows)
+        values, centring = (
+            np.empty(len(search.alarms) * n_slots, np.float32),
+            self._embedding.centring,
+        )
+        tasks, cost = -(-n_slots // SLOTS), scan_cost(search, n_slots) + 0.5 * panels.X.size
+        screen_rows(tasks, panels, centring, search.queries, screen.shrink, values, cost=cost)
+        return search._replace(
+            screen=screen._replace(done=True), panels=panels._replace(values=values)
+        )
 
     def fill(self, Q: Array, heaps: Heaps, shortlist: bool = False) -> Array:
         """Search, and return the queries that were abandoned because the screen was too coarse.
@@ -136,5 +174,7 @@ class KdIndex:
         if shortlist:
             screen = screen._replace(ranked=heaps.wanted(), patience=0)
         search = ScanState(embedding.metric, screen, self._panels, embedding(Q), heaps, alarms)
+        if self._divides_rows(len(Q)):
+            search = self._screened_first(search)
         _search_tree(search, self._tree)
         return search.abandoned()

@@ -4,9 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from fastclf._core.arrays import Array, Matrix, frozen
+from fastclf._core.arrays import Array, frozen
 from fastclf.neighbors._search.loops.distance import (
     CHEBYSHEV,
     COSINE,
@@ -31,9 +30,9 @@ _NAMED_KINDS = {"cosine": COSINE, "hamming": HAMMING, "sqeuclidean": SQEUCLIDEAN
 _PARAMETERS = {"minkowski": {"p", "w"}, "mahalanobis": {"V", "VI"}, "seuclidean": {"V"}}
 _NO_FACTOR = frozen(np.empty((0, 0)))
 
-#: Metrics with compiled loops.
+#: Metrics that `compile_metric` translates.
 COMPILED = {*_ALIASES, *_POWERS, *_PARAMETERS, *_NAMED_KINDS}
-#: Metrics whose distances SciPy computes, unless they are compiled and have no parameters.
+#: Metrics whose distances SciPy computes if they have parameters.
 FROM_SCIPY = {"braycurtis", "canberra", "correlation", "jaccard", "sqeuclidean"}
 
 
@@ -111,14 +110,7 @@ def takes_sparse(metric: Metric) -> bool:
     return metric.kind <= MANHATTAN and not len(metric.factor)
 
 
-def unit_rows(X: Matrix) -> Matrix:
+def unit_rows(X: Array) -> Array:
     """Scale rows of any magnitude to length 1. Rows of zeros stay as they are."""
-    if not sparse.issparse(X):
-        X = X / np.maximum(abs(X).max(axis=1, keepdims=True), 5e-324)
-        return X / np.maximum(np.sqrt(np.einsum("ij,ij->i", X, X)), 1.0)[:, None]
-    rows = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
-    largest = np.full(X.shape[0], 5e-324)
-    np.maximum.at(largest, rows, abs(X.data))
-    data = X.data / largest[rows]
-    data /= np.maximum(np.sqrt(np.bincount(rows, data * data)), 1.0)[rows]
-    return sparse.csr_array((data, X.indices, X.indptr), shape=X.shape)
+    X = X / np.maximum(abs(X).max(axis=1, keepdims=True), 5e-324)
+    return np.asarray(X / np.maximum(np.sqrt(np.einsum("ij,ij->i", X, X)), 1.0)[:, None])

@@ -12,11 +12,12 @@ from fastclf._core import fitted_state
 from fastclf._core.arrays import frozen
 from fastclf.neighbors import NearestNeighbors
 from fastclf.neighbors._search.embedding import Embedding, find_projection
-from fastclf.neighbors._search.exact import DenseSearcher, SparseSearcher, search_again
+from fastclf.neighbors._search.exact import DenseSearcher, search_again
 from fastclf.neighbors._search.index import KdIndex
 from fastclf.neighbors._search.loops.heap import VACANT
 from fastclf.neighbors._search.loops.neighborhoods import concatenate
 from fastclf.neighbors._search.metrics import compile_metric, effective_metric
+from fastclf.neighbors._search.sparse import SparseSearcher
 from tests.neighbors import naive
 
 PATHS = ["direct", "scan", "boxes", "float64", "projection", "shortlist"]
@@ -119,14 +120,54 @@ def test_sparse_rows_give_the_bits_of_dense_rows(name, problem, seed, stride):
     X, Q, k = problem
     rng = np.random.default_rng(seed)
     X, Q = X * (rng.random(X.shape) < 0.2), Q * (rng.random(Q.shape) < 0.2)
+    Q[-1] *= rng.choice([1, 0.1])  # One row that is not whole decides for all.
 
     def spread(rows):
         csr = sparse.csr_array(rows)
         shape = len(rows), rows.shape[1] * stride
         return sparse.csr_array((csr.data, csr.indices * stride, csr.indptr), shape=shape)
 
-    found = NearestNeighbors(metric=name).fit(spread(X)).kneighbors(spread(Q), k)
-    assert_array_equal(found, searcher("direct", X, name).nearest(Q, k))
+    model, direct = NearestNeighbors(metric=name).fit(spread(X)), searcher("direct", X, name)
+    found = model.kneighbors(spread(Q), k)
+    assert_array_equal(found, direct.nearest(Q, k))
+    radii = np.nextafter(found[0][:, -1], found[0][:, -1] * np.resize([0, 1, 2], len(Q)))
+    expected = concatenate(direct.within(Q, radii))
+    assert_array_equal(concatenate(model._searcher.within(spread(Q), radii))[:2], expected[:2])
+    _, rows, starts = concatenate(model._searcher.within(spread(Q), radii, rough=True))
+    owners = np.repeat(np.arange(len(Q)), np.diff(starts)) * len(X)
+    assert_array_equal(np.sort(owners + rows), np.sort(owners + expected.rows))
+
+
+@pytest.mark.parametrize("name", ["euclidean", "cityblock"])
+def test_sparse_rows_that_come_ever_nearer(name):
+    X, Q = np.linspace(9, 1, 1000).reshape(-1, 2), np.array([[0.5, 0], [0, 0], [5, 5]])
+    assert_same(searcher("sparse", X, name).nearest(Q, 3), naive.nearest(X, Q, 3, name))
+
+
+@pytest.mark.parametrize("name", ["euclidean", "cosine"])
+@pytest.mark.parametrize("kind", ["normal", "copies", "near copies", "timestamps", "wild"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_few_queries_of_long_rows(name, kind, dtype):
+    rows = table(np.random.default_rng(0), kind, 2037, 270).clip(-1e38, 1e38).astype(dtype)
+    X, Q = rows[20:], rows[:20].astype(float)
+    expected = searcher("direct", X, name).nearest(Q, 9)
+    within = concatenate(searcher("direct", X, name).within(Q, expected.distances[:, -1]))
+    for path in ("streamed", "index"):
+        chosen = DenseSearcher(compile_metric(name, {}, 270), X)
+        chosen._costs.choose = lambda dtype, *_, p=path: p if dtype == "float32" else "direct"
+        assert_array_equal(chosen.nearest(Q, 9), expected)
+        assert_array_equal(chosen.nearest(Q[:1], 1), np.array(expected)[:, :1, :1])
+        assert_array_equal(concatenate(chosen.within(Q, expected.distances[:, -1]))[:2], within[:2])
+
+
+def test_only_repeated_queries_of_long_rows_build_an_index():
+    X, Q = np.split(np.random.default_rng(0).normal(size=(2040, 300)), [2000])
+    model = NearestNeighbors().fit(X)
+    for n_calls, built in [(1, False), (5, True)]:
+        for _ in range(n_calls):
+            assert_same(model.kneighbors(Q), naive.nearest(X, Q, 5))
+        assert "_embedding" in fitted_state._kept[model._searcher]
+        assert ("_single" in fitted_state._kept[model._searcher]) == built
 
 
 @pytest.mark.parametrize("path", [*PATHS, "sparse"])

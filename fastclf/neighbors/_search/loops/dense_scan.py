@@ -46,6 +46,7 @@ class Screen(NamedTuple):
     tight: bool  #: The distances are Euclidean and not projected, so a value bounds them above too.
     ranked: int = 0  #: If positive, rows go on a shortlist of this many and their near ties.
     measured: bool = True  #: If not, a shortlist's own values go to the heap.
+    done: bool = False  #: The panels' values are the tile's results, for each query and slot.
 
 
 class EmbeddedRows(NamedTuple):
@@ -304,6 +305,20 @@ def _euclidean_row(search: ScanState, block: QueryBlock, member: int, slot: int)
 
 
 @inline
+def _stored_tile(search: ScanState, block: QueryBlock, first: int, count: int, slot: int) -> int:
+    """Do the same from values that are known."""
+    panels, width, hits = search.panels, simd.width(block.spill), 0
+    for r in range(min(HEIGHT, count - first)):
+        member = simd.item(block.active, first + r)
+        values = simd.load(
+            panels.values, simd.item(block.queries, member) * len(panels.rows) + slot
+        )
+        simd.store(block.spill, r * width, values)
+        hits |= (simd.bits(values <= simd.item(block.limits, member)) > 0) << r
+    return hits
+
+
+@inline
 def _general_tile(search: ScanState, block: QueryBlock, first: int, count: int, slot: int) -> int:
     """Do the same for other metrics. They have enough work in one row to hide the loads."""
     embedded, values = search.queries.embedded, search.panels.values
@@ -327,6 +342,8 @@ def scan(search: ScanState, block: QueryBlock, count: int, start: int, stop: int
         for first in range(0, count, HEIGHT):
             if search.metric.kind > COSINE:
                 hits = _general_tile(search, block, first, count, slot)
+            elif search.screen.done:
+                hits = _stored_tile(search, block, first, count, slot)
             elif count - first == 1:
                 hits = _euclidean_row(search, block, simd.item(block.active, first), slot)
             else:

@@ -67,11 +67,11 @@ def _norm(metric: Metric, pair: RowPair) -> float:
             elif kind == MINKOWSKI:
                 total += (term / unit) ** p
             else:
-                total += 1.0 if kind == HAMMING and term > 0 else term
+                total += term
         if kind == CHEBYSHEV:
             return largest
-        if kind in (MANHATTAN, HAMMING):
-            return total / pair.length if kind == HAMMING else total
+        if kind == MANHATTAN:
+            return total
         if TINY < total < HUGE or not 0 < largest < math.inf or unit == largest:
             return unit * (math.sqrt(total) if kind == EUCLIDEAN else total ** (1 / p))
         unit = largest
@@ -138,6 +138,26 @@ def _cosine_surely_beyond(pair: RowPair, bound: float) -> bool:
 
 
 @inline
+def _plain_norm(kind: int, pair: RowPair) -> float:
+    """Return a norm with no factor or power. A maximum or a count may be taken in any order."""
+    a, i, b, j, length = pair
+    if kind == MANHATTAN:
+        total = 0.0
+        for f in range(length):
+            total += abs(simd.item(a, i + f) - simd.item(b, j + f))
+        return total
+    lanes = simd.full(a, 0.0)
+    for f in range(0, length, simd.width(a)):
+        gap = abs(simd.load(a, i + f, length - f) - simd.load_like(a, b, j + f, length - f))
+        lanes = (
+            simd.where(gap > 0.0, lanes + 1.0, lanes)
+            if kind == HAMMING
+            else simd.maximum(lanes, gap)
+        )
+    return float(simd.total(lanes) / length if kind == HAMMING else simd.largest(lanes))
+
+
+@inline
 def distance(metric: Metric, pair: RowPair, bound: float) -> float:
     """Return the distance of two rows. If it is clearly above `bound`, the result may be inf."""
     if metric.kind == COSINE:
@@ -155,4 +175,6 @@ def distance(metric: Metric, pair: RowPair, bound: float) -> float:
             return total
         if TINY < total < HUGE:
             return math.sqrt(total)
+    elif metric.kind < MINKOWSKI and len(metric.factor) == 0:
+        return _plain_norm(metric.kind, pair)
     return _norm(metric, pair)

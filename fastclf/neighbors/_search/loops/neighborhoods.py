@@ -146,6 +146,8 @@ def _move_lists(
 def range_edges(counts: Array, size: int) -> Array:
     """Cut the queries into ranges that have about `size` neighbours, and return their edges."""
     starts = starts_of(counts + 1)
+    if 0 < starts[-1] <= size:
+        return np.array([0, len(counts)])
     return np.unique(starts.searchsorted(np.append(np.arange(0, starts[-1], size), starts[-1])))
 
 
@@ -161,7 +163,7 @@ def join_lists(lists: Heaps, queries: Array, longer: Heaps, sort: bool) -> Neigh
     counts[full] = longer.counts
     out = _with_room(counts)
     sources = [(lists, lists.starts[queries[~full]], ~full), (longer, longer.starts[:-1], full)]
-    for heaps, heads, chosen in sources:
+    for heaps, heads, chosen in sources[: 1 + bool(len(longer.counts))]:
         edges, cost = range_edges(counts[chosen], _TASK), 10.0 * counts[chosen].sum()
         source = Neighborhoods(heaps.distances, heaps.rows, heads + 1)
         _move_lists(len(edges) - 1, source, np.flatnonzero(chosen), edges, out, sort, cost=cost)

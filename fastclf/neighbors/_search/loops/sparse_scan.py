@@ -1,4 +1,10 @@
-"""The scan of CSR rows: a panel of queries stays put, and the training rows stream past it."""
+"""The scan of CSR rows: a panel of queries stays put, and the training rows stream past it.
+
+The features that two rows share give a low and a high bound on their distance. The two are equal,
+and have the bits of `distance`, for most cosines and for rows of whole numbers, where ties abound.
+Other rows are merged and measured. Until the scan ends, or its notes fill up, their high bounds
+stand in for them in the heap, since most rows that enter a heap leave it again.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -7,30 +13,84 @@ import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array, Csr
-from fastclf._core.compile.jit import inline
+from fastclf._core.compile.jit import inline, jit
 from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.panels import Panel, Sparse, fill_panel, new_panel
 from fastclf.neighbors._search.loops.distance import (
+    CLOSE,
     COSINE,
     EUCLIDEAN,
+    HUGE,
     MANHATTAN,
+    TINY,
     Metric,
     RowPair,
     distance,
 )
-from fastclf.neighbors._search.loops.heap import Heaps, bound, offer
+from fastclf.neighbors._search.loops.heap import VACANT, Heaps, bound, is_after, offer
+
+# An overlap of m terms is off by at most m * 2^-53 of the two norms: this covers millions.
+_ALLOWANCE = 1e-9
+_FLOOR = 1e-280  # Smaller sums may have underflowed.
+_WHOLE = 2.0**40  # Sums of whole numbers below this are exact, and their roots all differ.
+_NOTES = 16  # For each neighbour. In random order, ln(n / k) rows enter the heap for each.
 
 
 class ScreenedCsr(NamedTuple):
-    """CSR rows as given, and as the screen sees them.
-
-    The screen's norms are reduced by the allowance for rounding, and NaN where they are too large
-    to trust. They are squared, except for the Manhattan metric. An overlap of m terms is off by at
-    most ``m * 2^-53`` of the two norms, so an allowance of 1e-9 covers rows of millions of values.
-    """
+    """CSR rows as given, and as the screen sees them."""
 
     given: Csr
-    screened: Sparse
+    screened: Sparse  #: With the features that `renumber` gives, and the norms of `add_norms`.
+    whole: bool
+
+
+class _Notes(NamedTuple):
+    """Rows that have passed the screen, with the bounds on their distances."""
+
+    queries: Array
+    rows: Array
+    lows: Array
+    highs: Array
+
+
+@jit
+def renumber(features: Array, table: Array, count: int, learn: bool, out: Array) -> int:
+    """Look features up in a hash table of `count` entries, and return its new count.
+
+    A line holds a feature and its number, which is 0 if the line is free. So, unless they are to be
+    learnt, all unknown features share the number 0. The lines are a power of two, and one is free.
+    """
+    mask = len(table) - 1
+    for i, feature in enumerate(features):
+        line = (np.int64(feature) * 0x9E3779B1 >> 24) & mask
+        while table[line, 1] and table[line, 0] != feature:
+            line = (line + 1) & mask
+        if learn and not table[line, 1]:
+            count += 1
+            table[line, 0], table[line, 1] = feature, count
+        out[i] = table[line, 1]
+    return count
+
+
+@jit
+def add_norms(kind: int, csr: Csr, norms: Array) -> bool:
+    """Sum each row's squares, or its absolute values, and say whether all such sums are exact.
+
+    A norm that cannot be trusted is NaN. For the cosine, a row of zeros counts as 1 long.
+    """
+    whole = kind != COSINE
+    for row in range(len(norms)):
+        total = largest = 0.0
+        for value in csr.data[csr.indptr[row] : csr.indptr[row + 1]]:
+            total += abs(value) if kind == MANHATTAN else value * value
+            largest = max(largest, abs(value))
+            whole &= value == np.floor(value)
+        if kind == COSINE:
+            norms[row] = total if TINY < total < HUGE else math.nan if largest else 1.0
+        else:
+            norms[row] = total if total < 1 / _FLOOR else math.nan
+        whole &= total < _WHOLE
+    return whole
 
 
 @inline
@@ -52,7 +112,7 @@ def _merge(a: Csr, row: int, b: Csr, other: int, left: Array, right: Array) -> i
 
 @inline
 def _overlap(kind: int, csr: Csr, row: int, panel: Panel) -> Any:
-    """Return how much less than the sum of their norms a row is from each query."""
+    """Return a row's dot product with each query, or what the two save of a Manhattan distance."""
     sums = simd.full(panel.values, 0.0)
     for at in range(csr.indptr[row], csr.indptr[row + 1]):
         column = simd.load(panel.values, simd.item(panel.slots, simd.item(csr.indices, at)))
@@ -60,35 +120,116 @@ def _overlap(kind: int, csr: Csr, row: int, panel: Panel) -> Any:
         if kind == MANHATTAN:
             sums += abs(column) + abs(value) - abs(column - value)
         else:
-            sums = simd.fma(column, value + value, sums)
+            sums += column * value
     return sums
 
 
 @inline
-def _limit(kind: int, reach: float) -> float:
-    return 1e-280 + reach * (reach if kind == EUCLIDEAN else 2.0 if kind == COSINE else 1.0)
+def _limit(kind: int, whole: bool, heaps: Heaps, query: int, norm: float) -> float:
+    """Return what `_passing` compares with. Rows come in order, so a later one loses a tie."""
+    reach, ties_lose = bound(heaps, query), heaps.rows[heaps.starts[query]] != VACANT
+    if kind == COSINE:
+        least = 1 - reach - _ALLOWANCE
+        must_overlap = reach < 1 or (reach == 1 and ties_lose)
+        return (max(least, 1e-20) if must_overlap else least) * math.sqrt(norm)
+    value = reach * reach if kind == EUCLIDEAN else reach
+    return value + (-0.5 if ties_lose else 0.5) if whole else value + _FLOOR
+
+
+@inline
+def _passing(kind: int, lost: float, ours: Any, theirs: float, overlap: Any, limits: Any) -> int:
+    """Return a bit for each query that may want a row. A norm of NaN passes."""
+    if kind == COSINE:
+        return int(simd.bits(~(overlap < limits * math.sqrt(theirs))))
+    saved = overlap if kind == MANHATTAN else overlap + overlap
+    return int(simd.bits(~((ours + theirs) * (1 - lost) - saved > limits)))
+
+
+@inline
+def _bounds(kind: int, lost: float, ours: Any, theirs: float, overlap: Any) -> tuple[Any, Any]:
+    """Return a low and a high bound on a row's distance from each query."""
+    if kind == COSINE:
+        found = simd.minimum(simd.full(ours, 2.0), 1.0 - overlap / simd.sqrt(ours * theirs))
+        return simd.where(found > CLOSE, found, 0.0), simd.where(found > CLOSE, found, math.inf)
+    value = ours + theirs - (overlap if kind == MANHATTAN else overlap + overlap)
+    error = (ours + theirs) * lost + (_FLOOR if lost else 0.0)
+    low, high = simd.maximum(value - error, 0.0), simd.minimum(value + error, math.inf)
+    return (simd.sqrt(low), simd.sqrt(high)) if kind == EUCLIDEAN else (low, high)
+
+
+@inline
+def _note(notes: _Notes, count: int, first: int, lanes: int, row: int, bounds: Any) -> int:
+    """Note a row for some lanes of the queries from `first` on, and return the new count."""
+    while lanes:
+        lane = simd.lowest_bit(lanes)
+        lanes &= lanes - 1
+        notes.queries[count], notes.rows[count] = first + lane, row
+        notes.lows[count] = simd.lane(bounds[0], lane)
+        notes.highs[count] = simd.lane(bounds[1], lane)
+        count += 1
+    return count
+
+
+@inline
+def _empty(heaps: Heaps, first: int, count: int) -> None:
+    """Take the rows out of some heaps, which keep their bounds."""
+    for query in range(first, first + count):
+        for at in range(heaps.starts[query], heaps.starts[query + 1]):
+            heaps.distances[at], heaps.rows[at] = bound(heaps, query), VACANT
+
+
+@inline
+def _settle(
+    metric: Metric, X: Csr, Q: Csr, heaps: Heaps, notes: _Notes, count: int, work: Array
+) -> None:
+    """Offer the noted rows at their true distances."""
+    origin, bounds_suffice = 0 * count, heaps.rough and len(heaps.counts) > 0
+    for i in range(count):
+        query, row, found = notes.queries[i], notes.rows[i], notes.highs[i]
+        reach = bound(heaps, query)
+        if not is_after(reach, heaps.rows[heaps.starts[query]], notes.lows[i], row):
+            continue
+        if notes.lows[i] < found and not (bounds_suffice and found <= reach):
+            length = _merge(Q, query, X, row, work[0], work[1])
+            # A literal 0 would compile `distance` again.
+            found = distance(metric, RowPair(work[0], origin, work[1], origin, length), math.inf)
+        offer(heaps, query, found, row)
 
 
 @parallel
 def scan_sparse(task: int, metric: Metric, X: ScreenedCsr, Q: ScreenedCsr, heaps: Heaps) -> None:
     """Search for one vector's width of queries."""
-    width = simd.width(Q.screened.norms)
-    first, origin = task * width, 0 * task  # A literal 0 would compile `distance` again.
-    count = min(width, len(Q.screened.norms) - first)
+    kind, width, n = metric.kind, simd.width(Q.screened.norms), len(X.screened.norms)
+    first, whole, norms = task * width, X.whole and Q.whole, Q.screened.norms
+    count, lost = min(width, len(norms) - first), 0.0 if whole else _ALLOWANCE
     panel, queries, limits = new_panel(Q.screened), np.empty(width, np.int64), np.empty(width)
     for lane in range(width):
         queries[lane] = first + min(lane, count - 1)
-        limits[lane] = _limit(metric.kind, bound(heaps, queries[lane]))
+        limits[lane] = _limit(kind, whole, heaps, queries[lane], norms[queries[lane]])
     fill_panel(Q.screened, queries, panel)
-    room = X.screened.longest + Q.screened.longest
-    left, right, norms = np.empty(room), np.empty(room), simd.load(Q.screened.norms, first, count)
-    for row in range(len(X.screened.norms)):
-        values = norms + X.screened.norms[row] - _overlap(metric.kind, X.screened.csr, row, panel)
-        hits = simd.bits(~(values > simd.load(limits, 0))) & ((1 << count) - 1)
-        while hits:
+    deferring = kind != COSINE and not whole and len(heaps.counts) == 0
+    room = width + deferring * _NOTES * (heaps.starts[first + count] - heaps.starts[first])
+    notes = _Notes(
+        np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room), np.empty(room)
+    )
+    work, noted = np.empty((2, X.screened.longest + Q.screened.longest)), 0
+    ours = simd.load(norms, first, count)
+    for row in range(n):
+        theirs, overlap = X.screened.norms[row], _overlap(kind, X.screened.csr, row, panel)
+        hits = _passing(kind, lost, ours, theirs, overlap, simd.load(limits, 0)) & (1 << count) - 1
+        if not hits and row < n - 1:
+            continue
+        before, bounds = noted, _bounds(kind, lost, ours, theirs, overlap)
+        noted = _note(notes, noted, first, hits, row, bounds)
+        for i in range(before, noted if deferring else before):
+            offer(heaps, notes.queries[i], notes.highs[i], row)
+        if deferring and (noted + width > room or row == n - 1):
+            _empty(heaps, first, count)
+            deferring, hits = False, (1 << count) - 1
+        if not deferring:
+            _settle(metric, X.given, Q.given, heaps, notes, noted, work)
+            noted = 0
+        while hits and len(heaps.counts) == 0:
             lane = simd.lowest_bit(hits)
             hits &= hits - 1
-            length = _merge(Q.given, first + lane, X.given, row, left, right)
-            found = distance(metric, RowPair(left, origin, right, origin, length), math.inf)
-            if offer(heaps, first + lane, found, row):
-                limits[lane] = _limit(metric.kind, bound(heaps, first + lane))
+            limits[lane] = _limit(kind, whole, heaps, first + lane, norms[first + lane])
