@@ -7,6 +7,7 @@ import numpy as np
 from sklearn import get_config
 
 from fastclf._core.arrays import Array
+from fastclf._core.internals.sklearn_models import tree_module
 from fastclf._core.protocols.trust import is_ours
 from fastclf._interop.counterparts.base import Counterpart, State, refuse
 
@@ -30,12 +31,11 @@ def _relabelled(member: Any, classes: Array) -> Any:
 def _tree(stored: Any) -> Any:
     """Rebuild a tree from a saved file, which keeps only what it predicts with."""
     from sklearn.tree import DecisionTreeClassifier
-    from sklearn.tree._tree import NODE_DTYPE, TREE_UNDEFINED, Tree
 
-    leaves, n_classes = stored.left < 0, len(stored.classes_)
-    nodes, values = np.zeros(len(leaves), NODE_DTYPE), np.zeros((len(leaves), 1, n_classes))
+    trees, leaves, n_classes = tree_module(), stored.left < 0, len(stored.classes_)
+    nodes, values = np.zeros(len(leaves), trees.NODE_DTYPE), np.zeros((len(leaves), 1, n_classes))
     nodes["left_child"], nodes["right_child"] = stored.left, stored.right
-    nodes["feature"] = np.where(leaves, TREE_UNDEFINED, stored.feature)
+    nodes["feature"] = np.where(leaves, trees.TREE_UNDEFINED, stored.feature)
     nodes["threshold"], nodes["missing_go_to_left"] = stored.threshold, stored.missing_left
     nodes["n_node_samples"] = nodes["weighted_n_node_samples"] = 1
     values[leaves, 0], depth, level = stored.probabilities, 0, np.zeros(1, int)
@@ -44,7 +44,7 @@ def _tree(stored: Any) -> Any:
     model = DecisionTreeClassifier()
     model.classes_, model.n_classes_, model.n_outputs_ = stored.classes_, n_classes, 1
     model.n_features_in_ = model.max_features_ = stored.n_features_in_
-    model.tree_ = Tree(stored.n_features_in_, np.array([n_classes], np.intp), 1)
+    model.tree_ = trees.Tree(stored.n_features_in_, np.array([n_classes], np.intp), 1)
     state = {"max_depth": depth, "node_count": len(nodes), "nodes": nodes, "values": values}
     model.tree_.__setstate__(state)
     return model

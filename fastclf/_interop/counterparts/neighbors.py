@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from fastclf._core.arrays import frozen
+from fastclf._core.internals.sklearn_models import nearest_neighbors_class
 from fastclf._interop.counterparts.base import (
     Counterpart,
     FunctionCounterpart,
@@ -44,11 +45,10 @@ class Search(Counterpart):
         )
 
     def deferred_state(self, ours: Any, theirs: Any, float32: bool) -> State:
-        from sklearn.neighbors._unsupervised import NearestNeighbors
-
+        search = nearest_neighbors_class()
         rows = as_float32(ours._all_rows()) if float32 else ours._all_rows()
-        names = defaults(NearestNeighbors).keys() & defaults(type(ours)).keys()
-        index = NearestNeighbors(**{name: getattr(theirs, name) for name in names}).fit(rows)
+        names = defaults(search).keys() & defaults(type(ours)).keys()
+        index = search(**{name: getattr(theirs, name) for name in names}).fit(rows)
         return {name: vars(index)[name] for name in self.deferred}
 
     def restore(self, theirs: Any, ours: Any) -> None:

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
 from fastclf._core.arrays import Array
+from fastclf._core.internals.sklearn_models import check_liblinear_solver
 from fastclf._interop.counterparts.base import Counterpart, State, check_iterations, refuse
 from fastclf._interop.counterparts.linear_model import Liblinear
 
@@ -177,12 +178,9 @@ class KernelClassifier(KernelSVM):
 
 class LinearSVM(Liblinear):
     def prepare(self, theirs: Any, ours: Any) -> None:
-        from sklearn.svm._base import _get_liblinear_solver_type
-
         super().prepare(theirs, ours)
         if theirs.dual != "auto":
-            penalty = getattr(theirs, "penalty", "l2")
-            _get_liblinear_solver_type("ovr", penalty, theirs.loss, theirs.dual)
+            check_liblinear_solver(getattr(theirs, "penalty", "l2"), theirs.loss, theirs.dual)
 
 
 COUNTERPARTS = {
