@@ -15,7 +15,7 @@ from fastclf._core.arrays import Array, frozen
 from fastclf._core.checks import check_weights
 from fastclf._core.protocols.splits import SplitTable, TrainingSets, bounded_ranges
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
-from fastclf._pairwise.space import KernelSpace
+from fastclf._pairwise.space import KernelSpace, Operand
 from fastclf.svm._cv.loops.leave_out import BOTH_SIDES, SplitRows, Start, restart
 from fastclf.svm._cv.loops.sources import FromRows, Source, View
 from fastclf.svm._cv.settings import AT_ONCE, class_weights, read_values, split_gammas
@@ -166,13 +166,13 @@ def _predict(
 
 
 def _from_rows(space: KernelSpace, table: SplitTable, ratios: Array) -> tuple[FromRows, View]:
-    rough, precise = (space.magnitudes(part, part.rows) for part in (space.fast, space.exact))
-    if table.splits.trains is None:
-        largest = np.full(len(ratios), precise.max())
-    else:  # Scaling can make a held-out row huge, which does not blur the training rows' kernel.
-        starts, rows, _, weights = table.training_sets()
-        largest = np.maximum.reduceat(np.where(weights > 0, precise[rows], 0), starts[:-1])
-    errors = np.full(len(ratios), FLOAT32_ERROR * rough.max()), dot_rounding(space.depth) * largest
+    rough, (kernel, rows) = space.magnitudes(space.fast, space.fast.rows).max(), space.exact
+    if table.splits.trains is not None:
+        # Scaling can make a held-out row huge, which does not blur the training rows' kernel.
+        sets = table.training_sets()
+        rows = rows._replace(norms=rows.norms[sets.rows[sets.weights > 0]])
+    precise = dot_rounding(space.depth) * space.magnitudes(Operand(kernel, rows), rows).max()
+    errors = np.full(len(ratios), FLOAT32_ERROR * rough), np.full(len(ratios), precise)
     nowhere = np.zeros(len(ratios), np.intp)
     return FromRows(*space.exact, *space.fast), View._make((nowhere, nowhere, ratios, *errors))
 
