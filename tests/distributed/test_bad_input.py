@@ -26,7 +26,7 @@ CLASSIFIERS = [LinearDiscriminantAnalysis(), LogisticRegression(), LinearSVC(), 
 
 @pytest.mark.parametrize("estimator", [Perceptron(), linear_model.LogisticRegression()])
 def test_other_estimators_get_the_list(estimator):
-    with pytest.raises(TypeError, match=r"KNeighborsClassifier, Linear.*, PCA, SVC, SVR"):
+    with pytest.raises(TypeError, match=r"KNeighborsClassifier, Linear.*, PCA, Q.*, SVC, SVR"):
         fit(estimator, chunk(X), chunk(y))
 
 
