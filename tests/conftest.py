@@ -39,7 +39,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--declared-only",
         action=argparse.BooleanOptionalAction,
-        default=False,  # SWITCH: True holds the whole suite to the declared signatures.
+        default=True,
         help="fail a test in which the package calls compiled code with an undeclared signature",
     )
 
