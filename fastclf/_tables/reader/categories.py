@@ -41,7 +41,12 @@ def _are_distinct(key: str, counts: Counter[str], alone: bool, strings: bool) ->
 
 
 def _spell(
-    texts: list[str], keys: list[str], counts: Array, option: str | None, strings: bool, noun: str
+    texts: list[str],
+    keys: list[str],
+    counts: list[int],
+    option: str | None,
+    strings: bool,
+    noun: str,
 ) -> tuple[list[str], bool, list[str]]:
     """Give each text its usual spelling. The rest is as in `CategoryColumn`."""
     texts = [tidy(text) if key else "" for text, key in zip(texts, keys, strict=True)]
@@ -69,14 +74,18 @@ def read_categories(
     texts, codes = encoded.dictionary, encoded.indices.to_numpy()
     if texts.type != pa.string():
         texts = pa.array(list(map(as_text, texts.to_pylist())), pa.string())
-    counts, frequent = np.bincount(codes), np.ones(len(texts), bool)
-    if crowded := len(texts) > _MOST_SPELLINGS and not labels:
-        frequent[np.argsort(-counts, kind="stable")[_MOST_SPELLINGS:]] = False
-    written, counts = (texts.filter(frequent) if crowded else texts).to_pylist(), counts[frequent]
+    every, frequent = np.bincount(codes), None
+    if len(texts) > _MOST_SPELLINGS and not labels:
+        frequent = np.zeros(len(texts), bool)
+        frequent[np.argsort(-every, kind="stable")[:_MOST_SPELLINGS]] = True
+    written = (texts if frequent is None else texts.filter(frequent)).to_pylist()
+    counts = (every if frequent is None else every[frequent]).tolist()
     keys = [label_key(fold(text, missing)) if labels else fold(text, missing) for text in written]
     usual, exact, notes = _spell(written, keys, counts, option, strings, noun)
     if usual != written or usual.count("") > 1:
-        encoded = pc.replace_with_mask(texts, frequent, pa.array(usual)).dictionary_encode()
+        new = pa.array(usual)
+        new = new if frequent is None else pc.replace_with_mask(texts, frequent, new)
+        encoded = new.dictionary_encode()
         texts, codes = encoded.dictionary, encoded.indices.to_numpy()[codes]
-    n_gaps = sum(int(count) for count, key in zip(counts, keys, strict=True) if not key)
+    n_gaps = sum(count for count, key in zip(counts, keys, strict=True) if not key)
     return CategoryColumn(texts, codes, n_gaps, exact, notes)

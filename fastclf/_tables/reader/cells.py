@@ -104,7 +104,7 @@ class Cells:
         """Return a column's cells in these rows, which are in order."""
         whole = self.columns[place]
         if isinstance(at := as_index(rows), slice):
-            return whole[at]
+            return whole.slice(at.start, len(rows))
         kept = np.zeros(len(whole), bool)
         kept[rows] = True
         return whole.filter(kept)  # Unlike `take`, it does not join the chunks first.

@@ -66,7 +66,8 @@ class _Rows(NamedTuple):
 
     def by_column(self, width: int) -> TextBlock:
         height = len(self.spans.n_marks)
-        out, offsets = np.empty(self.n_bytes, np.uint8), np.empty(width * height + 1, np.int32)
+        out = np.empty(self.n_bytes + loops.PADDING, np.uint8)
+        offsets = np.empty(width * height + 1, np.int32)
         loops.copy_by_column(self.data, self.spans, width, out, offsets)
         return TextBlock(as_arrow(out, offsets), width, height)
 
@@ -92,7 +93,8 @@ class _BlockReader:
         return (text + "\n" * (text[-1:] not in "\n")).encode()
 
     def _cut(self, block: bytes, quoting: int) -> _Rows:
-        data, separator = (np.frombuffer(each, np.uint8) for each in (block, self.separator))
+        padded = block + bytes(loops.PADDING)
+        data, separator = (np.frombuffer(each, np.uint8) for each in (padded, self.separator))
         spans = loops.CellSpans(*np.empty((4, len(data) + 1), np.int32))
         height, *rest = loops.find_cells(data, separator, quoting, spans)
         spans = spans._replace(firsts=spans.firsts[: height + 1], n_marks=spans.n_marks[:height])
@@ -131,7 +133,7 @@ class _BlockReader:
         if np.count_nonzero(np.frombuffer(block, np.uint8) == ord('"')) % 2:
             block += self.read(_LOOKAHEAD)
         lines = self._cut(block, loops.WITHIN_LINES)
-        if (n_marks := lines.spans.n_marks.sum()) and b'\\"' in block:
+        if (n_marks := lines.spans.n_marks.sum()) and b"\\" in block:
             doubled = block.replace(b'\\"', b'""')
             if self._cut(doubled, loops.WITHIN_LINES).spans.n_marks.sum() < n_marks:
                 self.notes.add(_BACKSLASH)
@@ -167,7 +169,7 @@ def read_delimited(
             check_memory(name, BYTES_PER_CELL * n_rows * width / (share_read() if blocks else 1))
             blocks.append(rows.by_column(own))
             reader.lengths.append(lengths)
-        left = rows.data[rows.n_bytes :].tobytes()
+        left = rows.data[rows.n_bytes : -loops.PADDING].tobytes()
     if not width:
         raise ValueError(f"{name} is empty.")
     lengths, notes = np.concatenate(reader.lengths), sorted(reader.notes)

@@ -156,13 +156,17 @@ def read_cells(
     """
     data, n_long, size = texts.data, 0, 0
     for cell in range(len(values)):
-        start, stop = texts.offsets[cell], texts.offsets[cell + 1]
+        # Known not to be negative, an index needs no test of its sign.
+        start, stop = max(texts.offsets[cell], 0), max(texts.offsets[cell + 1], 0)
         while start < stop and _is_space(data[start]):
             start += 1
         while start < stop and _is_space(data[stop - 1]):
             stop -= 1
         values[cell], forms[cell] = math.nan, 0
         if start == stop:
+            continue
+        if data[start] > _NINE and _lower(data[start]) != _INFINITY[0]:  # Spare words the rest.
+            forms[cell] = GAP if _is_gap(data, start, stop, gaps) else WORD
             continue
         at, end, negative, percent = _strip_signs(data, start, stop)
         form, whole, decimals, past = _read_digits(data, at, end) if at < end else (WORD, 0, 0, at)

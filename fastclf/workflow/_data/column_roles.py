@@ -53,6 +53,11 @@ def _number_role(name: str, values: Array, n_filled: int, span: float) -> str:
     return "identifier" if unique else NUMERIC
 
 
+def _sample(texts: Any) -> list[str]:
+    first = texts[:_SAMPLE] if len(texts) > _SAMPLE else texts
+    return list(filter(None, first.to_pylist()))
+
+
 def _are_dates(sample: list[str]) -> bool:
     return all(_DATE.match(text) for text in sample)
 
@@ -66,7 +71,7 @@ def _unrepeated_role(sample: list[str]) -> str:
 def _text_role(texts: Any, n_filled: int, has_gaps: bool) -> str:
     if len(texts) == 1:
         return "constant"
-    sample, n_different = list(filter(None, texts[:_SAMPLE].to_pylist())), len(texts) - has_gaps
+    sample, n_different = _sample(texts), len(texts) - has_gaps
     # A category must repeat to be learnt from. In a short table, half may differ by chance.
     if n_different > max(_MANY, n_filled / 2) or n_different > max(4, 0.9 * n_filled):
         return _unrepeated_role(sample)
@@ -81,7 +86,10 @@ def _role_from_a_sample(table: "DataTable", name: str) -> str | None:
     """
     if len(table.rows) < _LONG:
         return None
-    place, count = table.places[name], np.count_nonzero(filled := table.filled(name))
+    place = table.places[name]
+    if len(table.cells.column(place, table.rows[:_SAMPLE]).unique()) < _MANY:
+        return None  # Most likely categories, which have to be read in full anyway.
+    count = np.count_nonzero(filled := table.filled(name))
     if count < _LONG or table.n_numbers[place] > count / 2:
         return None
     drawn = np.random.default_rng(0).choice(count, int(20 * count**0.5), replace=False)
@@ -93,11 +101,10 @@ def _role_from_a_sample(table: "DataTable", name: str) -> str | None:
 
 
 def _wordy_role(table: "DataTable", name: str, found: Any, n_numbers: int) -> str:
-    words = table.words(name)
-    mostly_numbers = n_numbers > np.count_nonzero(words)
+    mostly_numbers = n_numbers and n_numbers > np.count_nonzero(words := table.words(name))
     if mostly_numbers and _is_numeric(table.values[table.places[name]], found.codes[words]):
         return NUMERIC
-    role = _text_role(found.texts, len(words) - found.n_gaps, found.n_gaps > 0)
+    role = _text_role(found.texts, len(table.rows) - found.n_gaps, found.n_gaps > 0)
     if role == "constant":
         table.notes += found.notes
     if role == CATEGORICAL and mostly_numbers:
@@ -137,7 +144,7 @@ def choose_roles(
 
 def reads_as_free_text(texts: Any) -> bool:
     """Say whether the first of these texts, in an Arrow array, are of several words."""
-    return _unrepeated_role(list(filter(None, texts[:_SAMPLE].to_pylist()))) == "free text"
+    return _unrepeated_role(_sample(texts)) == "free text"
 
 
 def without_gaps(X: Any, table: "DataTable") -> Any:

@@ -17,7 +17,11 @@ def cells_of(path, **options):
     return [list(row) for row in zip(*(column.to_pylist() for column in columns), strict=True)]
 
 
-@given(st.text('aé§,,"" \n', min_size=1, max_size=30), st.sampled_from(", §"), st.booleans())
+# "#" and "-" follow the marks in ASCII, and the long word spans two of the loops' steps.
+TEXTS = st.lists(st.sampled_from([*'aé§,,"" \n#-', '""', "ten letters"]), min_size=1, max_size=30)
+
+
+@given(TEXTS.map("".join), st.sampled_from(", §"), st.booleans())
 def test_any_text_is_cut_as_by_pythons_csv(text, separator, quotes):
     def cut():
         options = ReadOptions(separator=separator, quotes=quotes)
