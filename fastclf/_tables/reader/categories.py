@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from fastclf._core.arrays import Array
 from fastclf._tables.messages import listing, quote
+from fastclf._tables.reader.short_texts import factorize_short
 from fastclf._tables.spelling import NUMERAL, as_text, fold, label_key, tidy
 
 _MOST_SPELLINGS = 2000  # A feature's rarer texts, which a model hardly uses, stay as written.
@@ -66,14 +67,21 @@ def _spell(
     return [groups[key].most_common(1)[0][0] for key in keys], False, [note]
 
 
+def _different_texts(column: Any) -> tuple[Any, Array]:
+    """Return them in the order of their first rows, and each row's position among them."""
+    if found := factorize_short(column):
+        return found
+    encoded = column.dictionary_encode("encode").combine_chunks()
+    if (texts := encoded.dictionary).type != pa.string():
+        texts = pa.array(list(map(as_text, texts.to_pylist())), pa.string())
+    return texts, encoded.indices.to_numpy()
+
+
 def read_categories(
     column: Any, noun: str, missing: Any, option: str | None, labels: bool, strings: bool
 ) -> CategoryColumn:
     """Read a column. `option` is "join", "keep", or None to judge its spellings by their counts."""
-    encoded = column.dictionary_encode("encode").combine_chunks()
-    texts, codes = encoded.dictionary, encoded.indices.to_numpy()
-    if texts.type != pa.string():
-        texts = pa.array(list(map(as_text, texts.to_pylist())), pa.string())
+    texts, codes = _different_texts(column)
     every, frequent = np.bincount(codes), None
     if len(texts) > _MOST_SPELLINGS and not labels:
         frequent = np.zeros(len(texts), bool)

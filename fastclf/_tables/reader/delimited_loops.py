@@ -37,7 +37,8 @@ def _byte(data: Array, at: int) -> Any:
 
 
 @inline
-def _load(data: Array, at: int) -> Any:
+def load_word(data: Array, at: int) -> Any:
+    """Return eight bytes as one integer, with the first as its lowest."""
     word = np.uint64(0)
     for i in range(8):  # LLVM joins these into one load.
         word |= np.uint64(_byte(data, at + i)) << np.uint64(8 * i)
@@ -61,7 +62,7 @@ def _equal(word: Any, byte: int) -> Any:
 def _next_stop(data: Array, at: int, byte: int) -> int:
     """Find the next line feed, quotation mark or `byte`."""
     while True:
-        word = _load(data, at)
+        word = load_word(data, at)
         found = _equal(word, _LINE_FEED) | _equal(word, _QUOTE) | _equal(word, byte)
         if found:
             return at + (lowest_bit(found) >> 3)
@@ -140,7 +141,7 @@ def _copy_cell(data: Array, at: int, end: int, out: Array, size: int) -> int:
     """Append a cell, with one quotation mark for two if it is enclosed. Return the new size."""
     enclosed = at > 0 and _byte(data, at - 1) == _QUOTE
     while at < end:
-        word = _load(data, at)
+        word = load_word(data, at)
         _store(out, size, word)
         count = min(8, end - at)
         mark = lowest_bit(_equal(word, _QUOTE)) >> 3 if enclosed else 8

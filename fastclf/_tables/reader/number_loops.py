@@ -33,10 +33,10 @@ class Strings(NamedTuple):
 
 
 class GapMarks(NamedTuple):
-    """Sorted texts in lower case."""
+    """Texts in lower case, sorted by a key: their length modulo 256, and their first byte."""
 
     texts: Strings
-    by_initial: Array  #: For each byte, how many of them start with a lower one.
+    by_key: Array  #: For each key, how many of them have a lower one.
 
 
 @inline
@@ -69,8 +69,8 @@ def _is_infinity(data: Array, at: int, end: int) -> bool:
 
 @inline
 def _is_gap(data: Array, at: int, end: int, gaps: GapMarks) -> bool:
-    initial, (words, offsets) = _lower(data[at]), gaps.texts
-    for i in range(gaps.by_initial[initial], gaps.by_initial[initial + 1]):
+    key, (words, offsets) = (end - at) % 256 * 256 + _lower(data[at]), gaps.texts
+    for i in range(gaps.by_key[key], gaps.by_key[key + 1]):
         if offsets[i + 1] - offsets[i] == end - at and _matches(data, at, end, words, offsets[i]):
             return True
     return False

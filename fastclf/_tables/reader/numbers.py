@@ -19,7 +19,8 @@ _LONGEST = 100  # Bytes of a number or a gap that is not in ASCII.
 _INVISIBLE, _FOREIGN = 0, 127
 
 
-def _buffers(texts: Any) -> Strings:
+def buffers(texts: Any) -> Strings:
+    """Return those of an array of text, without copying them."""
     _, offsets, data = texts.buffers()
     offsets = np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
     return Strings(
@@ -34,13 +35,16 @@ def as_arrow(data: Array, offsets: Array) -> Any:
 
 @functools.lru_cache(8)
 def _gap_marks(marks: tuple[str, ...]) -> GapMarks:
-    encoded = sorted(mark.encode() for mark in marks if mark)
-    by_initial = np.searchsorted([mark[0] for mark in encoded], np.arange(257))
-    return GapMarks(_buffers(pa.array(encoded, pa.binary())), frozen(by_initial, np.int64))
+    def key(mark: bytes) -> int:
+        return len(mark) % 256 * 256 + mark[0]
+
+    encoded = sorted((mark.encode() for mark in marks if mark), key=key)
+    by_key = np.searchsorted(list(map(key, encoded)), np.arange(256 * 256 + 1))
+    return GapMarks(buffers(pa.array(encoded, pa.binary())), frozen(by_key, np.int64))
 
 
 def _parse_ascii(texts: Any, marks: tuple[str, ...]) -> tuple[Array, Array]:
-    cells, count = _buffers(texts), len(texts)
+    cells, count = buffers(texts), len(texts)
     values, forms, places = np.empty(count), np.empty(count, np.uint8), np.empty(count, np.int32)
     size = cells.offsets[-1] - cells.offsets[0]
     long = Strings(np.empty(size, np.uint8), np.empty(count + 1, np.int32))
@@ -65,7 +69,7 @@ def _ascii_for(character: str) -> int:
 
 def _in_ascii(texts: Any) -> Any:
     """Replace what stands for a part of a number, such as a no-break space or an Arabic digit."""
-    data, offsets = _buffers(texts)
+    data, offsets = buffers(texts)
     codes = np.frombuffer(
         str(data[offsets[0] : offsets[-1]].data, "utf-8").encode("utf-32-le"), "<u4"
     )
@@ -82,7 +86,7 @@ def parse(texts: Any, missing: list[str] | None = None) -> tuple[Array, Array]:
     """Return the numbers and forms of an Arrow array. `missing` replaces the marks of a gap."""
     marks = _USUAL_GAPS if missing is None else tuple(missing)
     values, forms = _parse_ascii(texts, marks)
-    data, offsets = _buffers(texts)
+    data, offsets = buffers(texts)
     if data[offsets[0] : offsets[-1]].max(initial=0) > _FOREIGN:
         odd = (forms == WORD) & (np.diff(offsets) <= _LONGEST)
         odd &= ~np.asarray(pc.string_is_ascii(texts))
