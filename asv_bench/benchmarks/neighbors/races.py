@@ -191,7 +191,12 @@ _FAMILY = [
     _family("knn-regressor", drop_in("neighbors.KNeighborsRegressor"), regress, _ERROR),
     _family(
         "radius",
-        drop_in("neighbors.RadiusNeighborsClassifier", _SAME, radius=_RADIUS, outlier_label=0),
+        drop_in(
+            "neighbors.RadiusNeighborsClassifier",
+            _SAME,
+            radius=_RADIUS,
+            outlier_label="most_frequent",
+        ),
         classify,
         accuracy(),
     ),
