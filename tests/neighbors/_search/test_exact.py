@@ -130,6 +130,7 @@ def test_sparse_rows_give_the_bits_of_dense_rows(name, problem, seed, stride):
     model, direct = NearestNeighbors(metric=name).fit(spread(X)), searcher("direct", X, name)
     found = model.kneighbors(spread(Q), k)
     assert_array_equal(found, direct.nearest(Q, k))
+    assert_array_equal(np.sort(model._searcher.nearest(spread(Q), k, True).rows), np.sort(found[1]))
     radii = np.nextafter(found[0][:, -1], found[0][:, -1] * np.resize([0, 1, 2], len(Q)))
     expected = concatenate(direct.within(Q, radii))
     assert_array_equal(concatenate(model._searcher.within(spread(Q), radii))[:2], expected[:2])

@@ -171,6 +171,23 @@ def _note(notes: _Notes, count: int, first: int, lanes: int, row: int, bounds: A
 
 
 @inline
+def _skip_sure_rows(heaps: Heaps, notes: _Notes, count: int, first: int, sure: Array) -> None:
+    """After a whole scan, take the high bounds of rows that must be neighbours as distances.
+
+    Fewer than k rows have a high bound under the heap's. So the k-th distance is at least the
+    least low bound among the others.
+    """
+    for lane in range(len(sure)):
+        sure[lane] = math.inf
+    for i in range(count):
+        lane, reach = notes.queries[i] - first, bound(heaps, notes.queries[i])
+        sure[lane] = min(sure[lane], notes.lows[i] if notes.highs[i] >= reach else reach, reach)
+    for i in range(count):
+        if notes.highs[i] < sure[notes.queries[i] - first]:
+            notes.lows[i] = notes.highs[i]
+
+
+@inline
 def _empty(heaps: Heaps, first: int, count: int) -> None:
     """Take the rows out of some heaps, which keep their bounds."""
     for query in range(first, first + count):
@@ -224,6 +241,9 @@ def scan_sparse(task: int, metric: Metric, X: ScreenedCsr, Q: ScreenedCsr, heaps
         for i in range(before, noted if deferring else before):
             offer(heaps, notes.queries[i], notes.highs[i], row)
         if deferring and (noted + width > room or row == n - 1):
+            _skip_sure_rows(
+                heaps, notes, noted * (heaps.rough and row == n - 1), first, panel.spill
+            )
             _empty(heaps, first, count)
             deferring, hits = False, (1 << count) - 1
         if not deferring:
