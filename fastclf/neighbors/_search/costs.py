@@ -54,7 +54,7 @@ class SearchCosts:
         """Return the cost of comparing every row with each query."""
         n_queries, d = len(heaps.starts) - 1, self._d
         if self._lanes and n_queries >= LEAST_GROUP:
-            row = -(-n_queries // GROUP) * (d + 10.0)
+            row = -(-n_queries // GROUP) * (1.3 * d + 10)
         else:
             row = n_queries * (d * self._compared + 6)
         return self._n * row + n_queries * self._admitted(heaps) * _OFFER * (not len(heaps.counts))
@@ -63,7 +63,7 @@ class SearchCosts:
         n_queries, admitted = len(heaps.starts) - 1, self._admitted(heaps)
         if shortlist or len(heaps.counts):
             doubtful = admitted if len(heaps.counts) else heaps.wanted()
-            measured = GROUP * (1 if heaps.rough and self._tight else doubtful // GROUP + 1)
+            measured = GROUP * (0.25 if heaps.rough and self._tight else doubtful // GROUP + 1)
             each = measured * self._d * (0.45 if self._lanes else self._alone)
             each += admitted * _INSERT * shortlist
         else:

@@ -28,7 +28,8 @@ from fastclf.neighbors._search.loops.shortlist import MAX_ROWS
 
 _BATCH = 1 << 23  # Numbers in a batch of queries, or of their distances.
 _LISTED, _LEAST_ROOM = 1 << 20, 64  # Neighbours in a batch of lists, and in one list.
-_SCANNED_QUERIES = 256  # Finding a projection costs about as much as this many full scans.
+# Finding a projection costs about as much as this many full scans, and this many pairs of rows.
+_SCANNED_QUERIES, _SCANNED_PAIRS = 256, 2_000_000
 _LONGEST_SHORTLIST = 300  # Beyond this a radius is quicker, by `neighbors.generated.Counts`.
 # Among every (k / 32)-th row, the 49th nearest is beyond the k-th of all but for 1 query in 300,
 # and it is as seldom beyond the (2.3 k)-th.
@@ -86,18 +87,24 @@ class Searcher(abc.ABC):
         return self._list_all(Q, chosen, np.maximum(counts, lists.counts), radii, rough)
 
 
-def dense_batches(Q: Matrix, heaps: Heaps, row_size: int) -> Iterator[tuple[Array, Heaps]]:
-    """Yield dense batches of queries, each with its own part of the heaps."""
-    step = 1 + _BATCH // row_size
-    if Q.shape[0] <= step and type(Q) is np.ndarray:
-        yield frozen(Q), heaps
+def batches(Q: Matrix, heaps: Heaps, step: int) -> Iterator[tuple[Matrix, Heaps]]:
+    """Yield `step` queries at a time, with their own part of the heaps."""
+    if Q.shape[0] <= step:
+        yield Q, heaps
         return
     for first in range(0, Q.shape[0], step):
         rows, starts = Q[first : first + step], heaps.starts[first : first + step + 1]
-        own = slice(starts[0], starts[-1])
-        counts = heaps.counts[first : first + step]
-        part = Heaps(starts - starts[0], heaps.distances[own], heaps.rows[own], counts, heaps.rough)
-        yield frozen(rows.toarray() if sparse.issparse(rows) else rows), part
+        own, counts = slice(starts[0], starts[-1]), heaps.counts[first : first + step]
+        yield (
+            rows,
+            Heaps(starts - starts[0], heaps.distances[own], heaps.rows[own], counts, heaps.rough),
+        )
+
+
+def dense_batches(Q: Matrix, heaps: Heaps, row_size: int) -> Iterator[tuple[Array, Heaps]]:
+    """Yield `batches` as dense rows, if the work on each takes `row_size` numbers."""
+    for rows, part in batches(Q, heaps, 1 + _BATCH // row_size):
+        yield frozen(rows if isinstance(rows, np.ndarray) else rows.toarray()), part
 
 
 def search_again(
@@ -183,7 +190,8 @@ class DenseSearcher(Searcher):
         self._served += Q.shape[0]
         # A projection's false alarms grow with k, so it is kept for the nearest 1% of the rows.
         few = 100 * heaps.wanted() < len(self.X)
-        projected = self._projected if self._served > _SCANNED_QUERIES and few else None
+        repaid = (self._served - _SCANNED_QUERIES) * len(self.X) > _SCANNED_PAIRS
+        projected = self._projected if repaid and few else None
         for rows, part in dense_batches(Q, heaps, self.X.shape[1]):
             if projected:
                 search_again(self._fill_single, rows, part, projected.fill(rows, part))

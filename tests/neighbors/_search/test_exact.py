@@ -139,6 +139,12 @@ def test_sparse_rows_give_the_bits_of_dense_rows(name, problem, seed, stride):
     assert_array_equal(np.sort(owners + rows), np.sort(owners + expected.rows))
 
 
+def test_more_hashed_queries_than_a_batch():
+    X, Q = np.split(np.random.default_rng(0).normal(size=(2300, 9)).clip(0), [100])
+    wide = [sparse.csr_array(sparse.kron(rows, sparse.eye(1, 10**5))) for rows in (X, Q)]
+    assert_same(NearestNeighbors().fit(wide[0]).kneighbors(wide[1]), naive.nearest(X, Q, 5))
+
+
 @pytest.mark.parametrize("name", ["euclidean", "cityblock"])
 def test_sparse_rows_that_come_ever_nearer(name):
     X, Q = np.linspace(9, 1, 1000).reshape(-1, 2), np.array([[0.5, 0], [0, 0], [5, 5]])
@@ -265,7 +271,7 @@ def test_projection_is_chosen_only_where_its_bound_is_sharp():
     noise = rng.normal(size=(4200, 130))
     flat = rng.normal(size=(4200, 10)) @ rng.normal(size=(10, 130)) + 0.1 * noise
     assert find_projection(compile_metric("euclidean", {}, 130), noise) is None
-    Q = np.vstack([flat[:300] + 1e-6, 1e5 * noise[:30], noise[:30]])
+    Q = np.vstack([flat[:700] + 1e-6, 1e5 * noise[:30], noise[:30]])
     model = NearestNeighbors().fit(flat)
     assert_same(model.kneighbors(Q), naive.nearest(flat, Q, 5))
     assert model._searcher._projected is not None

@@ -40,7 +40,7 @@ class ScreenedCsr(NamedTuple):
     """CSR rows as given, and as the screen sees them."""
 
     given: Csr
-    screened: Sparse  #: With the features that `renumber` gives, and the norms of `add_norms`.
+    screened: Sparse  #: With the norms of `add_norms`, and perhaps as `renumber` leaves them.
     whole: bool
 
 
@@ -53,23 +53,37 @@ class _Notes(NamedTuple):
     highs: Array
 
 
-@jit
-def renumber(features: Array, table: Array, count: int, learn: bool, out: Array) -> int:
-    """Look features up in a hash table of `count` entries, and return its new count.
-
-    A line holds a feature and its number, which is 0 if the line is free. So, unless they are to be
-    learnt, all unknown features share the number 0. The lines are a power of two, and one is free.
-    """
+@inline
+def _line_of(table: Array, feature: int) -> int:
+    """Return a feature's line in a hash table, or the free line where it belongs."""
     mask = len(table) - 1
-    for i, feature in enumerate(features):
-        line = (np.int64(feature) * 0x9E3779B1 >> 24) & mask
-        while table[line, 1] and table[line, 0] != feature:
-            line = (line + 1) & mask
-        if learn and not table[line, 1]:
-            count += 1
-            table[line, 0], table[line, 1] = feature, count
-        out[i] = table[line, 1]
-    return count
+    line = (np.int64(feature) * 0x9E3779B1 >> 24) & mask
+    while simd.item(table, 2 * line + 1) and simd.item(table, 2 * line) != feature:
+        line = (line + 1) & mask
+    return int(line)
+
+
+@jit
+def renumber(Q: Csr, X: Csr, table: Array, numbers: Array, kept: tuple) -> int:
+    """Give the queries' features numbers from 1, and copy to `kept` the entries of X with one.
+
+    Return the last number. `table` is all zeros, and its lines, each for a feature and its number,
+    are a power of two and more than the features.
+    """
+    (data, indices, indptr), last, count = kept, 0, 0
+    for at, feature in enumerate(Q.indices):
+        line = _line_of(table, feature)
+        if not table[line, 1]:
+            last += 1
+            table[line, 0], table[line, 1] = feature, last
+        numbers[at] = table[line, 1]
+    for row in range(len(indptr) - 1):
+        for at in range(X.indptr[row], X.indptr[row + 1]):
+            number = simd.item(table, 2 * _line_of(table, simd.item(X.indices, at)) + 1)
+            data[np.uint64(count)], indices[np.uint64(count)] = simd.item(X.data, at), number
+            count += number > 0
+        indptr[row + 1] = count
+    return last
 
 
 @jit
