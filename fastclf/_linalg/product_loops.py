@@ -128,8 +128,8 @@ def multiply_dense(part: int, X: Array, panels: Array, sums: Array) -> None:
 
 
 @inline
-def _add_row(X: Csr, i: int, vectors: Array, first: int, zeros: Any, out: Array) -> None:
-    k, along = vectors.shape[1], _times_columns(X, i, vectors, first, vectors.shape[1], zeros)
+def _add_row(X: Csr, i: int, vectors: Array, first: int, k: int, zeros: Any, out: Array) -> None:
+    along = _times_columns(X, i, vectors, first, k, zeros)
     for at in range(X.indptr[i], X.indptr[i + 1]):
         j = simd.item(X.indices, at) * k + first
         simd.store(out, j, simd.fma(simd.item(X.data, at), along, simd.load_like(zeros, out, j)))
@@ -144,10 +144,10 @@ def multiply_sparse(part: int, X: Csr, bounds: Array, vectors: Array, sums: Arra
     k, out = vectors.shape[1], sums[part]
     for i in range(bounds[part], bounds[part + 1]):
         if k == 2:
-            _add_row(X, i, vectors, 0, zero_pair(out), out)
+            _add_row(X, i, vectors, 0, 2, zero_pair(out), out)
         else:
             for p in range(0, k, simd.width(vectors)):
-                _add_row(X, i, vectors, p, simd.full(out, 0.0), out)
+                _add_row(X, i, vectors, p, k, simd.full(out, 0.0), out)
 
 
 @jit

@@ -41,10 +41,15 @@ _MAX_SPARSE_SCATTER = 512
 
 
 def _oriented(axes: Array) -> Array:
-    """Make each axis's largest entry positive. Of entries that tie to rounding, take the first."""
-    sizes = abs(axes)
-    largest = (sizes >= (1 - 1e-10) * sizes.max(axis=1, keepdims=True)).argmax(axis=1)
-    return np.multiply(axes, np.sign(axes[np.arange(len(axes)), largest])[:, None], order="C")
+    """Make each axis's largest entry positive. Of entries that tie to rounding, take the first.
+
+    The axes may be as large as the data, so they are overwritten where possible.
+    """
+    axes = np.require(axes, requirements=("C", "O", "W"))
+    large = (1 - 1e-10) * np.maximum(axes.max(axis=1), -axes.min(axis=1))[:, None]
+    largest = ((axes >= large) | (axes <= -large)).argmax(axis=1)
+    axes *= np.sign(axes[np.arange(len(axes)), largest])[:, None]
+    return axes
 
 
 class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):

@@ -66,7 +66,7 @@ def ledoit_wolf(rows: Array, mean: Array, spread: Array) -> Covariance:
 def estimated(rows: Array, estimator: Any) -> Covariance:
     """Fit a copy of a covariance estimator to one class's rows."""
     estimator = clone(estimator, safe=False)
-    estimator.fit(rows)
+    estimator.fit(rows.astype(np.float64, copy=False))
     if not hasattr(estimator, "covariance_"):
         raise ValueError(f"{type(estimator).__name__} does not have a covariance_ attribute.")
     return Covariance(

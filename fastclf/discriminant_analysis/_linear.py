@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from fastclf._core.arrays import Array
+from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_fitted, check_training, encode_labels
 from fastclf._core.fitted_state import derived, forget
 from fastclf._core.float_rows import check_float_rows, check_sums
@@ -22,6 +22,7 @@ from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
 from fastclf._linalg.blas import blas_for
 from fastclf._linalg.products import project_centred
 from fastclf._linalg.scatter import Scatter, as_matrix, is_rows, merge, summarise
+from fastclf._linear.classifier import choose_classes
 from fastclf.discriminant_analysis._base import (
     Discriminant,
     Projection,
@@ -34,6 +35,7 @@ from fastclf.discriminant_analysis._cv.linear import predict_splits
 from fastclf.discriminant_analysis._lda.directions import discriminate
 
 _RANK_FOLDS = 5
+_SCORES_AT_ONCE = 1 << 20
 
 
 class LinearDiscriminantAnalysis(Discriminant):
@@ -143,7 +145,7 @@ class LinearDiscriminantAnalysis(Discriminant):
         """Fit to the dense rows `X` and their labels `y`."""
         check_parameters(self)
         forget(self, "coef_")
-        X, y = check_training(self, X, y, csr=False)
+        X, y = check_training(self, X, y, csr=False, keep_float32=True)
         classes, codes = self._encode_classes(y, len(X))
         self._check_settings(len(classes), X.shape[1])
         priors = resolve_priors(self.priors, np.bincount(codes))
@@ -161,7 +163,7 @@ class LinearDiscriminantAnalysis(Discriminant):
         self._check_mergeable()
         first = "coef_" not in vars(self)
         classes = self._declared_classes(classes, first)
-        X, y = check_training(self, X, y, csr=False, reset=first)
+        X, y = check_training(self, X, y, csr=False, reset=first, keep_float32=True)
         statistics = self._summarise_chunk(X, y, classes)
         if not first:
             statistics = merge(Scatter(self._counts, self.means_, self._spread), statistics)
@@ -324,27 +326,40 @@ class LinearDiscriminantAnalysis(Discriminant):
         offsets = self.means_ - self._counts @ self.means_ / self._counts.sum()
         return offsets.T * self._counts @ offsets
 
-    def _project(self, X: Any, axes: Array) -> Array:
-        if sparse.issparse(X := check_float_rows(self, X)):
+    def _check_rows(self, X: Any) -> Matrix:
+        check_fitted(self, "coef_")
+        return check_float_rows(self, X)
+
+    def _project(self, X: Matrix, axes: Array) -> Array:
+        if sparse.issparse(X):
             return np.asarray(X @ axes.T)
         products = project_centred(X, np.zeros(X.shape[1]), axes)
         check_sums(self, X, products[:, :1])
         return products
+
+    def _score_rows(self, X: Matrix) -> Array:
+        scores = self._project(X, self.coef_)
+        scores += self.intercept_
+        return scores[:, 0] if len(self.coef_) == 1 else scores
 
     def decision_function(self, X: Any) -> Array:
         """Return each class's log-probability, up to a constant for each row.
 
         With two classes, return one column: the log-odds of the second.
         """
-        check_fitted(self, "coef_")
-        scores = self._project(X, self.coef_)
-        scores += self.intercept_
-        return scores[:, 0] if len(self.coef_) == 1 else scores
+        return self._score_rows(self._check_rows(X))
+
+    def predict(self, X: Any) -> Array:
+        """Return the class of each row. A tie goes to the first class."""
+        X = self._check_rows(X)
+        n, step = X.shape[0], 1 + _SCORES_AT_ONCE // len(self.coef_)
+        # With many classes, all the scores would take far more memory than the rows.
+        blocks = [X] if n <= step else (X[first : first + step] for first in range(0, n, step))
+        return self.classes_[np.concatenate([choose_classes(self._score_rows(b)) for b in blocks])]
 
     def transform(self, X: Any) -> Array:
         """Project the rows on the first `n_components` directions."""
-        check_fitted(self, "coef_")
-        directions = self.scalings_[:, : self._n_features_out]
+        X, directions = self._check_rows(X), self.scalings_[:, : self._n_features_out]
         return self._project(X, directions.T) - self.xbar_ @ directions
 
 

@@ -118,7 +118,7 @@ class QuadraticDiscriminantAnalysis(Shortcuts, ClassifierMixin, BaseEstimator):
         """
         check_parameters(self)
         forget(self, *_FITTED)
-        X, y = check_training(self, X, y, csr=False)
+        X, y = check_training(self, X, y, csr=False, keep_float32=True)
         classes, codes = encode_classes(y)
         counts, estimator = np.bincount(codes), self.covariance_estimator
         self._check_settings(classes, counts, X.shape[1])

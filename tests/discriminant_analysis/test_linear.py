@@ -227,3 +227,39 @@ def test_rows_are_scored_in_float64_and_must_be_finite(n_rows, dtype):
         for method in (model.predict, model.transform):
             with pytest.raises(ValueError, match=r"X contains (NaN|infinity)"):
                 method(rows)
+
+
+@pytest.mark.parametrize("d", [70, 130])
+@pytest.mark.parametrize("stretch", [1, 1e5])
+def test_the_directions_of_many_classes_solve_the_eigenproblem(d, stretch):
+    X, y = blobs(900, d, 100)
+    X[:, 0] += stretch * y / 100  # A direction that dwarfs the others must not blur them.
+    model, expected = Lda().fit(X, y), reference.LinearDiscriminantAnalysis(tol=1e-9).fit(X, y)
+    assert_allclose(model.explained_variance_ratio_, expected.explained_variance_ratio_, rtol=1e-8)
+    within = model.scalings_.T @ model.within_scatter_ @ model.scalings_ / len(X)
+    assert_allclose(within, np.eye(min(d, 99)), atol=1e-9)
+    assert_allclose(abs(model.transform(X)), abs(expected.transform(X)), rtol=1e-6, atol=1e-5)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_labels_need_no_table_of_all_the_scores(form):
+    X, y = blobs(20_000, 3, 500)
+    model, rows = Lda().fit(X, y), form(X)
+    expected = model.decision_function(rows).argmax(axis=1)
+    tracemalloc.start()
+    labels = model.predict(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_array_equal(labels, expected)
+    assert peak < 8 * 20_000 * 500 / 4
+
+
+@pytest.mark.parametrize("shape", [(200, 9), (30, 70)])
+@pytest.mark.parametrize(
+    "params", [{}, {"shrinkage": "auto"}, {"covariance_estimator": OAS()}, {"rank": "cv"}], ids=str
+)
+def test_float32_rows_give_the_model_of_their_values(shape, params):
+    X, y = blobs(*shape, 3)
+    X = (X + 1e4).astype(np.float32)
+    found, expected = (Lda(**params).fit(rows, y) for rows in (X, X.astype(float)))
+    assert_array_equal(found.coef_, expected.coef_)

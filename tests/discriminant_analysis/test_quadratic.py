@@ -222,3 +222,20 @@ def test_threads_change_no_bit():
     with limit_threads(1):
         alone = Qda().fit(X, y).decision_function(X[:500])
     assert_array_equal(Qda().fit(X, y).decision_function(X[:500]), alone)
+
+
+@pytest.mark.parametrize(
+    ("shape", "params"),
+    [
+        *(((200, 9), params) for params in SETTINGS),
+        ((30, 120), {"reg_param": 0.1}),
+        ((30, 120), {"shrinkage": "auto"}),
+        ((3000, 200), {}),
+    ],
+    ids=str,
+)
+def test_float32_rows_give_the_model_of_their_values(shape, params):
+    X, y = blobs(*shape)
+    X = (X + 1e4).astype(np.float32)
+    found, expected = (Qda(**params).fit(rows, y) for rows in (X, X.astype(float)))
+    assert_array_equal(found.decision_function(X), expected.decision_function(X))

@@ -85,7 +85,7 @@ def _from_rows(rows: Any, gram: Any, count: int, total: float) -> Axes:
 
     def leading(kept: int) -> Array:
         strong = int(np.count_nonzero(squares[:kept] > _WEAK * squares[0]))
-        axes = (rows.T @ mixtures[:kept].T).T
+        axes = np.ascontiguousarray(mixtures[:kept]) @ rows
         axes[:strong] /= np.sqrt(squares[:strong, None])
         return orthonormalise(axes, strong) if strong < kept else axes
 

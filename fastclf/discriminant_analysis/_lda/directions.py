@@ -17,6 +17,8 @@ from fastclf.discriminant_analysis._base import Projection
 from fastclf.discriminant_analysis._covariance import Covariance
 
 _EPS = np.finfo(np.float64).eps
+_MANY_AXES = 64
+_WEAK = 1e-5  # Of the largest eigenvalue. One that is larger keeps ten digits.
 
 
 class _Triangular(NamedTuple):
@@ -54,9 +56,10 @@ class _LowRank(NamedTuple):
     rest: float
 
     def whiten(self, columns: Array) -> Array:
-        scale = self.scale[:, None]
-        along = self.gains[:, None] * (self.vectors.T @ (self.rows @ (scale * columns)))
-        return self.rest * columns + scale * (self.rows.T @ (self.vectors @ along))
+        # Each class takes one from the rank, so with many the vectors are best applied first.
+        scale, chain = self.scale[:, None], np.linalg.multi_dot
+        along = self.gains[:, None] * chain([self.vectors.T, self.rows, scale * columns])
+        return self.rest * columns + scale * chain([self.rows.T, self.vectors, along])
 
     def pull_back(self, directions: Array) -> Array:
         return self.whiten(directions)  # The matrix is symmetric.
@@ -127,6 +130,18 @@ def _whitener(
     return factors, _whitener_of_matrix(scaled, factors == 0, floor)
 
 
+def _leading_axes(columns: Array, count: int) -> tuple[Array, Array]:
+    """Return the largest squared singular values, and their left singular vectors."""
+    if count >= _MANY_AXES:  # The products halve the time, but would blur a weak axis.
+        is_tall = len(columns) > columns.shape[1]
+        values, vectors = np.linalg.eigh(columns.T @ columns if is_tall else columns @ columns.T)
+        values, vectors = values[::-1][:count], np.ascontiguousarray(vectors[:, ::-1][:, :count])
+        if values[-1] > _WEAK * values[0]:
+            return values, columns @ (vectors / np.sqrt(values)) if is_tall else vectors
+    axes, singular, _ = np.linalg.svd(columns, full_matrices=False)
+    return singular[:count] ** 2, axes[:, :count]
+
+
 def discriminate(
     statistics: Scatter, covariance: Covariance, origin: Array, tol: float
 ) -> Projection:
@@ -136,7 +151,6 @@ def discriminate(
     shares = counts / counts.sum()
     whitened = whitener.whiten(((means - origin) * factors * (counts > 0)[:, None]).T)
     between = (whitened - (whitened @ shares)[:, None]) * np.sqrt(shares)
-    axes, singular, _ = np.linalg.svd(between, full_matrices=False)
-    axes, singular = axes[:, : len(counts) - 1], singular[: len(counts) - 1]
+    eigenvalues, axes = _leading_axes(between, min(len(between), len(counts) - 1))
     directions = whitener.pull_back(axes) * factors[:, None]
-    return Projection(singular**2, directions, whitened.T @ axes).oriented()
+    return Projection(eigenvalues, directions, whitened.T @ axes).oriented()
