@@ -13,6 +13,8 @@ from fastclf._pairwise.kernels import RBF, Kernel
 WORTH_BOXES = 0.7
 #: A usual ``gamma * distance^2`` from which the terms of a sum can be skipped.
 TYPICAL_EXPONENT = 25.0
+#: ``gamma * gap^2`` between regions, whose rows then hardly disturb each other.
+SEPARATION = 8.0
 #: What it takes to finish a kernel value from a product, in multiply-adds.
 FINISHING = 20
 

@@ -1,7 +1,7 @@
 """Finds the rows that are near enough to matter to a weighted sum of the Gaussian kernel.
 
-The *targets* are taken a box at a time. *Sources* whose box is over a *reach* away are skipped:
-with weights of total size m, they add at most ``m * exp(-gamma * reach^2)``.
+The *targets* are taken a box at a time. *Sources* whose box or cluster is over a *reach* away are
+skipped: with weights of total size m, they add at most ``m * exp(-gamma * reach^2)``.
 """
 
 import math
@@ -22,13 +22,22 @@ _SAMPLED_BOXES = 64
 _FETCHING = 600  # What a source costs a box before any value is computed, in multiply-adds.
 
 
+class Roots(NamedTuple):
+    """The first nodes of a tree. Each holds the rows that one group has in one cluster."""
+
+    starts: Array  #: Each group's first root, and at the end their number.
+    clusters: Array
+
+
 class Sources(NamedTuple):
-    """The rows that are summed over."""
+    """The rows that are summed over. A sum takes one group: a problem's rows, or a class's."""
 
     tree: BoxTree
+    roots: Roots
     positions: Array  #: Theirs in the tree, ascending.
     rows: Array
     weights: Array  #: A line for each source, and a column for each sum.
+    squared_gaps: Array  #: From each cluster of targets to each of sources.
     squared_reach: float
 
 
@@ -66,9 +75,10 @@ def _push_children(
 
 
 @jit
-def _cut(tree: BoxTree, n_roots: int, positions: Array, out: Array) -> int:
-    stack, count = np.empty((MAX_DEPTH + 2, 3), np.int64), 0
-    for root in range(n_roots):
+def _cut(tree: BoxTree, roots: Roots, positions: Array, out: Array) -> int:
+    stack, count, group = np.empty((MAX_DEPTH + 2, 3), np.int64), 0, 0
+    for root, cluster in enumerate(roots.clusters):
+        group += root == roots.starts[group + 1]
         size = _push(stack, 0, tree, root, positions, (0, len(positions)))
         while size:
             size -= 1
@@ -77,16 +87,16 @@ def _cut(tree: BoxTree, n_roots: int, positions: Array, out: Array) -> int:
                 size = _push_children(stack, size, tree, node, positions, (begin, end))
                 continue
             for first in range(begin, end, _TARGETS):
-                out[count, 0], out[count, 1] = root, node
-                out[count, 2], out[count, 3] = first, min(first + _TARGETS, end)
+                for k, item in enumerate((group, cluster, node, first, min(first + _TARGETS, end))):
+                    out[count, k] = item
                 count += 1
     return count
 
 
-def target_boxes(tree: BoxTree, n_roots: int, positions: Array) -> Array:
-    """Cut ascending positions into boxes: each a root, a node, and the ends of its stretch."""
-    out = np.empty((len(tree.child) + len(positions) // _TARGETS, 4), np.int64)
-    return out[: _cut(tree, n_roots, positions, out)]
+def target_boxes(tree: BoxTree, roots: Roots, positions: Array) -> Array:
+    """Cut ascending positions into boxes: each a group, a cluster, a node, and a stretch's ends."""
+    out = np.empty((len(tree.child) + len(positions) // _TARGETS, 5), np.int64)
+    return out[: _cut(tree, roots, positions, out)]
 
 
 @inline
@@ -104,12 +114,14 @@ def _squared_gaps(tree: BoxTree, node: int, low: Array, high: Array) -> tuple[fl
 
 
 @subroutine
-def sources_near(sources: Sources, root: int, low: Array, high: Array) -> Array:
-    """List the sources under a root that may be within reach of a box."""
-    tree, positions, _, _, reach = sources
-    stack, count = np.empty((MAX_DEPTH + 2, 3), np.int64), 0
-    near = np.empty(len(positions), np.int32)
-    size = _push(stack, 0, tree, root, positions, (0, len(positions)))
+def sources_near(sources: Sources, group: int, cluster: int, low: Array, high: Array) -> Array:
+    """List the sources in a group that may be within reach of a box in a cluster."""
+    tree, roots, positions, _, _, gaps, reach = sources
+    stack, size = np.empty((MAX_DEPTH + 2 + gaps.shape[1], 3), np.int64), 0
+    near, count = np.empty(len(positions), np.int32), 0
+    for root in range(roots.starts[group], roots.starts[group + 1]):
+        if gaps[cluster, roots.clusters[root]] <= reach:
+            size = _push(stack, size, tree, root, positions, (0, len(positions)))
     while size:
         size -= 1
         node, begin, end = stack[size, 0], stack[size, 1], stack[size, 2]
@@ -125,17 +137,19 @@ def sources_near(sources: Sources, root: int, low: Array, high: Array) -> Array:
 
 
 @jit
-def _count_near(sources: Sources, roots: Array, low: Array, high: Array, out: Array) -> None:
-    for i in range(len(roots)):
-        out[i] = len(sources_near(sources, roots[i], low[i], high[i]))
+def _count_near(sources: Sources, boxes: Array, low: Array, high: Array, out: Array) -> None:
+    for i in range(len(boxes)):
+        out[i] = len(sources_near(sources, boxes[i, 0], boxes[i, 1], low[i], high[i]))
 
 
 def share_of_work(sources: Sources, tree: BoxTree, boxes: Array) -> float:
     """Estimate the time of the sums for some target boxes, against that of the plain sums."""
-    roots, nodes, begin, end = boxes[:: 1 + len(boxes) // _SAMPLED_BOXES].T.copy()
+    boxes = boxes[:: 1 + len(boxes) // _SAMPLED_BOXES].copy()
+    groups, _, nodes, begin, end = boxes.T
     low, high, near = tree.low[nodes], tree.high[nodes], np.empty(len(nodes))
-    _count_near(sources, roots, low, high, near)
-    ends = (sources.positions.searchsorted(at[roots]) for at in sources.tree[:2])
-    everything, extra = abs(np.subtract(*ends)), FINISHING + sources.weights.shape[1] - 1
+    _count_near(sources, boxes, low, high, near)
+    firsts = sources.positions.searchsorted(sources.tree.begin[sources.roots.starts[:-1]])
+    everything = np.diff(firsts, append=len(sources.positions))[groups]
+    extra = FINISHING + sources.weights.shape[1] - 1
     lanes = (end - begin + simd.MAX_WIDTH // 2) * ((low < high).sum(axis=1) + extra)
     return float(near @ (lanes + _FETCHING) / (everything @ (end - begin) * (low.shape[1] + extra)))

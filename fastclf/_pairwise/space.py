@@ -12,6 +12,7 @@ from fastclf._core import simd
 from fastclf._core.arrays import Array, Csr, Matrix, as_csr, frozen
 from fastclf._core.columns import column_moments, typical_row
 from fastclf._core.threads.parallel import parallel
+from fastclf._pairwise.clusters import Clusters, find_clusters
 from fastclf._pairwise.kernels import KINDS, LINEAR, POLY, RBF, SIGMOID, Kernel
 from fastclf._pairwise.locality import WORTH_BOXES, Locality, guess_locality, is_large
 from fastclf._pairwise.panels import Dense, Gram, Rows, Sparse
@@ -188,6 +189,11 @@ class KernelSpace:
     @functools.cached_property
     def _locality(self) -> Locality:
         return guess_locality(self.kernel, self._data)
+
+    @functools.cached_property
+    def clusters(self) -> Clusters | None:
+        """The clusters of dense rows that the Gaussian kernel hardly connects, if there are any."""
+        return find_clusters(self._data, self.kernel.gamma)
 
     def _exact(self, data: Any) -> Rows:
         if self.sparse:

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 from fastclf._core.arrays import frozen
 from fastclf._pairwise.boxes import MAX_DEPTH, build_tree, separate_nodes
-from fastclf._pairwise.nearby import squared_reach, target_boxes
+from fastclf._pairwise.nearby import Roots, squared_reach, target_boxes
 
 COLUMNS = {
     "normal": lambda rng, shape: rng.normal(size=shape),
@@ -34,9 +34,9 @@ def test_each_box_is_the_tightest_round_its_rows(n, d, kind):
     assert depths.max() < MAX_DEPTH
 
     positions = np.flatnonzero(rng.random(n) < 0.7)
-    boxes = target_boxes(tree, 2, positions)
+    boxes = target_boxes(tree, Roots(np.arange(3), np.zeros(2, np.int64)), positions)
     assert_array_equal([i for *_, a, b in boxes for i in range(a, b)], range(len(positions)))
-    for _, node, a, b in boxes:
+    for *_, node, a, b in boxes:
         assert tree.begin[node] <= positions[a] <= positions[b - 1] < tree.end[node]
 
 

@@ -6,7 +6,7 @@ from fastclf._core import simd
 from fastclf._core.arrays import Array
 from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.box_sums import box_sums
-from fastclf._pairwise.boxes import BoxTree, build_tree
+from fastclf._pairwise.boxes import BoxTree
 from fastclf._pairwise.kernels import Kernel
 from fastclf._pairwise.nearby import (
     Sources,
@@ -15,6 +15,7 @@ from fastclf._pairwise.nearby import (
     squared_reach,
     target_boxes,
 )
+from fastclf._pairwise.partition import best_partition, partition
 from fastclf._pairwise.space import KernelSpace
 
 
@@ -32,14 +33,14 @@ def _add_sums(
     boxes: Array,
     out: Array,
 ) -> None:
-    low, high = tree.low[boxes[task, 1]], tree.high[boxes[task, 1]]
-    places = order[boxes[task, 2] : boxes[task, 3]]
+    low, high = tree.low[boxes[task, 2]], tree.high[boxes[task, 2]]
+    places = order[boxes[task, 3] : boxes[task, 4]]
     columns = np.empty(len(places), np.int64)
     for j, place in enumerate(places):
         columns[j] = chosen[place]
     rows, weights = sources.rows, sources.weights
     for group in range(len(pairs)):
-        near = sources_near(sources, group, low, high)
+        near = sources_near(sources, group, boxes[task, 1], low, high)
         if len(near):
             sums = box_sums(kernel, vectors, rows, weights, near, queries, columns)
             for j, place in enumerate(places):
@@ -54,9 +55,12 @@ class NearbyVectors:
         self, space: KernelSpace, members: Array, bounds: Array, pairs: Array, coefficients: Array
     ) -> None:
         self._space, self._pairs = space, pairs[bounds[:-1] < bounds[1:]]
-        tree, order = build_tree(space.exact.values, members, np.unique(bounds))
-        weights = np.ascontiguousarray(coefficients.T[order])
-        self._sources = Sources(tree, np.arange(len(order)), members[order], weights, np.inf)
+        parts = best_partition(space, members, np.unique(bounds))[0]
+        tree, roots, order, self._clusters = parts
+        weights, every = np.ascontiguousarray(coefficients.T[order]), np.arange(len(order))
+        self._sources = Sources(
+            tree, roots, every, members[order], weights, parts.squared_gaps, 0.0
+        )
         self._mass = float(abs(weights).max(axis=1).sum())
 
     def values(
@@ -65,23 +69,18 @@ class NearbyVectors:
         """Return values that lack at most `allowance`; or None, if that leaves over `most_work`."""
         space, pairs = self._space, self._pairs
         reach = squared_reach(space.kernel.gamma, self._mass, allowance)
-        sources = self._sources._replace(squared_reach=reach)
-        tree, order = build_tree(queries, chosen, np.array([0, len(chosen)]))
-        boxes = target_boxes(tree, 1, np.arange(len(chosen)))
+        labels, gaps = None, self._sources.squared_gaps
+        if self._clusters:
+            labels, gaps = self._clusters.place(queries, chosen)
+        sources = self._sources._replace(squared_gaps=gaps, squared_reach=reach)
+        tree, roots, order, _ = partition(queries, chosen, np.array([0, len(chosen)]), labels)
+        boxes = target_boxes(tree, roots, np.arange(len(chosen)))
         boxes[:, 0] = np.random.default_rng(0).integers(len(pairs), size=len(boxes))  # To sample.
         if (share := share_of_work(sources, tree, boxes)) > most_work:
             return None
         out = np.tile(intercepts, (len(chosen), 1))
         cost = share * len(chosen) * len(sources.rows) * space.cost(8)
         targets = queries, chosen, tree, order, boxes
-        _add_sums(
-            len(boxes),
-            space.exact.kernel,
-            space.exact.values,
-            sources,
-            pairs,
-            *targets,
-            out,
-            cost=cost,
-        )
+        vectors = space.exact.kernel, space.exact.values, sources, pairs
+        _add_sums(len(boxes), *vectors, *targets, out, cost=cost)
         return out

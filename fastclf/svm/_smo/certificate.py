@@ -30,7 +30,7 @@ class Certifier:
         self._magnitudes = magnitudes[batch.rows] + np.finfo(np.float32).tiny
         # A warm start samples other rows than the last solve did, which have no drift left to show.
         self._turn = turn
-        self._drift = np.zeros(len(batch.starts) - 1)
+        self._drift = np.zeros(len(batch.rows))  #: Since each residual was last exact.
 
     def certify(self, units: Array, budget: TimeBudget) -> tuple[Array, Array]:
         """Recompute in float64 every residual that could set a gap, and `summarise`.
@@ -39,7 +39,7 @@ class Certifier:
         """
         batch, passes = self._batch, self._passes
         exact = self._measure_drift()
-        error = batch.spread(_SAFETY * self._drift) * self._magnitudes + passes.skipped[4]
+        error = _SAFETY * self._drift * self._magnitudes + passes.skipped[4]
         slack, totals = summarise(batch)
         # Large errors matter too in support vectors, which set the intercept and the objective,
         # and in held-out rows, whose decision values are read from their residuals.
@@ -56,6 +56,7 @@ class Certifier:
             passes.recompute(passes.space.exact, batch, doubtful)
             exact |= doubtful
             slack, totals = summarise(batch)
+        self._drift[exact] = 0.0
         return slack, totals
 
     def _measure_drift(self) -> Array:
@@ -67,5 +68,6 @@ class Certifier:
         before, chosen = batch.residual[sample], np.zeros(len(batch.rows), bool)
         chosen[sample] = True
         self._passes.recompute(self._passes.space.exact, batch, chosen)
-        self._drift += (abs(batch.residual[sample] - before) / self._magnitudes[sample]).max(axis=1)
+        drifts = abs(batch.residual[sample] - before) / self._magnitudes[sample]
+        self._drift += batch.spread(drifts.max(axis=1))
         return chosen

@@ -12,7 +12,7 @@ from fastclf._core.compile import clock
 from fastclf._pairwise.linear_kernel import LinearSpace
 from fastclf._pairwise.space import KernelSpace, Operand
 from fastclf.svm._smo import hard_margin
-from fastclf.svm._smo.dual_problem import MAX_BLOCK, DualBatch, IndexLists, SmoState
+from fastclf.svm._smo.dual_problem import BLOCK, DualBatch, IndexLists, SmoState
 from fastclf.svm._smo.iteration import STRIP, IterationLimits, advance, fill_grams, select
 from fastclf.svm._smo.kernel_cache import KernelCache
 from fastclf.svm._smo.residuals import KernelPasses
@@ -51,10 +51,10 @@ class SmoSettings:
 def _first_block(space: KernelSpace, batch: DualBatch) -> int:
     """Size a small problem's first working set, weighing its kernel against more rounds."""
     sizes = batch.sizes
-    if sizes.max() <= MAX_BLOCK and space.cost(4) * (sizes @ sizes) < _ROUND_NANOSECONDS:
-        return MAX_BLOCK
+    if sizes.max() <= BLOCK and space.cost(4) * (sizes @ sizes) < _ROUND_NANOSECONDS:
+        return BLOCK
     from_zero = not (batch.nu or batch.beta.any())  # Then most rows never move.
-    return MAX_BLOCK // (8 if from_zero and len(sizes) >= _MANY_PROBLEMS else 4)
+    return BLOCK // (8 if from_zero and len(sizes) >= _MANY_PROBLEMS else 4)
 
 
 class Decomposition:
@@ -119,8 +119,10 @@ class Decomposition:
         """Reach the goal on the variables that are not shrunk."""
         batch, state = self.batch, self.state
         shrinking = self.settings.shrinking and cache is None and not self.hard
+        # With a cache, the kernel of a working set is the dearest part of a round.
+        sizes = self._first_block, BLOCK if cache else state.blocks.shape[1]
         limits = IterationLimits(
-            self.goal, self.max_iter, shrinking, self.share, self._first_block, self._nearby
+            self.goal, self.max_iter, shrinking, self.share, *sizes, self._nearby
         )
         runs = cache and cache.runs(batch)
         while True:
@@ -181,9 +183,8 @@ class Decomposition:
         batch, state, budget = self.batch, self.state, self.settings.budget
         if not budget.is_limited:
             return True
-        rest = self.passes.cost(operand, state.moved.sizes, batch.sizes) + self._closing_cost(
-            operand
-        )
+        rest = self.passes.cost(operand, state.moved.sizes, batch.sizes)
+        rest += self._closing_cost(operand)
         shrunk = batch.sizes - state.active.sizes
         if budget.is_ample_for(self.passes.cost(operand, batch.sizes, shrunk) + rest):
             return True
@@ -210,7 +211,7 @@ class Decomposition:
 
     def _must_pause(self) -> bool:
         if self._patience < math.inf:
-            vectors = max(int(np.count_nonzero(self.batch.beta)), MAX_BLOCK)
+            vectors = max(int(np.count_nonzero(self.batch.beta)), BLOCK)
             if self.state.iterations.sum() > self._patience * vectors:
                 return True
         return self.is_spent()

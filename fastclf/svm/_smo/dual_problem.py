@@ -28,8 +28,10 @@ from fastclf._core.simd import MAX_WIDTH
 
 #: The mark of a variable that shrinking has set aside.
 SHRUNK = -1
-#: The most variables in a working set.
-MAX_BLOCK = 512
+#: The variables in a usual working set, and in the largest.
+BLOCK, LARGEST_BLOCK = 512, 2048
+#: A working set grows past `BLOCK` to at most one in so many active variables.
+ACTIVE_PER_PLACE = 12
 #: The working set of a small problem doubles after so many rounds, twice.
 GROWTH_ROUNDS = 10
 #: A variable this close to a bound, relative to its size, is put on it. Left a rounding error away,
@@ -210,7 +212,8 @@ class SmoState(NamedTuple):
     def of(cls, batch: DualBatch) -> "SmoState":
         """Start with every variable active."""
         n, count = len(batch.rows), len(batch.starts) - 1
-        block_size = min(MAX_BLOCK, int(batch.sizes.max()))
+        size = int(batch.sizes.max())
+        block_size = min(size, max(BLOCK, min(LARGEST_BLOCK, size // ACTIVE_PER_PLACE)))
         begin = np.arange(count) * block_size
         return cls(
             active=batch.every(),
@@ -236,6 +239,6 @@ class SmoState(NamedTuple):
         items, begin, end = batch.lists((batch.lower < batch.beta) & (batch.beta < batch.upper))
         places = begin[:, None] + np.arange(self.blocks.shape[1])
         self.blocks[:] = np.append(items, -1)[np.where(places < end[:, None], places, -1)]
-        doublings = np.digitize(end - begin, [MAX_BLOCK // 6, MAX_BLOCK // 3])
+        doublings = np.digitize(end - begin, [BLOCK // 6, BLOCK // 3])
         self.rounds[:] = 1 + GROWTH_ROUNDS * doublings
-        return bool((end - begin).max() < 0.85 * MAX_BLOCK)
+        return bool((end - begin).max() < 0.85 * BLOCK)

@@ -11,7 +11,14 @@ from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.kernels import Kernel, kernel_block
 from fastclf._pairwise.panels import Rows
 from fastclf._pairwise.tile import mirror
-from fastclf.svm._smo.dual_problem import GROWTH_ROUNDS, MAX_BLOCK, DualBatch, SmoState, WorkingSets
+from fastclf.svm._smo.dual_problem import (
+    ACTIVE_PER_PLACE,
+    BLOCK,
+    GROWTH_ROUNDS,
+    DualBatch,
+    SmoState,
+    WorkingSets,
+)
 from fastclf.svm._smo.subproblem import Subproblem, solve_subproblem
 from fastclf.svm._smo.working_set import (
     choose_worst,
@@ -29,6 +36,7 @@ _FIRST_STEPS = 2000  # The most in a first round. It doubles five times, so roun
 RESERVED = 16
 #: The columns of a working set's kernel that are computed together: whole panels.
 STRIP = simd.MAX_WIDTH
+_PLACES_PER_MOVE = 5
 _SHRINK_AFTER = 100  # Steps.
 _SHRINK_MARGIN = 0.1  # How far outside the gap a variable must be, as a share of the gap.
 
@@ -41,6 +49,7 @@ class IterationLimits(NamedTuple):
     shrinking: bool
     share: float  #: What is left of the gap when a round stops working on its block.
     first_block: int  #: The size of a small problem's working set at first.
+    largest_block: int
     nearby: bool  #: Whether `regions` proposes working sets, once a problem `takes_proposals`.
 
 
@@ -60,11 +69,23 @@ def _lay_out(batch: DualBatch, variables: Array, laid_out: Array) -> tuple[int, 
 
 
 @inline
-def _block_size(batch: DualBatch, state: SmoState, p: int, first: int) -> int:
+def full_block(state: SmoState, p: int, limits: IterationLimits) -> int:
+    """Size a working set. A larger one takes fewer rounds, and so fewer scans of the variables.
+
+    That repays its kernel if there are many to scan, and if a good part of the last one moved.
+    """
+    active = state.active.end[p] - state.active.begin[p]
+    moved = state.moved.end[p] - state.moved.begin[p]
+    size = min(active // ACTIVE_PER_PLACE, _PLACES_PER_MOVE * moved, limits.largest_block)
+    return max(BLOCK, size - size % STRIP)
+
+
+@inline
+def _block_size(batch: DualBatch, state: SmoState, p: int, limits: IterationLimits) -> int:
     """Start small on a small problem, where the block's own kernel is the main cost; then grow."""
     small = 256 < batch.starts[p + 1] - batch.starts[p] < 3000
-    grown = first << min(state.rounds[p] // GROWTH_ROUNDS, 4)
-    return min(grown, MAX_BLOCK) if small else MAX_BLOCK
+    grown = limits.first_block << min(state.rounds[p] // GROWTH_ROUNDS, 4)
+    return min(grown, BLOCK) if small else full_block(state, p, limits)
 
 
 @inline
@@ -101,7 +122,7 @@ def _select(
     """Record the gap. Return the next working set, empty if there is no need, and each mid-gap."""
     active = state.active.items[state.active.begin[p] : state.active.end[p]]
     proposed = limits.nearby and takes_proposals(state, p)
-    length = MAX_BLOCK if proposed else _block_size(batch, state, p, limits.first_block)
+    length = full_block(state, p, limits) if proposed else _block_size(batch, state, p, limits)
     block, ends = np.empty(length, np.int64), np.empty((2, 2))
     shape, gap = (1 + batch.two_sided, simd.padded(len(active))), -np.inf
     gains, losses = np.empty(shape), np.empty(shape)
@@ -129,9 +150,10 @@ def _select(
 @parallel
 def select(p: int, batch: DualBatch, state: SmoState, limits: IterationLimits) -> None:
     """Record problem p's gap, and lay out its next working set if it needs one."""
-    chosen, state.moved.end[p] = state.chosen, state.moved.begin[p]
+    chosen = state.chosen
     variables, (chosen.middles[p, 0], chosen.middles[p, 1]) = _select(p, batch, state, limits)
     chosen.splits[p], chosen.sizes[p] = _lay_out(batch, variables, chosen.variables[p])
+    state.moved.end[p] = state.moved.begin[p]
 
 
 @subroutine

@@ -8,22 +8,14 @@ from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import jit
 from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.box_sums import box_sums
-from fastclf._pairwise.boxes import BoxTree, build_tree
 from fastclf._pairwise.kernels import Kernel
-from fastclf._pairwise.locality import TYPICAL_EXPONENT, WORTH_BOXES
-from fastclf._pairwise.nearby import (
-    Sources,
-    share_of_work,
-    sources_near,
-    squared_reach,
-    target_boxes,
-)
+from fastclf._pairwise.locality import WORTH_BOXES
+from fastclf._pairwise.nearby import Sources, sources_near, squared_reach, target_boxes
+from fastclf._pairwise.partition import Partition, best_partition
 from fastclf._pairwise.space import KernelSpace, Operand
 from fastclf.svm._smo.dual_problem import DualBatch, IndexLists
 from fastclf.svm._smo.residuals import KernelPasses
 
-#: ``gamma * gap^2`` between regions, whose steps then hardly disturb each other.
-SEPARATION = 8.0
 #: The mean kernel value under which working sets are best taken from one neighbourhood.
 NARROW_KERNEL = 0.05
 _NEIGHBOURS = 10  # The least sum of a row's kernel values at which that alone repays a tree.
@@ -42,9 +34,9 @@ def _subtract(
     targets: Array,
     boxes: Array,
 ) -> None:
-    root, node, variables = boxes[task, 0], boxes[task, 1], targets[boxes[task, 2] : boxes[task, 3]]
+    node, variables = boxes[task, 2], targets[boxes[task, 3] : boxes[task, 4]]
     low, high = sources.tree.low[node], sources.tree.high[node]
-    near = sources_near(sources, root, low, high)
+    near = sources_near(sources, boxes[task, 0], boxes[task, 1], low, high)
     if len(near) == 0:
         return
     columns, places, n = np.empty(len(variables), np.int64), np.empty(len(variables), np.int64), 0
@@ -75,16 +67,15 @@ def _flat(lists: IndexLists) -> Array:
 
 
 class LocalPasses(KernelPasses):
-    """Passes over a batch whose variables are in the order of `tree`, with a root for each problem.
+    """Passes over a batch whose variables are in a partition's order, each problem a group.
 
     One takes about `share` of the time of a plain pass.
     """
 
-    def __init__(
-        self, space: KernelSpace, tree: BoxTree, n_roots: int, share: float, tol: float
-    ) -> None:
+    def __init__(self, space: KernelSpace, partition: Partition, share: float, tol: float) -> None:
         super().__init__(space)
-        self.tree, self.n_roots, self.share, self._tol = tree, n_roots, share, tol
+        self.tree, self.roots, self._gaps = partition.tree, partition.roots, partition.squared_gaps
+        self.share, self._tol = share, tol
 
     def renumber(self, old: Array) -> "LocalPasses":
         """Serve a batch whose variables stand at the ascending places `old` in this one."""
@@ -107,8 +98,9 @@ class LocalPasses(KernelPasses):
         allowance = self._tol * _SKIPPED[itemsize]
         self.skipped[itemsize] += allowance
         reach = squared_reach(self.space.kernel.gamma, float(abs(weights).sum()), allowance)
-        near = Sources(self.tree, moved, batch.rows[moved], weights.reshape(-1, 1), reach)
-        boxes = target_boxes(self.tree, self.n_roots, listed)
+        rows, weights = batch.rows[moved], weights.reshape(-1, 1)
+        near = Sources(self.tree, self.roots, moved, rows, weights, self._gaps, reach)
+        boxes = target_boxes(self.tree, self.roots, listed)
         cost = self.cost(operand, sources.sizes, targets.sizes)
         arguments = operand.kernel, operand.values, batch, near, listed, boxes
         _subtract(len(boxes), *arguments, cost=cost + 500 * len(boxes))
@@ -125,13 +117,8 @@ def find_locality(
     narrow = _NEIGHBOURS / size < locality.mean_kernel < NARROW_KERNEL and not batch.two_sided
     if not (narrow or locality.may_repay_boxes):
         return None
-    X = space.exact.values
-    tree, order = build_tree(X, batch.rows, batch.starts, SEPARATION / space.kernel.gamma)
-    every, n_roots = np.arange(len(order)), len(batch.starts) - 1
-    reach = TYPICAL_EXPONENT / space.kernel.gamma
-    sources = Sources(tree, every, every, np.empty((0, 1)), reach)
-    share = share_of_work(sources, tree, target_boxes(tree, n_roots, every))
+    partition, share = best_partition(space, batch.rows, batch.starts)
     if not (narrow or share < WORTH_BOXES):
         return None
     tol *= _THIN_MARGIN if batch.unit_margin else 1.0
-    return LocalPasses(space, tree, n_roots, share, tol), order
+    return LocalPasses(space, partition, share, tol), partition.order

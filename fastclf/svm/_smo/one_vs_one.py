@@ -9,7 +9,7 @@ from fastclf._core.arrays import Array
 from fastclf._pairwise.space import KernelSpace
 from fastclf.svm._predict.decision_function import KernelDecision
 from fastclf.svm._predict.probability import fit_pair
-from fastclf.svm._smo.dual_problem import MAX_BLOCK, DualBatch, DualSolutions
+from fastclf.svm._smo.dual_problem import BLOCK, DualBatch, DualSolutions
 from fastclf.svm._smo.solver import SmoSolver
 
 PLATT_FOLDS = 5
@@ -64,7 +64,7 @@ class OneVsOne:
         """Set up every pair for each line of `bounds`, in batches of about `room` variables."""
         sizes = self._counts[self.classes].sum(axis=1)
         # A small problem gets as large a working set as the others in its batch.
-        ends = np.tile(sizes.clip(min(sizes.max(), MAX_BLOCK) // 2), len(bounds)).cumsum()
+        ends = np.tile(sizes.clip(min(sizes.max(), BLOCK) // 2), len(bounds)).cumsum()
         first = 0
         while first < len(ends):
             stop = max(

@@ -15,6 +15,7 @@ import numpy as np
 
 from fastclf._core.arrays import Array, frozen
 from fastclf._pairwise.boxes import BoxTree, separate_nodes
+from fastclf._pairwise.locality import SEPARATION
 from fastclf._pairwise.panels import Dense
 from fastclf._pairwise.space import Operand
 from fastclf.svm._smo.certificate import summarise
@@ -22,7 +23,7 @@ from fastclf.svm._smo.decomposition import UNLIMITED, Decomposition
 from fastclf.svm._smo.dual_problem import DualBatch
 from fastclf.svm._smo.iteration import IterationLimits
 from fastclf.svm._smo.kernel_cache import KernelCache
-from fastclf.svm._smo.local_passes import NARROW_KERNEL, SEPARATION, LocalPasses
+from fastclf.svm._smo.local_passes import NARROW_KERNEL, LocalPasses
 from fastclf.svm._smo.neighbourhood import propose
 from fastclf.svm._smo.shrinking import Checkpoints
 from fastclf.svm._smo.warm_start import make_feasible
@@ -30,7 +31,7 @@ from fastclf.svm._smo.warm_start import make_feasible
 _FINAL = 0.6  # A region's last goal, as a share of the problem's: two may err on opposite sides.
 _TIGHTENING = 4.0  # Of the goal, from stage to stage.
 _CATCHING_UP = 30.0  # Shrunk variables catch up when the goal has tightened by this much.
-_MAX_STAGES = 40
+_MAX_STAGES, _LEAST_ROUNDS = 40, 1000
 _SAMPLE = 2048  # Free variables, from which the slope of the sum against the intercept is found.
 # Stages repeat work, and so repay only a problem that falls apart, or else a slow one: the ordinary
 # rounds have taken so many steps for each support vector, and the gap is still so many goals wide.
@@ -46,7 +47,7 @@ def solve_regions(whole: Decomposition, operand: Operand) -> None:
     if whole.max_iter < UNLIMITED or whole.space.locality(size).mean_kernel >= NARROW_KERNEL:
         return
     tree = passes.tree
-    nodes = separate_nodes(tree, passes.n_roots, SEPARATION / whole.space.kernel.gamma)
+    nodes = separate_nodes(tree, len(passes.roots.clusters), SEPARATION / whole.space.kernel.gamma)
     if batch.beta.any() or 2 * (tree.end - tree.begin)[nodes].max() > size:
         whole.run(operand, None, _PATIENCE)
     intercepts, gaps = summarise(batch)[1][:2]
@@ -105,6 +106,8 @@ class _Regions(Decomposition):
         self._intercepts, self._longest_shifts = intercepts, gaps
         self._stiffness, self._excess = np.full(len(gaps), 1.3), np.zeros(len(gaps))
         self._final, self._stages, self._settled = _FINAL * whole.goal, 0, False
+        # Regions move at once, so any that do feel each other could swing to and fro for ever.
+        self.max_rounds = _LEAST_ROUNDS + int(batch.sizes.max())
         self.goal = max(gaps.max() / _TIGHTENING, self._final)
 
     def solve(self, operand: Operand) -> None:
@@ -120,7 +123,7 @@ class _Regions(Decomposition):
     def _advance(self, operand: Operand, batch: DualBatch, limits: IterationLimits) -> None:
         count, rows, batch = len(self._owners), self._own_rows, self._on_own_rows
         scan = self.state.active.sizes.sum() * (5 + rows.values.shape[1] / 8)
-        propose(count, rows.values, operand.kernel.gamma, batch, self.state, self.goal, cost=scan)
+        propose(count, rows.values, operand.kernel.gamma, batch, self.state, limits, cost=scan)
         super()._advance(Operand(operand.kernel, rows), batch, limits)
 
     def _run_active(

@@ -13,7 +13,7 @@ from fastclf._pairwise.space import KernelSpace, Operand
 from fastclf.svm._smo import nu_start, unit_margin
 from fastclf.svm._smo.certificate import Certifier, summarise
 from fastclf.svm._smo.decomposition import Decomposition, SmoSettings
-from fastclf.svm._smo.dual_problem import MAX_BLOCK, DualBatch, DualSolutions
+from fastclf.svm._smo.dual_problem import BLOCK, DualBatch, DualSolutions
 from fastclf.svm._smo.kernel_cache import KernelCache
 from fastclf.svm._smo.kernel_matrix import kernel_matrix
 from fastclf.svm._smo.local_passes import find_locality
@@ -30,8 +30,8 @@ _BATCH_VARIABLES = 1 << 16  # Their state stays in the processor's cache from ro
 _READING = 2.0  # A cached value, with its share of filling pages: 180 features or 45 stored values.
 _WORTH_FLOAT32 = 2e5  # All the kernel values of a batch. Fewer do not repay a copy and certificate.
 _FLOAT32_RANGE = 4e5  # One term of a residual, rounded by 1.2e-7, is then off by 5% of the targets.
-_WHOLE_MATRIX = MAX_BLOCK  # The most rows in a problem whose kernel is computed all at once.
-_SAMPLE_FROM = MAX_BLOCK  # Variables in a problem with `nu`, from which it starts on a sample.
+_WHOLE_MATRIX = BLOCK  # The most rows in a problem whose kernel is computed all at once.
+_SAMPLE_FROM = BLOCK  # Variables in a problem with `nu`, from which it starts on a sample.
 _SAMPLE_TOL = 0.03
 
 # The totals of `survey`, the steps, and the weights that were found in the primal.

@@ -100,6 +100,33 @@ def test_awkward_columns(change, used):
     assert "boxes" in used
 
 
+@pytest.mark.parametrize(("machine", "n_classes"), [(SVC, 3), (SVR, 0)])
+def test_clusters_that_no_column_shows(machine, n_classes, used, rng):
+    model, turn = machine(C=5, gamma=80), np.linalg.qr(rng.normal(size=(22, 22)))[0]
+    X, y = cells(model, n=2600, n_cells=20, n_classes=n_classes)
+    assert_optimal(model.fit(X @ turn, y), X @ turn, y)
+    assert used >= {"boxes", "regions"}
+    used.clear()
+    queries = (
+        X[:1500] @ turn + rng.normal(size=(1500, 22)) * np.r_[[0.2] * 50, [0.01] * 1450][:, None]
+    )
+    coefficients, intercepts = solutions(model, len(y))
+    expected = gram(model, queries, X @ turn) @ coefficients.T + intercepts
+    assert_allclose(pair_values(model, queries), expected, rtol=0, atol=1e-11)
+    assert "nearby" in used
+
+
+@pytest.mark.parametrize("machine", [SVC, NuSVC])
+def test_working_sets_that_grow(machine, monkeypatch):
+    monkeypatch.setattr(locality, "_LEAST_ROWS", 6000)
+    X, y = cells(model := machine(gamma=5), n=9000, n_cells=1)
+    gaps = y * 2 - 1 - model.fit(X, y).decision_function(X)
+    beta = np.zeros(len(y))
+    beta[model.support_] = model.dual_coef_[0]
+    lower, upper = abs(beta).max() * (y - 1), abs(beta).max() * y
+    assert gaps[beta < upper].max() - gaps[beta > lower].min() <= model.tol
+
+
 def test_cells_of_one_class(used):
     X, _ = cells(model := SVC(C=5, gamma=30))
     y = X[:, 2:4].any(axis=1)
