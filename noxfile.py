@@ -264,6 +264,6 @@ def sweep(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def large(session: nox.Session) -> None:
-    """Measure the time and memory of large kernel SVMs, beside oneDAL's."""
-    install(session, "peers")
+    """Check the time, memory and accuracy of large kernel SVMs against their targets."""
+    install(session, *["peers"] * ("--onedal" in session.posargs))
     session.run("python", "asv_bench/large.py", *session.posargs)

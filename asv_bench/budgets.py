@@ -2,7 +2,6 @@
 
 import argparse
 import compileall
-import contextlib
 import os
 import re
 import shutil
@@ -20,13 +19,13 @@ from sklearn.datasets import load_digits, make_classification
 
 import fastclf
 from benchmarks._racing.contestants import FASTCLF, SKLEARN
+from benchmarks._racing.cores import CORES, all_workloads, profile_apart
 from benchmarks._racing.data import MissingDataError
-from benchmarks._racing.measure import best_time, measure_apart, peak_bytes
+from benchmarks._racing.first_release import FIRST_RELEASE, ROOT, first_release
+from benchmarks._racing.measure import best_time, measure_apart, on_threads, peak_bytes
 from benchmarks._racing.workload import discover
 from benchmarks.pairwise import Tile
 
-ROOT = Path(__file__).resolve().parents[1]
-FIRST_RELEASE = "99a8a87"
 IRIS_SCRIPT = """
 from sklearn.datasets import load_iris
 from {}.svm import SVC
@@ -41,7 +40,6 @@ CLASSIFIERS = [
     "linear_model.Perceptron",
     "discriminant_analysis.LinearDiscriminantAnalysis",
 ]
-THREAD_VARIABLES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 BYTES_PER_ROW = 512  # The solver's vectors: the O(n) term of the memory budget.
 MIB = 2**20
 
@@ -70,16 +68,6 @@ def first_run(sources: Path, *args: str) -> float:
         compileall.compile_dir(empty, quiet=1)  # As an installer does.
         fresh = dict.fromkeys(["PYTHONPATH", "NUMBA_CACHE_DIR", "HOME", "XDG_CACHE_HOME"], empty)
         return timeit.timeit(partial(python, "-P", *args, **fresh), number=1)
-
-
-@contextlib.contextmanager
-def first_release() -> Iterator[str]:
-    """Unpack its sources in a temporary folder."""
-    with tempfile.TemporaryDirectory() as folder:
-        archive = Path(folder, "release.zip")
-        subprocess.run(["git", "archive", "-o", archive, FIRST_RELEASE], cwd=ROOT, check=True)
-        shutil.unpack_archive(archive, folder)
-        yield folder
 
 
 def cold(what: str, *args: str) -> Iterator[Line]:
@@ -191,14 +179,29 @@ def threads(words: list[str]) -> Iterator[Line]:
             continue
         measure = partial(measure_apart, workload, FASTCLF)
         try:
-            one = measure(races, **dict.fromkeys(THREAD_VARIABLES, "1"))
+            one = measure(races, **on_threads(1))
         except MissingDataError as error:
             print(f"{workload.name}: skipped, {error}", file=sys.stderr)
             continue
         if long := [race for race in races if one[race].seconds > 1]:
-            for race, two in measure(long, **dict.fromkeys(THREAD_VARIABLES, "2")).items():
+            for race, two in measure(long, **on_threads(2)).items():
                 gain = one[race].seconds / two.seconds
                 yield Line(f"Two threads against one, {race}", f"{gain:.2f}x", "1.7x", gain >= 1.7)
+
+
+def cores(words: list[str]) -> Iterator[Line]:
+    """Measure what would limit many cores, on the races that take one thread over a second."""
+    for workload in all_workloads().values():
+        try:
+            found = profile_apart(workload, races) if (races := workload.select(words)) else {}
+        except MissingDataError as error:
+            print(f"{workload.name}: skipped, {error}", file=sys.stderr)
+            continue
+        for race, (seconds, serial, tasks, speed_up) in found.items():
+            if seconds > 1:
+                what = f"Serial share and tasks, {race} ({seconds:.1f} s)"
+                measured = f"{serial:.1%}, {tasks}; predicts {speed_up:.1f}x on {CORES} cores"
+                yield Line(what, measured, "5%, 32", serial < 0.05 and tasks >= 32)
 
 
 def tile() -> Iterator[Line]:
@@ -226,10 +229,11 @@ def main() -> int:
         "memory": memory,
         "tile": tile,
         "threads": lambda: threads(args.race),
+        "cores": lambda: cores(args.race),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="BUDGET", help=f"any of {', '.join(budgets)}")
-    parser.add_argument("--race", action="append", default=[], help="limit `threads` to a race")
+    parser.add_argument("--race", action="append", default=[], help="for `threads` and `cores`")
     args = parser.parse_args()
     if unknown := set(args.names) - set(budgets):
         parser.error(f"unknown budget: {', '.join(sorted(unknown))}")

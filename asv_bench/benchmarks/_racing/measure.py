@@ -17,6 +17,7 @@ from benchmarks._racing.workload import Workload, discover
 
 MAX_CALLS = 10
 ENOUGH_SECONDS = 3.0
+_THREAD_VARIABLES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
 class Result(NamedTuple):
@@ -64,30 +65,46 @@ def measure(workload: Workload, contestant: Contestant, races: Sequence[str]) ->
     return {race: Result(best, quality) for race, best in seconds.items()}
 
 
-def measure_apart(
-    workload: Workload, contestant: Contestant, races: Sequence[str], **env: str
-) -> dict[str, Result]:
-    """Run `measure` in a new process, so that no two libraries share thread pools or memory."""
+def on_threads(count: int) -> dict[str, str]:
+    """Return the environment that limits every library to so many threads."""
+    return dict.fromkeys(_THREAD_VARIABLES, str(count))
+
+
+def run_apart(module: str, *args: str, **env: str) -> Any:
+    """Run a module that calls `serve` in a new process, and return its reply."""
     paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH", "")]
     output = subprocess.check_output(
-        [sys.executable, "-m", __name__, workload.name, contestant.name, *races],
+        [sys.executable, "-m", module, *args],
         env=os.environ | env | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
         text=True,
     )
     reply = json.loads(output.splitlines()[-1])
     if "missing" in reply:
         raise MissingDataError(reply["missing"])
-    return {race: Result(*values) for race, values in reply.items()}
+    return reply
 
 
-def _serve(workload_name: str, contestant_name: str, *races: str) -> None:
-    workload = discover()[workload_name]
-    contestant = next(entry for entry in workload.entries if entry.name == contestant_name)
+def serve(function: Callable[..., Any]) -> None:
+    """Answer `run_apart` with a function of its arguments."""
     try:
-        print(json.dumps(measure(workload, contestant, races)))
+        print(json.dumps(function(*sys.argv[1:])))
     except MissingDataError as error:
         print(json.dumps({"missing": str(error)}))
 
 
+def measure_apart(
+    workload: Workload, contestant: Contestant, races: Sequence[str], **env: str
+) -> dict[str, Result]:
+    """Run `measure` in a new process, so that no two libraries share thread pools or memory."""
+    reply = run_apart(__name__, workload.name, contestant.name, *races, **env)
+    return {race: Result(*values) for race, values in reply.items()}
+
+
+def _measure_by_name(workload_name: str, contestant_name: str, *races: str) -> dict[str, Result]:
+    workload = discover()[workload_name]
+    contestant = next(entry for entry in workload.entries if entry.name == contestant_name)
+    return measure(workload, contestant, races)
+
+
 if __name__ == "__main__":
-    _serve(*sys.argv[1:])
+    serve(_measure_by_name)

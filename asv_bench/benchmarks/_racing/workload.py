@@ -83,8 +83,8 @@ class Workload:
         return [race for race in self.races if not words or any(word in race for word in words)]
 
 
-def discover() -> dict[str, Workload]:
-    """Collect `WORKLOADS` from every `benchmarks/*/races.py`, by name."""
-    paths = sorted(Path(__file__).parents[1].glob("*/races.py"))
-    modules = [importlib.import_module(f"benchmarks.{path.parent.name}.races") for path in paths]
+def discover(module: str = "races") -> dict[str, Workload]:
+    """Collect `WORKLOADS` from every `benchmarks/*/MODULE.py`, by name."""
+    paths = sorted(Path(__file__).parents[1].glob(f"*/{module}.py"))
+    modules = [importlib.import_module(f"benchmarks.{path.parent.name}.{module}") for path in paths]
     return {workload.name: workload for module in modules for workload in module.WORKLOADS}

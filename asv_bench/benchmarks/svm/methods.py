@@ -4,7 +4,8 @@ import math
 from functools import partial
 from typing import Any
 
-from sklearn.datasets import make_classification
+import numpy as np
+from sklearn.datasets import make_blobs, make_classification
 
 from benchmarks._switch import Switch, switch_suite
 from fastclf.svm import SVC, LinearSVC
@@ -17,6 +18,28 @@ def _fit(model: Any, n: int, d: int) -> Any:
 def _predict() -> Any:
     X, y = make_classification(3000, 50, random_state=0)
     return partial(SVC().fit(X, y).predict, X)
+
+
+def _chessboard() -> Any:
+    X = np.random.default_rng(0).random((30_000, 3))
+    return partial(SVC(C=10, gamma=150).fit, X, (6 * X).astype(int).sum(axis=1) % 2)
+
+
+def _clusters() -> tuple[np.ndarray, np.ndarray]:
+    X = make_blobs(20_000, 12, centers=40, center_box=(-8, 8), random_state=0)[0]
+    return X, np.sin(2 * X[:, 0]) > np.cos(X[:, 1] * X[:, 2] / 4)
+
+
+def _fit_clusters() -> Any:
+    return partial(SVC(C=10, gamma=0.3).fit, *_clusters())
+
+
+def _predict_clusters() -> Any:
+    return partial(_fit_clusters()().predict, _clusters()[0])
+
+
+def _nothing(*_: Any) -> None:
+    pass
 
 
 _small = partial(Switch, "svm._linear.solver._SMALL_VALUES", 0)
@@ -38,6 +61,16 @@ SWITCHES = {
     "float32-at-limit": _float32(_fit(SVC(), 750, 20)),
     "float32": _float32(_fit(SVC(), 5000, 50)),
     "float32-votes": Switch("svm._predict.decision_function._WORTH_FLOAT32", math.inf, _predict),
+    "large-working-sets": Switch(
+        "svm._smo.dual_problem.LARGEST_BLOCK", 512, _fit(SVC(C=10), 30_000, 20)
+    ),
+    "boxes": Switch("svm._smo.solver.find_locality", _nothing, _chessboard),
+    "neighbourhoods": Switch("svm._smo.solver.solve_regions", _nothing, _chessboard),
+    "clusters": Switch("_pairwise.space.find_clusters", _nothing, _fit_clusters),
+    "regions": Switch("svm._smo.solver.solve_regions", _nothing, _fit_clusters),
+    "nearby-vectors": Switch(
+        "svm._predict.decision_function._LOCAL_QUERIES", math.inf, _predict_clusters
+    ),
 }
 
 Methods = switch_suite(SWITCHES)
