@@ -13,7 +13,7 @@ from scipy import sparse
 from fastclf._core import simd
 from fastclf._core.arrays import Array, Csr, Matrix, as_csr, frozen
 from fastclf._core.compile.deferred import cgutils, types
-from fastclf._core.compile.jit import by_class, inline
+from fastclf._core.compile.jit import by_class, inline, subroutine
 from fastclf._core.simd.instruction import I32, Call, instruction
 from fastclf._pairwise.tile import HEIGHT, row_starts, six, take
 
@@ -21,6 +21,9 @@ from fastclf._pairwise.tile import HEIGHT, row_starts, six, take
 BLOCK = 96
 #: The items at the start of a row that `prefetch` asks for. The processor foresees the rest.
 PREFETCHED = 128
+_CACHED = 1 << 14  # Parameters that are read fast enough where they lie.
+# Features in a panel of the parameters, and in a copy of a block. Each fits the first-level cache.
+_DEPTH, _SPAN = 128, 48
 
 
 class DenseMatrix(NamedTuple):
@@ -180,10 +183,35 @@ def _fold(X: Array, at: int, offsets: Any, vector: Any, sums: Any) -> Any:
     )
 
 
+@subroutine
+def _score_by_panels(X: Array, block: Array, theta: Array, z: Array) -> None:
+    """Copy out a panel of `theta` at a time, since all of it would not stay in the cache."""
+    d, n_outputs, width = X.shape[1], theta.shape[1], simd.width(z)
+    stride, panel = whole_vectors(n_outputs, z), simd.scratch(_DEPTH * width, z)
+    for first in range(0, d, _DEPTH):
+        depth = min(_DEPTH, d - first)
+        for k in range(0, n_outputs, width):
+            for j in range(depth):
+                w = simd.load(theta, (first + j) * n_outputs + k, n_outputs - k)
+                simd.store(panel, j * width, w)
+            start = simd.load(theta, d * n_outputs + k, 0 if first else n_outputs - k)
+            for i in range(0, len(block), HEIGHT):
+                offsets = row_starts(take(block, six(i, len(block))), d)
+                sums = (start, start, start, start, start, start)
+                for j in range(depth):
+                    sums = _fold(X, first + j, offsets, simd.load(panel, j * width), sums)
+                for r in range(HEIGHT):
+                    at = (i + r) * stride + k
+                    simd.store(z, at, sums[r] + simd.load(z, at) if first else sums[r])
+
+
 @inline
 def _dense_score_many(X: DenseMatrix, block: Array, theta: Array, z: Array) -> None:
     d, n_outputs = X.values.shape[1], theta.shape[1]
     stride = whole_vectors(n_outputs, z)
+    if n_outputs > 2 * simd.width(z) and theta.size > _CACHED:
+        _score_by_panels(X.values, block, theta, z)
+        return
     for k in range(0, n_outputs, simd.width(z)):
         start = simd.load(theta, d * n_outputs + k, n_outputs - k)
         for i in range(0, len(block), HEIGHT):
@@ -216,25 +244,55 @@ score_many = by_class({DenseMatrix: _dense_score_many, Csr: _sparse_score_many})
 
 
 @inline
-def _gather_strip(X: Array, block: Array, z: Array, first: Any, k: int, out: Array) -> None:
-    """Add to one vector of the columns of `out`, in the rows of the features from `first` on."""
+def _add_strips(
+    X: Array, block: Array, z: Array, first: Any, span: int, lower: Any, out: Array
+) -> None:
+    """Add to `span` rows of `out` from `first` on, whose features are the first columns of `X`."""
     d, n_outputs = X.shape[1], out.shape[1]
     stride, zero = whole_vectors(n_outputs, z), simd.full(z, 0.0)
-    for j in range(first, d, HEIGHT):
-        features, sums = six(j, d), (zero, zero, zero, zero, zero, zero)
+    for k in range(0, first + span if lower else n_outputs, simd.width(z)):
+        for j in range(max(0, k * lower - first), span, HEIGHT):
+            features, sums = six(j, span), (zero, zero, zero, zero, zero, zero)
+            for i in range(len(block)):
+                slopes = simd.load(z, i * stride + k)
+                sums = _fold(X, simd.item(block, i) * d, features, slopes, sums)
+            for r in range(min(HEIGHT, span - j)):
+                _add_to(out, (first + j + r) * n_outputs + k, sums[r])
+
+
+@subroutine
+def _add_by_copies(X: Array, block: Array, z: Array, lower: Any, out: Array) -> None:
+    """Copy a few features of the block at a time: long rows lie too far apart for the cache."""
+    d, order = X.shape[1], np.empty(len(block), np.int64)
+    part = simd.scratch(BLOCK * _SPAN, z).reshape(BLOCK, _SPAN)
+    for first in range(0, d, _SPAN):
+        span = min(_SPAN, d - first)
         for i in range(len(block)):
-            sums = _fold(X, simd.item(block, i) * d, features, simd.load(z, i * stride + k), sums)
-        for r in range(min(HEIGHT, d - j)):
-            _add_to(out, (j + r) * n_outputs + k, sums[r])
-    for i in range(len(block)):
-        zero = zero + simd.load(z, i * stride + k)
-    _add_to(out, d * n_outputs + k, zero)
+            order[i], at = i, simd.item(block, i) * d + first
+            for j in range(0, span, simd.width(z)):
+                simd.store(part, i * _SPAN + j, simd.load(X, at + j, span - j))
+        _add_strips(part, order, z, first, span, lower, out)
+
+
+@inline
+def _gather_strips(X: Array, block: Array, z: Array, lower: Any, out: Array) -> None:
+    """Add ``X[block].T @ z`` to `out`, or to its `lower` triangle, and the sum of `z` below it."""
+    d, n_outputs, width = X.shape[1], out.shape[1], simd.width(z)
+    stride, zero = whole_vectors(n_outputs, z), simd.full(z, 0.0)
+    if n_outputs > 2 * width and d > 2 * _SPAN:
+        _add_by_copies(X, block, z, lower, out)
+    else:
+        _add_strips(X, block, z, np.int64(0), d, lower, out)
+    for k in range(0, n_outputs - lower, width):
+        total = zero
+        for i in range(len(block)):
+            total = total + simd.load(z, i * stride + k)
+        _add_to(out, d * n_outputs + k, total)
 
 
 @inline
 def _dense_gather_many(X: DenseMatrix, block: Array, z: Array, out: Array) -> None:
-    for k in range(0, out.shape[1], simd.width(z)):
-        _gather_strip(X.values, block, z, np.int64(0), k, out)
+    _gather_strips(X.values, block, z, np.bool_(False), out)
 
 
 @inline
@@ -264,8 +322,7 @@ def _dense_outer(X: DenseMatrix, block: Array, weights: Array, z: Array, out: Ar
             x = simd.load(X.values, block[i] * d + j, d - j)
             simd.store(z, i * stride + j, x * weights[i])
         out[d, d] += weights[i]
-    for k in range(0, d, simd.width(z)):
-        _gather_strip(X.values, block, z, k, k, out)
+    _gather_strips(X.values, block, z, np.bool_(True), out)
 
 
 @inline

@@ -14,7 +14,7 @@ from fastclf._core.arrays import Array
 from fastclf._linalg.blas import serial_blas
 from fastclf._linear.newton.driver import LEAST_MISSED, ROUNDING, PenalisedLoss, Solution
 from fastclf._linear.newton.inverses import Map
-from fastclf._linear.newton.problem import Iterate, Loss, Penalty
+from fastclf._linear.newton.problem import PLUNGE, STRETCH, Iterate, Loss, Penalty
 from fastclf._linear.newton.smooth_steps import Preconditioning, hessian_price
 
 _MEMORY, _LEAST_MEMORY = 12, 4  # Steps that are remembered. Each takes three vectors.
@@ -89,11 +89,11 @@ class _InverseHessian:
 
 
 def _search(
-    objective: PenalisedLoss, start: Iterate, step: Array, promise: float
+    objective: PenalisedLoss, start: Iterate, step: Array, promise: float, stretch: float
 ) -> Iterate | None:
-    """Shorten the step until it lowers the objective."""
+    """Shorten a multiple of the step until it lowers the objective."""
     # No objective is negative, so no parabola that fits promises more than twice its value.
-    length = 1.0 if promise <= 2 * start.value else 2 * start.value / promise
+    length = stretch * (1.0 if promise <= 2 * start.value else 2 * start.value / promise)
     for _ in range(_MAX_TRIALS):
         trial = objective.at(start.theta - (step if length == 1 else length * step))
         if trial.value <= start.value * (1 + ROUNDING) - 1e-4 * length * promise:
@@ -130,7 +130,7 @@ def minimise_lbfgs(
     memory = min(_MEMORY, max(_LEAST_MEMORY, loss.size.stored // (3 * start.size)))
     curvature = Preconditioning(loss, l2, start.shape)
     with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
-        point, due, gone = objective.at(start), 0, math.inf
+        point, due, gone, stretch = objective.at(start), 0, math.inf, 1.0
         inverse = _InverseHessian(point, memory)
         promises: list[float] = []
         for n_iter in range(1, max_steps + 1):
@@ -146,9 +146,10 @@ def minimise_lbfgs(
             small, missed = promise <= goal * point.value, max(tol, LEAST_MISSED) * point.value
             if small and np.vdot(slopes, slopes) <= 2 * l2 * missed:
                 return Solution(point.theta - step, n_iter, "converged")
-            if not (following := _search(objective, point, step, promise)):
+            if not (following := _search(objective, point, step, promise, stretch)):
                 break
             gone += math.sqrt(max(0.0, 2 - 2 * following.value / point.value))
+            stretch = STRETCH if n_iter > 1 and following.value < PLUNGE * point.value else 1.0
             promises.append(min(max(promise / point.value, goal), 1.0))
             point, curvature.passes = following, curvature.passes + 1
             inverse.move_to(point)

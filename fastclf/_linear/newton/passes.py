@@ -23,6 +23,8 @@ from fastclf._linear.rows import (
     whole_vectors,
 )
 
+_AHEAD = 3  # The processor cannot foresee rows that lie apart, so they are fetched so much earlier.
+
 
 class RowSampling(NamedTuple):
     """How to sample the rows."""
@@ -42,7 +44,10 @@ def _sum_one(term: Any, first: int, X: RowMatrix, rows: Array, theta: Array, out
     loss, slopes = 0.0, simd.full(z, 0.0)
     for start in range(0, len(rows), BLOCK):
         block = rows[start : start + BLOCK]
+        scattered = block[-1] - block[0] > 2 * len(block)
         for i in range(len(block)):
+            if scattered:
+                prefetch(X, simd.item(rows, min(start + i + _AHEAD, len(rows) - 1)))
             z[i] = dot(X, block[i], theta, np.int64(0)) + theta[d]
         loss += pointwise.apply(term, first + start, len(block), z)
         gather(X, block, z, out)

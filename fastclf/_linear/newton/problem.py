@@ -4,6 +4,10 @@ from typing import NamedTuple, Protocol
 
 from fastclf._core.arrays import Array
 
+#: While the classes are separated, the log loss falls exponentially, and a step by a parabola only
+#: halves it. So after a step that leaves under `PLUNGE` of the objective, the next is stretched.
+PLUNGE, STRETCH = 0.6, 3.0
+
 
 class Size(NamedTuple):
     """The figures that decide between methods. Those of several chunks add up."""

@@ -14,7 +14,9 @@ from fastclf._core.compile.jit import inline, subroutine
 from fastclf._core.threads.parallel import parallel
 from fastclf._linalg.small import add, dot
 from fastclf._linear.newton.pointwise import AnyLoss
+from fastclf._linear.newton.problem import PLUNGE, STRETCH
 from fastclf._linear.path import preconditioner
+from fastclf._linear.path.margin_rows import choose_rows, choosing_pays
 from fastclf._linear.path.preconditioner import CHEAP_BLOCKS, BlockPlan, Preconditioner
 from fastclf._linear.path.state import (
     FAILED,
@@ -36,12 +38,12 @@ _MAX_TRIALS = 20
 _THETA, _GRADIENT, _TRIAL, _TRIAL_GRADIENT, _STEP, _SPARE, _STEPS = range(7)
 _CHANGES = _STEPS + _MEMORY
 # The entries of `figures`. The objective and the gradient include the penalty `_L2`.
-_VALUE, _L2, _PASSES, _AGE, _GONE, _BLOCKS, _REMEMBERED = range(7)
+_VALUE, _L2, _PASSES, _AGE, _GONE, _BLOCKS, _REMEMBERED, _PLUNGED = range(8)
 
 
 class _Fit(NamedTuple):
     rows: Array
-    first: int
+    first: Any
     vectors: Array
     products: Array  #: Of each remembered step with its change, and working memory.
     figures: Array
@@ -169,6 +171,7 @@ def _search(X: RowMatrix, term: AnyLoss, problem: PathProblem, fit: _Fit, promis
     vectors, figures = fit.vectors, fit.figures
     # No objective is negative, so no parabola that fits promises more than twice its value.
     length = 1.0 if promise <= 2 * figures[_VALUE] else 2 * figures[_VALUE] / promise
+    length *= STRETCH if figures[_PLUNGED] else 1.0
     for _ in range(_MAX_TRIALS):
         for j in range(vectors.shape[1]):
             vectors[_TRIAL, j] = vectors[_THETA, j] - length * vectors[_STEP, j]
@@ -178,6 +181,9 @@ def _search(X: RowMatrix, term: AnyLoss, problem: PathProblem, fit: _Fit, promis
         figures[_PASSES], figures[_AGE] = figures[_PASSES] + 1, figures[_AGE] + 1
         if value <= figures[_VALUE] * (1 + ROUNDING) - 1e-4 * length * promise:
             figures[_GONE] += length * math.sqrt(promise / figures[_VALUE])
+            figures[_PLUNGED] = (
+                term.smooth and figures[_PASSES] > 1 and value < PLUNGE * figures[_VALUE]
+            )
             figures[_VALUE] = value
             _accept(fit)
             return True
@@ -219,6 +225,14 @@ def _minimise(
     return FAILED
 
 
+@inline
+def _start_afresh(X: RowMatrix, term: AnyLoss, problem: PathProblem, fit: _Fit) -> None:
+    """Evaluate the objective on the fit's rows, which are new."""
+    vectors, at = fit.vectors, (np.int64(_THETA), np.int64(_GRADIENT))
+    loss = evaluate(X, fit.rows, term, fit.first, vectors[_THETA], vectors[_GRADIENT])
+    fit.figures[_VALUE] = loss + _add_ridge(problem, vectors, fit.figures[_L2], *at)
+
+
 @parallel
 def follow_path(
     task: int,
@@ -231,17 +245,27 @@ def follow_path(
 ) -> None:
     """Take fit ``fits[task]`` through the penalties that it has not reached."""
     f, size = fits[task], paths.current.shape[1]
-    rows = problem.rows[problem.starts[f] : problem.starts[f + 1]]
-    vectors, figures = np.empty((_CHANGES + _MEMORY, size)), np.zeros(7)
+    first = problem.starts[f]
+    rows = problem.rows[first : problem.starts[f + 1]]
+    vectors, figures = np.empty((_CHANGES + _MEMORY, size)), np.zeros(8)
     curvature = preconditioner.allocate(size // problem.n_outputs, problem.n_outputs, plan)
-    fit = _Fit(rows, problem.starts[f], vectors, np.empty((2, _MEMORY)), figures, curvature)
+    fit = _Fit(rows, first, vectors, np.empty((2, _MEMORY)), figures, curvature)
     copy(paths.current[f], vectors[_THETA])
-    figures[_VALUE] = evaluate(X, rows, term, fit.first, vectors[_THETA], vectors[_GRADIENT])
-    figures[_AGE], going = math.inf, True
+    figures[_AGE], going, moved = math.inf, True, True
+    chosen, part, choosing = np.ones(len(rows) * (not term.smooth), np.bool_), term, False
     while going:
+        if moved:
+            _start_afresh(X, part, problem, fit)
         c = paths.reached[f]
         _set_penalty(problem, fit, problem.penalties[c, 0])
-        outcome = _minimise(X, term, problem, plan, fit, paths.steps[f, c:])
+        outcome = _minimise(X, part, problem, plan, fit, paths.steps[f, c:])
+        more = c + 1 < len(problem.penalties)
+        choosing = choosing or (more and choosing_pays(term, first, len(rows), paths.steps[f, c]))
+        if moved := choosing and outcome == SOLVED:
+            near, part, missed = choose_rows(X, rows, term, first, vectors[_THETA], chosen)
+            fit = _Fit(near, np.int64(0), vectors, fit.products, figures, curvature)
+            if missed:
+                continue
         for j in range(size * (outcome == SOLVED)):
             paths.thetas[f, c, j] = vectors[_THETA, j] - vectors[_STEP, j]
         going = record(paths, f, outcome)

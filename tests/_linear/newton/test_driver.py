@@ -46,6 +46,19 @@ def test_derivatives_equal_the_formulas(form, n, d, k):
     )
 
 
+@pytest.mark.parametrize(("d", "k"), [(301, 67), (145, 35), (20, 900)])
+def test_many_classes_of_long_rows_equal_the_formulas(rng, d, k):
+    X, y = rng.normal(size=(200, d)), rng.integers(k, size=200)
+    theta, A = rng.normal(size=(d + 1, k)) / 10, np.c_[X, np.ones(200)]
+    logs, loss = special.log_softmax(A @ theta, axis=1), loss_of(X, y, k)
+    value, gradient = loss.evaluate(theta)
+    p = np.exp(logs)
+    assert value == pytest.approx(-logs[np.arange(200), y].sum(), rel=1e-12)
+    assert_allclose(gradient, A.T @ (p - np.eye(k)[y]), atol=1e-10)
+    assert_allclose(loss.blocks(theta, 1.0)[-1], A.T * (p * (1 - p))[:, -1] @ A, atol=1e-10)
+    assert_allclose(loss.moments(theta)[1].sum(axis=1), (A**2).T @ (p * (1 - p)).sum(axis=1))
+
+
 def test_a_sampled_hessian_sees_a_rare_feature():
     X, y = noisy(20_000, 5)
     X[3:, 0] = 0
