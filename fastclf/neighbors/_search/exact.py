@@ -62,7 +62,7 @@ class Searcher(abc.ABC):
         """
         # A full list only counts on, and its query is searched again with the room that it needs.
         # So sparse neighbourhoods cost one search, and dense ones are measured once.
-        likely = _LEAST_ROOM + self.n_rows // 32
+        likely, longer = _LEAST_ROOM + self.n_rows // 32, None
         for first in range(0, Q.shape[0], _LISTED // _LEAST_ROOM):
             own = slice(first, first + _LISTED // _LEAST_ROOM)
             most = _LISTED // len(radii[own])
@@ -72,19 +72,17 @@ class Searcher(abc.ABC):
             for start, stop in itertools.pairwise(range_edges(lists.counts, _LISTED)):
                 queries = np.arange(start, stop)
                 full = queries[lists.counts[queries] >= room]
-                longer = self._list_all(Q, first + full, lists.counts[full], radii, rough)
+                longer = new_lists(lists.counts[full] + 1, radii[first + full], rough, longer)
+                longer = self._list_all(Q[first + full], longer) if len(full) else longer
                 yield join_lists(lists, queries, longer, sort=not rough)
 
-    def _list_all(
-        self, Q: Matrix, chosen: Array, counts: Array, radii: Array, rough: bool
-    ) -> Heaps:
-        """Search for some queries with room for these counts, or more if a screen passes more."""
-        lists = new_lists(counts + 1, radii[chosen], rough)
-        if len(chosen):
-            self.fill(Q[chosen], lists)
-        if (lists.counts <= counts).all():
+    def _list_all(self, Q: Matrix, lists: Heaps) -> Heaps:
+        """Fill these lists, or longer ones if another screen passes more rows."""
+        self.fill(Q, lists)
+        sizes, radii = np.diff(lists.starts), lists.distances[lists.starts[:-1]]
+        if (lists.counts < sizes).all():
             return lists
-        return self._list_all(Q, chosen, np.maximum(counts, lists.counts), radii, rough)
+        return self._list_all(Q, new_lists(np.maximum(sizes, lists.counts + 1), radii, lists.rough))
 
 
 def batches(Q: Matrix, heaps: Heaps, step: int) -> Iterator[tuple[Matrix, Heaps]]:

@@ -216,15 +216,16 @@ def _passing(search: ScanState, block: QueryBlock, member: int, slot: int, at: i
 
 @inline
 def _append(search: ScanState, block: QueryBlock, member: int, slot: int, at: int) -> None:
-    """Add the passing rows to a query's list, with their values, as far as they fit."""
-    (starts, values, rows, counts, _), query = search.heaps, simd.item(block.queries, member)
+    """Add the passing rows to a query's list, with their values if rough, as far as they fit."""
+    (starts, values, rows, counts, rough), query = search.heaps, simd.item(block.queries, member)
     lanes = _passing(search, block, member, slot, at)
     place, stop = simd.item(starts, query) + simd.item(counts, query) + 1, starts[query + 1]
     counts[np.uint64(query)] += simd.count_bits(lanes)
     for i in range(place, min(place + simd.count_bits(lanes), stop)):
         lane = simd.lowest_bit(lanes)
         rows[np.uint64(i)] = simd.item(search.panels.rows, slot + lane)
-        values[np.uint64(i)] = simd.item(block.spill, at + lane)
+        if rough:
+            values[np.uint64(i)] = simd.item(block.spill, at + lane)
         lanes &= lanes - 1
 
 

@@ -4,7 +4,7 @@ Entries are ordered by distance, and then by row, so the result does not depend 
 which rows are offered. A search by radius keeps plain lists in the same arrays.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,10 +69,16 @@ def new_heaps(sizes: Array, radii: Array | None = None, rough: bool = False) -> 
     return Heaps(starts, distances, np.full(starts[-1], VACANT), np.zeros(0, np.int64), rough)
 
 
-def new_lists(sizes: Array, radii: Array, rough: bool = False) -> Heaps:
-    """Make lists of the given sizes, which include the place of the radius."""
+def new_lists(sizes: Array, radii: Array, rough: bool = False, spent: Heaps | None = None) -> Heaps:
+    """Make lists of the given sizes, which include the place of the radius.
+
+    They take over the memory of `spent` lists if it suffices: fresh pages cost as much as a search.
+    """
     starts = starts_of(sizes)
-    distances, rows = np.empty(starts[-1]), np.empty(starts[-1], np.int64)
+    memory: Any = spent and (spent.distances.base, spent.rows.base)
+    if not memory or len(memory[0]) < starts[-1]:
+        memory = np.empty(starts[-1] * 9 // 8), np.empty(starts[-1] * 9 // 8, np.int64)
+    distances, rows = memory[0][: starts[-1]], memory[1][: starts[-1]]
     distances[starts[:-1]], rows[starts[:-1]] = radii, VACANT
     return Heaps(starts, distances, rows, np.zeros(len(sizes), np.int64), rough)
 

@@ -32,10 +32,7 @@ def _copy(distances: Array, rows: Array, at: int, out: Neighborhoods, to: int, n
 
 @inline
 def _quantise(source: Neighborhoods, at: int, n: int, top: int, keys: Array) -> None:
-    """Give n neighbours keys from 0 to `top`: by distance, or by row if all are equally far.
-
-    A key fills the upper half of an integer, and the neighbour's position the lower.
-    """
+    """Give n neighbours keys from 0 to `top`: by distance, or by row if all are equally far."""
     first = simd.item(source.distances, at)
     lows = highs = simd.full(source.distances, first)
     for i in range(0, n, simd.width(lows)):
@@ -46,34 +43,60 @@ def _quantise(source: Neighborhoods, at: int, n: int, top: int, keys: Array) -> 
         span = min(high - low, _LARGEST)
         for i in range(n):
             share = min((simd.item(source.distances, at + i) - low) / span, 1.0)
-            keys[i] = np.int64(np.int32(share * top)) << 32 | i
+            keys[i] = np.int32(share * top)
         return
     least = most = simd.item(source.rows, at)
     for row in source.rows[at : at + n]:
         least, most = min(least, row), max(most, row)
     for i in range(n):
-        keys[i] = int((simd.item(source.rows, at + i) - least) / (most - least) * top) << 32 | i
+        keys[i] = int((simd.item(source.rows, at + i) - least) / (most - least) * top)
 
 
 @inline
-def _radix_sort(keys: Array, spare: Array, n: int, bits: int, places: Array) -> None:
-    """Sort keys of two digits, each of so many bits."""
+def _radix_sort(keys: Array, spare: Array, order: Array, n: int, bits: int, places: Array) -> None:
+    """Find the order of keys of two digits. A position and a digit must fit in 32 bits."""
     base = 1 << bits
     for digit in range(2 * base):
         places[digit] = 0
-    for key in keys[:n]:
-        places[np.uint64(key >> 32 & base - 1)] += 1
-        places[np.uint64(base + (key >> 32 + bits))] += 1
+    for i in range(n):
+        key = np.int64(simd.item(keys, i))
+        places[np.uint64(key & base - 1)] += 1
+        places[np.uint64(base + (key >> bits))] += 1
     lower = upper = 0
     for digit in range(base):
         places[digit], lower = lower, lower + places[digit]
         places[base + digit], upper = upper, upper + simd.item(places, base + digit)
-    for key in keys[:n]:
-        own = np.uint64(key >> 32 & base - 1)
-        spare[np.uint64(places[own])], places[own] = key, places[own] + 1
-    for key in spare[:n]:
-        own = np.uint64(base + (key >> 32 + bits))
-        keys[np.uint64(places[own])], places[own] = key, places[own] + 1
+    for i in range(n):
+        key = np.int64(simd.item(keys, i))
+        own = np.uint64(key & base - 1)
+        spare[np.uint64(places[own])], places[own] = i << bits | key >> bits, places[own] + 1
+    for i in range(n):
+        entry = np.int64(simd.item(spare, i))
+        own = np.uint64(base + (entry & base - 1))
+        order[np.uint64(places[own])], places[own] = entry >> bits, places[own] + 1
+
+
+@inline
+def _digit_bits(n: int) -> int:
+    """Return the bits in a digit, for about 32 keys to each of n neighbours."""
+    bits = 1
+    while bits < _DIGIT and 1 << 2 * bits < 32 * n and n << bits + 1 <= 1 << 32:
+        bits += 1
+    return bits
+
+
+@inline
+def _next_run(keys: Array, order: Array, least: int, n: int) -> tuple[int, int]:
+    """Return a long run of equal keys from `least` on, or an empty one if all are short."""
+    for at in range(least, n - _FEW, _FEW):
+        key, start, stop = keys[order[at]], at, at + _FEW
+        if keys[order[stop]] == key:
+            while start > least and keys[order[start - 1]] == key:
+                start -= 1
+            while stop < n and keys[order[stop]] == key:
+                stop += 1
+            return start, stop
+    return n, n
 
 
 @inline
@@ -99,29 +122,24 @@ def _nearly_sort(
     There are far more keys than neighbours, so few share one. Where many do, they go back to
     `source` and get finer keys.
     """
-    keys, spare, stack = work[0], work[1], work[2]
+    keys, spare, order, stack = work[0], work[1], work[2], work[3]
     stack[0], stack[1], top = 0, n, 2
     while top:
         top -= 2
-        first, count, bits = stack[top], stack[top + 1], 4
-        while bits < _DIGIT and 1 << 2 * bits < 32 * count:
-            bits += 1
+        first, count = int(np.int64(stack[top])), int(np.int64(stack[top + 1]))
+        bits = _digit_bits(count)
         _quantise(source, at + first, count, (1 << 2 * bits) - 1, keys)
-        _radix_sort(keys, spare, count, bits, places)
+        _radix_sort(keys, spare, order, count, bits, places)
         for i in range(count):
-            own, place = at + first + (keys[i] & 0xFFFFFFFF), np.uint64(to + first + i)
+            own, place = at + first + np.int64(simd.item(order, i)), np.uint64(to + first + i)
             out.distances[place] = simd.item(source.distances, own)
             out.rows[place] = simd.item(source.rows, own)
-        start = 0
-        while start + _FEW < count:
-            key, stop = simd.item(keys, start) >> 32, start + 1
-            if simd.item(keys, start + _FEW) >> 32 == key:
-                while stop < count and simd.item(keys, stop) >> 32 == key:
-                    stop += 1
-                run, size = first + start, stop - start
-                _copy(out.distances, out.rows, to + run, source, at + run, size)
-                stack[top], stack[top + 1], top = run, size, top + 2
-            start = stop
+        start, stop = _next_run(keys, order, 0, count)
+        while start < stop:
+            run, size = first + start, stop - start
+            _copy(out.distances, out.rows, to + run, source, at + run, size)
+            stack[top], stack[top + 1], top = run, size, top + 2
+            start, stop = _next_run(keys, order, stop, count)
 
 
 @parallel
@@ -132,7 +150,7 @@ def _move_lists(
     longest = 0
     for i in range(edges[task], edges[task + 1]):
         longest = max(longest, out.starts[queries[i] + 1] - out.starts[queries[i]])
-    work, places = np.empty((3, longest), np.int64), np.empty(2 << _DIGIT, np.int32)
+    work, places = np.empty((4, longest), np.uint32), np.empty(2 << _DIGIT, np.int32)
     for i in range(edges[task], edges[task + 1]):
         start, stop = out.starts[queries[i]], out.starts[queries[i] + 1]
         if sort and stop - start > _FEW:

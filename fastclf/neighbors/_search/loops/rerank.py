@@ -32,6 +32,7 @@ from fastclf.neighbors._search.loops.neighborhoods import insertion_sort
 from fastclf.neighbors._search.loops.shortlist import capacity, row_of
 
 _SPAN = 64  # Features that are transposed at a time.
+_SHORT = 4  # Up to this many are copied one by one, since a transposition takes a whole square.
 
 
 @inline
@@ -44,7 +45,11 @@ def _distances(search: ScanState, query: int, starts: Array, panel: Array) -> An
     d, width, squares = X.shape[1], simd.width(X), 0.0
     sums = others = simd.widen(simd.full(X, 0.0))
     for first in range(0, d, _SPAN):
-        pack(X, starts, min(_SPAN, d - first), panel, 0)
+        if d > _SHORT:
+            pack(X, starts, min(_SPAN, d - first), panel, 0)
+        for f in range(d if d <= _SHORT else 0):
+            for lane in range(width):
+                panel[np.uint64(f * width + lane)] = simd.item(X, simd.item(starts, lane) + f)
         for lane in range(width if first + _SPAN < d else 0):
             starts[lane] += _SPAN
         for f in range(min(_SPAN, d - first)):
