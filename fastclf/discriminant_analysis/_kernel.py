@@ -1,5 +1,6 @@
 """The kernel discriminant estimator."""
 
+import contextlib
 import math
 import warnings
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from fastclf._core.checks import check_fitted, check_rows, check_training
 from fastclf._core.fitted_state import derived, forget
 from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
+from fastclf._linalg.blas import serial_blas
 from fastclf._pairwise.kernels import KINDS, Kernel
 from fastclf._pairwise.space import make_kernel
 from fastclf.discriminant_analysis._base import (
@@ -257,11 +259,13 @@ class KernelDiscriminantAnalysis(Discriminant):
     ) -> Regression:
         """Use the first penalty that is definite. True is the kernel, and False the identity."""
         max_items = int(self.max_memory) // 32  # A block of rows gets a quarter of the memory.
+        brief = 1e5 < X.shape[0] * basis.size**2 < 5e8  # Multiply-adds: up to 20 ms.
         for by_kernel in choices:
             anchors = X[self.landmarks_] if self.kernel == "precomputed" else self.X_fit_
             system = penalty(basis, anchors, self.ridge, by_kernel)
-            if regression := regress_on_landmarks(basis, system, X, indicators, max_items):
-                return regression
+            with serial_blas() if brief else contextlib.nullcontext():
+                if regression := regress_on_landmarks(basis, system, X, indicators, max_items):
+                    return regression
             del system
         raise ValueError("The kernel's values are too large for this ridge. Scale the features.")
 
