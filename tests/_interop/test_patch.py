@@ -351,7 +351,7 @@ def test_validation_takes_the_shortcuts_that_it_takes_for_our_own_classes(patche
     )
     assert (found.method, found.n_refits) == (direct.method, direct.n_refits)
     assert b"fastclf" not in pickle.dumps(found)
-    assert found.method == "update" or name == "svm"
+    assert found.method == "update"
     assert not reasons(patched)
     assert_array_equal(found["test_score"], unpatched(run)["test_score"])
 

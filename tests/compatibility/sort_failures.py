@@ -31,7 +31,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
     if not hasattr(SVC, "_replaced"):
         raise pytest.UsageError("Start pytest with `fastclf run -m pytest`.")
-    page = " ".join((HERE.parent / "docs/differences.md").read_text(encoding="utf-8").split())
+    page = " ".join((HERE.parents[1] / "docs/differences.md").read_text(encoding="utf-8").split())
     if absent := [quote for quote in LISTED[NUMERICAL].values() if quote not in page]:
         raise pytest.UsageError(f"docs/differences.md does not say: {absent}")
 
