@@ -258,6 +258,17 @@ def test_a_model_that_fastclf_lacks_is_named(model, name):
         from_sklearn(model.fit(X[:, :2], y))
 
 
+@pytest.mark.parametrize(
+    ("library", "convert"), [("fastclf", to_sklearn), ("sklearn", from_sklearn)]
+)
+def test_bray_curtis_converts_only_where_both_define_it_alike(library, convert):
+    settings = {"metric": "braycurtis", "algorithm": "brute"}
+    model = make(library, "neighbors.NearestNeighbors", settings).fit(abs(X))
+    assert_same_answers(answers(convert(model), abs(QUERIES)), answers(model, abs(QUERIES)))
+    with pytest.raises(ValueError, match="negative values"):
+        convert(model.fit(X))
+
+
 def test_what_is_no_sound_model_is_refused():
     with pytest.raises(TypeError, match="Expected an estimator"):
         to_sklearn("model.pkl")

@@ -242,6 +242,47 @@ def test_what_fastclf_lacks_runs_on_scikit_learn(patched, cause):
     assert any(cause in reason for reason in reasons(patched))
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.DataConversionWarning")
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("metric", ["canberra", "braycurtis", "jaccard", "correlation"])
+def test_the_metrics_that_are_no_norms_run_on_fastclf(patched, metric, dtype):
+    def run():
+        rows = WIDE[:, :30].clip(0).astype(dtype)
+        return neighbors.NearestNeighbors(metric=metric).fit(rows[:80]).kneighbors(rows[80:])[0]
+
+    found = run()
+    assert not reasons(patched)
+    assert_allclose(found, unpatched(run), rtol=1e-5, strict=True)
+
+
+def bray_curtis():
+    return neighbors.KNeighborsClassifier(metric="braycurtis", algorithm="brute")
+
+
+def held_out(model, rows):
+    return model_selection.cross_val_predict(model, rows, y, method="predict_proba")
+
+
+WITH_NEGATIVE_VALUES = {
+    "rows": lambda: bray_curtis().fit(X, y).predict_proba(abs(QUERIES)),
+    "queries": lambda: bray_curtis().fit(abs(X), y).predict_proba(QUERIES),
+    "graph": lambda: neighbors.kneighbors_graph(WIDE, 3, metric="braycurtis").toarray(),
+    "folds": lambda: held_out(bray_curtis(), X),
+    "scaled folds": lambda: held_out(make_pipeline(StandardScaler(), bray_curtis()), abs(X)),
+    "bags": lambda: (
+        ensemble.BaggingClassifier(bray_curtis(), 3, bootstrap=False, random_state=0)
+        .fit(abs(X), y)
+        .predict_proba(QUERIES)
+    ),
+}
+
+
+@pytest.mark.parametrize("where", WITH_NEGATIVE_VALUES)
+def test_bray_curtis_of_negative_values_is_scikit_learns(patched, where):
+    assert_allclose(WITH_NEGATIVE_VALUES[where](), unpatched(WITH_NEGATIVE_VALUES[where]))
+    assert any("negative values" in reason for reason in reasons(patched))
+
+
 def test_a_model_changes_sides_with_each_fit(patched):
     model = neighbors.KNeighborsClassifier().fit(X, y)
     expected = model.predict(QUERIES)

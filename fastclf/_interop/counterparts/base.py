@@ -107,11 +107,14 @@ class Counterpart:
     def prepare(self, theirs: Any, ours: Any) -> None:
         """Give an unfitted model scikit-learn's conventions, or refuse its parameters."""
 
-    def check_data(self, theirs: Any, X: Any, y: Any) -> None:
-        """Refuse rows and targets that we would take, but on which the two models differ."""
+    def check_rows(self, theirs: Any, X: Any) -> None:
+        """Refuse values, in a fit or in a query, on which the two models differ."""
 
-    def check_weighted_shortcut(self, theirs: Any) -> None:
-        """Refuse parameters for which a shortcut weighs what scikit-learn does not."""
+    def check_data(self, theirs: Any, X: Any, y: Any) -> None:
+        """Refuse a training set whose shape or targets would make the two models differ."""
+
+    def check_shortcut(self, theirs: Any, data: Any, scaled: bool) -> None:
+        """Refuse a shortcut that would differ. `scaled` is whether each split rescales the rows."""
 
     def fit(self, ours: Any, method: str, /, *args: Any, **kwargs: Any) -> Any:
         """Call `fit` or `fit_transform`."""

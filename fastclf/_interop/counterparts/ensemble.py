@@ -122,6 +122,10 @@ class Bagging(Counterpart):
             ours.estimator = member._replaced.unfitted(member)
         refuse(not shares_bags(ours.estimator), "its members are fitted one by one")
 
+    def check_rows(self, theirs: Any, X: Any) -> None:
+        if hasattr(member := theirs.estimator, "_replaced"):
+            member._replaced.counterpart.check_rows(member, X)
+
     def fit(self, ours: Any, method: str, /, X: Any, y: Any, sample_weight: Any = None) -> Any:
         refuse(sample_weight is not None, "sample_weight")
         return ours.fit(X, y)

@@ -25,6 +25,12 @@ def _in_numpy(metric: Any, X: Any) -> bool:
     )
 
 
+def _check_signs(metric: Any, X: Any) -> None:
+    """Refuse rows for which the libraries define a distance differently."""
+    if metric == "braycurtis" and X is not None:
+        refuse(np.asarray(X).min() < 0, "'braycurtis' is defined otherwise for negative values")
+
+
 class Search(Counterpart):
     """scikit-learn's graphs, transforms and averages call these two methods."""
 
@@ -36,6 +42,9 @@ class Search(Counterpart):
         from sklearn.neighbors import VALID_METRICS
 
         refuse(getattr(ours, "tie_break", "") == "nearest", 'it has no tie_break="nearest"')
+        if ours.__sklearn_is_fitted__():
+            for rows in (ours._fit_X, *ours._added_X):
+                _check_signs(ours.effective_metric_, rows)
         # `algorithm` has no effect on ours, so it may name a tree that cannot take the metric.
         plain = ours.metric in VALID_METRICS.get(ours.algorithm, ()) and not ours.metric_params
         return (
@@ -61,16 +70,25 @@ class Search(Counterpart):
         rows = normalise(rows, keep_float32=True)
         values = rows.data if sparse.issparse(rows) else rows
         refuse(not np.isfinite(values).all(), "its rows are not all finite")
+        _check_signs(theirs.metric, rows)
         ours.n_features_in_ = rows.shape[1]
         ours._store(rows)
 
     def prepare(self, theirs: Any, ours: Any) -> None:
-        from fastclf.neighbors._search.metrics import effective_metric, is_compiled
+        from fastclf.neighbors._search.metrics import FROM_SCIPY, effective_metric, is_compiled
 
         theirs._check_algorithm_metric()
         metric, parameters = effective_metric(ours.metric, ours.p, ours.metric_params)
-        gains = metric == "precomputed" or is_compiled(metric, parameters)
+        plain = str(metric) in FROM_SCIPY and not parameters
+        gains = plain or metric == "precomputed" or is_compiled(metric, parameters)
         refuse(not gains, f"the metric {getattr(metric, '__name__', metric)!r} is not compiled")
+
+    def check_rows(self, theirs: Any, X: Any) -> None:
+        _check_signs(theirs.metric, X)
+
+    def check_shortcut(self, theirs: Any, data: Any, scaled: bool) -> None:
+        # Such splits come back with the scaler's outputs, whose signs can be read.
+        refuse(scaled and theirs.metric == "braycurtis", "a scaler may give negative values")
 
     def float32_output(self, theirs: Any, method: str, X: Any, trained: bool) -> bool:
         if not (trained and method.endswith("neighbors")):
@@ -152,8 +170,9 @@ class OutlierFactor(Search):
 
 class Graph(FunctionCounterpart):
     def call(self, load: Any, arguments: State) -> Any:
-        X, graph = arguments["X"], super().call(load, arguments)
-        metric = arguments.get("metric", "minkowski")
+        X, metric = arguments["X"], arguments.get("metric", "minkowski")
+        _check_signs(metric, X)
+        graph = super().call(load, arguments)
         metric = "euclidean" if (metric, arguments.get("p", 2)) == ("minkowski", 2) else metric
         narrow = arguments.get("mode") == "distance" and is_float32(X) and _in_numpy(metric, X)
         return as_float32(graph) if narrow else graph

@@ -129,6 +129,7 @@ def fit(pair: Pair, theirs: Any, method: str, args: tuple[Any, ...], kwargs: Sta
         theirs.cv = list(theirs.cv)
     warm = getattr(theirs, "warm_start", False) and is_fitted(theirs)
     ours = _prepare(pair, theirs, pair.to_ours(theirs) if warm else pair.unfitted(theirs))
+    pair.counterpart.check_rows(theirs, X)
     pair.counterpart.check_data(theirs, X, y)
     result = pair.counterpart.fit(ours, method, *args, **kwargs)
     if given or isinstance(getattr(theirs, "class_weight", None), dict):
@@ -140,8 +141,9 @@ def fit(pair: Pair, theirs: Any, method: str, args: tuple[Any, ...], kwargs: Sta
 
 def query(pair: Pair, theirs: Any, method: str, args: tuple[Any, ...], kwargs: State) -> Any:
     """Call a method of the delegate of a fitted stand-in."""
-    result = getattr(delegate_of(pair, theirs).model, method)(*args, **kwargs)
-    return _output(pair, theirs, method, args[0] if args else kwargs.get("X"), result)
+    model, X = delegate_of(pair, theirs).model, args[0] if args else kwargs.get("X")
+    pair.counterpart.check_rows(theirs, X)
+    return _output(pair, theirs, method, X, getattr(model, method)(*args, **kwargs))
 
 
 @contextlib.contextmanager

@@ -12,21 +12,21 @@ import numpy as np
 from fastclf._interop.patch.delegates import delegate_of, draw_seeds
 
 
-def _delegate_for(theirs: Any, n_rows: int, data: Any) -> Any:
+def _delegate_for(theirs: Any, n_rows: int, data: Any, scaled: bool = False) -> Any:
     """Return the unfitted model that a fit on this many of the rows would run, or None."""
     pair, rows = theirs._replaced, np.broadcast_to(0.0, (n_rows, data.X.shape[1]))
     try:
         pair.counterpart.check_data(theirs, rows, data.classes)
-        if data.weights is not None:
-            pair.counterpart.check_weighted_shortcut(theirs)
+        pair.counterpart.check_rows(theirs, data.X)
+        pair.counterpart.check_shortcut(theirs, data, scaled)
         return delegate_of(pair, theirs).model
     except ValueError:
         return None
 
 
 def predict_splits(_: Any, fits: Any) -> Iterator[Any]:
-    fewest = int(fits.splits.train_sizes.min())
-    models = [_delegate_for(theirs, fewest, fits.data) for theirs in fits.candidates]
+    fewest, scaled = int(fits.splits.train_sizes.min()), fits.scaling is not None
+    models = [_delegate_for(theirs, fewest, fits.data, scaled) for theirs in fits.candidates]
     if not (kept := [place for place, model in enumerate(models) if model is not None]):
         return
     by_id = dict(zip(fits.candidate_ids, fits.candidates, strict=True))
