@@ -193,3 +193,17 @@ def test_empty_columns_change_nothing(penalty):
     assert_allclose(found.coef_[:, columns], narrow.coef_, atol=1e-7)
     assert_allclose(found.intercept_, narrow.intercept_, atol=1e-7)
     assert not np.delete(found.coef_, columns, axis=1).any()
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("gap", [0.05, 0.6])
+def test_a_descent_goes_on_only_where_few_rows_take_part(monkeypatch, rng, gap, loss):
+    y = np.arange(3000) % 2
+    X = rng.normal(size=(3000, 200)) + gap * y[:, None]
+    monkeypatch.setattr(solver, "_finish", general := Mock(wraps=solver._finish))
+    model = LinearSVC(C=0.1, loss=loss).fit(X, y)
+    assert general.call_count == (gap < 0.1)
+    monkeypatch.setattr(solver, "_dual_passes", lambda *_: (0, 0))
+    exact, weights = LinearSVC(C=0.1, loss=loss, tol=1e-7).fit(X, y), np.ones(3000)
+    least = objective(exact, X, y, weights)
+    assert objective(model, X, y, weights) == pytest.approx(least, rel=1e-4)

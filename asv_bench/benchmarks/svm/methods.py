@@ -43,7 +43,7 @@ def _nothing(*_: Any) -> None:
 
 
 _small = partial(Switch, "svm._linear.solver._SMALL_VALUES", 0)
-_descent = partial(Switch, "svm._linear.solver._dual_passes", lambda *_: 0)
+_descent = partial(Switch, "svm._linear.solver._dual_passes", lambda *_: (0, 0))
 _cache = partial(Switch, "svm._smo.solver._READING", math.inf)
 _float32 = partial(Switch, "svm._smo.solver._WORTH_FLOAT32", math.inf)
 _hinge = LinearSVC(loss="hinge")

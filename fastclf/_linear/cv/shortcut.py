@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from fastclf._core.arrays import Array
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Method
@@ -27,6 +28,7 @@ from fastclf._linear.reduction import reduce_columns, row_space_pays
 
 _MANY_SPLITS = 16  # So many repay waiting for the first, whose solution then starts the others.
 _BATCH = 1 << 22  # Numbers that a batch of splits may hold, or as many as the table if more.
+_WIDE = 128  # Features.
 _TIE, _FEW_TIES = 1e-4, 0.01
 
 
@@ -118,6 +120,12 @@ def _batches(fits: FitGroup, model: _Model) -> Iterator[FitGroup]:
         yield batch.stacked() if copies else batch
 
 
+def _refit_may_descend(fits: FitGroup, model: _Model) -> bool:
+    """Say whether a refit has dual coordinate descent, which is far faster on separable classes."""
+    X, smooth = fits.data.X, not model.penalties[0].l1
+    return model.objective.hinge and smooth and not sparse.issparse(X) and X.shape[1] >= _WIDE
+
+
 def _by_paths(
     fits: FitGroup, model: _Model, start: Array | None = None
 ) -> Iterator[HeldOutPredictions]:
@@ -128,6 +136,8 @@ def _by_paths(
         start = model.fit(fits.take(np.arange(1)).stacked(), slice(1), None).thetas[:, 0]
     if start is not None:
         model, method = model.tightened(fits), "update"
+    elif _refit_may_descend(fits, model):
+        model = model._replace(objective=model.objective._replace(gives_up=True))
     for batch in _batches(fits, model):
         yield from _follow_paths(batch, model, start, method)  # type: ignore[arg-type]
 

@@ -33,6 +33,7 @@ _MAX_BLOCK_VALUES = 1 << 20
 #: of `newton.driver`.
 FEW_STEPS = 20
 _TYPICAL_PASSES = 20  # Of one fit at one penalty.
+_CALL_OF_FIT = 3e6  # Nanoseconds of Python round a refit.
 
 
 class Objective(NamedTuple):
@@ -44,6 +45,8 @@ class Objective(NamedTuple):
     intercept: Intercept
     tol: float
     max_iter: int
+    #: End a compiled path as "stalled" once a penalty has cost as much as a typical refit.
+    gives_up: bool = False
 
     @property
     def n_models(self) -> int:
@@ -89,6 +92,12 @@ def _block_plan(design: Design, size: Size, n_outputs: int, pass_cost: float) ->
     return BlockPlan(price, sample, leverage, design.units if price > CHEAP_BLOCKS else frozen(()))
 
 
+def _max_steps(objective: Objective, pass_cost: float) -> int:
+    if objective.gives_up:
+        return int(min(objective.max_iter, _TYPICAL_PASSES + _CALL_OF_FIT / pass_cost))
+    return int(objective.max_iter)
+
+
 def _run_compiled(
     design: Design,
     sets: TrainingSets,
@@ -117,7 +126,7 @@ def _run_compiled(
         constant and 1 / constant,
         min(max(goal, 1e-20), 1e-3),
         max(float(objective.tol), 1e-8),
-        int(objective.max_iter),
+        _max_steps(objective, pass_cost),
         pass_cost,
         _BUDGET,
     )
@@ -151,7 +160,7 @@ class _PythonFit:
     def _minimise(
         self, penalty: Penalty, start: Array, progress: Callable[[float], None]
     ) -> Solution:
-        hinge, _, _, tol, max_iter = self._objective
+        hinge, _, _, tol, max_iter, _ = self._objective
         # The hinge's Hessian has only the rows inside the margin, so Newton's products are cheap.
         smooth = penalty.l2 and not (penalty.l1 or hinge) and max_iter >= FEW_STEPS
         if smooth and (steps := min(max_iter, steps_allowed(self._loss, start.shape))):
@@ -205,6 +214,10 @@ def solve_paths(
                 ends = shift_intercepts(paths.current.reshape(starts.shape), -design.origin)
             n_iter[:, : len(positive)], reached = paths.steps, paths.reached * sound
             starts = np.where(sound[:, None, None], ends, starts)
+            if objective.gives_up:
+                left = np.arange(len(penalties)) >= reached[:, None]
+                thetas[left], status[left] = 0, "stalled"
+                return PathSolutions(thetas, n_iter, status)
         del design
     for fit in np.flatnonzero(reached < len(penalties)).tolist():
         method, theta = _PythonFit(X, sets, fit, objective), starts[fit]

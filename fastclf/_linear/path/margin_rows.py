@@ -28,7 +28,7 @@ class RowChoice(NamedTuple):
 
 @inline
 def choosing_pays(term: AnyLoss, first: int, count: int, steps: int) -> bool:
-    """Judge by a solution for all the rows, which was just evaluated, and the steps it took."""
+    """Judge by the point where all the rows were last evaluated, and the steps that led there."""
     if term.smooth or steps < _MANY_STEPS:
         return False
     inside = 0

@@ -256,15 +256,17 @@ def follow_path(
     while going:
         if moved:
             _start_afresh(X, part, problem, fit)
-        c = paths.reached[f]
-        _set_penalty(problem, fit, problem.penalties[c, 0])
-        outcome = _minimise(X, part, problem, plan, fit, paths.steps[f, c:])
-        more = c + 1 < len(problem.penalties)
-        choosing = choosing or (more and choosing_pays(term, first, len(rows), paths.steps[f, c]))
-        if moved := choosing and outcome == SOLVED:
+        c, outcome = paths.reached[f], PAUSED
+        steps = max(paths.steps[f, c], paths.steps[f, max(c - 1, 0)])
+        if begins := not choosing and choosing_pays(term, first, len(rows), steps):
+            choosing = True
+        else:
+            _set_penalty(problem, fit, problem.penalties[c, 0])
+            outcome = _minimise(X, part, problem, plan, fit, paths.steps[f, c:])
+        if moved := begins or (choosing and outcome == SOLVED):
             near, part, missed = choose_rows(X, rows, term, first, vectors[_THETA], chosen)
             fit = _Fit(near, np.int64(0), vectors, fit.products, figures, curvature)
-            if missed:
+            if missed or begins:
                 continue
         for j in range(size * (outcome == SOLVED)):
             paths.thetas[f, c, j] = vectors[_THETA, j] - vectors[_STEP, j]

@@ -21,7 +21,7 @@ from fastclf._linear.newton.design import Design
 from fastclf._linear.newton.driver import Solution, minimise
 from fastclf._linear.newton.losses import rounded_hinge_loss
 from fastclf._linear.newton.problem import Penalty
-from fastclf._linear.newton.smooth_steps import hessian_is_small
+from fastclf._linear.newton.smooth_steps import hessian_price
 from fastclf.svm._linear.coordinate_descent import PROGRESS, DualProblem, descend
 from fastclf.svm._linear.multipliers import STEEPNESS, update_multipliers
 from fastclf.svm._linear.small_newton import PrimalProblem, iterate
@@ -31,6 +31,8 @@ from fastclf.svm._linear.small_newton import PrimalProblem, iterate
 # `benchmarks.svm.methods` times both compiled methods, on and off.
 _SMALL_VALUES, _SMALL_SIDE, _SMALL_STEPS = 500_000, 128, 1000
 _VALUES_PER_CALL = 3e7  # About 0.1 s of coordinate descent, which visits rows out of order.
+_FEW_ACTIVE = 0.35  # Of the rows: those whose multiplier is not 0.
+_SMALL_SHARE = 0.2  # Of C, in the support vectors' mean alpha. Less calls for a finer tolerance.
 _RHO = 0.03  # Of the mean squared norm. More would shorten every step of the descent.
 
 
@@ -53,7 +55,7 @@ def make_design(
 ) -> Design:
     """Centre dense rows if coordinate descent is to run on them: it crawls otherwise."""
     design = Design.centred(X, weights, intercept, copies)
-    if intercept and not sparse.issparse(X) and _dual_passes(design, settings):
+    if intercept and not sparse.issparse(X) and any(_dual_passes(design, settings)):
         del design
         return Design(
             X, weights, np.einsum("i,ij->j", weights / weights.sum(), X), intercept, copies
@@ -65,20 +67,23 @@ def _is_small(design: Design) -> bool:
     return design.size.stored <= _SMALL_VALUES and design.side <= _SMALL_SIDE
 
 
-def _dual_passes(design: Design, settings: LinearSettings) -> int:
-    """Return the passes that coordinate descent may take: about the cost of Newton's method.
+def _dual_passes(design: Design, settings: LinearSettings) -> tuple[int, int]:
+    """Return the passes that coordinate descent may take: in any case, and with few active rows.
 
-    So a descent that fails about doubles the time. Estimates: Newton's method takes 60 passes
-    for one smooth loss, and the hinge is about 8 such losses. With a small Hessian it takes far
-    fewer, and the descent gets only the few milliseconds that the hinge would spend in Python.
+    Each is about the cost of Newton's method, so a descent that fails about doubles the time.
+    Estimates: Newton's method takes 60 passes for one smooth loss, and the hinge is about 8 such
+    losses. With a small Hessian it takes far fewer, and the descent gets only the few milliseconds
+    that the hinge would spend in Python. But on separable classes it takes a step for every few
+    support vectors, so where Hessians are not cheap one sweep looks for that case.
     """
     if _is_small(design):
-        return 0
-    if hessian_is_small(design.size, (design.side, 1)):
-        passes = 3_000_000 // design.size.stored if settings.hinge else 0
-    else:
-        passes = 500 if settings.hinge else 60
-    return min(passes, settings.max_iter)
+        return 0, 0
+    price, most = hessian_price(design.size, (design.side, 1)), 500 if settings.hinge else 60
+    sure = most
+    if price < math.inf:
+        sure = max(price > 0, 3_000_000 // design.size.stored * settings.hinge)
+        most = max(sure, 2 * most * (price > 0))
+    return min(int(sure), settings.max_iter), min(most, settings.max_iter)
 
 
 @np.errstate(over="ignore")  # Newton's method reports it.
@@ -100,28 +105,56 @@ class _Attempt(NamedTuple):
     n_iter: Array  #: 0 unless it converged.
 
 
+class _Descent:
+    """Coordinate descent for some models side by side."""
+
+    def __init__(self, design: Design, signed: Array) -> None:
+        count, n = signed.shape
+        self.alpha, self.theta = np.zeros((count, n)), np.zeros((count, design.side))
+        self.progress, order = np.zeros(count, PROGRESS), np.tile(np.arange(n), (count, 1))
+        self.progress["active"], self.progress["violation"] = n, math.inf
+        self._design, self._state = design, (signed, self.alpha, order, self.theta, self.progress)
+
+    def run(self, dual: DualProblem, passes: int, models: slice = slice(None)) -> None:
+        """Go on until each model is done, or has made the visits of so many passes in all."""
+        (n, stored, _), state = self._design.size, [part[models] for part in self._state]
+        per_call, progress = math.ceil(_VALUES_PER_CALL * n / stored), self.progress[models]
+        cost = stored * 50  # Some dozens of passes, at about a nanosecond a value.
+        for visits in range(0, passes * n, per_call):
+            if progress["done"].all():
+                break
+            limit = min(visits + per_call, passes * n)
+            descend(len(progress), self._design.compiled, dual, *state, limit, cost=cost)
+
+    def refine_hinge(self, dual: DualProblem, passes: int, k: int) -> None:
+        """Go on if a violation, which costs C for each support vector, is large beside alpha."""
+        alpha, caps = self.alpha[k], dual.cap * abs(self._state[0][k])
+        if 0 < (share := alpha.sum() / (caps[alpha > 0].sum() or 1.0)) < _SMALL_SHARE:
+            self.progress["done"][k] = 0
+            self.run(dual._replace(tol=max(dual.tol * share, 1e-12)), passes, slice(k, k + 1))
+
+
 def _descend(
-    design: Design, signed: Array, margins: Array, settings: LinearSettings, passes: int
+    design: Design, signed: Array, margins: Array, settings: LinearSettings, passes: tuple[int, int]
 ) -> _Attempt:
-    """Run coordinate descent for some models side by side."""
-    (count, n), dual = signed.shape, _dual_problem(design, margins, settings)
-    alpha, order = np.zeros((count, n)), np.tile(np.arange(n), (count, 1))
-    theta, progress = np.zeros((count, design.side)), np.zeros(count, PROGRESS)
-    progress["active"], progress["violation"] = n, math.inf
-    arguments = design.compiled, dual, signed, alpha, order, theta, progress
-    per_call = math.ceil(_VALUES_PER_CALL * n / design.size.stored)
-    for visits in range(0, passes * n, per_call):
-        cost = design.size.stored * 50  # Some dozens of passes, at about a nanosecond a value.
-        descend(count, *arguments, min(visits + per_call, passes * n), cost=cost)
-        if progress["done"].all():
-            break
-    n_iter = np.minimum(passes, -(-progress["visits"] // n)) * progress["done"]
-    return _Attempt(theta, alpha / abs(settings.C * signed), n_iter)
+    """Run coordinate descent for the passes that `_dual_passes` allows."""
+    dual, descent = _dual_problem(design, margins, settings), _Descent(design, signed)
+    (sure, most), n, done = passes, len(design.rows), descent.progress["done"]
+    descent.run(dual, sure)
+    given_up = (done == 0) & (np.count_nonzero(descent.alpha, axis=1) > _FEW_ACTIVE * n)
+    done |= given_up
+    descent.run(dual, most)
+    if sure == 1:  # One sweep leaves a worse start than 0.
+        descent.theta[given_up] = descent.alpha[given_up] = 0
+    for k in np.flatnonzero(done * ~given_up * settings.hinge).tolist():
+        descent.refine_hinge(dual, most, k)
+    n_iter = np.minimum(most, -(-descent.progress["visits"] // n)) * done * ~given_up
+    return _Attempt(descent.theta, descent.alpha / abs(settings.C * signed), n_iter)
 
 
 def _attempt(design: Design, signed: Array, margins: Array, settings: LinearSettings) -> _Attempt:
     """Run the compiled method that suits the shape of the data, if there is one."""
-    if passes := _dual_passes(design, settings):
+    if any(passes := _dual_passes(design, settings)):
         return _descend(design, signed, margins, settings, passes)
     count = len(signed)
     theta, shifts, n_iter = np.zeros((count, design.side)), np.zeros(signed.shape), np.zeros(count)

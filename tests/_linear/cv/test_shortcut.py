@@ -241,3 +241,16 @@ def test_a_held_out_label_does_not_move_its_own_score(l1_ratio):
         for labels in (y, y ^ (np.arange(300) == 9))
     )
     assert before == pytest.approx(after, abs=1e-5)
+
+
+def test_a_path_that_gives_up_leaves_its_fits_to_the_refit(monkeypatch, rng):
+    y = np.arange(900) % 3
+    X = rng.normal(size=(900, 150)) + 0.3 * rng.normal(size=(3, 150))[y]
+    monkeypatch.setattr("fastclf._linear.path.driver._CALL_OF_FIT", 0)
+    grid, model, refitted = {"C": [1e-5, 1e-4, 100]}, LinearSVC(), []
+    theirs = plain.GridSearchCV(model, grid, cv=3).fit(X, y)
+    fit = LinearSVC.fit
+    monkeypatch.setattr(LinearSVC, "fit", lambda m, *a: refitted.append(m.C) or fit(m, *a))
+    ours = GridSearchCV(model, grid, cv=3, refit=False).fit(X, y)
+    assert refitted == [100] * 3
+    assert_array_equal(*(search.cv_results_["mean_test_score"] for search in (ours, theirs)))
