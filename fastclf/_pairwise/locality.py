@@ -21,6 +21,7 @@ FINISHING = 20
 _LEAST_ROWS = 6000  # Fewer fill too few boxes.
 _MOST_FEATURES = 256  # With more, boxes bound little, and cost much.
 _SAMPLE = 192
+_NARROW, _CONCENTRATED = 0.05, 0.8
 
 
 class Locality(NamedTuple):
@@ -29,6 +30,14 @@ class Locality(NamedTuple):
     near: float = 1.0  #: The share of the pairs that are too near to skip.
     varying: float = 1.0  #: The share of a pair's work that stays without two-valued columns.
     mean_kernel: float = 1.0
+    #: The share of the kernel's sum that the nearest tenth of the pairs hold. In many dimensions it
+    #: is low even for a narrow kernel, as all rows are about equally far apart.
+    concentration: float = 0.1
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether a row disturbs mostly its neighbours."""
+        return self.mean_kernel < _NARROW and self.concentration > _CONCENTRATED
 
     @property
     def may_repay_boxes(self) -> bool:
@@ -49,8 +58,10 @@ def guess_locality(kernel: Kernel, X: Matrix) -> Locality:
     with np.errstate(over="ignore"):
         exponents = np.minimum(kernel.gamma * pdist(sample, "sqeuclidean"), 2 * TYPICAL_EXPONENT)
     two_valued = ((sample == sample.min(axis=0)) | (sample == sample.max(axis=0))).all(axis=0)
+    values = np.sort(np.exp(-exponents))
     return Locality(
         near=float(np.mean(exponents < TYPICAL_EXPONENT)),
         varying=1 - float(two_valued.sum()) / (len(two_valued) + FINISHING),
-        mean_kernel=float(np.exp(-exponents).mean()),
+        mean_kernel=float(values.mean()),
+        concentration=float(values[-len(values) // 10 :].sum() / values.sum()),
     )

@@ -20,9 +20,10 @@ def _predict() -> Any:
     return partial(SVC().fit(X, y).predict, X)
 
 
-def _chessboard() -> Any:
-    X = np.random.default_rng(0).random((30_000, 3))
-    return partial(SVC(C=10, gamma=150).fit, X, (6 * X).astype(int).sum(axis=1) % 2)
+def _chessboard(C: float, n: int = 30_000) -> Any:
+    rng = np.random.default_rng(0)
+    X, flipped = rng.random((n, 3)), rng.random(n) < 0.03
+    return partial(SVC(C=C, gamma=150).fit, X, ((6 * X).astype(int).sum(axis=1) + flipped) % 2)
 
 
 def _clusters() -> tuple[np.ndarray, np.ndarray]:
@@ -62,10 +63,10 @@ SWITCHES = {
     "float32": _float32(_fit(SVC(), 5000, 50)),
     "float32-votes": Switch("svm._predict.decision_function._WORTH_FLOAT32", math.inf, _predict),
     "large-working-sets": Switch(
-        "svm._smo.dual_problem.LARGEST_BLOCK", 512, _fit(SVC(C=10), 30_000, 20)
+        "svm._smo.dual_problem.LARGEST_BLOCK", 512, partial(_chessboard, 10, 100_000)
     ),
-    "boxes": Switch("svm._smo.solver.find_locality", _nothing, _chessboard),
-    "neighbourhoods": Switch("svm._smo.solver.solve_regions", _nothing, _chessboard),
+    "boxes": Switch("svm._smo.solver.find_locality", _nothing, partial(_chessboard, 1)),
+    "neighbourhoods": Switch("svm._smo.solver.solve_regions", _nothing, partial(_chessboard, 100)),
     "clusters": Switch("_pairwise.space.find_clusters", _nothing, _fit_clusters),
     "regions": Switch("svm._smo.solver.solve_regions", _nothing, _fit_clusters),
     "nearby-vectors": Switch(

@@ -32,7 +32,9 @@ _SLICE_ITEMS = 1 << 23  # Bounds the temporary arrays of a long list of queries.
 # Nanoseconds of kernel values that repay narrowing the queries and checking the votes: an estimate.
 # `benchmarks.svm.methods` times float32 votes, on and off.
 _WORTH_FLOAT32 = 3e5
-_LOCAL_QUERIES = 1024  # Fewer fill too few boxes, and do not repay the support vectors' tree.
+# With fewer queries, or fewer nanoseconds of kernel values for each support vector, the queries
+# fill too few boxes, and do not repay the vectors' tree.
+_LOCAL_QUERIES, _WORTH_A_TREE = 1024, 2000.0
 _VOTE_ALLOWANCE = 1e-4  # What a vote may skip. A row with a value that near 0 is taken again.
 _MANY_CLASSES = 64  # From here on, a value for each query and pair falls out of the caches.
 
@@ -150,7 +152,7 @@ class KernelDecision(DecisionFunction):
         return NearbyVectors(self._space, self._members, *self._layout(), self._coefficients)
 
     def _may_be_local(self, n_queries: int) -> bool:
-        many = n_queries >= _LOCAL_QUERIES
+        many = n_queries >= max(_LOCAL_QUERIES, _WORTH_A_TREE / self._space.cost(8))
         return many and self._space.locality(len(self._members)).may_repay_boxes
 
     def _in_float64(self, queries: Any, chosen: Array) -> Array:

@@ -16,8 +16,6 @@ from fastclf._pairwise.space import KernelSpace, Operand
 from fastclf.svm._smo.dual_problem import DualBatch, IndexLists
 from fastclf.svm._smo.residuals import KernelPasses
 
-#: The mean kernel value under which working sets are best taken from one neighbourhood.
-NARROW_KERNEL = 0.05
 _NEIGHBOURS = 10  # The least sum of a row's kernel values at which that alone repays a tree.
 # What one pass may skip, as a share of `tol`, by the bytes in a float. A fit has some thousands.
 _SKIPPED = {4: 1e-6, 8: 1e-10}
@@ -114,7 +112,9 @@ def find_locality(
     size = int(batch.sizes.max())
     locality = space.locality(size)
     # Neighbourhoods need the tree too. They pay where each row has many neighbours, but not most.
-    narrow = _NEIGHBOURS / size < locality.mean_kernel < NARROW_KERNEL and not batch.two_sided
+    narrow = (
+        locality.is_narrow and locality.mean_kernel > _NEIGHBOURS / size and not batch.two_sided
+    )
     if not (narrow or locality.may_repay_boxes):
         return None
     partition, share = best_partition(space, batch.rows, batch.starts)

@@ -23,16 +23,18 @@ from fastclf.svm._smo.decomposition import UNLIMITED, Decomposition
 from fastclf.svm._smo.dual_problem import DualBatch
 from fastclf.svm._smo.iteration import IterationLimits
 from fastclf.svm._smo.kernel_cache import KernelCache
-from fastclf.svm._smo.local_passes import NARROW_KERNEL, LocalPasses
+from fastclf.svm._smo.local_passes import LocalPasses
 from fastclf.svm._smo.neighbourhood import propose
 from fastclf.svm._smo.shrinking import Checkpoints
 from fastclf.svm._smo.warm_start import make_feasible
 
 _FINAL = 0.6  # A region's last goal, as a share of the problem's: two may err on opposite sides.
 _TIGHTENING = 4.0  # Of the goal, from stage to stage.
+_FELT = 0.4  # The goal as a share of the intercept's step, which a wider one would hide.
 _CATCHING_UP = 30.0  # Shrunk variables catch up when the goal has tightened by this much.
 _MAX_STAGES, _LEAST_ROUNDS = 40, 1000
 _SAMPLE = 2048  # Free variables, from which the slope of the sum against the intercept is found.
+_STIFFNESS = 1.3  # The least by which that slope is taken to exceed its guess.
 # Stages repeat work, and so repay only a problem that falls apart, or else a slow one: the ordinary
 # rounds have taken so many steps for each support vector, and the gap is still so many goals wide.
 _PATIENCE, _UNSOLVED = 8, 10
@@ -44,7 +46,7 @@ def solve_regions(whole: Decomposition, operand: Operand) -> None:
     if not isinstance(passes, LocalPasses) or batch.two_sided or whole.hard:
         return
     size = int(batch.sizes.max())
-    if whole.max_iter < UNLIMITED or whole.space.locality(size).mean_kernel >= NARROW_KERNEL:
+    if whole.max_iter < UNLIMITED or not whole.space.locality(size).is_narrow:
         return
     tree = passes.tree
     nodes = separate_nodes(tree, len(passes.roots.clusters), SEPARATION / whole.space.kernel.gamma)
@@ -103,8 +105,9 @@ class _Regions(Decomposition):
         self._reservoirs, self._real = batch.starts[1:] - 1, batch.rows >= 0
         self._own_rows = _varying_columns(operand.values, batch, tree, nodes)
         self._on_own_rows = batch._replace(rows=np.where(self._real, np.arange(n + len(ends)), -1))
-        self._intercepts, self._longest_shifts = intercepts, gaps
-        self._stiffness, self._excess = np.full(len(gaps), 1.3), np.zeros(len(gaps))
+        self._intercepts, self._longest_shifts = intercepts, gaps.clip(whole.goal)
+        self._stiffness = np.full(len(gaps), _STIFFNESS)
+        self._excess, self._last_shifts = np.zeros((2, len(gaps)))
         self._final, self._stages, self._settled = _FINAL * whole.goal, 0, False
         # Regions move at once, so any that do feel each other could swing to and fro for ever.
         self.max_rounds = _LEAST_ROUNDS + int(batch.sizes.max())
@@ -129,14 +132,18 @@ class _Regions(Decomposition):
     def _run_active(
         self, operand: Operand, cache: KernelCache | None, checkpoints: Checkpoints
     ) -> None:
-        """Take stages until the last, or until the shrunk variables are due to catch up."""
+        """Take stages until the last, or until the shrunk variables are due to catch up.
+
+        They are due at once if a step of the intercept has raised the goal: it may unsettle them.
+        """
         due = self.goal / _CATCHING_UP
         while True:
             levels = self._intercepts[self._owners] + self.batch.epsilon
             self.batch.residual[self._reservoirs] = levels
             super()._run_active(operand, cache, checkpoints)
+            before = self.goal
             self._end_stage(operand)
-            if self._settled or self.is_spent() or self.goal < due:
+            if self._settled or self.is_spent() or not due <= self.goal <= 1.5 * before:
                 return
 
     def _closing_cost(self, operand: Operand) -> float:
@@ -148,14 +155,23 @@ class _Regions(Decomposition):
     def _end_stage(self, operand: Operand) -> None:
         """Take a damped Newton step with each intercept, and set the next goal."""
         before, self._excess, self._stages = self._excess, self._sums_too_high(), self._stages + 1
-        self._stiffness[(self._excess * before < 0) & (abs(self._excess) > abs(before) / 2)] *= 1.5
+        self._adapt_steps(before)
         slopes = self._stiffness * np.maximum(self._totals(self._responses(operand, _SAMPLE)), 1.0)
         shifts = (self._excess / slopes).clip(-self._longest_shifts, self._longest_shifts)
         self._settled = self.goal == self._final and abs(shifts).max() < self._final / 3
         if not self._settled:
-            self._intercepts = self._intercepts + shifts
-            tighter = max(self.goal / _TIGHTENING, abs(shifts).max(), self._final)
-            self.goal = min(self.goal, tighter)
+            self._intercepts, self._last_shifts = self._intercepts + shifts, abs(shifts)
+            self.goal = max(self.goal / _TIGHTENING, _FELT * abs(shifts).max(), self._final)
+
+    def _adapt_steps(self, before: Array) -> None:
+        """Shorten the steps that overshot, and lengthen those that fell short."""
+        poor, ways = abs(self._excess) > abs(before) / 2, self._excess * before
+        over, short = poor & (ways < 0), poor & (ways > 0)
+        cut = self._last_shifts >= self._longest_shifts
+        self._stiffness[over & ~cut] *= 1.5
+        self._stiffness[short & ~cut] = np.maximum(self._stiffness / 1.2, _STIFFNESS)[short & ~cut]
+        self._longest_shifts[over & cut] /= 2
+        self._longest_shifts[short & cut] *= 1.2
 
     def _sums_too_high(self) -> Array:
         batch = self.batch

@@ -13,7 +13,7 @@ from fastclf._core.threads.limits import limit_threads
 from fastclf._pairwise import locality
 from fastclf.model_selection import cross_val_predict
 from fastclf.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
-from fastclf.svm._predict import nearby_vectors
+from fastclf.svm._predict import decision_function, nearby_vectors
 from fastclf.svm._smo import local_passes, regions, shrinking
 from tests.svm.reference import assert_optimal, blobs, gram, libsvm, pair_values, solutions
 
@@ -24,6 +24,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 def used(monkeypatch):
     """Treat small problems as large ones, and note which methods run."""
     monkeypatch.setattr(locality, "_LEAST_ROWS", 200)
+    monkeypatch.setattr(decision_function, "_WORTH_A_TREE", 0.0)
     names = set()
 
     def watch(name, owner, attribute):
