@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests._interop.models import import_skl2onnx
+
 ROOT = Path(__file__).parents[1]
 # A fragment that cannot run alone follows a line `<!-- not run: REASON -->`.
 EXAMPLE = re.compile(
@@ -42,6 +44,8 @@ def _scratch_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_of_a_page_run_in_order_without_warnings(page, run_python):
     script = script_of(page)
+    if "skl2onnx" in script:
+        import_skl2onnx()
     if "Client(" in script:  # A cluster would stay as the default of every later test.
         run_python(script)
     else:

@@ -57,6 +57,16 @@ CASES = [
 ]
 
 
+def import_skl2onnx():
+    """Import it, or skip if it needs a class that the installed scikit-learn has removed."""
+    try:
+        return importlib.import_module("skl2onnx")
+    except ImportError as error:
+        if not str(error.name).startswith("sklearn"):
+            raise
+        pytest.skip(f"skl2onnx needs an earlier scikit-learn: {error}", allow_module_level=True)
+
+
 def unpatched(function):
     fastclf.unpatch()
     try:

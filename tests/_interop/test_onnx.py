@@ -4,14 +4,14 @@ import numpy as np
 import onnxruntime
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from skl2onnx import to_onnx
 from sklearn.base import is_classifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from fastclf.io import to_sklearn
-from tests._interop.models import make, rows
+from tests._interop.models import import_skl2onnx, make, rows
 
+skl2onnx = import_skl2onnx()
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 MODELS = [
     ("svm.SVC", {}),
@@ -36,7 +36,7 @@ def assert_runs_alike(library, path, parameters, n_classes, convert):
     if path == "svm.LinearSVC":  # skl2onnx cannot end a pipeline with it, whoever fitted it.
         model = last
     queries = queries.astype(np.float32)
-    graph = to_onnx(convert(model.fit(X, y)), queries[:1])
+    graph = skl2onnx.to_onnx(convert(model.fit(X, y)), queries[:1])
     outputs = onnxruntime.InferenceSession(graph.SerializeToString()).run(None, {"X": queries})
     if not is_classifier(model):
         assert_allclose(outputs[0].ravel(), model.predict(queries), atol=1e-4)
