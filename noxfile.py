@@ -122,7 +122,10 @@ def signatures(session: nox.Session) -> None:
     afresh = [word for word in session.posargs if word == "--afresh"]
     chosen = [word for word in session.posargs if word not in afresh]
     tests = ["pytest", "-n", "auto", "--dist", "worksteal", "--no-declared-only", *chosen]
-    session.run("python", "-m", "tests.signatures", *afresh, *tests, env=TEST_VARIABLES)
+    recorder = "python", "-m", "tests.signatures"
+    session.run(*recorder, *afresh, *tests, env=TEST_VARIABLES)
+    if not chosen:
+        session.run(*recorder, "python", "-m", "tests.typical_uses", env=TEST_VARIABLES)
 
 
 @nox.session(default=False)

@@ -20,7 +20,7 @@ class MachineCodeHook(BuildHookInterface):
         from fastclf._core.threads.limits import thread_count
 
         self._folder = tempfile.TemporaryDirectory()
-        variants = list(declarations())
+        variants = declarations()
         for level in levels.SHIPPED:
             self.app.display_info(f"Compiling {len(variants)} loops for {level.name}")
             for entry in compile_all(variants, level, thread_count()):

@@ -20,8 +20,6 @@ from fastclf._core.compile.first_call import compile_here
 from fastclf._core.compile.jit import entry_points
 from fastclf._core.compile.signatures import find_class, from_json, join, parts, writable
 
-NEXT_USE = "\n"  # An empty line in a log ends one test's calls.
-
 
 class CallLog:
     """The calls of this process and of its children, test by test."""
@@ -38,17 +36,18 @@ class CallLog:
         """Make the next call of each signature a first call, which is logged."""
         for entry_point in entry_points.values():
             entry_point.variants = []
-        with self._path.open("a") as log:
-            log.write(NEXT_USE)
+
+    def new_calls(self):
+        """Return the calls since the last look, each with its callers."""
+        with self._path.open("rb") as log:
+            log.seek(self._read)
+            lines, end, _ = log.read().rpartition(b"\n")
+        self._read += len(lines + end)
+        return dict(parse(lines.decode()))
 
     def undeclared(self):
         """List the calls since the last look that no declaration serves."""
-        with self._path.open("rb") as log:
-            log.seek(self._read)
-            lines = log.read().rpartition(b"\n")[0]
-        self._read += len(lines)
-        calls = dict.fromkeys(call for call, _ in parse(lines.decode()))
-        return [call for call in calls if declared.declared_for(call) is None]
+        return [call for call in self.new_calls() if declared.declared_for(call) is None]
 
 
 def complaint(calls):
@@ -60,36 +59,16 @@ def complaint(calls):
 
 
 def parse(text):
-    for line in filter(None, text.splitlines()):
-        name, signature, users = json.loads(line)
-        yield Variant(name, from_json(signature)), users
+    for name, signature, callers in map(json.loads, text.splitlines()):
+        yield Variant(name, from_json(signature)), callers
 
 
-def key_of(variant):
-    return variant.name, writable(variant.signature)
-
-
-def merge(old, uses):
-    """Add to the declarations `old` the calls of some uses, each a list of calls and their users.
-
-    Signatures that differ only in what is read-only become one. The tenths that are declared stay,
-    since a few tests are a poorer sample than the one that they came from.
-    """
-    signatures = collections.defaultdict(list)
-    for variant in [*old, *(call for use in uses for call, _ in use)]:
-        signatures[key_of(variant)].append(variant.signature)
-    n_uses, n_calling = collections.Counter(), collections.defaultdict(collections.Counter)
-    for use in uses:
-        n_uses.update({user for _, users in use for user in users})
-        for key, user in {(key_of(call), user) for call, users in use for user in users}:
-            n_calling[key][user] += 1
-    kept = {key_of(variant): users for variant, users in old.items()}
-    merged = {}
-    for key, seen in signatures.items():
-        tenths = {user: round(10 * n / n_uses[user]) for user, n in n_calling[key].items()}
-        users = kept.get(key) or {user: n for user, n in tenths.items() if n}
-        merged[Variant(key[0], functools.reduce(join, seen))] = users
-    return merged
+def merge(variants):
+    """Make one of the variants that differ only in what is read-only."""
+    alike = collections.defaultdict(list)
+    for name, signature in variants:
+        alike[name, writable(signature)].append(signature)
+    return [Variant(name, functools.reduce(join, seen)) for (name, _), seen in alike.items()]
 
 
 def fits_the_source(variant):
@@ -121,9 +100,8 @@ def still_compiles(variant):
 
 def write(declarations):
     files = collections.defaultdict(list)
-    for variant, users in declarations.items():
-        line = json.dumps([*variant, users], sort_keys=True)
-        files[f"{declared.package_of(variant.name)}.jsonl"].append(line + "\n")
+    for variant in declarations:
+        files[f"{declared.package_of(variant.name)}.jsonl"].append(json.dumps(variant) + "\n")
     for path in declared.FOLDER.glob("*.jsonl"):
         path.unlink()
     for name, lines in files.items():
@@ -138,14 +116,13 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         variables = {declared.LOG_VARIABLE: str(Path(folder, "calls"))}
         status = subprocess.call(args.command, env=os.environ | variables) if args.command else 0
-        texts = [text for log in Path(folder).iterdir() for text in log.read_text().split("\n\n")]
+        calls = {call for log in Path(folder).iterdir() for call, _ in parse(log.read_text())}
     if status and args.afresh:
         sys.exit("The command failed, so the declarations stay as they are.")
-    old = {} if args.afresh else declared.declarations()
-    merged = merge(old, [list(parse(text)) for text in texts])
-    new = {variant: users for variant, users in merged.items() if still_compiles(variant)}
+    old = [] if args.afresh else declared.declarations()
+    new = set(filter(still_compiles, merge([*old, *calls])))
     write(new)
-    sys.stdout.write(f"{len(new)} signatures, of which {len(new.keys() - old.keys())} are new\n")
+    sys.stdout.write(f"{len(new)} signatures, of which {len(new - set(old))} are new\n")
     sys.exit(status)
 
 

@@ -5,7 +5,7 @@ import contextlib
 import os
 import threading
 
-from fastclf._core.compile import cache, levels
+from fastclf._core.compile import cache, forecast, levels
 from fastclf._core.compile.declared import Variant
 from fastclf._core.compile.workers import Worker, WorkerError, can_start_workers
 
@@ -41,13 +41,16 @@ class Ahead:
             self._taken.add(variant)
             return variant not in self._running
 
-    def claim_likeliest(self, least_chance: float = 0.0) -> Variant | None:
-        """Take the variant that is most likely to be called."""
+    def claim_next(self, least_chance: float = 0.0) -> Variant | None:
+        """Take the variant with the longest expected wait, so that the cores finish together."""
         with self._changed:
-            best = max(self._expected, key=self._expected.__getitem__, default=None)
-            if best is None or self._expected[best] < least_chance:
-                return None
-            self.claim(best)
+            waits = {
+                variant: chance * forecast.effort(variant)
+                for variant, chance in self._expected.items()
+                if chance >= least_chance
+            }
+            if best := max(waits, key=waits.__getitem__, default=None):
+                self.claim(best)
             return best
 
     def wait_for(self, variant: Variant) -> None:
@@ -66,7 +69,7 @@ class Ahead:
 
     def _next_for_a_worker(self) -> Variant | None:
         with self._changed:
-            variant = self._changed.wait_for(self.claim_likeliest, _IDLE_SECONDS)
+            variant = self._changed.wait_for(self.claim_next, _IDLE_SECONDS)
             self._running.update([variant] if variant else [])
             return variant
 

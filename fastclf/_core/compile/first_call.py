@@ -55,7 +55,7 @@ def _wait_for_the_compiler(entry_point: EntryPoint, variant: Variant) -> Machine
         ahead.claim(variant)
         if entry_point.stamp and declared.package_of(variant.name):
             ahead.expect(_expected_after(variant), thread_count() - 1)
-        while not ahead.claim(variant) and (other := ahead.claim_likeliest(_WORTH_THE_CALLER)):
+        while not ahead.claim(variant) and (other := ahead.claim_next(_WORTH_THE_CALLER)):
             with contextlib.suppress(Exception):  # If it is ever called, it fails again.
                 ahead.entries[other] = compile_here(other.entry_point(), other.signature)[1]
         ahead.wait_for(variant)
@@ -63,8 +63,10 @@ def _wait_for_the_compiler(entry_point: EntryPoint, variant: Variant) -> Machine
 
 
 def _expected_after(variant: Variant) -> dict[Variant, float]:
-    called = {Variant(entry_point.name, signature) for entry_point, signature in _loaded}
-    chances = declared.chances(declared.users_on_the_stack(), {variant, *called})
+    from fastclf._core.compile import forecast
+
+    earlier = {Variant(entry_point.name, signature) for entry_point, signature in _loaded}
+    chances = forecast.chances(declared.callers(), variant, earlier)
     return {v: chance for v, chance in chances.items() if chance >= _WORTH_A_WORKER and _lacks(v)}
 
 

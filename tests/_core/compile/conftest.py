@@ -1,11 +1,15 @@
 """A small package with fastclf's core, in which compiling everything takes a second."""
 
+import json
 import shutil
 from pathlib import Path
 
 import pytest
 
 import fastclf
+from fastclf._core.compile import forecast
+from fastclf._core.compile.declared import Variant
+from fastclf._core.compile.signatures import from_json
 from tests._core.compile.small_package import MODULES, declaration
 
 
@@ -24,9 +28,14 @@ def package(tmp_path):
 
 @pytest.fixture
 def declarations(package):
-    """Declare the model's two loops, and return the file."""
+    """Declare the model's two loops, as a typical use of it too, and return the file."""
     path = package / "_core/compile/declarations/models.jsonl"
-    path.write_text(declaration("first", Model=10) + declaration("last", Model=10))
+    path.write_text(declaration("first") + declaration("last"))
+    calls = [
+        Variant(*from_json(json.loads(declaration(loop)))) for loop in ("first", "last", "gone")
+    ]
+    use = [1, ["from models", "models._model"], list(map(forecast.label, calls))]
+    (package / "_core/compile" / forecast.FILE.name).write_text("{}\n" + json.dumps(use))
     return path
 
 

@@ -63,9 +63,9 @@ class Model:
 }
 
 
-def declaration(loop, dtype="float64", const="", **users):
+def declaration(loop, dtype="float64", const=""):
     rows = [".models._loops:Rows", f"{const}{dtype}[::1]"]
-    return json.dumps([f"fastclf.models._loops.{loop}", [rows], users]) + "\n"
+    return json.dumps([f"fastclf.models._loops.{loop}", [rows]]) + "\n"
 
 
 #: It prints "compiled" if it has to wait for the compiler.

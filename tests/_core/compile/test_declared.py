@@ -1,4 +1,4 @@
-"""Declared signatures: recording them, holding tests to them, and what they foretell."""
+"""Declared signatures: recording them, and holding tests to them."""
 
 import importlib
 import json
@@ -56,8 +56,8 @@ def test_an_undeclared_call_fails_its_test_until_it_is_recorded(package, declara
 
     recorder = "-m", "tests.signatures", sys.executable
     assert "4 signatures, of which 2 are new" in run_tests("--no-declared-only", before=recorder)
-    added = [declaration("first", dtype, Model=3) for dtype in ("float32", "uint8")]
-    kept = [declaration(loop, Model=10) for loop in ("first", "last")]
+    added = [declaration("first", dtype) for dtype in ("float32", "uint8")]
+    kept = [declaration(loop) for loop in ("first", "last")]
     assert declarations.read_text() == "".join(sorted(added + kept))
 
 
@@ -66,11 +66,10 @@ def test_signatures_that_differ_in_what_is_read_only_become_one():
         Variant("f", ("const int64[::1]", "bool[:]")),
         Variant("f", ("int64[::1]", "const bool[:]")),
     ]
-    uses = [[(calls[0], ["A", "B"])], [(calls[1], ["A"])], [(Variant("g", ()), ["B"])]]
-    assert signatures.merge({}, uses) == {
-        Variant("f", ("const int64[::1]", "const bool[:]")): {"A": 10, "B": 5},
-        Variant("g", ()): {"B": 5},
-    }
+    assert signatures.merge([*calls, Variant("g", ())]) == [
+        Variant("f", ("const int64[::1]", "const bool[:]")),
+        Variant("g", ()),
+    ]
 
 
 def test_code_for_a_read_only_array_serves_a_writable_one(declarations, run):
@@ -79,21 +78,6 @@ def test_code_for_a_read_only_array_serves_a_writable_one(declarations, run):
     )
     run("from fastclf.workflow._warmup import warmup; warmup(n_jobs=1)")
     assert run(FIT_AND_PREDICT) == "0.0 2.0"
-
-
-def test_the_kind_of_data_so_far_picks_among_the_variants_to_come(monkeypatch):
-    dense, sparse = ("Dense", "float64[::1]"), ("Sparse", "int32[::1]")
-    table = {
-        Variant(loop, (rows,)): {"SVC": tenths}
-        for loop in "fg"
-        for rows, tenths in [(dense, 8), (sparse, 2)]
-    }
-    table[Variant("h", ())] = {"PCA": 10}
-    monkeypatch.setattr(declared, "declarations", lambda: table)
-    for rows in (dense, sparse):
-        chances = declared.chances({"SVC"}, {Variant("f", (rows,))})
-        assert max(chances, key=chances.get) == Variant("g", (rows,))
-        assert Variant("h", ()) not in chances
 
 
 def test_a_declaration_that_no_call_can_match_is_known():
