@@ -1,10 +1,12 @@
 """Compile every declared variant of every loop."""
 
+import compileall
 from collections.abc import Iterator
 
 from fastclf._core.compile import cache, levels
 from fastclf._core.compile.declared import Variant, declarations
 from fastclf._core.compile.first_call import compile_here
+from fastclf._core.compile.source_stamp import PACKAGE
 from fastclf._core.compile.workers import can_start_workers, compile_all
 from fastclf._core.progress import progress_bar
 from fastclf._core.threads.limits import limit_threads, thread_count
@@ -23,7 +25,8 @@ def warmup(*, n_jobs: int | None = None, verbose: bool = False) -> None:
     """Compile everything into the cache on disk, so that no later process waits for it.
 
     The code serves every processor of this one's level, such as x86-64-v3. What the package or the
-    cache already has is skipped.
+    cache already has is skipped. The package's Python files are compiled to bytecode too, where
+    their folders are writable.
 
     Parameters
     ----------
@@ -37,6 +40,8 @@ def warmup(*, n_jobs: int | None = None, verbose: bool = False) -> None:
     OSError
         If no folder of the cache can be written to.
     """
+    # Some installers write no bytecode, and under PYTHONDONTWRITEBYTECODE no import ever does.
+    compileall.compile_dir(PACKAGE, quiet=2)
     wanted = [each for each in declarations() if not cache.find(each.entry_point(), each.signature)]
     if not wanted:
         log.info("all the code for %s is compiled already", levels.LEVEL.name)

@@ -40,7 +40,7 @@ def watched(setup="", between=""):
 
 
 def test_another_core_compiles_what_comes_next(package, declarations, run):
-    declarations.write_text(declarations.read_text() + declaration("gone", Model=10))
+    declarations.write_text(declarations.read_text() + declaration("gone"))
     assert run(watched(), **TWO_CORES) == "2.0 first"
     assert run(FIT_AND_PREDICT) == "0.0 2.0"
 
@@ -164,6 +164,11 @@ def test_warming_up_leaves_nothing_to_compile(threads, declarations, run):
     assert (progress, compiled_here) == (["compiled 1 of 2", "compiled 2 of 2"], str(threads == 1))
     assert run(FIT_AND_PREDICT) == "0.0 2.0"
     assert "compiled already" in run(WARM_UP)
+
+
+def test_warming_up_writes_bytecode_where_imports_do_not(package, run):
+    run(WARM_UP, PYTHONDONTWRITEBYTECODE=1)
+    assert list(package.glob("models/__pycache__/_model.*.pyc"))
 
 
 def test_warming_up_fails_if_nothing_can_be_kept(declarations, run):
