@@ -99,7 +99,7 @@ def build_model(
     return ColumnModel(columns, penalty, theta, gradient, *rows, *features, work, np.zeros(2))
 
 
-@jit
+@subroutine
 def restart(model: ColumnModel) -> None:
     """Keep the curvature for another step, after `start` and `gradient` have changed in place."""
     for i in range(model.moved.shape[1]):
