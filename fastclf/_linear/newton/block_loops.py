@@ -1,4 +1,4 @@
-"""Compiled inverses of each output's own Hessian, one output to a thread."""
+"""Compiled loops for each output's own Hessian: its rows' weights, and its inverse."""
 
 import numpy as np
 
@@ -7,6 +7,15 @@ from fastclf._core.arrays import Array
 from fastclf._core.threads.parallel import parallel
 from fastclf._linalg.small import add, dot
 from fastclf._linalg.whitening import new_whitening, whiten
+
+
+@parallel
+def list_by_class(part: int, size: int, shares: Array, weights: Array, out: Array) -> None:
+    """Transpose `size` rows of probabilities: with their weights, and then without."""
+    for k in range(shares.shape[1]):
+        for i in range(part * size, min((part + 1) * size, len(shares))):
+            share = simd.item(shares, i * shares.shape[1] + k)
+            out[0, k, np.uint64(i)], out[1, k, np.uint64(i)] = share * simd.item(weights, i), share
 
 
 @parallel

@@ -8,9 +8,11 @@ import numpy as np
 
 from fastclf._core.arrays import Array, frozen
 from fastclf._linear.newton import pointwise
+from fastclf._linear.newton.block_loops import list_by_class
 from fastclf._linear.newton.design import Design
 
 _ONLY_PAIR = frozen([[0, 0]], np.int64)
+_TRANSPOSED = 1 << 14  # Probabilities in one task, which stay in the cache.
 _MAX_DIAGONALS = 24  # Each costs a pass, so more outputs share one, but for a factor.
 
 
@@ -96,8 +98,10 @@ class SoftmaxLoss(RowLoss):
     def _row_terms(self, theta: Array) -> tuple[Array, Array]:
         """Return each row's probabilities, with and without its weight."""
         self._move_to(theta)
-        shares = self._term.shares.T.copy()
-        return shares * self.design.weights, shares
+        n, count = (shares := self._term.shares).shape
+        out, size = np.empty((2, count, n)), 64 + _TRANSPOSED // count
+        list_by_class(-(-n // size), size, shares, self.design.weights, out, cost=2 * out.size)
+        return out[0], out[1]
 
     def moments(self, theta: Array) -> Array:
         """Return the last row and the diagonal of each class's own Hessian."""
