@@ -13,7 +13,8 @@ from fastclf._core import simd
 from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline, jit, subroutine
 from fastclf._core.threads.parallel import parallel
-from fastclf._linalg.tile import HEIGHT, add_tile, load_centred, products
+from fastclf._linalg.prefetch import touch
+from fastclf._linalg.tile import HEIGHT, add_tile, load_centred
 
 #: The rows in one slab. A panel of it, one vector wide, stays in the first-level cache.
 SLAB = 192
@@ -86,8 +87,18 @@ def _add_panel(slab: Array, n: int, d: int, j: int, factor: float, sums: Array) 
     for i in range(0, min(j + width, d), HEIGHT):
         a0, a1, a2 = _top(slab, i, d), _top(slab, i + 1, d), _top(slab, i + 2, d)
         a3, a4, a5 = _top(slab, i + 3, d), _top(slab, i + 4, d), _top(slab, i + 5, d)
-        tile = products(slab, (a0, a1, a2, a3, a4, a5), width, slab, j * SLAB, width, n)
-        add_tile(sums, i, j, factor, tile)
+        s0 = s1 = s2 = s3 = s4 = s5 = simd.full(slab, 0.0)
+        for k in range(n):
+            # A wide slab lies in the last-level cache, so each tile fetches its share of a panel.
+            touch(slab, (i + 2 * width) * SLAB + HEIGHT * k)
+            vector, at = simd.load(slab, j * SLAB + k * width), k * width
+            s0 = simd.fma(simd.item(slab, a0 + at), vector, s0)
+            s1 = simd.fma(simd.item(slab, a1 + at), vector, s1)
+            s2 = simd.fma(simd.item(slab, a2 + at), vector, s2)
+            s3 = simd.fma(simd.item(slab, a3 + at), vector, s3)
+            s4 = simd.fma(simd.item(slab, a4 + at), vector, s4)
+            s5 = simd.fma(simd.item(slab, a5 + at), vector, s5)
+        add_tile(sums, i, j, factor, (s0, s1, s2, s3, s4, s5))
 
 
 @parallel

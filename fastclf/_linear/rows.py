@@ -7,14 +7,12 @@ for many outputs, a whole number of vectors for each row.
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
 from scipy import sparse
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array, Csr, Matrix, as_csr, frozen
-from fastclf._core.compile.deferred import cgutils, types
 from fastclf._core.compile.jit import by_class, inline, subroutine
-from fastclf._core.simd.instruction import I32, Call, instruction
+from fastclf._linalg.prefetch import touch
 from fastclf._pairwise.tile import HEIGHT, row_starts, six, take
 
 #: Rows in a block: whole tiles and whole vectors, and few enough to stay in the cache.
@@ -45,17 +43,6 @@ def whole_vectors(count: int, like: Array) -> int:
     """Round a count up to this host's vectors."""
     width = simd.width(like)
     return (count + width - 1) // width * width
-
-
-@instruction(lambda *_: types.none)
-def touch(call: Call) -> None:
-    """``touch(array, offset)``: start to fetch a cache line. Any offset is harmless."""
-    builder = call.builder
-    item = builder.gep(call.field(0, "data"), [call.scalar(1)])
-    address = builder.bitcast(item, cgutils.voidptr_t)
-    kind = ir.FunctionType(ir.VoidType(), [address.type, I32, I32, I32])
-    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [address, I32(0), I32(2), I32(1)])
 
 
 @inline

@@ -8,7 +8,8 @@ from fastclf._core import simd
 from fastclf._core.arrays import Array, Csr
 from fastclf._core.compile.jit import by_class, inline
 from fastclf._core.threads.parallel import parallel
-from fastclf._linear.rows import PREFETCHED, DenseMatrix, RowMatrix, add, dot, prefetch, touch
+from fastclf._linalg.prefetch import touch
+from fastclf._linear.rows import PREFETCHED, DenseMatrix, RowMatrix, add, dot, prefetch
 from fastclf._linear.shuffle import shuffle
 
 _AHEAD = 8  # Shuffled rows lie anywhere in memory, so they are fetched this many visits early.
