@@ -5,6 +5,7 @@ import multiprocessing
 import re
 import sys
 import time
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -15,7 +16,6 @@ from benchmarks._racing.first_release import FIRST_RELEASE, first_release
 from benchmarks._racing.workload import Workload, discover
 from benchmarks.svm.large import ALL_ROWS, SOME_ROWS, WORKLOADS
 
-MAX_TIME = 3.0
 Verdict = tuple[str, str, str, bool]  #: What, its figure, the target, and whether that is met.
 
 
@@ -36,6 +36,7 @@ def resident_mib(field: str) -> float:
 
 def measure(name: str, contestant: Contestant, state: dict[str, Any] | None, **params: Any) -> Run:
     """Fit a model, or take over its `state`, and predict."""
+    warnings.filterwarnings("ignore", ".*max_time")
     workload, seconds, peak = discover("large")[name], None, None
     data, model = workload.data().astype(contestant.dtype), workload.entries[contestant](contestant)
     model.fit(data.X_train[:12_000], data.y_train[:12_000])  # Leaves compiling and loading out.
@@ -93,8 +94,9 @@ def on_all_rows(runs: dict[str, Run]) -> Iterator[Verdict]:
     yield f"{name}, KKT violation", f"{gap:.2g}", "0.001", run.state["converged_"]
     yield f"{name}, accuracy", f"{run.accuracy:.4f}", "0.96", run.accuracy >= 0.96
     yield f"{name}, peak memory", f"{run.peak_mib:.0f} MiB", "1 GB", run.peak_mib < 1e9 / 2**20
-    seconds = apart([], name, FASTCLF, None, max_time=MAX_TIME).fit
-    yield f"{name}, `max_time={MAX_TIME}`", f"{seconds:.2f} s", "+5%", seconds <= 1.05 * MAX_TIME
+    limit = run.fit / 3
+    seconds = apart([], name, FASTCLF, None, max_time=limit).fit
+    yield f"{name}, `max_time={limit:.1f}`", f"{seconds:.1f} s", "+5%", seconds <= 1.05 * limit
 
 
 def main() -> int:
