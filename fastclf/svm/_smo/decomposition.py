@@ -28,8 +28,9 @@ _FIRST_REVIEW, _LATE_REVIEW = 4, 256  # Rounds: with the primal to turn to, and 
 _ROUND_NANOSECONDS = 1e5  # What Python spends on a round.
 _MANY_PROBLEMS = 16  # So many share that time, and can afford more rounds of smaller working sets.
 # The threads share the kernel of each working set in a batch of so few problems, if a value takes
-# so many nanoseconds. A cheaper one is sooner computed than fetched from another core.
-_FEW_PROBLEMS, _SHARED_GRAM = 8, 0.7
+# so many nanoseconds. A cheaper one is sooner computed than fetched from another core, unless the
+# working set has outgrown the core's own cache.
+_FEW_PROBLEMS, _DEAR_VALUE = 8, 0.7
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,9 @@ def _first_block(space: KernelSpace, batch: DualBatch) -> int:
     if sizes.max() <= BLOCK and space.cost(4) * (sizes @ sizes) < _ROUND_NANOSECONDS:
         return BLOCK
     from_zero = not (batch.nu or batch.beta.any())  # Then most rows never move.
-    return BLOCK // (8 if from_zero and len(sizes) >= _MANY_PROBLEMS else 4)
+    least = BLOCK // (8 if from_zero and len(sizes) >= _MANY_PROBLEMS else 4)
+    size = int(sizes.mean()) // (10 if space.cost(4) > _DEAR_VALUE else 6)
+    return min(max(size - size % STRIP, least), BLOCK // 2)
 
 
 class Decomposition:
@@ -151,12 +154,9 @@ class Decomposition:
         if not (values := int(state.chosen.sizes @ state.chosen.sizes) // 2):
             return
         cost, grams = values * self.space.cost(like.itemsize), np.empty((0, 0), like.dtype)
-        if (
-            count <= _FEW_PROBLEMS
-            and cost > _SHARED_GRAM * values
-            and cost > _ROUND_NANOSECONDS / 2
-        ):
-            strips = -(-int(state.chosen.sizes.max()) // STRIP)
+        strips = -(-int(state.chosen.sizes.max()) // STRIP)
+        dear = cost > max(_DEAR_VALUE * values, _ROUND_NANOSECONDS / 2)
+        if count <= _FEW_PROBLEMS and (dear or strips * STRIP > BLOCK + STRIP):
             size = (strips * STRIP) ** 2
             if self._grams.dtype != like.dtype or self._grams.shape[1] < size:
                 self._grams = aligned(count * size, like.dtype).reshape(count, size)
