@@ -260,9 +260,11 @@ def budgets(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def sweep(session: nox.Session) -> None:
-    """Look for an ordinary setting in which scikit-learn is faster."""
+    """Look for a setting in which scikit-learn is faster or smaller, or gives another answer."""
     install(session)
-    session.run("python", "asv_bench/sweep.py", *session.posargs)
+    session.run("fastclf", "warmup")
+    session.chdir("asv_bench")
+    session.run("python", "-m", "sweep", *session.posargs)
 
 
 @nox.session(default=False)
