@@ -33,6 +33,7 @@ _FLOAT32_RANGE = 4e5  # One term of a residual, rounded by 1.2e-7, is then off b
 _WHOLE_MATRIX = BLOCK  # The most rows in a problem whose kernel is computed all at once.
 _SAMPLE_FROM = BLOCK  # Variables in a problem with `nu`, from which it starts on a sample.
 _SAMPLE_TOL = 0.03
+_HARMLESS = 0.1  # A bound on rounding up to this share of `tol` stands, if the gap leaves it room.
 
 # The totals of `survey`, the steps, and the weights that were found in the primal.
 _Results = tuple[Array, Array, dict[int, Matrix]]
@@ -234,7 +235,9 @@ class SmoSolver:
     def _settle(self, smo: Decomposition, slack: Array, totals: Array, allowances: Array) -> bool:
         """Add to the gaps what rounding could hide, and say whether the search is over."""
         units = unit_margin.units(smo.batch, totals)
-        for p in (allowances > NEGLIGIBLE * self.settings.tol * units).nonzero()[0].tolist():
+        tol = self.settings.tol * units
+        harmless = np.clip(tol - totals[1] - NEGLIGIBLE * tol, NEGLIGIBLE * tol, _HARMLESS * tol)
+        for p in (allowances > harmless).nonzero()[0].tolist():
             if not self.settings.out_of_time:
                 allowances[p] = self._rounding.careful(smo.batch, totals, slack, p, allowances[p])
         allowances += 2 * smo.passes.skipped[8]
