@@ -47,7 +47,7 @@ def _lines(package: str) -> list[str]:
 
 
 def _parse(line: str) -> Variant:
-    return Variant(*from_json(json.loads(line)[:2]))
+    return Variant(*from_json(json.loads(line)))
 
 
 @functools.cache
