@@ -79,7 +79,9 @@ def calls_of(use):
         except ValueError:  # A model's settings do not suit every set.
             return (), ()
         calls = log.new_calls()
-    callers = {caller for its_callers in calls.values() for caller in its_callers}
+    first, *later = [*calls.values()] or [[]]
+    # A search's `predict` goes straight to its model, but that makes it no plain fit.
+    callers = {*first, *(name for names in later for name in names if not name.startswith("from "))}
     return tuple(sorted(callers)), tuple(dict.fromkeys(map(forecast.label, calls)))
 
 

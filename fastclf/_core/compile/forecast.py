@@ -25,7 +25,7 @@ class Use(NamedTuple):
 
     n_seen: int
     callers: set[str]
-    variants: list[Variant]
+    variants: list[Variant]  #: In the order of their first calls.
 
 
 def label(variant: Variant) -> str:
@@ -54,11 +54,13 @@ def _uses() -> list[Use]:
 
 
 def _mismatches(use: Use, callers: set[str], variant: Variant, earlier: set[Variant]) -> int:
+    """Count the callers that a use lacks, its calls that were skipped, and those that differ."""
     # An earlier call may belong to another model. It counts only if the use takes the same loop
     # with other types, as for sparse rows in place of dense ones.
     loops = {each.name for each in use.variants}
     otherwise = [each for each in earlier if each.name in loops and each not in use.variants]
-    return len(callers - use.callers) + (variant not in use.variants) + len(otherwise)
+    before = use.variants[: use.variants.index(variant)] if variant in use.variants else [variant]
+    return len(callers - use.callers) + len(set(before) - earlier) + len(otherwise)
 
 
 def chances(callers: set[str], variant: Variant, earlier: set[Variant]) -> dict[Variant, float]:

@@ -50,6 +50,13 @@ def test_the_kind_of_data_so_far_picks_among_the_variants_to_come(rows, likely):
     assert likely(SVM, VOTE, SCALE, SOLVE[rows]) == {DECIDE[rows]}
 
 
+def test_a_use_whose_earlier_calls_were_not_made_is_unlikely(monkeypatch):
+    uses = [Use(3, SVM, [SEARCH, SCALE, SOLVE["sparse"]]), Use(1, SVM, [SCALE, SOLVE["dense"]])]
+    monkeypatch.setattr(forecast, "_uses", lambda: uses)
+    assert forecast.chances(SVM, SCALE, set())[SOLVE["dense"]] > 0.7
+    assert forecast.chances(SVM, SCALE, {SEARCH})[SOLVE["sparse"]] > 0.7
+
+
 def test_an_earlier_model_does_not_mislead(likely):
     assert likely(KNN, SEARCH, SCALE, SOLVE["dense"], VOTE) == set()
 
