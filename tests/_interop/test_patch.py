@@ -303,10 +303,10 @@ def test_a_fit_that_fails_in_both_libraries_leaves_the_earlier_one(patched):
 def test_callbacks_and_routed_metadata_reach_scikit_learn(patched):
     from sklearn.callback import ScoringMonitor
 
-    model = linear_model.LogisticRegression(solver="lbfgs").set_callbacks(
-        ScoringMonitor(scoring="accuracy")
-    )
-    model.fit(X, y)
+    scoring = next(iter(inspect.signature(ScoringMonitor).parameters))  # 1.10 renames it.
+    monitor = ScoringMonitor(**{scoring: "accuracy"})
+    model = linear_model.LogisticRegression(solver="lbfgs").set_callbacks(monitor)
+    model.fit(X, BINARY)
     assert patched["LogisticRegression.fit"] == ["the estimator has callbacks"]
     weights = {"sample_weight": np.arange(100.0)}
 

@@ -1,15 +1,6 @@
 """The private parts of scikit-learn's estimators that a conversion needs, imported on first use."""
 
-from types import ModuleType
 from typing import Any
-
-
-def tree_module() -> ModuleType:
-    """Return the module of `Tree`, `NODE_DTYPE` and `TREE_UNDEFINED`."""
-    from sklearn.tree import _tree
-
-    module: ModuleType = _tree
-    return module
 
 
 def nearest_neighbors_class() -> Any:

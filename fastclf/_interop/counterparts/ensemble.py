@@ -7,7 +7,6 @@ import numpy as np
 from sklearn import get_config
 
 from fastclf._core.arrays import Array
-from fastclf._core.internals.sklearn_models import tree_module
 from fastclf._core.protocols.trust import is_ours
 from fastclf._interop.counterparts.base import Counterpart, State, refuse
 
@@ -32,20 +31,24 @@ def _tree(stored: Any) -> Any:
     """Rebuild a tree from a saved file, which keeps only what it predicts with."""
     from sklearn.tree import DecisionTreeClassifier
 
-    trees, leaves, n_classes = tree_module(), stored.left < 0, len(stored.classes_)
-    nodes, values = np.zeros(len(leaves), trees.NODE_DTYPE), np.zeros((len(leaves), 1, n_classes))
-    nodes["left_child"], nodes["right_child"] = stored.left, stored.right
-    nodes["feature"] = np.where(leaves, trees.TREE_UNDEFINED, stored.feature)
+    # The fields of a tree vary by release, so start from one that this release has fitted.
+    leaves, n_classes = stored.left < 0, len(stored.classes_)
+    rows = np.zeros((2 * n_classes, stored.n_features_in_), np.float32)
+    rows[:2, 0] = 1
+    model = DecisionTreeClassifier(random_state=0).fit(rows, np.arange(n_classes).repeat(2))
+    make_tree, arguments, template = model.tree_.__reduce__()
+    nodes = template["nodes"][leaves.astype(int)]  # Its root, or its first leaf.
+    values = np.zeros((len(leaves), 1, n_classes))
+    nodes["left_child"], nodes["right_child"], nodes["impurity"] = stored.left, stored.right, 0
+    nodes["feature"] = np.where(leaves, nodes["feature"], stored.feature)
     nodes["threshold"], nodes["missing_go_to_left"] = stored.threshold, stored.missing_left
     nodes["n_node_samples"] = nodes["weighted_n_node_samples"] = 1
     values[leaves, 0], depth, level = stored.probabilities, 0, np.zeros(1, int)
     while len(level := level[~leaves[level]]):
         depth, level = depth + 1, np.unique([stored.left[level], stored.right[level]])
-    model = DecisionTreeClassifier()
-    model.classes_, model.n_classes_, model.n_outputs_ = stored.classes_, n_classes, 1
-    model.n_features_in_ = model.max_features_ = stored.n_features_in_
-    model.tree_ = trees.Tree(stored.n_features_in_, np.array([n_classes], np.intp), 1)
+    model.classes_, model.random_state = stored.classes_, None
     state = {"max_depth": depth, "node_count": len(nodes), "nodes": nodes, "values": values}
+    model.tree_ = make_tree(*arguments)  # A tree that has nodes would not make room for more.
     model.tree_.__setstate__(state)
     return model
 

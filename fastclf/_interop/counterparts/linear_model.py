@@ -138,7 +138,8 @@ class LogisticPath(Logistic):
 
     def float32_state(self, theirs: Any, X: Any, y: Any) -> tuple[str, ...]:
         keeps = hasattr(theirs, "alphas")  # From 1.10.
-        return super().float32_state(theirs, X, y) if keeps else ()
+        path = ("alphas_", "_Cs_", "l1_ratios_", "coefs_paths_", "scores_") * is_float32(X)
+        return (*super().float32_state(theirs, X, y), *path) if keeps else ()
 
     def draws_seed(self, theirs: Any) -> bool:
         return False
