@@ -18,6 +18,7 @@ from sklearn.metrics import make_scorer
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 from fastclf._interop.counterparts import table
 from fastclf.decomposition import PCA
@@ -180,6 +181,16 @@ def test_our_own_settings_and_nested_models_are_exported(model):
     before = pickle.dumps(model.fit(X, y))
     assert assert_exports(model).score(X, y) == model.score(X, y)
     assert_same_answers(answers(model, QUERIES), answers(pickle.loads(before), QUERIES))
+
+
+@pytest.mark.skipif(
+    "categorical_features" not in DecisionTreeClassifier().get_params(), reason="needs 1.10"
+)
+def test_trees_that_split_on_categories_are_not_saved_as_thresholds(tmp_path):
+    tree = DecisionTreeClassifier(categorical_features=[0])
+    model = make("fastclf", "ensemble.BaggingClassifier", {"estimator": tree, "n_estimators": 2})
+    with pytest.raises(ValueError, match="categorical_features cannot be saved"):
+        save(model.fit(abs(X).round(), y == "yes"), tmp_path / "model")
 
 
 def test_a_saved_bag_of_trees_is_exported_with_its_samples_or_without(tmp_path):

@@ -32,6 +32,8 @@ class StoredTree:
     @classmethod
     def of(cls, classifier: Any) -> Self:
         """Copy a fitted `DecisionTreeClassifier`."""
+        if getattr(classifier, "is_categorical_", None) is not None:  # From scikit-learn 1.10.
+            raise ValueError("A tree with categorical_features cannot be saved. Use pickle for it.")
         self, tree = cls(), classifier.tree_
         self.n_features_in_, self.classes_ = classifier.n_features_in_, classifier.classes_
         self.feature, self.threshold = tree.feature.clip(min=0).astype(np.int32), tree.threshold
