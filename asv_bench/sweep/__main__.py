@@ -25,6 +25,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--count", type=int, default=4 * len(DRAWS), help="how many settings to draw")
     add("--match", default="", metavar="TEXT", help="skip the settings whose line lacks this")
     add("--max-seconds", type=float, default=float("inf"), help="skip those estimated to be longer")
+    add("--limit", type=float, default=10, help="the seconds after which a step is stopped")
     add("--cpu-time", action="store_true", help="CPU time on one thread, for a busy machine")
     add("--list", action="store_true", help="print the settings, and run nothing")
     return parser.parse_args()
@@ -42,7 +43,7 @@ def chosen_settings(options: argparse.Namespace) -> list[Setting]:
 
 
 def describe(setting: Setting, outcome: Outcome) -> str:
-    """Return a setting's line, then each step's time and ratio, then any notes and faults."""
+    """Return each step's time and ratio, then any notes and faults."""
     steps = []
     for step, name in step_names(setting.task).items():
         if step in outcome.ours:
@@ -50,12 +51,12 @@ def describe(setting: Setting, outcome: Outcome) -> str:
             ratio = f" ({bound}{outcome.ratio(step):.2f}x)" if step in outcome.theirs else ""
             steps.append(f"{name} {1e3 * outcome.ours[step]:,.2f} ms{ratio}")
     details = [", ".join(steps), *outcome.notes, *(f"FAULT {fault}" for fault in outcome.faults)]
-    return "\n    ".join([str(setting), *filter(None, details)])
+    return "\n".join(f"    {line}" for line in details if line)
 
 
 def summarise(results: list[tuple[Setting, Outcome]]) -> str:
     """Return the settings with faults again, and the totals."""
-    failed = [describe(*result) for result in results if result[1].faults]
+    failed = [f"{result[0]}\n{describe(*result)}" for result in results if result[1].faults]
     ratios = [outcome.ratio(step) for _, outcome in results for step in outcome.theirs]
     totals = (
         f"{len(failed)} of {len(results)} settings have faults. "
@@ -80,7 +81,8 @@ def main() -> int:
         closing(Worker(SKLEARN, options.cpu_time)) as theirs,
     ):
         for setting in settings:
-            results.append((setting, Contest(setting, ours, theirs).run()))
+            print(setting, flush=True)
+            results.append((setting, Contest(setting, ours, theirs, options.limit).run()))
             print(describe(*results[-1]), flush=True)
     print(summarise(results))
     return int(not results or any(outcome.faults for _, outcome in results))

@@ -16,7 +16,6 @@ from sweep.worker import FailedError, OverrunError, Worker
 LEVEL = 0.9
 #: scikit-learn is stopped after this many times fastclf's slowest step, but not before a second.
 LEAD = 3
-OUR_SECONDS = 10.0
 RETIMINGS = 2
 #: Buffers of a fixed size, and code that is loaded on first use.
 FIXED_BYTES = 16 * 2**20
@@ -40,13 +39,13 @@ class Outcome:
 
 
 class Contest:
-    """One setting, and the two workers."""
+    """One setting, and the two workers. A step of fastclf's may take `limit` seconds."""
 
-    def __init__(self, setting: Setting, ours: Worker, theirs: Worker) -> None:
+    def __init__(self, setting: Setting, ours: Worker, theirs: Worker, limit: float) -> None:
         self.task, self.steps = setting.task, step_names(setting.task)
         self.ask_ours, self.ask_theirs = partial(ours.ask, setting), partial(theirs.ask, setting)
         self.outcome = Outcome()
-        self.our_limit = self.their_limit = OUR_SECONDS
+        self.limit = self.our_limit = self.their_limit = limit
         self.our_answer: Any = None
         self.their_answer: Any = None
 
@@ -139,7 +138,7 @@ class Contest:
         theirs = "none to compare"
         if self.task.has_peer:
             with contextlib.suppress(OverrunError, FailedError):
-                their_peak = self.ask_theirs(2 * OUR_SECONDS, "memory")[0]
+                their_peak = self.ask_theirs(2 * self.limit, "memory")[0]
                 theirs = f"{their_peak / 2**20:.0f}"
                 if peak <= their_peak:
                     return
@@ -170,9 +169,9 @@ class Contest:
             else:
                 self.outcome.faults.append(f"fails: {what}")
             return
-        if overrun and self.our_limit == OUR_SECONDS:
+        if overrun and self.our_limit == self.limit:
             # The time may have gone into compiling, or into tracing the memory.
-            self.outcome, self.our_limit = Outcome(), 6 * OUR_SECONDS
+            self.outcome, self.our_limit = Outcome(), 6 * self.limit
             self.run()
         else:
             self.outcome.faults.append(f"fails: {what}, where scikit-learn takes {seconds:.2g} s")

@@ -22,6 +22,7 @@ MAX_BYTES = 6 * 2**30
 PRELOADED = [
     __name__,
     *(f"sklearn.{name}" for name in ("calibration", "discriminant_analysis", "ensemble", "svm")),
+    *(f"fastclf.{name}" for name in ("linear_model", "model_selection", "neighbors", "svm")),
 ]
 
 

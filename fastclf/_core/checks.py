@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.columns import all_finite
+from fastclf._core.plain_inputs import PlainTable, plain_column, plain_table
 
 _MAX_SPARSE_FEATURES = 2**31 - 1
 
@@ -19,33 +20,31 @@ def _float_type(X: Any, keep_float32: bool) -> type:
     return np.float32 if dense and X.dtype == np.float32 else np.float64
 
 
-def _is_plain(X: Any, csr: bool, keep_float32: bool) -> bool:
-    """Say whether X is a finite table of floats, which needs none of scikit-learn's slow checks."""
-    dtype = _float_type(X, keep_float32)
-    kinds = (np.ndarray, sparse.csr_matrix, sparse.csr_array) if csr else (np.ndarray,)
-    if type(X) not in kinds or X.dtype != dtype or X.ndim != 2 or X.size == 0:
-        return False
-    values = X if type(X) is np.ndarray else X.data[None]
-    return bool(values.flags.c_contiguous) and all_finite(frozen(values, dtype))
-
-
-def _is_plain_column(y: Any) -> bool:
-    if type(y) is not np.ndarray or y.ndim != 1:
-        return False
-    return y.dtype.kind in "iub" or (y.dtype == np.float64 and bool(np.isfinite(y).all()))
-
-
 def normalise(X: Matrix, keep_float32: bool = False) -> Matrix:
     """Return a read-only C-ordered array, or a valid CSR matrix with sorted, distinct indices."""
     if not sparse.issparse(X):
         return frozen(X, _float_type(X, keep_float32))
     if X.shape[1] > _MAX_SPARSE_FEATURES:
         raise ValueError(f"X has {X.shape[1]} features; the limit is {_MAX_SPARSE_FEATURES}.")
-    X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)  # The checks below write to it.
+    data = X.data.astype(np.float64, copy=False)
+    X = type(X)((data, X.indices, X.indptr), shape=X.shape)  # The checks below write to it.
     X.check_format(full_check=True)
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
+    return X
+
+
+def _accept(estimator: Any, table: PlainTable, reset: bool, keep_float32: bool) -> Matrix | None:
+    """Return the normalised rows, or None if they are not finite or have other features."""
+    if not (reset or table.matches(estimator)):
+        return None
+    is_sparse = sparse.issparse(table.values)
+    X = normalise(table.values.tocsr() if is_sparse else table.values, keep_float32)
+    if not all_finite(frozen(X.data[None]) if is_sparse else X):
+        return None
+    if reset:
+        table.record(estimator)
     return X
 
 
@@ -69,15 +68,11 @@ def check_training(
 
     The rows become float64, unless they are dense float32 and `keep_float32` is set.
     """
-    if (
-        reset
-        and _is_plain_column(y)
-        and _is_plain(X, csr, keep_float32)
-        and X.shape[0] == len(y) > 1
-    ):
-        vars(estimator).pop("feature_names_in_", None)
-        estimator.n_features_in_ = X.shape[1]
-        return normalise(X, keep_float32), y
+    table, column = plain_table(X, csr), plain_column(y, not options.get("y_numeric"))
+    if table and column is not None and table.values.shape[0] == len(column):
+        rows = _accept(estimator, table, reset, keep_float32)
+        if rows is not None:
+            return rows, column
     X, y = validate_data(estimator, X, y, reset=reset, **_formats(X, csr, keep_float32), **options)
     return normalise(X, keep_float32), y
 
@@ -93,9 +88,9 @@ def check_rows(
     estimator: Any, X: Any, *, csr: bool = True, reset: bool = False, keep_float32: bool = False
 ) -> Matrix:
     """Check rows that come without targets, against the features seen in `fit` unless `reset`."""
-    unnamed = not reset and "feature_names_in_" not in vars(estimator)
-    if unnamed and _is_plain(X, csr, keep_float32) and X.shape[1] == estimator.n_features_in_:
-        return normalise(X, keep_float32)
+    table = plain_table(X, csr)
+    if table and (rows := _accept(estimator, table, reset, keep_float32)) is not None:
+        return rows
     X = validate_data(estimator, X, reset=reset, **_formats(X, csr, keep_float32))
     return normalise(X, keep_float32)
 

@@ -8,8 +8,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
 from fastclf._core.arrays import Array
-from fastclf._core.checks import check_fitted, check_rows
-from fastclf._linalg.blas import project
+from fastclf._core.checks import check_fitted
+from fastclf._core.float_rows import check_float_rows
+from fastclf._linear.scores import linear_scores
 
 
 def choose_classes(scores: Array) -> Array:
@@ -45,9 +46,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
             With two classes, a positive value favours ``classes_[1]``.
         """
         check_fitted(self, "coef_")
-        scores = project(check_rows(self, X), self.coef_)
-        if sparse.issparse(scores):
-            scores = scores.toarray()
+        scores = linear_scores(self, check_float_rows(self, X), self.coef_)
         scores += self.intercept_
         return scores[:, 0] if scores.shape[1] == 1 else scores
 

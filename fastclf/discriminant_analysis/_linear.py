@@ -5,12 +5,11 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_fitted, check_training, encode_labels
 from fastclf._core.fitted_state import derived, forget
-from fastclf._core.float_rows import check_float_rows, check_sums
+from fastclf._core.float_rows import check_float_rows
 from fastclf._core.internals.sklearn import (
     HasMethods,
     Interval,
@@ -20,9 +19,9 @@ from fastclf._core.internals.sklearn import (
 )
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
 from fastclf._linalg.blas import blas_for
-from fastclf._linalg.products import project_centred
 from fastclf._linalg.scatter import Scatter, as_matrix, is_rows, merge, summarise
 from fastclf._linear.classifier import choose_classes
+from fastclf._linear.scores import linear_scores
 from fastclf.discriminant_analysis._base import (
     Discriminant,
     Projection,
@@ -330,15 +329,8 @@ class LinearDiscriminantAnalysis(Discriminant):
         check_fitted(self, "coef_")
         return check_float_rows(self, X)
 
-    def _project(self, X: Matrix, axes: Array) -> Array:
-        if sparse.issparse(X):
-            return np.asarray(X @ axes.T)
-        products = project_centred(X, np.zeros(X.shape[1]), axes)
-        check_sums(self, X, products[:, :1])
-        return products
-
     def _score_rows(self, X: Matrix) -> Array:
-        scores = self._project(X, self.coef_)
+        scores = linear_scores(self, X, self.coef_)
         scores += self.intercept_
         return scores[:, 0] if len(self.coef_) == 1 else scores
 
@@ -360,7 +352,7 @@ class LinearDiscriminantAnalysis(Discriminant):
     def transform(self, X: Any) -> Array:
         """Project the rows on the first `n_components` directions."""
         X, directions = self._check_rows(X), self.scalings_[:, : self._n_features_out]
-        return self._project(X, directions.T) - self.xbar_ @ directions
+        return linear_scores(self, X, directions.T) - self.xbar_ @ directions
 
 
 def _count_directions(rank: Any, projection: Projection) -> int:

@@ -10,15 +10,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 from fastclf._core.arrays import Array
-from fastclf._core.checks import check_fitted, check_rows, check_training, check_weights
+from fastclf._core.checks import check_fitted, check_training, check_weights
 from fastclf._core.fitted_state import forget
+from fastclf._core.float_rows import check_float_rows
 from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
 from fastclf._core.progress import progress_bar
-from fastclf._linalg.blas import project
 from fastclf._linear.intercept import InterceptMixin
 from fastclf._linear.newton.design import shift_intercepts
 from fastclf._linear.newton.driver import explain
 from fastclf._linear.reduction import drop_empty_columns
+from fastclf._linear.scores import linear_scores
 from fastclf.svm._base_regressor import check_targets
 from fastclf.svm._linear.regression import solve_regression
 from fastclf.svm._linear.solver import LinearSettings
@@ -158,7 +159,8 @@ class LinearSVR(InterceptMixin, RegressorMixin, BaseEstimator):
         ndarray of shape (n_rows,)
         """
         check_fitted(self, "coef_")
-        return np.asarray(project(check_rows(self, X), self.coef_[None])[:, 0] + self.intercept_)
+        X = check_float_rows(self, X)
+        return np.asarray(linear_scores(self, X, self.coef_[None])[:, 0] + self.intercept_)
 
     def _weight_equals_copy(self) -> bool:
         return True
