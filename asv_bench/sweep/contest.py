@@ -170,7 +170,7 @@ class Contest:
                 self.outcome.faults.append(f"fails: {what}")
             return
         if overrun and self.our_limit == self.limit:
-            # The time may have gone into compiling, or into tracing the memory.
+            # The time may have gone into tracing the memory.
             self.outcome, self.our_limit = Outcome(), 6 * self.limit
             self.run()
         else:

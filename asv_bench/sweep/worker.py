@@ -1,12 +1,14 @@
 """Run one library in a process of its own, which ends if a step runs over its limit."""
 
+import contextlib
 import multiprocessing
 import resource
 import signal
 import time
 import tracemalloc
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -17,6 +19,7 @@ from sweep.settings import Setting, draw_setting
 
 MAX_CALLS = 20
 ENOUGH_SECONDS = 0.05
+LIMIT_TIMERS = (signal.ITIMER_PROF, signal.ITIMER_REAL)
 MAX_BYTES = 6 * 2**30
 #: Imported once, so that a process that was stopped is replaced in milliseconds.
 PRELOADED = [
@@ -133,6 +136,18 @@ class _Server:
                 return seconds, result
 
 
+@contextlib.contextmanager
+def _timers_paused(stopped: Callable[[], Any]) -> Iterator[None]:
+    """Extend fastclf's pause for compiling to the limits, or a long compile would never end."""
+    left = {timer: signal.setitimer(timer, 0)[0] for timer in LIMIT_TIMERS}
+    try:
+        with stopped():
+            yield
+    finally:
+        for timer, seconds in left.items():
+            signal.setitimer(timer, seconds)
+
+
 def _seconds_compiling() -> float:
     return time.monotonic() - clock.now()
 
@@ -140,6 +155,7 @@ def _seconds_compiling() -> float:
 def _serve(pipe: Connection, library: Contestant, cpu_time: bool) -> None:
     warnings.simplefilter("ignore")
     resource.setrlimit(resource.RLIMIT_DATA, (MAX_BYTES, MAX_BYTES))
+    clock.stopped = partial(_timers_paused, clock.stopped)
     held = server = None
     while True:
         seed, number, limit, request, args = pipe.recv()
