@@ -3,8 +3,13 @@
 import ast
 import re
 from pathlib import Path
+from typing import ClassVar
+
+import pytest
+from sklearn.base import BaseEstimator
 
 import fastclf
+from fastclf._core.internals.sklearn import Interval, check_parameters
 
 PRIVATE = re.compile(
     r"(numba|sklearn|joblib|dask|distributed)(\.\w+)*\._[a-z]"
@@ -27,3 +32,16 @@ def test_private_imports_stay_in_one_folder():
         if any(map(PRIVATE.match, imported_names(path)))
     }
     assert users == {"_core/internals"}
+
+
+@pytest.mark.parametrize("default", [1, -1])
+def test_a_bad_parameter_is_refused_even_if_it_is_the_default(default):
+    class Model(BaseEstimator):
+        _parameter_constraints: ClassVar = {"size": [Interval(int, 0, None, closed="left")]}
+
+        def __init__(self, size=default):
+            self.size = size
+
+    check_parameters(Model(2))
+    with pytest.raises(ValueError, match="'size' parameter of Model"):
+        check_parameters(Model(-1))

@@ -4,12 +4,14 @@ scikit-learn also reads two private attributes that our estimators declare:
 ``_parameter_constraints`` and, for the names of a transformer's outputs, ``_n_features_out``.
 """
 
+import functools
 import inspect
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 import sklearn
+from sklearn.base import BaseEstimator
 from sklearn.callback._callback_support import callback_management_context
 from sklearn.utils import _safe_indexing as safe_indexing
 from sklearn.utils._param_validation import (
@@ -18,6 +20,7 @@ from sklearn.utils._param_validation import (
     Interval,
     RealNotInt,
     StrOptions,
+    validate_parameter_constraints,
     validate_params,
 )
 from sklearn.utils._sparse import _align_api_if_sparse as as_configured_sparse
@@ -63,8 +66,31 @@ def constraints_of(estimator: Any) -> dict[str, Any]:
 
 def check_parameters(estimator: Any) -> None:
     """Raise an error that names the first parameter to break its estimator's rules."""
-    if constraints_of(estimator):
+    if not (constraints := constraints_of(estimator)):
+        return
+    cls: Any = type(estimator)
+    if (defaults := _valid_defaults(cls)) is None:
         estimator._validate_params()
+        return
+    # Checking every parameter costs as much as a small fit, and most are at their defaults.
+    values = ((name, getattr(estimator, name)) for name in defaults)
+    changed = {name: value for name, value in values if value is not defaults[name]}
+    validate_parameter_constraints(constraints, changed, cls.__name__)
+
+
+@functools.lru_cache(maxsize=256)
+def _valid_defaults(cls: Any) -> dict[str, Any] | None:
+    """Return a class's defaults, unless one breaks its rules or the class has its own checks."""
+    methods = ("get_params", "_validate_params")
+    if any(getattr(cls, name, None) is not getattr(BaseEstimator, name) for name in methods):
+        return None
+    parameters = inspect.signature(cls.__init__).parameters
+    defaults = {name: parameters[name].default for name in cls._get_param_names()}
+    try:
+        validate_parameter_constraints(constraints_of(cls), defaults, cls.__name__)
+    except ValueError:
+        return None
+    return defaults
 
 
 def has_callbacks(estimator: Any) -> bool:
