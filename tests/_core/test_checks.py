@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils.class_weight import compute_class_weight
 
 from fastclf._core.arrays import frozen
-from fastclf._core.checks import encode_labels, weigh_labels
+from fastclf._core.checks import encode_labels, normalise, weigh_labels
 from fastclf._core.columns import all_finite, column_moments
 
 
@@ -69,3 +69,20 @@ def test_balanced_classes_carry_equal_weight(rng):
     expected = compute_class_weight("balanced", classes=np.unique(y), y=y, sample_weight=weights)
     assert_allclose(labels.class_weights, expected)
     assert_allclose(np.bincount(labels.codes, labels.weights), weights.sum() / 3)
+
+
+@given(st.lists(st.lists(st.integers(-1, 5), max_size=3), min_size=1, max_size=3))
+def test_small_sparse_rows_are_put_in_order_or_refused(rows):
+    indices = np.array([j for row in rows for j in row], np.int32)
+    X = sparse.csr_array((len(rows), 5), dtype=np.float32)
+    X.data, X.indices = np.ones(len(indices), np.float32), indices.copy()
+    X.indptr = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    if ((indices < 0) | (indices > 4)).any():
+        with pytest.raises(ValueError, match="ind"):
+            normalise(X)
+        return
+    found = normalise(X)
+    assert_array_equal(found.indices, [j for row in rows for j in sorted(set(row))])
+    assert_array_equal(found.toarray(), [[row.count(j) for j in range(5)] for row in rows])
+    assert (found.dtype, X.dtype) == (np.float64, np.float32)
+    assert_array_equal(X.indices, indices)

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from numbers import Integral
 from pathlib import Path
 from typing import ClassVar
 
@@ -37,7 +38,7 @@ def test_private_imports_stay_in_one_folder():
 @pytest.mark.parametrize("default", [1, -1])
 def test_a_bad_parameter_is_refused_even_if_it_is_the_default(default):
     class Model(BaseEstimator):
-        _parameter_constraints: ClassVar = {"size": [Interval(int, 0, None, closed="left")]}
+        _parameter_constraints: ClassVar = {"size": [Interval(Integral, 0, None, closed="left")]}
 
         def __init__(self, size=default):
             self.size = size

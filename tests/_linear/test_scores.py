@@ -28,3 +28,10 @@ def test_a_bad_value_is_refused_where_its_coefficient_is_zero(shape, n_outputs, 
     X[-1, -1] = value
     with pytest.raises(ValueError, match=r"NaN|infinity"):
         linear_scores(None, frozen(X), container(np.zeros((n_outputs, shape[1]))))
+
+
+def test_sparse_rows_score_as_dense_ones(rng, shape, n_outputs, container):
+    X = rng.normal(size=shape) * (rng.random(shape) < 0.5)
+    coef = rng.normal(size=(n_outputs, shape[1]))
+    scores = linear_scores(None, sparse.csr_array(X), container(coef))
+    assert_allclose(scores, X @ coef.T, atol=1e-10)
