@@ -51,6 +51,11 @@ class Shape:
         spare_rows = self.rows - self.classes
         return self.values in ("independent", "correlated") and spare_rows > 2 * self.features
 
+    @property
+    def repeats_rows(self) -> bool:
+        """Whether some rows are likely to be equal."""
+        return self.values in ("binary", "counts") and self.stored < 20
+
     def __str__(self) -> str:
         words = [f"{self.rows:,} x {self.features:,} {self.values} {self.dtype} {self.layout}"]
         words += [f"{self.stored} a row"] * self.sparse
@@ -80,7 +85,7 @@ def draw_shape(rng: Random) -> Shape:
 def _draw_any_shape(rng: Random) -> Shape:
     rows, is_sparse = log_uniform(rng, 50, 100_000), rng.random() < 0.25
     features = log_uniform(rng, 20, 2**20) if is_sparse else log_uniform(rng, 2, 2**15)
-    dense_values = ["independent", "correlated", "correlated", "unscaled", "binary"]
+    dense_values = ["independent", "correlated", "correlated", "unscaled", "binary", "counts"]
     return Shape(
         rows=rows,
         features=features,
@@ -139,6 +144,8 @@ def _dense_rows(rng: np.random.Generator, shape: Shape, y: np.ndarray) -> np.nda
         X += rng.uniform(-0.5, 0.5, X.shape)
     if shape.values == "binary":
         return rng.uniform(0, 1.5, d) < X
+    if shape.values == "counts":
+        return 1 + np.floor(np.exp(1 + X / X.std()))
     if shape.values == "unscaled":
         return (X + rng.uniform(0, 5, d)) * 10 ** rng.uniform(-2, 3, d)
     return X / X.std()

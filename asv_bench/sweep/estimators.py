@@ -40,13 +40,15 @@ def kernel_svm(name: str, rng: Random, shape: Shape) -> Task:
     if name == "SVC":
         params |= sometimes(rng, 0.15, class_weight=["balanced"], probability=[True])
     classes = shape.classes if name.endswith("SVC") else 2
+    # Equal rows with other labels can leave no margin, by which the decision values are divided.
+    loose = params.get("kernel") == "sigmoid" or (name == "NuSVC" and shape.repeats_rows)
     folds = 5 if "probability" in params else 1
     kernel = shape.rows * (folds * shape.rows + shape.queries) * (shape.stored / 8 + 4)
     pairs = classes**2 * (5000 * folds + shape.queries * (classes if folds > 1 else 2))
     return Task(
         Call(f"svm.{name}", params),
         kernel + pairs,
-        answers.finite_output if params.get("kernel") == "sigmoid" else answers.decision_values,
+        answers.finite_output if loose else answers.decision_values,
         method="predict_proba" if folds > 1 else "predict",
         regression=name.endswith("SVR"),
         tighter=TIGHTER_KERNEL,
@@ -249,8 +251,10 @@ def _draw_metric(rng: Random, shape: Shape) -> dict[str, Any]:
         return {"metric": metric, "metric_params": FromData("VI", _inverse_covariance)}
     for_bits = metric in ("hamming", "jaccard")
     unfit = metric == "mahalanobis" or (for_bits and shape.values != "binary")
-    # A constant row has no correlation, and a row of zeros no Bray-Curtis distance.
-    undefined = metric in ("correlation", "braycurtis") and shape.values == "binary"
+    # A constant row has no correlation.
+    undefined = metric == "correlation" and shape.values == "binary"
+    # scikit-learn's Bray-Curtis distance departs from SciPy's for negative values.
+    undefined |= metric == "braycurtis" and shape.values != "counts"
     return {} if unfit or undefined else {"metric": metric}
 
 
