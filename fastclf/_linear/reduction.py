@@ -105,7 +105,7 @@ def row_space_pays(X: Matrix, n: int, demand: Demand) -> bool:
 
 
 @np.errstate(over="ignore", invalid="ignore")  # The solver reports it.
-def _row_space(X: Matrix, places: Array, demand: Demand) -> Reduction | None:
+def row_space(X: Matrix, places: Array, demand: Demand) -> Reduction | None:
     """Return None if rounding in the Gram matrix, which squares the rows, could move a fit."""
     rows, origin = X if len(places) == X.shape[0] else X[places], np.zeros(X.shape[1])
     if demand.free_intercept and not sparse.issparse(X):
@@ -121,7 +121,7 @@ def _row_space(X: Matrix, places: Array, demand: Demand) -> Reduction | None:
 
 def reduce_columns(X: Matrix, places: Array, demand: Demand) -> Reduction:
     """Choose the coordinates in which to fit, and to score, the rows at some ascending places."""
-    if row_space_pays(X, len(places), demand) and (found := _row_space(X, places, demand)):
+    if row_space_pays(X, len(places), demand) and (found := row_space(X, places, demand)):
         return found
     return drop_empty_columns(X, demand.n_outputs)
 

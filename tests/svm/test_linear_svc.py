@@ -207,3 +207,18 @@ def test_a_descent_goes_on_only_where_few_rows_take_part(monkeypatch, rng, gap, 
     exact, weights = LinearSVC(C=0.1, loss=loss, tol=1e-7).fit(X, y), np.ones(3000)
     least = objective(exact, X, y, weights)
     assert objective(model, X, y, weights) == pytest.approx(least, rel=1e-4)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize(("n", "d"), [(40, 140), (150, 320)])
+def test_wide_correlated_rows_reach_the_minimum_in_their_span(
+    rng, monkeypatch, n, d, loss, fit_intercept
+):
+    X = rng.normal(size=(n, 5)) @ rng.normal(size=(5, d)) + 0.2 * rng.normal(size=(n, d))
+    y, weights = np.arange(n) % 2, rng.choice([0, 1, 1, 1, 1, 1, 1, 1, 1, 2.5], n)
+    monkeypatch.setattr(solver, "_dual_passes", lambda design, _: (design.side > n + 1,) * 2)
+    monkeypatch.setattr(solver, "row_space", span := Mock(wraps=solver.row_space))
+    model = LinearSVC(loss=loss, fit_intercept=fit_intercept, tol=1e-7).fit(X, y, weights)
+    assert span.called
+    assert_allclose(objective(model, X, y, weights), least_objective(model, X, y, weights), 1e-5)

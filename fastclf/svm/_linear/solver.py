@@ -22,6 +22,7 @@ from fastclf._linear.newton.driver import Solution, minimise
 from fastclf._linear.newton.losses import rounded_hinge_loss
 from fastclf._linear.newton.problem import Penalty
 from fastclf._linear.newton.smooth_steps import hessian_price
+from fastclf._linear.reduction import Demand, Reduction, row_space, row_space_pays
 from fastclf.svm._linear.coordinate_descent import PROGRESS, DualProblem, descend
 from fastclf.svm._linear.multipliers import STEEPNESS, update_multipliers
 from fastclf.svm._linear.small_newton import PrimalProblem, iterate
@@ -31,6 +32,7 @@ from fastclf.svm._linear.small_newton import PrimalProblem, iterate
 # `benchmarks.svm.methods` times both compiled methods, on and off.
 _SMALL_VALUES, _SMALL_SIDE, _SMALL_STEPS = 500_000, 128, 1000
 _VALUES_PER_CALL = 3e7  # About 0.1 s of coordinate descent, which visits rows out of order.
+_NEWTON_PASSES = 200  # About, on wide rows where the descent has failed.
 _FEW_ACTIVE = 0.35  # Of the rows: those whose multiplier is not 0.
 _SMALL_SHARE = 0.2  # Of C, in the support vectors' mean alpha. Less calls for a finer tolerance.
 _RHO = 0.03  # Of the mean squared norm. More would shorten every step of the descent.
@@ -229,16 +231,58 @@ def _finish(
     return minimise(loss, settings.penalty, theta, settings.tol, settings.max_iter)
 
 
+def _span_of_rows(design: Design, signed: Array, settings: LinearSettings) -> Reduction | None:
+    """Return coordinates in the span of wide rows, if Newton's method is quicker in them."""
+    if _is_small(design):
+        return None
+    places, stiffness = np.unique(design.rows), settings.C * float(abs(signed).max())
+    demand = Demand(1, _NEWTON_PASSES * len(signed), design.intercept, stiffness, settings.tol)
+    if len(places) < _SMALL_SIDE or row_space_pays(design.X, len(places), demand):
+        return row_space(design.X, places, demand)
+    return None
+
+
+def _finish_all(
+    design: Design, signed: Array, margins: Array, settings: LinearSettings, attempt: _Attempt
+) -> Iterator[Solution]:
+    for weights, flat, multipliers, n_iter in zip(signed, *attempt, strict=True):
+        if n_iter and np.isfinite(flat).all():
+            yield Solution(flat[:, None], int(n_iter), "converged")
+        else:
+            yield _finish(design, weights, margins, settings, flat[:, None], multipliers)
+
+
+def _finish_left(
+    design: Design, signed: Array, margins: Array, settings: LinearSettings, attempt: _Attempt
+) -> Iterator[Solution]:
+    """Solve the models that the first attempt has left, in the span of the rows if that pays."""
+    finite = np.isfinite(attempt.theta).all()
+    if not finite or (span := _span_of_rows(design, signed, settings)) is None:
+        yield from _finish_all(design, signed, margins, settings, attempt)
+        return
+    (n, rank), copies = span.X.shape, np.bincount(design.rows, minlength=design.X.shape[0])
+    weights = np.zeros(n)
+    weights[design.rows] = design.weights
+    narrow = Design(span.X, weights, np.zeros(rank), design.intercept, copies.max())
+    if _is_small(narrow):
+        attempt = _attempt(narrow, signed, margins, settings)
+    else:
+        attempt = attempt._replace(theta=span.contract(attempt.theta[..., None])[..., 0])
+    for solution in _finish_all(narrow, signed, margins, settings, attempt):
+        yield solution._replace(theta=span.expand(solution.theta))
+
+
 def solve_group(
     design: Design, signed: Array, margins: Array, settings: LinearSettings
 ) -> Iterator[Solution]:
     """Yield the solution for each row of `signed`. A loss is 0 while y f(x) >= margin."""
     attempt = _attempt(design, signed, margins, settings)
-    for weights, flat, multipliers, n_iter in zip(signed, *attempt, strict=True):
-        if n_iter and np.isfinite(flat).all():
-            solution = Solution(flat[:, None], int(n_iter), "converged")
-        else:
-            solution = _finish(design, weights, margins, settings, flat[:, None], multipliers)
+    left = attempt.n_iter == 0
+    solved, unsolved = (_Attempt(*(part[rows] for part in attempt)) for rows in (~left, left))
+    early = _finish_all(design, frozen(signed[~left]), margins, settings, solved)
+    late = _finish_left(design, frozen(signed[left]), margins, settings, unsolved)
+    for weights, is_left in zip(signed, left, strict=True):
+        solution = next(late if is_left else early)
         if settings.hinge and design.intercept:
             _centre_intercept(design, weights, margins, solution.theta)
         yield solution
