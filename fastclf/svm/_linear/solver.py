@@ -33,6 +33,7 @@ from fastclf.svm._linear.small_newton import PrimalProblem, iterate
 _SMALL_VALUES, _SMALL_SIDE, _SMALL_STEPS = 500_000, 128, 1000
 _VALUES_PER_CALL = 3e7  # About 0.1 s of coordinate descent, which visits rows out of order.
 _NEWTON_PASSES = 200  # About, on wide rows where the descent has failed.
+_GROUP_VALUES = 1 << 18  # Classes share their calls from Python, up to this many values in all.
 _FEW_ACTIVE = 0.35  # Of the rows: those whose multiplier is not 0.
 _SMALL_SHARE = 0.2  # Of C, in the support vectors' mean alpha. Less calls for a finer tolerance.
 _RHO = 0.03  # Of the mean squared norm. More would shorten every step of the descent.
@@ -231,12 +232,15 @@ def _finish(
     return minimise(loss, settings.penalty, theta, settings.tol, settings.max_iter)
 
 
-def _span_of_rows(design: Design, signed: Array, settings: LinearSettings) -> Reduction | None:
-    """Return coordinates in the span of wide rows, if Newton's method is quicker in them."""
+def _span_of_rows(design: Design, settings: LinearSettings) -> Reduction | None:
+    """Return coordinates in the span of wide rows, if Newton's method is quicker in them.
+
+    The models at hand have no say: how they are grouped depends on the number of threads.
+    """
     if _is_small(design):
         return None
-    places, stiffness = np.unique(design.rows), settings.C * float(abs(signed).max())
-    demand = Demand(1, _NEWTON_PASSES * len(signed), design.intercept, stiffness, settings.tol)
+    places, stiffness = np.unique(design.rows), settings.C * float(design.weights.max())
+    demand = Demand(1, _NEWTON_PASSES, design.intercept, stiffness, settings.tol)
     if len(places) < _SMALL_SIDE or row_space_pays(design.X, len(places), demand):
         return row_space(design.X, places, demand)
     return None
@@ -256,8 +260,7 @@ def _finish_left(
     design: Design, signed: Array, margins: Array, settings: LinearSettings, attempt: _Attempt
 ) -> Iterator[Solution]:
     """Solve the models that the first attempt has left, in the span of the rows if that pays."""
-    finite = np.isfinite(attempt.theta).all()
-    if not finite or (span := _span_of_rows(design, signed, settings)) is None:
+    if (span := _span_of_rows(design, settings)) is None:
         yield from _finish_all(design, signed, margins, settings, attempt)
         return
     (n, rank), copies = span.X.shape, np.bincount(design.rows, minlength=design.X.shape[0])
@@ -267,6 +270,8 @@ def _finish_left(
     if _is_small(narrow):
         attempt = _attempt(narrow, signed, margins, settings)
     else:
+        failed = ~np.isfinite(attempt.theta).all(axis=1)
+        attempt.theta[failed] = attempt.multipliers[failed] = 0
         attempt = attempt._replace(theta=span.contract(attempt.theta[..., None])[..., 0])
     for solution in _finish_all(narrow, signed, margins, settings, attempt):
         yield solution._replace(theta=span.expand(solution.theta))
@@ -305,7 +310,8 @@ def solve(
     settings: LinearSettings,
 ) -> Iterator[Solution]:
     """Yield the solution for each of the classes `models` against the rest."""
-    codes, group = design.select(codes), max(4, thread_count())
+    codes = design.select(codes)
+    group = max(4, thread_count(), _GROUP_VALUES // (design.size.stored + design.side))
     for first in range(0, len(models), group):
         chosen = models[first : first + group]
         signed = [signed_weights(design.weights, codes, class_weights, k) for k in chosen]
