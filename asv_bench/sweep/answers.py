@@ -82,7 +82,12 @@ def decision_values(model: Any, data: Data) -> Values:
     model.decision_function_shape = "ovo"
     values = model.decision_function(probes)
     model.decision_function_shape = "ovr"
-    return Values(values, 0.03)
+    if model.class_weight == "balanced":
+        # Every row of a pair can then be at its bound, and a range of intercepts is optimal.
+        values = values - values.mean(axis=0)
+    # NuSVC divides by its margin. Where there is none fastclf warns, and any values are arbitrary.
+    marginless = hasattr(model, "nu") and not getattr(model, "converged_", True)
+    return Values(values, np.inf if marginless else 0.03)
 
 
 def nearest_neighbors(model: Any, data: Data) -> Neighbors:

@@ -51,11 +51,6 @@ class Shape:
         spare_rows = self.rows - self.classes
         return self.values in ("independent", "correlated") and spare_rows > 2 * self.features
 
-    @property
-    def repeats_rows(self) -> bool:
-        """Whether some rows are likely to be equal."""
-        return self.values in ("binary", "counts") and self.stored < 20
-
     def __str__(self) -> str:
         words = [f"{self.rows:,} x {self.features:,} {self.values} {self.dtype} {self.layout}"]
         words += [f"{self.stored} a row"] * self.sparse

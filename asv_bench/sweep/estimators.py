@@ -40,15 +40,13 @@ def kernel_svm(name: str, rng: Random, shape: Shape) -> Task:
     if name == "SVC":
         params |= sometimes(rng, 0.15, class_weight=["balanced"], probability=[True])
     classes = shape.classes if name.endswith("SVC") else 2
-    # Equal rows with other labels can leave no margin, by which the decision values are divided.
-    loose = params.get("kernel") == "sigmoid" or (name == "NuSVC" and shape.repeats_rows)
     folds = 5 if "probability" in params else 1
     kernel = shape.rows * (folds * shape.rows + shape.queries) * (shape.stored / 8 + 4)
     pairs = classes**2 * (5000 * folds + shape.queries * (classes if folds > 1 else 2))
     return Task(
         Call(f"svm.{name}", params),
         kernel + pairs,
-        answers.finite_output if loose else answers.decision_values,
+        answers.finite_output if params.get("kernel") == "sigmoid" else answers.decision_values,
         method="predict_proba" if folds > 1 else "predict",
         regression=name.endswith("SVR"),
         tighter=TIGHTER_KERNEL,
