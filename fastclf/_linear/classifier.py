@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
@@ -21,7 +21,13 @@ def choose_classes(scores: Array) -> Array:
 def probabilities(scores: Array) -> Array:
     """Turn decision values into one probability for each class."""
     if scores.ndim == 1:
-        return special.expit(np.multiply.outer(scores, (-1.0, 1.0)))
+        # SciPy's `expit` is this formula, but takes one value at a time.
+        against = np.empty((len(scores), 2))
+        against[:, 0], against[:, 1] = scores, -scores
+        with np.errstate(over="ignore", under="ignore"):
+            np.exp(against, out=against)
+            against += 1
+            return np.reciprocal(against, out=against)
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
     return np.divide(odds, odds.sum(axis=1, keepdims=True), out=odds)
 
