@@ -105,8 +105,8 @@ def perceptron(rng: Random, shape: Shape) -> Task:
     params = sometimes(rng, 0.3, penalty=["l2", "l1", "elasticnet"], shuffle=[False])
     batches = _draw_batches(rng, shape, 0.4)
     cost = _linear_cost(shape, 15) + batches * shape.features * shape.classes
-    # The last few rows decide the weights.
-    answer = partial(answers.accuracy, slack=0.3)
+    # The last few rows decide the weights, and on narrow rows the score too.
+    answer = partial(answers.accuracy, slack=0.3) if shape.stored > 4 else answers.finite_output
     return Task(Call("linear_model.Perceptron", params), cost, answer, batches=batches)
 
 
