@@ -138,7 +138,8 @@ class _Chunk:
         tasks = np.argsort(-gammas, kind="stable")  # The largest gamma takes longest.
         while len(tasks := tasks[paths.candidates.sizes[tasks] > 0]):
             progress.values[:] = _BUDGET
-            work = np.minimum(sizes * (200 + sizes) * paths.candidates.sizes, _BUDGET)
+            # The first C takes about three times as long as one that starts from the last.
+            work = np.minimum(sizes * (200 + sizes) * (2 + paths.candidates.sizes), _BUDGET)
             arguments = tables.source, views, batch, paths, progress, tol, values
             follow(len(tasks), tasks, *arguments, cost=work[tasks].sum() / 2)
         return values
