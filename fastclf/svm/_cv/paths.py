@@ -138,10 +138,11 @@ class _Chunk:
         tasks = np.argsort(-gammas, kind="stable")  # The largest gamma takes longest.
         while len(tasks := tasks[paths.candidates.sizes[tasks] > 0]):
             progress.values[:] = _BUDGET
-            # The first C takes about three times as long as one that starts from the last.
+            # The first C takes thrice as long as a later one. The largest problem sets the cost,
+            # or Ctrl-C would wait for a run of large ones.
             work = np.minimum(sizes * (200 + sizes) * (2 + paths.candidates.sizes), _BUDGET)
             arguments = tables.source, views, batch, paths, progress, tol, values
-            follow(len(tasks), tasks, *arguments, cost=work[tasks].sum() / 2)
+            follow(len(tasks), tasks, *arguments, cost=len(tasks) * work.max() / 2)
         return values
 
 
