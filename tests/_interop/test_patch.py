@@ -397,6 +397,16 @@ def test_validation_takes_the_shortcuts_that_it_takes_for_our_own_classes(patche
     assert_array_equal(found["test_score"], unpatched(run)["test_score"])
 
 
+def test_held_out_rows_take_no_part_in_gamma_when_splits_are_too_large_for_tables(patched):
+    def run():
+        wild, model = X[:60].copy(), svm.SVC(tol=1e-9, cache_size=1e-3)
+        wild[0] *= 30
+        return model_selection.cross_val_predict(model, wild, y[:60], method="decision_function")
+
+    assert_allclose(run(), unpatched(run), atol=1e-5)
+    assert not reasons(patched)
+
+
 def test_held_out_probabilities_keep_float32(patched):
     def run():
         cv, narrow = model_selection.LeaveOneOut(), X[:30].astype(np.float32)

@@ -15,7 +15,7 @@ from fastclf._core.arrays import Array
 from fastclf._core.checks import check_weights
 from fastclf._core.protocols.splits import bounded_ranges
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
-from fastclf.svm._cv.settings import AT_ONCE, class_weights, paths_of, uses_gamma
+from fastclf.svm._cv.settings import AT_ONCE, class_weights, paths_of, split_gammas, uses_gamma
 from fastclf.svm._smo.dual_problem import DualSolutions
 from fastclf.svm._smo.one_vs_one import OneVsOne, class_rows
 from fastclf.svm._smo.solver import SmoSolver
@@ -37,6 +37,7 @@ class _SplitSolver:
             weights = weights * self._copies(0)
         self._pairs = OneVsOne(class_rows(data.targets, weights, len(data.classes)))
         settings, self._shares = model._begin_fit(), len(fits.splits) * len(self._path) > 1
+        model.gamma = split_gammas(model, fits)[0]  # `data.X` has the held-out rows too.
         space = model._make_space(data.X, weights, (weights > 0).astype(np.float64))
         # Held-out values come from the dual, so a problem that it cannot resolve is declined.
         self._solver = SmoSolver(space, self._pairs.groups, settings, self._shares, primal=False)
