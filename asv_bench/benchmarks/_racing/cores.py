@@ -58,7 +58,8 @@ def profile(call: Callable[[], Any]) -> Scaling:
         ends = [0, 0, 0, *(n_tasks * i // n for i in range(1, n + 1))]
         # The first two launches are empty. They show what a launch costs, when cold and after that.
         cold, warm, *times = (
-            _timed(loop._launch, *stretch, 0, 0, 0, *args) for stretch in itertools.pairwise(ends)
+            _timed(loop._launch, *stretch, 0, 0, 0, 0, *args)
+            for stretch in itertools.pairwise(ends)
         )
         times = [max(seconds - warm, 0.0) for seconds in times]
         loops.append((n_tasks, sum(times), _span(times)))

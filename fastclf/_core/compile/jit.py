@@ -21,7 +21,7 @@ if is_on("DISABLE_JIT"):
     raise ImportError("fastclf cannot run with NUMBA_DISABLE_JIT=1: its loops must be compiled.")
 
 #: The words that Python passes to a parallel loop before the arguments of its body.
-SCHEDULE_WORDS = 5
+SCHEDULE_WORDS = 6
 
 #: Every entry point that has been imported, by name.
 entry_points: dict[str, "EntryPoint"] = {}

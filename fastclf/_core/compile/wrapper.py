@@ -58,6 +58,8 @@ class Wrapper:
         thread = self._call("PyEval_SaveThread", _POINTER)
         outcome = call()
         self._call("PyEval_RestoreThread", ir.VoidType(), thread)
+        with builder.if_then(self._error_is_set(), likely=False):  # By a signal's handler.
+            builder.ret(_POINTER(None))
         with builder.if_then(outcome.failed, likely=False):
             pickled = self._call(
                 "PyBytes_FromStringAndSize", _POINTER, *pickled_exception(builder, outcome)

@@ -99,19 +99,22 @@ def _serve(mailbox: int) -> None:
     while mailbox:  # For ever.
         _wait_while(mailbox, _IDLE, _ASLEEP, _WAKE)
         if _advance(mailbox + _STATE, _OFFERED, _RUNNING):
-            call_address(_read(mailbox + _FUNCTION), _read(mailbox + _ARGUMENT))
+            call_address(_read(mailbox + _FUNCTION), _read(mailbox + _ARGUMENT), 0)
             _signal(mailbox, _IDLE, _AWAITED, _DONE)
 
 
 @inline
-def _run_together(function: int, argument: int, mailboxes: int, n_helpers: int) -> None:
-    """Call a C function here, and on each helper that is ready before this call is over."""
+def _run_together(function: int, argument: int, mailboxes: int, n_helpers: int, own: int) -> None:
+    """Call a C function here, and on each helper that is ready before this call is over.
+
+    Its second argument is `own` here, and 0 on a helper.
+    """
     end = mailboxes + n_helpers * _MAILBOX_BYTES
     for mailbox in range(mailboxes, end, _MAILBOX_BYTES):
         _exchange(mailbox + _FUNCTION, function)
         _exchange(mailbox + _ARGUMENT, argument)
         _signal(mailbox, _OFFERED, _ASLEEP, _WAKE)
-    call_address(function, argument)
+    call_address(function, argument, own)
     for mailbox in range(mailboxes, end, _MAILBOX_BYTES):
         if not _advance(mailbox + _STATE, _OFFERED, _IDLE):
             _wait_while(mailbox, _RUNNING, _AWAITED, _DONE)

@@ -1,12 +1,16 @@
 """Parallel loops run each task once, from any thread and in forked children."""
 
+import contextlib
+import ctypes
 import os
+import signal
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 from fastclf._core.threads import team
+from fastclf._core.threads.limits import limit_threads
 from fastclf._core.threads.parallel import parallel
 
 
@@ -41,6 +45,38 @@ def test_an_error_in_a_task_reaches_the_caller(cost):
     out = np.zeros(9, int)
     add_task_number(9, out, 1, cost=cost)
     assert_array_equal(out, range(1, 10))
+
+
+@parallel
+def ring_at(task, done, ringing, kill, process, number):
+    done[task] = 1
+    if task == ringing:
+        team.call_address(kill, process, number)
+    for _ in range(1000):
+        team._pause()
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGUSR1"), reason="needs POSIX signals")
+@pytest.mark.parametrize("n_threads", [1, 2])
+@pytest.mark.parametrize("raises", [False, True])
+def test_a_signal_is_handled_within_a_loop_and_stops_it_only_by_raising(raises, n_threads):
+    done, seen = np.zeros(10**7 if raises else 2000, np.int8), []
+
+    def handle(number, _):
+        seen.append(number)
+        if raises:
+            raise TimeoutError
+
+    kill = ctypes.cast(ctypes.CDLL(None).kill, ctypes.c_void_p).value
+    before = signal.signal(signal.SIGUSR1, handle)
+    outcome = pytest.raises(TimeoutError) if raises else contextlib.nullcontext()
+    try:
+        with limit_threads(n_threads), outcome:
+            ring_at(len(done), done, 3, kill, os.getpid(), int(signal.SIGUSR1), cost=1e15)
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+    assert seen == [signal.SIGUSR1]
+    assert done.all() != raises
 
 
 def test_helpers_take_tasks_whether_they_spin_or_sleep(run_python):
