@@ -85,6 +85,7 @@ def test_a_class_that_a_fold_would_lose_is_left_to_libsvm(patched):
         {"random_state": None},
         {"random_state": None, "shuffle": False, "fit_intercept": False},
         {"random_state": 5, "eta0": 0.1, "class_weight": {"no": 3}, "tol": 0.1},
+        {"class_weight": "balanced"},
         {"tol": None, "max_iter": 7, "warm_start": True},
     ],
     ids=str,

@@ -38,6 +38,9 @@ class Perceptron(linear_model.Perceptron):
         refuse(not weights.all(), "a row has no weight")
         too_many = self.shuffle and n_classes > max(_FEW_CLASSES, X.size / X.shape[0])
         refuse(too_many, "an order for each class would outgrow the rows")
+        if self.class_weight == "balanced":  # By the counts of rows, whatever their weights.
+            factors = len(weights) / (n_classes * np.bincount(labels.codes))
+            labels = labels._replace(class_weights=factors)
         step = _SPARSE_INTERCEPT_STEP if sparse.issparse(X) else 1.0
         rule = rule._replace(intercept=rule.intercept * step, grace=0)
         trainer = super()._trainer(X, labels, weights, rule)
