@@ -16,6 +16,7 @@ from sklearn.decomposition import PCA as TheirPCA  # noqa: N811
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as TheirLDA
 from sklearn.metrics import make_scorer
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neighbors import RadiusNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -217,6 +218,30 @@ def test_a_saved_bag_of_trees_is_exported_with_its_samples_or_without(tmp_path):
 def test_scikit_learns_own_settings_and_nested_models_are_imported(model):
     ours = assert_imports(model.fit(X, y))
     assert b"sklearn.svm" not in pickle.dumps(ours)
+
+
+@pytest.mark.parametrize("library", ["fastclf", "sklearn"])
+@pytest.mark.parametrize(
+    "member",
+    [
+        ensemble.AdaBoostClassifier(n_estimators=2),
+        make_pipeline(StandardScaler(), ensemble.AdaBoostClassifier(n_estimators=2)),
+        ensemble.RandomForestClassifier(2),
+        RadiusNeighborsClassifier(1.5, outlier_label="most_frequent"),
+        ensemble.VotingClassifier([("tree", DecisionTreeClassifier())]),
+    ],
+    ids=lambda member: type(member).__name__,
+)
+def test_bagged_members_that_keep_labels_of_their_own_vote_as_before(library, member):
+    settings = {"estimator": member, "n_estimators": 2, "random_state": 0}
+    model = make(library, "ensemble.BaggingClassifier", settings).fit(X, y)
+    there, back = (to_sklearn, from_sklearn)[:: 1 if library == "fastclf" else -1]
+    if not hasattr(member, "predict_proba"):
+        with pytest.raises(ValueError, match="VotingClassifier cannot be relabelled"):
+            there(model)
+        return
+    for converted in (there(model), back(there(model))):
+        assert_same_answers(answers(converted, QUERIES), answers(model, QUERIES))
 
 
 def test_names_and_the_form_of_the_output_are_kept():

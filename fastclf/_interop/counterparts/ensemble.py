@@ -1,6 +1,7 @@
 """Bagging. Our members know the labels, and scikit-learn's only their positions in `classes_`."""
 
 import copy
+import itertools
 from typing import Any
 
 import numpy as np
@@ -11,20 +12,41 @@ from fastclf._core.protocols.trust import is_ours
 from fastclf._interop.counterparts.base import Counterpart, State, refuse
 
 
-def _relabelled(member: Any, classes: Array) -> Any:
-    """Return a shallow copy of a classifier that has other names for its classes."""
-    if np.array_equal(member.classes_, classes) and member.classes_.dtype == classes.dtype:
-        return member
-    member = copy.copy(member)
-    if hasattr(member, "steps"):
-        *first, (name, last) = member.steps
-        member.steps = [*first, (name, _relabelled(last, classes))]
-    elif hasattr(member, "best_estimator_"):
-        member.best_estimator_ = _relabelled(member.best_estimator_, classes)
+def _has_labels_in_classes_alone(model: Any) -> bool:
+    """Say whether a new `classes_` changes what a classifier calls the classes, and no more."""
+    state = vars(model)
+    if "classes_" not in state or not type(model).__module__.startswith(("sklearn.", "fastclf.")):
+        return False
+    if hasattr(type(model), "estimators_samples_"):  # The members of a forest know only positions.
+        return True
+    parts = itertools.chain(*(v if isinstance(v, list) else [v] for v in state.values()))
+    return state.get("outlier_label_") is None and not any(hasattr(p, "classes_") for p in parts)
+
+
+def _relabelled(model: Any, classes: Array) -> Any:
+    """Return a shallow copy of a classifier that has other names for its classes, or None."""
+    if np.array_equal(model.classes_, classes) and model.classes_.dtype == classes.dtype:
+        return model
+    model = copy.copy(model)
+    if hasattr(model, "steps"):
+        *first, (name, last) = model.steps
+        model.steps = [*first, (name, inner := _relabelled(last, classes))]
+    elif hasattr(model, "best_estimator_"):
+        model.best_estimator_ = inner = _relabelled(model.best_estimator_, classes)
+    elif _has_labels_in_classes_alone(inner := model):
+        model.classes_ = classes
     else:
-        refuse("classes_" not in vars(member), f"a {type(member).__name__} cannot be relabelled")
-        member.classes_ = classes
-    return member
+        return None
+    return None if inner is None else model
+
+
+def _recoded(member: Any, old: Array, new: Array) -> Any:
+    """Give a member the `new` names of the ensemble's classes, if its vote depends on them."""
+    complete = len(member.classes_) == len(new)
+    result = _relabelled(member, new if complete else new[old.searchsorted(member.classes_)])
+    by_position = complete and hasattr(member, "predict_proba")
+    refuse(result is None and not by_position, f"its {type(member).__name__} cannot be relabelled")
+    return member if result is None else result
 
 
 def _tree(stored: Any) -> Any:
@@ -58,12 +80,11 @@ def _their_member(member: Any, classes: Array) -> Any:
 
     from fastclf._interop.convert import with_sklearn_models
 
-    positions = classes.searchsorted(member.classes_)
-    if len(positions) == 1:
-        return DummyClassifier().fit([[0]], positions)
+    if len(member.classes_) == 1:
+        return DummyClassifier().fit([[0]], classes.searchsorted(member.classes_))
     if type(member).__name__ == "StoredTree":
         member = _tree(member)
-    return _relabelled(with_sklearn_models(member), positions)
+    return _recoded(with_sklearn_models(member), classes, np.arange(len(classes)))
 
 
 class Bagging(Counterpart):
@@ -103,8 +124,8 @@ class Bagging(Counterpart):
         from fastclf.ensemble._bags.members import Committee
 
         super().restore(theirs, ours)
-        classes, members = theirs.classes_, theirs.estimators_
-        members = [_relabelled(m, classes[np.asarray(m.classes_, np.intp)]) for m in members]
+        classes = theirs.classes_
+        members = [_recoded(m, np.arange(len(classes)), classes) for m in theirs.estimators_]
         ours._ensemble = Committee(members, list(theirs.estimators_features_), classes)
         ours.estimator_, ours._draws = theirs.estimator_, []
 
