@@ -8,6 +8,7 @@ import pickle
 import re
 import typing
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -211,6 +212,49 @@ def test_a_model_that_is_edited_after_its_fit_answers_as_scikit_learns_would(pat
     assert not reasons(patched)
 
 
+def test_edits_in_place_are_seen_too(patched):
+    def edit():
+        kernel = svm.SVC(tol=1e-7).fit(X, BINARY)
+        bag, more = (ensemble.BaggingClassifier(random_state=seed).fit(X, y) for seed in (0, 1))
+        kernel._intercept_[0] += 0.5
+        kernel.intercept_[0] = 9  # scikit-learn does not read this one.
+        bag.estimators_ += more.estimators_
+        bag.estimators_features_ += more.estimators_features_
+        bag.n_estimators = 20
+        return np.c_[kernel.decision_function(QUERIES), bag.predict_proba(QUERIES)]
+
+    assert_allclose(edit(), unpatched(edit), atol=1e-5)
+    assert not reasons(patched)
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "method", "answer"),
+    [
+        (svm, "LinearSVC", "predict_proba", [0.25, 0.75]),
+        (linear_model, "LogisticRegression", "predict_proba", [0.25, 0.75]),
+        (neighbors, "KNeighborsClassifier", "kneighbors", [0, 1, 2, 3, 4]),
+    ],
+)
+def test_a_method_that_the_script_sets_on_a_class_is_called(patched, module, name, method, answer):
+    def run():
+        cls = getattr(module, name)
+        with mock.patch.object(
+            cls, method, lambda _, X, **__: np.tile(answer, (len(X), 1)), create=True
+        ):
+            return model_selection.cross_val_predict(cls(), X, BINARY, method="predict_proba")
+
+    assert_array_equal(run(), unpatched(run))
+    assert model_selection.cross_validate(getattr(module, name)(), X, y, cv=20).method == "update"
+
+
+def test_a_subclass_with_its_own_getattr_has_every_fitted_attribute(patched):
+    class Strict(neighbors.KNeighborsClassifier):
+        def __getattr__(self, name):
+            raise AttributeError(name)
+
+    assert_array_equal(Strict().fit(X, y)._fit_X, X)
+
+
 WIDE = np.random.default_rng(0).normal(size=(100, 120))
 NEGATIVE = np.where(np.arange(100) == 3, -0.5, 1.0)
 FALLING_BACK = {
@@ -407,11 +451,13 @@ def test_held_out_rows_take_no_part_in_gamma_when_splits_are_too_large_for_table
     assert not reasons(patched)
 
 
-def test_held_out_probabilities_keep_float32(patched):
+@pytest.mark.parametrize("searched", [False, True])
+def test_held_out_probabilities_keep_float32(patched, searched):
     def run():
-        cv, narrow = model_selection.LeaveOneOut(), X[:30].astype(np.float32)
+        model, narrow = MODELS["lda"](), X[:30].astype(np.float32)
+        model = model_selection.GridSearchCV(model, {"tol": [1e-4]}, cv=2) if searched else model
         return model_selection.cross_val_predict(
-            MODELS["lda"](), narrow, y[:30], cv=cv, method="predict_proba"
+            model, narrow, y[:30], cv=model_selection.LeaveOneOut(), method="predict_proba"
         )
 
     assert_allclose(run(), unpatched(run), atol=1e-4, strict=True)

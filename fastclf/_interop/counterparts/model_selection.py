@@ -107,13 +107,19 @@ class Validation(FunctionCounterpart):
         return plain
 
 
+def _final_model(model: Any) -> Any:
+    """Return the estimator whose outputs a pipeline or a search passes on."""
+    if hasattr(model, "steps"):
+        return _final_model(model.steps[-1][1])
+    return _final_model(model.estimator) if hasattr(model, "_run_search") else model
+
+
 class Prediction(Validation):
     """Shortcuts predict in float64, whatever the rows were."""
 
     def call(self, load: Any, arguments: State) -> Any:
         predictions = super().call(load, arguments)
-        model, X = arguments["estimator"], arguments["X"]
-        last = model.steps[-1][1] if hasattr(model, "steps") else model
+        last, X = _final_model(arguments["estimator"]), arguments["X"]
         if not (hasattr(last, "_replaced") and isinstance(predictions, np.ndarray)):
             return predictions
         counterpart, method = last._replaced.counterpart, arguments.get("method", "predict")

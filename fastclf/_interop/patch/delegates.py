@@ -19,6 +19,17 @@ from fastclf._interop.counterparts.base import (
 )
 from fastclf._interop.pair import Pair, is_fitted
 
+_SMALL_ARRAY = 256
+
+
+def _contents(state: State) -> State:
+    """Record the lists and the small arrays, so that an edit in place shows at little cost."""
+    return {
+        name: [*map(id, value)] if isinstance(value, list) else value.tobytes()
+        for name, value in state.items()
+        if isinstance(value, list) or (isinstance(value, np.ndarray) and value.size <= _SMALL_ARRAY)
+    }
+
 
 @dataclasses.dataclass
 class Delegate:
@@ -28,6 +39,21 @@ class Delegate:
     seen: State
     float32: bool = False  #: Whether the training rows were.
     deferring: bool = False  #: Whether the stand-in still lacks its deferred attributes.
+
+    def __post_init__(self) -> None:
+        self._contents = _contents(self.seen)
+
+    def remember(self, state: State) -> None:
+        self.seen = self.seen | state
+        self._contents = {name: old for name, old in self._contents.items() if name not in state}
+        self._contents |= _contents(state)
+
+    def changes(self, state: State) -> set[str]:
+        """Name the attributes that have been set, deleted or edited since."""
+        seen = self.seen
+        replaced = {name for name, value in seen.items() if state.get(name, seen) is not value}
+        now = _contents(seen)
+        return replaced | {name for name, old in self._contents.items() if now.get(name) != old}
 
 
 class Delegating:
@@ -53,15 +79,14 @@ def _prepare(pair: Pair, theirs: Any, ours: Any) -> Any:
 
 def _catch_up(pair: Pair, theirs: Any, delegate: Delegate) -> bool:
     """Pass on changed parameters. Return False if anything else of the model has been changed."""
-    state, seen = vars(theirs), delegate.seen
-    changed = {name for name, value in seen.items() if state.get(name, seen) is not value}
+    changed = delegate.changes(vars(theirs))
     if not changed and is_fitted(delegate.model) == is_fitted(theirs):
         return True
     if not (changed <= defaults(pair.original).keys() and is_fitted(delegate.model)):
         return False
     parameters = pair.unfitted(theirs).get_params(deep=False)
     delegate.model.set_params(**{name: parameters[name] for name in changed})
-    delegate.seen = dict(state)
+    delegate.remember(vars(theirs))
     return True
 
 
@@ -91,7 +116,8 @@ def complete(theirs: Any) -> None:
         )
         for name, value in state.items():
             vars(theirs).setdefault(name, value)
-        delegate.seen, delegate.deferring = delegate.seen | state, False
+        delegate.remember(state)
+        delegate.deferring = False
 
 
 def draw_seeds(pair: Pair, theirs: Any, count: int) -> None:

@@ -57,11 +57,13 @@ class StandIn(delegates.Delegating):
     """What a stand-in adds to scikit-learn's class, besides the methods that run on fastclf."""
 
     _replaced: ClassVar[Pair]
+    _namespace: ClassVar[dict[str, Any]]  #: The class's own attributes, when it was made.
 
     def _runs_on_fastclf(self) -> bool:
         """Say whether the parameters allow it. The data may still make a fit fall back."""
         try:
             check_configuration()
+            refuse(_assigned(type(self)), "the script has changed the class")
             delegates.delegate_of(self._replaced, self)
         except Exception:  # noqa: BLE001 (As in `dispatch`.)
             return False
@@ -87,9 +89,16 @@ class StandIn(delegates.Delegating):
         return super().__getstate__()
 
 
+def _assigned(stand_in: Any) -> set[str]:
+    """Name the methods that a script has set on the class itself, as a mock or a logger does."""
+    made = stand_in._namespace
+    changed = (item for item in vars(stand_in).items() if made.get(item[0]) is not item[1])
+    return {name for name, value in changed if callable(value) or hasattr(value, "__get__")}
+
+
 def _overridden(cls: type, stand_in: type) -> str:
     """Name a method of scikit-learn's that a subclass has changed, and on which it may rely."""
-    for name in dir(original(stand_in)):
+    for name in (*dir(original(stand_in)), "__getattr__"):
         own = inspect.getattr_static(cls, name)
         changed = own is not inspect.getattr_static(stand_in, name)
         is_code = hasattr(own, "__get__") and not inspect.isgetsetdescriptor(own)
@@ -100,6 +109,8 @@ def _overridden(cls: type, stand_in: type) -> str:
 
 
 def _check_class(cls: type, stand_in: type) -> None:
+    for name in _assigned(stand_in) - _OVERRIDABLE:
+        refuse(hasattr(original(stand_in), name), f"the script has replaced {name}")
     if cls is stand_in:
         return
     if cls not in _overrides:
@@ -150,11 +161,12 @@ def _reduce_class(cls: Any) -> Any:
 copyreg.pickle(StandInType, _reduce_class)
 
 
-def make_stand_in(pair: Pair) -> type:
-    made: list[type] = []
+def make_stand_in(pair: Pair) -> Any:
+    made: list[Any] = []
     names = [name for name in ("fit", *pair.counterpart.methods) if hasattr(pair.original, name)]
     namespace = {name: _make_method(pair, name, made) for name in names}
     namespace |= {"__module__": pair.home, "__doc__": pair.original.__doc__}
     made.append(StandInType(pair.name, (StandIn, pair.original), namespace | {"_replaced": pair}))
+    made[0]._namespace = dict(vars(made[0]))
     copyreg.pickle(pair.original, functools.partial(_reduce_model, pair, made[0]))
     return made[0]
