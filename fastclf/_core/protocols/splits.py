@@ -15,6 +15,7 @@ from scipy import sparse
 
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.checks import normalise
+from fastclf._core.scaled_rows import gather_scaled
 
 
 def _starts(sizes: Sequence[int] | Array) -> Array:
@@ -93,6 +94,12 @@ class Splits:
         """Return the rows whose targets these rows have in a split."""
         return rows if self.permutations is None else self.permutations[split][rows]
 
+    def all_target_rows(self, lists: Sequence[Array], joined: Array) -> Array:
+        """Do the same for a list of rows from each split. `joined` has them end to end."""
+        if self.permutations is None:
+            return joined
+        return np.concatenate([*itertools.starmap(self.target_rows, enumerate(lists))])
+
     def take(self, positions: Array) -> "Splits":
         """Return the splits at these positions."""
         if len(positions) == len(self) and (positions == np.arange(len(self))).all():
@@ -159,14 +166,30 @@ class SplitTable:
 
     def take(self, positions: Array) -> Self:
         """Keep the splits at these positions."""
+        if (splits := self.splits.take(positions)) is self.splits:
+            return self
         scaling = self.scaling and Scaling(*(frozen(part[positions]) for part in self.scaling))
-        splits, ids = self.splits.take(positions), self.split_ids[positions]
+        ids = self.split_ids[positions]
         return dataclasses.replace(self, splits=splits, scaling=scaling, split_ids=ids)
 
     def batches(self, n_rows: float) -> Iterator[Self]:
         """Yield runs of splits that train on and predict about so many rows in all."""
         sizes = self.splits.sizes + self.splits.train_sizes
         return map(self.take, bounded_ranges(sizes, n_rows))
+
+    def by_scaling(self) -> list[Array]:
+        """Group the positions of splits that have the same shift and scale."""
+        groups = [list(range(len(self.splits)))]
+        # A few columns tell most of them apart, at a small part of the cost.
+        for columns in (slice(8), slice(None)) if self.scaling else ():
+            alike: dict[tuple[int, bytes], list[int]] = {}
+            for members in groups:
+                for split in members:
+                    parts = (self.scaling or ()) if len(members) > 1 else ()
+                    key = b"".join(part[split, columns].tobytes() for part in parts)
+                    alike.setdefault((members[0], key), []).append(split)
+            groups = list(alike.values())
+        return [*map(np.array, groups)]
 
     def used(self, split: int) -> Array:
         """List the rows that a split trains on, and then those that it predicts."""
@@ -190,36 +213,35 @@ class SplitTable:
         """List every split's training rows. Take `batches` first, to bound the memory."""
         splits, (_, _, targets, weights, _) = self.splits, self.data
         trains = [splits.train(s) for s in range(len(splits))]
-        rows = labelled = frozen(np.concatenate(trains), np.intp)
-        if splits.permutations is not None:
-            labelled = np.concatenate([*itertools.starmap(splits.target_rows, enumerate(trains))])
+        rows = frozen(np.concatenate(trains), np.intp)
         weights = frozen(np.ones(len(rows)) if weights is None else weights[rows])
-        targets = frozen(targets[labelled], targets.dtype)
+        targets = frozen(targets[splits.all_target_rows(trains, rows)], targets.dtype)
         return TrainingSets(_starts(splits.train_sizes), rows, targets, weights)
+
+    def _stack_rows(self, rows: Array, starts: Array, blocks: Sequence[Matrix] | None) -> Matrix:
+        if not blocks and self.scaling and not sparse.issparse(self.data.X):
+            return gather_scaled(self.data.X, rows, np.diff(starts), *self.scaling)
+        blocks = blocks or [*map(self.features, itertools.count(), np.split(rows, starts[1:-1]))]
+        if any(map(sparse.issparse, blocks)):
+            return normalise(sparse.vstack(blocks, format="csr"))
+        return frozen(blocks[0] if len(blocks) == 1 else np.concatenate(blocks))
 
     def stacked(self, blocks: Sequence[Matrix] | None = None) -> Self:
         """Give each split rows of its own: those in `used`, as it sees them, or else `blocks`."""
         used = [self.used(s) for s in range(len(self.splits))]
-        blocks = blocks or [self.features(s, rows) for s, rows in enumerate(used)]
-        if any(map(sparse.issparse, blocks)):
-            X = normalise(sparse.vstack(blocks, format="csr"))
-        else:
-            X = frozen(blocks[0] if len(blocks) == 1 else np.concatenate(blocks))
         rows, starts = np.concatenate(used), _starts([*map(len, used)])
         numbers, middles = frozen(np.arange(len(rows)), np.intp), starts[1:] - self.splits.sizes
         tests = [numbers[a:b] for a, b in zip(middles, starts[1:], strict=True)]
         trains = [numbers[a:b] for a, b in zip(starts, middles, strict=False)]
         splits = Splits.of(len(rows), tests, trains if len(trains) > 1 else None)
         _, classes, targets, weights, origins = self.data
-        targets = targets[
-            np.concatenate([*itertools.starmap(self.splits.target_rows, enumerate(used))])
-        ]
+        targets = targets[self.splits.all_target_rows(used, rows)]
         targets[splits.test] = 0
         if weights is not None:
             weights = weights[rows]
             weights[splits.test] = 1.0
         data = CheckedData(
-            X,
+            self._stack_rows(rows, starts, blocks),
             classes,
             frozen(targets, targets.dtype),
             None if weights is None else frozen(weights),

@@ -16,7 +16,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.checks import check_weights, encode_labels, normalise
+from fastclf._core.columns import all_finite
 from fastclf._core.internals.sklearn import safe_indexing
+from fastclf._core.plain_inputs import plain_table
 from fastclf._core.protocols.splits import CheckedData
 from fastclf._core.protocols.trust import has_shortcuts
 from fastclf.model_selection._engine.cv_splits import (
@@ -98,6 +100,8 @@ def _read_labels(y: Any) -> EncodedLabels | None:
 
 def numeric_table(X: Any) -> Matrix | None:
     """Return the rows as shortcuts take them, or None if they are not all finite numbers."""
+    if (plain := plain_table(X, accept_sparse=False)) is not None:
+        return rows if all_finite(rows := frozen(plain.values)) else None
     try:
         return normalise(check_array(X, accept_sparse="csr", dtype=np.float64, order="C"))
     except (ValueError, TypeError):

@@ -136,13 +136,13 @@ class _Refits:
         )
         table = work.table(data)
 
-        def block_of(split: int) -> Matrix:
-            block = folds[table.split_ids[split]].joined()
+        def block_of(place: int) -> Matrix:
+            block = folds[place].joined()
             self.largest = max(self.largest, n_cells(block))
             return block
 
         results = work.predict(
-            stack_by_width(table, block_of),
+            stack_by_width(table, map(block_of, table.split_ids)),
             candidates,
             len(folds[0].fitted),
             epsilon_of(folds[0].train.X),

@@ -1,7 +1,7 @@
 """What the steps fall back on: dense statistics of a small sparse table, or a real fit."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -36,18 +36,15 @@ def fit_step(step: Any, table: SplitTable, split: int) -> Any:
     return clone(step).fit(table.features(split, rows), targets)
 
 
-def stack_by_width(table: SplitTable, block_of: Callable[[int], Matrix]) -> Iterator[SplitTable]:
+def stack_by_width(table: SplitTable, blocks: Iterable[Matrix]) -> Iterator[SplitTable]:
     """Stack each split's new rows, in tables of one width each, and of bounded size in all."""
     waiting: dict[int, dict[int, Matrix]] = {}
     cells = 0
-    for split in range(len(table.splits)):
-        block = block_of(split)
+    for split, block in enumerate(blocks):
         waiting.setdefault(block.shape[1], {})[split] = block
-        cells += (
-            n_cells(block) + 4 * block.shape[0]
-        )  # A row also has a target, an origin and so on.
+        cells += n_cells(block) + 4 * block.shape[0]  # A row also has a target, and so on.
         if cells > STACKED_CELLS or split == len(table.splits) - 1:
-            for width, blocks in waiting.items():
+            for width, alike in waiting.items():
                 if width:
-                    yield table.take(np.array([*blocks])).stacked([*blocks.values()])
+                    yield table.take(np.array([*alike])).stacked([*alike.values()])
             waiting, cells = {}, 0

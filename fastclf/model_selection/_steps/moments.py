@@ -1,16 +1,15 @@
 """The mean and variance of each column over each split's training rows."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from fastclf._core.arrays import Array, frozen
+from fastclf._core.arrays import Array
 from fastclf._core.columns import typical_row
 from fastclf._core.protocols.splits import SplitTable
-from fastclf.model_selection._steps.moment_loops import power_sums
+from fastclf.model_selection._steps.moment_loops import PowerSums, power_sums, to_moments
 
-#: Subtraction is trusted while it leaves this share of a sum of squares: it loses 4 digits of 16.
-LEFT_AFTER_SUBTRACTION = 1e-4
 _ROWS_AT_ONCE = 1 << 20
 
 
@@ -22,19 +21,18 @@ class Moments(NamedTuple):
     squares: Array  #: The sum of squared deviations from the mean.
 
 
-def _moments(X: Array, rows: Array, keys: Array, origins: Array, n_keys: int) -> tuple[Array, ...]:
-    """Count, and sum the powers of, the rows with each key."""
+def _sums_by_key(
+    X: Array, rows: Array, keys: Array, n_keys: int, origins: Array | None
+) -> PowerSums:
     counts = np.bincount(keys, minlength=n_keys)
     rows = rows if (keys[1:] >= keys[:-1]).all() else rows[keys.argsort(kind="stable")]
-    starts = np.append(0, counts.cumsum())
-    # Measured from one of their own rows, the sums cannot cancel by more than a factor of n.
-    origins = origins if len(origins) else X[rows[starts[:-1].clip(max=len(rows) - 1)]]
-    return counts[:, None], *power_sums(X, rows, starts, frozen(origins)), origins
+    if origins is None:  # From one of their own rows, the sums cannot cancel by more than n times.
+        origins = X[rows[(counts.cumsum() - counts).clip(max=len(rows) - 1)]]
+    return power_sums(X, rows, counts, origins)
 
 
-def _finish(counts: Array, first: Array, second: Array, origins: Array) -> Moments:
-    offsets = first / np.maximum(counts, 1)
-    return Moments(counts, origins + offsets, np.maximum(second - first * offsets, 0))
+def _by_split(parts: Iterable[Array], table: SplitTable, n_groups: int) -> Moments:
+    return Moments(*(part.reshape(len(table.splits), n_groups, -1) for part in parts))
 
 
 def _afresh(table: SplitTable, n_groups: int) -> Moments:
@@ -43,22 +41,22 @@ def _afresh(table: SplitTable, n_groups: int) -> Moments:
         starts, rows, targets, _ = batch.training_sets()
         keys = np.repeat(np.arange(len(starts) - 1) * n_groups, np.diff(starts))
         keys += targets if n_groups > 1 else 0
-        sums = _moments(table.data.X, rows, keys, np.empty(0), (len(starts) - 1) * n_groups)
-        parts.append(_finish(*sums))
-    shape = len(table.splits), n_groups, -1
-    return Moments(*(np.concatenate(part).reshape(shape) for part in zip(*parts, strict=True)))
+        sums = _sums_by_key(table.data.X, rows, keys, (len(starts) - 1) * n_groups, None)
+        to_moments(sums)
+        parts.append(sums[:3])
+    joined = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+    return _by_split(joined, table, n_groups)
 
 
 def _by_subtraction(table: SplitTable, n_groups: int) -> Moments:
     X, splits, rows = table.data.X, table.splits, np.arange(table.splits.n_rows)
     groups = table.data.targets if n_groups > 1 else np.zeros_like(rows)
     origins = np.array([typical_row(X, rows[groups == k]) for k in range(n_groups)])
-    totals = _moments(X, rows, groups, origins, n_groups)[:3]
+    totals = _sums_by_key(X, rows, groups, n_groups, origins)
     keys = np.repeat(np.arange(len(splits)) * n_groups, splits.sizes) + groups[splits.test]
-    held = _moments(X, splits.test, keys, origins, len(splits) * n_groups)[:3]
-    left = (a - b.reshape(len(splits), n_groups, -1) for a, b in zip(totals, held, strict=True))
-    moments = _finish(*left, origins)  # type: ignore[call-arg]
-    cancelled = ~(moments.squares >= LEFT_AFTER_SUBTRACTION * totals[2]).all(axis=(1, 2))
+    held = _sums_by_key(X, splits.test, keys, len(splits) * n_groups, origins)
+    cancelled = ~to_moments(held, totals).reshape(len(splits), -1).all(axis=1)
+    moments = _by_split(held[:3], table, n_groups)
     if len(again := np.flatnonzero(cancelled)):
         for whole, part in zip(moments, _afresh(table.take(again), n_groups), strict=True):
             whole[again] = part
@@ -72,7 +70,9 @@ def training_moments(table: SplitTable, by_class: bool = False) -> Moments:
     subtracts = splits.trains is None and same_groups and len(splits) > 2
     with np.errstate(over="ignore", invalid="ignore"):
         counts, means, squares = (_by_subtraction if subtracts else _afresh)(table, n_groups)
-        if table.scaling is None:
-            return Moments(counts, means, squares)
-        shift, scale = (part[:, None] for part in table.scaling)
-        return Moments(counts, (means - shift) * scale, squares * scale * scale)
+        if table.scaling:
+            shift, scale = (part[:, None] for part in table.scaling)
+            means -= shift
+            for part in (means, squares, squares):
+                part *= scale
+    return Moments(counts, means, squares)

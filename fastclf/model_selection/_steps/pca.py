@@ -1,6 +1,7 @@
 """PCA, from each split's scatter matrix."""
 
 import dataclasses
+import itertools
 import numbers
 from collections.abc import Iterator
 from typing import Any
@@ -13,8 +14,10 @@ from fastclf._core.columns import typical_row
 from fastclf._core.protocols.splits import SplitTable
 from fastclf._core.protocols.trust import is_ours
 from fastclf._linalg.blas import blas_for
+from fastclf._linalg.products import project_centred
+from fastclf._linalg.threaded import map_factorisations
 from fastclf.model_selection._steps.fitting import fit_step, stack_by_width
-from fastclf.model_selection._steps.moments import LEFT_AFTER_SUBTRACTION
+from fastclf.model_selection._steps.moment_loops import LEFT_AFTER_SUBTRACTION
 
 # An eigenvalue is off by epsilon times the largest. Those that are kept, and the gap below them,
 # must be this share of it, so that the axes keep 9 digits.
@@ -87,21 +90,25 @@ def project(step: Any, table: SplitTable, epsilon: float) -> Iterator[SplitTable
     if not sparse.issparse(X) and d <= _WIDEST:
         scatters = _Scatters(table)
 
-    def block_of(split: int) -> Matrix:
-        rows, count = table.used(split), counts[split]
-        if scatters and count > d and _has_exact_axes(step, count, d):
-            mean, scatter = scatters.of(split, count)
-            scale = table.scaling.scale[split] if table.scaling else np.ones(d)
-            if (axes := _axes(step, scatter * scale * scale[:, None], count)) is not None:
-                centred = X.take(rows, axis=0)
-                centred -= mean
-                return centred @ (axes * scale[:, None])
-        return np.asarray(fit_step(step, table, split).transform(table.features(split, rows)))
+    def map_of(split: int) -> tuple[Array, Array] | None:
+        count = counts[split]
+        if not (scatters and count > d and _has_exact_axes(step, count, d)):
+            return None
+        mean, scatter = scatters.of(split, count)
+        scale = table.scaling.scale[split] if table.scaling else np.ones(d)
+        axes = _axes(step, scatter * scale * scale[:, None], count)
+        return None if axes is None else (mean, axes.T * scale)
 
-    tables = stack_by_width(dataclasses.replace(table, rounded=True), block_of)
-    while True:
-        with blas_for(d):  # Held only while this step works, and not while its tables are used.
-            stacked = next(tables, None)
-        if stacked is None:
-            return
-        yield stacked
+    def block_of(split: int, found: tuple[Array, Array] | None) -> Matrix:
+        rows = table.used(split)
+        if found is None:
+            with blas_for(d):
+                fitted = fit_step(step, table, split)
+                return np.asarray(fitted.transform(table.features(split, rows)))
+        if 2 * len(rows) > len(X):  # Their components are cheaper to copy than the rows.
+            return project_centred(X, *found).take(rows, axis=0)
+        return project_centred(X.take(rows, axis=0), *found)
+
+    maps = map_factorisations(map_of, len(counts), d if scatters else 0)
+    blocks = itertools.starmap(block_of, enumerate(maps))
+    return stack_by_width(dataclasses.replace(table, rounded=True), blocks)

@@ -28,10 +28,12 @@ def _rescaled(
     else:
         centre, spread = statistics(dense)
     shape = len(table.splits), table.data.X.shape[1]
-    before = table.scaling or Scaling(np.zeros(shape), np.ones(shape))
+    before: Any = table.scaling
     with np.errstate(all="ignore"):
-        shift, scale = frozen(before.shift + centre / before.scale), frozen(before.scale / spread)
-    usable = (np.isfinite(shift) & (scale > 0) & (scale < np.inf)).all(axis=1)
+        shift = before.shift + centre / before.scale if before else centre
+        scale = np.divide(before.scale if before else 1.0, spread)
+    shift, scale = (frozen(np.broadcast_to(part, shape)) for part in (shift, scale))
+    usable = np.isfinite(shift).all(axis=1) & (scale.min(axis=1) > 0) & (scale.max(axis=1) < np.inf)
     if usable.any():
         scaled = dataclasses.replace(table, scaling=Scaling(shift, scale), rounded=True)
         yield scaled.take(np.flatnonzero(usable))
@@ -44,11 +46,11 @@ def _unless_tiny(spread: Array, epsilon: float) -> Array:
 def standard(step: Any, table: SplitTable, epsilon: float) -> Iterator[SplitTable]:
     def statistics(dense: SplitTable) -> Any:
         counts, means, squares = (part[:, 0] for part in training_moments(dense))
+        spread = np.sqrt(np.divide(squares, counts, out=squares), out=squares)
         # scikit-learn's rule: a variance within the rounding of the two-pass formula is none.
-        variances, error = squares / counts, counts * _EPSILON
-        constant = (variances <= error * variances + (error * means) ** 2) & (variances < np.inf)
-        spread = np.where(constant, 1.0, np.sqrt(variances)) if step.with_std else 1.0
-        return means if step.with_mean else 0.0, spread
+        error = counts * _EPSILON
+        spread[spread <= abs(means) * (error / np.sqrt(1 - error))] = 1.0
+        return means if step.with_mean else 0.0, spread if step.with_std else 1.0
 
     return _rescaled(step, table, step.with_mean, statistics)
 

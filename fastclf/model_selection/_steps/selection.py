@@ -57,7 +57,7 @@ def _select_in_batch(step: Any, table: SplitTable) -> Iterator[SplitTable]:
             kept = fit_step(step, table, split).get_support(indices=True)
         return table.features(split, table.used(split), kept)
 
-    return stack_by_width(table, block_of)
+    return stack_by_width(table, map(block_of, range(len(table.splits))))
 
 
 def select(step: Any, table: SplitTable, epsilon: float) -> Iterator[SplitTable]:

@@ -32,13 +32,9 @@ _WIDE, _LOOSE = 200, 1e-4  # The fewest features, and the least `tol`, for rough
 
 def plan_tables(fits: FitGroup[Any], space: KernelSpace) -> list[TablePlan] | None:
     """Give splits that see the same rows one table, if that saves work. None if no tables pay."""
-    alike: dict[bytes, list[int]] = {}
-    for split in range(len(fits.splits)):
-        key = b"".join(part[split].tobytes() for part in fits.scaling or ())
-        alike.setdefault(key, []).append(split)
     sizes, room = fits.splits.train_sizes, fits.candidates[0].cache_size * 2**20 / 4
     apart, plans = sizes * (sizes / 2 + fits.splits.sizes), []
-    for positions in map(np.array, alike.values()):
+    for positions in fits.by_scaling():
         shared = plan_table(fits, positions)
         if len(positions) == 1 or (
             shared.size <= room and shared.n_values < apart[positions].sum()
