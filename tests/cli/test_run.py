@@ -79,6 +79,11 @@ def test_a_script_ends_as_under_python(python, tmp_path, source, how):
     assert python(*RUN, *how) == python(*how)
 
 
+def test_an_error_in_a_fit_has_the_traceback_that_it_has_under_python(python, tmp_path):
+    (tmp_path / "script.py").write_text("from sklearn.svm import SVC\nSVC(C=-1).fit([[0]], [0])")
+    assert python(*RUN, "script.py") == python("script.py")
+
+
 def test_a_missing_script_is_named(python):
     assert python(*RUN, "absent.py") == (
         2,

@@ -47,11 +47,23 @@ def _run_file(path: Path, namespace: dict[str, Any]) -> None:
     exec(compile(source, str(path), "exec", dont_inherit=True), namespace)
 
 
+def _without_patch(entry: types.TracebackType | None) -> types.TracebackType | None:
+    """Copy a traceback, less the frames of the launcher and of the calls that fell back."""
+    kept, launching = [], True
+    while entry:
+        module = str(entry.tb_frame.f_globals.get("__name__"))
+        if not module.startswith("fastclf." if launching else "fastclf._interop.patch."):
+            kept.append(entry)
+            launching = False
+        entry = entry.tb_next
+    for old in reversed(kept):
+        entry = types.TracebackType(entry, old.tb_frame, old.tb_lasti, old.tb_lineno)
+    return entry
+
+
 def _hide_launcher(error: BaseException) -> None:
     """Let Python report an uncaught error and exit in its own way, but from the script's frames."""
-    hook, frames = sys.excepthook, error.__traceback__
-    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("fastclf."):
-        frames = frames.tb_next
+    hook, frames = sys.excepthook, _without_patch(error.__traceback__)
 
     def show(kind: type[BaseException], value: BaseException, traceback: Any) -> None:
         sys.excepthook, traceback = hook, frames if value is error else traceback
