@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import linear_model, model_selection, svm
+from sklearn import ensemble, linear_model, model_selection, svm
 
 from tests._interop.models import answers, assert_same_answers, reasons, rows, unpatched
 
@@ -34,8 +34,8 @@ def test_weights_leave_gamma_and_the_balance_of_classes_alone(patched, name, par
     assert_same_answers(found, unpatched(fit), atol=1e-3)
 
 
-@pytest.mark.parametrize(("gamma", "method"), [("scale", "refit"), (0.1, "update")])
-def test_a_weighted_shortcut_is_taken_only_where_it_agrees(patched, gamma, method):
+@pytest.mark.parametrize(("gamma", "n_fits"), [("scale", 5), (0.1, 0)])
+def test_a_weighted_shortcut_is_taken_only_where_it_agrees(patched, gamma, n_fits):
     def run():
         X, y, _ = rows(model := svm.SVC(gamma=gamma, tol=1e-7), 2)
         return model_selection.cross_validate(
@@ -43,7 +43,7 @@ def test_a_weighted_shortcut_is_taken_only_where_it_agrees(patched, gamma, metho
         )
 
     found = run()
-    assert (found.method, reasons(patched)) == (method, set())
+    assert (len(patched["SVC.fit"]), reasons(patched)) == (n_fits, set())
     assert_allclose(found["test_score"], unpatched(run)["test_score"])
 
 
@@ -113,3 +113,16 @@ def test_a_perceptron_that_would_take_other_steps_falls_back(patched, parameters
 
     assert_array_equal(fit(), unpatched(fit))
     assert reasons(patched)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
+def test_a_row_that_every_member_drew_counts_in_the_out_of_bag_score(patched):
+    def fit():
+        model = ensemble.BaggingClassifier(n_estimators=3, oob_score=True, random_state=0)
+        return model.fit(*rows(model)[:2])
+
+    found = fit()
+    assert np.isnan(found.oob_decision_function_).any()
+    assert found.oob_score_ == unpatched(fit).oob_score_
+    assert "estimators_" in dir(found)
+    assert not reasons(patched)

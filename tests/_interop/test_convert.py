@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn import ensemble, linear_model, model_selection, neighbors, svm
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -140,6 +141,9 @@ def test_a_linear_svm_far_from_the_origin_keeps_its_values():
 def test_a_regression_without_support_vectors_is_converted():
     assert_exports(SVR(epsilon=100).fit(X, X[:, 0]))
     assert_imports(svm.SVR(epsilon=100).fit(X, X[:, 0]))
+    empty = svm.SVR(epsilon=100).fit(sparse.csr_array(X), X[:, 0])
+    empty._n_support[:] = 1  # scikit-learn leaves these counts uninitialised.
+    assert_allclose(from_sklearn(empty).predict(X), empty.intercept_[0])
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
@@ -244,7 +245,9 @@ def test_a_method_that_the_script_sets_on_a_class_is_called(patched, module, nam
             return model_selection.cross_val_predict(cls(), X, BINARY, method="predict_proba")
 
     assert_array_equal(run(), unpatched(run))
-    assert model_selection.cross_validate(getattr(module, name)(), X, y, cv=20).method == "update"
+    patched.clear()
+    model_selection.cross_validate(getattr(module, name)(), X, y, cv=20)
+    assert len(patched[f"{name}.fit"]) < 20
 
 
 def test_a_subclass_with_its_own_getattr_has_every_fitted_attribute(patched):
@@ -268,6 +271,9 @@ FALLING_BACK = {
     "negative": lambda: svm.SVC().fit(X, y, sample_weight=NEGATIVE).decision_function(QUERIES),
     "no weight": lambda: linear_model.LogisticRegression().fit(X, y, y != "no").predict_proba(X),
     "more features": lambda: discriminant_analysis.LinearDiscriminantAnalysis().fit(WIDE, y).coef_,
+    "priors": lambda: discriminant_analysis.LinearDiscriminantAnalysis(
+        priors=[0.8, 0.1, 0.1]
+    ).fit_transform(X, y),
     "class": lambda: metrics.roc_auc_score([1, 1], [0.2, 0.3]),
     "nullable": lambda: metrics.classification_report(pd.Series([0, 1], dtype="Int64"), [0, 1]),
     "none of its": lambda: model_selection.cross_val_score(linear_model.RidgeClassifier(), X, y),
@@ -434,9 +440,9 @@ def test_validation_takes_the_shortcuts_that_it_takes_for_our_own_classes(patche
     direct = fastclf.model_selection.cross_validate(
         own, X[:40].astype(dtype), y[:40], cv=model_selection.LeaveOneOut()
     )
-    assert (found.method, found.n_refits) == (direct.method, direct.n_refits)
-    assert b"fastclf" not in pickle.dumps(found)
-    assert found.method == "update"
+    n_fits = sum(len(calls) for call, calls in patched.items() if call.endswith(".fit"))
+    assert (direct.method, direct.n_refits) == ("update", n_fits)
+    assert type(found) is dict
     assert not reasons(patched)
     assert_array_equal(found["test_score"], unpatched(run)["test_score"])
 
@@ -494,10 +500,7 @@ def test_a_shortcut_leaves_wide_rows_to_scikit_learns_lda(patched):
         )
 
     found = run()
-    assert (found.method, patched["LinearDiscriminantAnalysis.fit"]) == (
-        "refit",
-        ["more features than rows"] * 20,
-    )
+    assert patched["LinearDiscriminantAnalysis.fit"] == ["more features than rows"] * 20
     assert_array_equal(found["test_score"], unpatched(run)["test_score"])
 
 
@@ -523,6 +526,15 @@ def test_a_script_that_seeds_numpy_draws_the_same_numbers(patched):
         return random.rand()
 
     assert run() == unpatched(run)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_float32_frame_is_widened_where_scikit_learn_widens_it(patched, frame):
+    def run():
+        return linear_model.LogisticRegression().fit(frame(X.astype(np.float32)), y).coef_
+
+    assert run().dtype == unpatched(run).dtype
+    assert not reasons(patched)
 
 
 def test_frames_keep_their_names_and_their_form(patched):

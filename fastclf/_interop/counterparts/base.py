@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import check_array
 
 State = dict[str, Any]
 _FEATURES = ("n_features_in_", "feature_names_in_")
@@ -40,7 +41,11 @@ def is_float32(X: Any) -> bool:
     """Say whether scikit-learn's input checks would leave these rows in float32."""
     if hasattr(X, "dtype"):
         return bool(X.dtype == np.float32)
-    return hasattr(X, "dtypes") and np.asarray(X[:1]).dtype == np.float32
+    if not (hasattr(X, "dtypes") and np.asarray(X[:1]).dtype == np.float32):
+        return False
+    # It reads the types of only some libraries' frames, and widens the others.
+    row = check_array(X[:1], True, dtype=[np.float64, np.float32], ensure_all_finite=False)
+    return bool(row.dtype == np.float32)
 
 
 def as_float32(value: Any) -> Any:

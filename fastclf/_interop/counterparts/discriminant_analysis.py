@@ -61,6 +61,11 @@ class Linear(Counterpart):
         # Each class's mean uses up one row, so the scatter is singular from here on.
         refuse(n_features > n_rows - len(np.unique(y)), "more features than rows")
 
+    def fit(self, ours: Any, method: str, /, X: Any, y: Any) -> Any:
+        # Only `transform` would differ, so validation keeps its shortcuts.
+        refuse(ours.priors is not None and len(ours.priors) > 2, "priors that turn the directions")
+        return ours.fit(X, y)
+
     def float32_state(self, theirs: Any, X: Any, y: Any) -> tuple[str, ...]:
         widened = (
             theirs.shrinkage not in (None, "auto") and len(getattr(theirs, "classes_", ())) > 2

@@ -152,7 +152,11 @@ class Bagging(Counterpart):
 
     def fit(self, ours: Any, method: str, /, X: Any, y: Any, sample_weight: Any = None) -> Any:
         refuse(sample_weight is not None, "sample_weight")
-        return ours.fit(X, y)
+        ours.fit(X, y)
+        if ours.oob_score:  # A row that every member drew has NaN, and votes for the first class.
+            votes = ours.classes_[ours.oob_decision_function_.argmax(axis=1)]
+            ours.oob_score_ = float(np.mean(votes == np.ravel(y)))
+        return ours
 
 
 COUNTERPARTS = {"BaggingClassifier": Bagging()}

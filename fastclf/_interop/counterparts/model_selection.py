@@ -64,18 +64,6 @@ class HalvingSearch(MetaEstimator):
     experimental = True  # Its package lacks it until `sklearn.experimental` is asked.
 
 
-class _Dict(dict[str, Any]):
-    """Results that say which `method` ran, and whose pickle needs no fastclf."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
-
-
-class _Tuple(tuple[Any, ...]):
-    def __reduce__(self) -> tuple[Any, ...]:
-        return tuple, (tuple(self),)
-
-
 class TunedThreshold(MetaEstimator):
     """scikit-learn's finds its positive class in its scorer, which a saved model may not have."""
 
@@ -102,9 +90,8 @@ class Validation(FunctionCounterpart):
         results = super().call(load, arguments)
         if not hasattr(results, "method"):
             return results
-        plain = _Dict(results) if isinstance(results, dict) else _Tuple(results)
-        vars(plain).update(vars(results))
-        return plain
+        # A subclass would bring fastclf into a pickle, and YAML refuses it.
+        return dict(results) if isinstance(results, dict) else tuple(results)
 
 
 def _final_model(model: Any) -> Any:

@@ -110,8 +110,8 @@ class KernelSVM(Counterpart):
 
         super().restore(theirs, ours)
         state, n_pairs = vars(theirs), len(theirs.intercept_)
-        counts = np.array(state["_n_support"], np.int32)
-        ours.n_support_ = counts if hasattr(ours, "classes_") else counts[:1]
+        counts = state["_n_support"] if hasattr(ours, "classes_") else [len(theirs.support_)]
+        ours.n_support_ = np.array(counts, np.int32)
         if callable(ours.kernel):
             ours._training_rows = state[_PRIVATE_ROWS]
         elif ours.kernel != "precomputed":

@@ -8,6 +8,7 @@ import pkgutil
 import sys
 import types
 import weakref
+from collections.abc import Iterable
 from typing import Any, ClassVar, Protocol
 
 from sklearn.utils.metaestimators import available_if
@@ -83,6 +84,10 @@ class StandIn(delegates.Delegating):
                 return vars(delegate.model)[name]
         later = getattr(super(), "__getattr__", None)
         return later(name) if later else object.__getattribute__(self, name)
+
+    def __dir__(self) -> Iterable[str]:
+        delegates.complete(self)
+        return super().__dir__()
 
     def __getstate__(self) -> Any:
         delegates.complete(self)
