@@ -45,6 +45,7 @@ from fastclf.discriminant_analysis._kda.optimal_scoring import (
 )
 
 _SAMPLE = 64  # Rows whose kernel values stand for the size of all.
+_MOST_SERIAL = 1500  # Rows. BLAS's threads would spin for longer than their factor takes.
 _MAX_ROUNDING = 1e-2  # In the projection, where the classes have a deviation of 1.
 
 
@@ -249,8 +250,10 @@ class KernelDiscriminantAnalysis(Discriminant):
     def _regress(self, X: Matrix, indicators: Array) -> Regression:
         basis, exact = self._basis, len(self.landmarks_) == len(indicators)
         semidefinite = self._may_be_semidefinite()
-        if exact and semidefinite and (system := factorise_kernel(basis, X, self.ridge)):
-            return regress_exactly(system, indicators, self.ridge)
+        if exact and semidefinite:
+            with serial_blas() if 20 <= basis.size <= _MOST_SERIAL else contextlib.nullcontext():
+                if system := factorise_kernel(basis, X, self.ridge):
+                    return regress_exactly(system, indicators, self.ridge)
         choices = (True, False) if semidefinite and not exact else (False,)
         return self._regress_on(basis, X, indicators, choices)
 

@@ -1,7 +1,7 @@
 """Cross-validation of exact kernel discriminants from one kernel matrix.
 
 Many small splits share its inverse too, through the hat matrix. A few large ones are cheaper to
-factorise one by one.
+factorise one by one: side by side in compiled code, or else with BLAS's threads.
 """
 
 from collections.abc import Iterator
@@ -10,22 +10,30 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import linalg
 
-from fastclf._core.arrays import Array, frozen
+from fastclf._core.arrays import Array, Matrix, frozen
+from fastclf._core.protocols.splits import bounded_ranges
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
+from fastclf._core.threads.limits import limit_threads
+from fastclf._linalg.blas import serial_blas
 from fastclf.discriminant_analysis._base import class_scores, resolve_priors
 from fastclf.discriminant_analysis._cv.held_out_scores import HeldOutScores, fixed_priors
 from fastclf.discriminant_analysis._cv.loops.downdate import HatMatrix, downdate
+from fastclf.discriminant_analysis._cv.loops.kernel_fits import KernelFits, fit_kernel
 from fastclf.discriminant_analysis._kda.basis import Basis, CallableBasis, row_blocks
 from fastclf.discriminant_analysis._kda.optimal_scoring import (
     Regression,
+    exact_regression,
     factorise_kernel,
     find_directions,
     regress_exactly,
+    right_sides,
 )
 from fastclf.discriminant_analysis._kda.packed_cholesky import PackedCholesky
 
 MAX_CONDITION = 1e10  # Past it, rounding sets two solutions of the same system visibly apart.
 _PYTHON_COST = 3e5  # Nanoseconds of overhead in a split that is not compiled.
+_MOST_COMPILED = 2048  # Training rows. One thread factorises so many in a tenth of a second.
+_BATCH_VALUES = 1 << 20
 
 
 class KernelCandidate(Protocol):
@@ -92,13 +100,51 @@ def _by_hat(fits: _Fits, basis: Basis, indicators: Array, result: HeldOutScores)
         )
 
 
-def _by_submatrices(fits: _Fits, basis: Basis, indicators: Array, result: HeldOutScores) -> None:
-    X, values = fits.data.X, np.empty((basis.size, basis.size))
-    for block in row_blocks(basis.size, basis.size, values.size // 8):
-        values[block] = basis.values(X[block]).T
+def _kernel_matrix(basis: Basis, X: Matrix) -> Array:
+    """Return a row of kernel values for each anchor."""
+    if not isinstance(basis, CallableBasis):
+        return basis.values(X)
+    values = np.empty((basis.size, basis.size))
+    for block in row_blocks(basis.size, basis.size, values.size // 8):  # Each is copied.
+        values[:, block] = basis.values(X[block])
+    return values
+
+
+def _solve_splits(fits: _Fits, values: Array, sides: list[Array]) -> KernelFits:
+    """Solve each split's system for its right sides, under every candidate's ridge."""
+    sizes, ridges = fits.splits.train_sizes, frozen([each.ridge for each in fits.candidates])
+    rows = np.concatenate([fits.used(split) for split in range(len(sizes))])
+    starts = np.append(0, np.cumsum(sizes + fits.splits.sizes))
+    solved = np.zeros((len(ridges), len(rows), sides[0].shape[1]))
+    for start, own in zip(starts, sides, strict=False):
+        solved[:, start : start + len(own)] = own
+    rows, starts, sizes = (frozen(each, np.int64) for each in (rows, starts, sizes))
+    pivots = np.empty((len(ridges), len(sizes)))
+    job = KernelFits(frozen(values), ridges, rows, starts, sizes, solved, pivots)
+    room = (fits.candidates[0].max_memory - values.nbytes) // (8 * sizes.max() ** 2)
+    with limit_threads(max(1, int(room))):
+        fit_kernel(pivots.size, job, cost=len(ridges) * float((sizes**3).sum()) / 100)
+    return job
+
+
+def _side_by_side(fits: _Fits, values: Array, indicators: Array, result: HeldOutScores) -> None:
+    sizes = fits.splits.train_sizes
+    per_row = len(fits.candidates) * (indicators.shape[1] + 1)
+    for splits in bounded_ranges((sizes + fits.splits.sizes) * per_row, _BATCH_VALUES):
+        labels = [indicators[fits.splits.train(split)] for split in splits]
+        sides, counts = list(map(right_sides, labels)), [own.sum(axis=0) for own in labels]
+        job = _solve_splits(fits.take(splits), values, sides)
+        for c, s in np.argwhere(job.pivots < MAX_CONDITION / sizes[splits]).tolist():
+            candidate, solved = fits.candidates[c], job.sides[c, job.starts[s] : job.starts[s + 1]]
+            fit = exact_regression(sides[s], solved, counts[s], candidate.ridge)
+            fit = fit._replace(weights=fit.weights[len(sides[s]) :])
+            result.write(c, splits[s], _scores(fit, counts[s], candidate))
+
+
+def _in_turn(fits: _Fits, values: Array, indicators: Array, result: HeldOutScores) -> None:
     for split in range(len(fits.splits)):
         train, held = fits.splits.train(split), fits.splits.held_out(split)
-        own = CallableBasis(lambda rows, anchors: values[rows].take(anchors, axis=1), train)
+        own = CallableBasis(lambda rows, anchors: values[np.ix_(anchors, rows)].T, train)
         for c, candidate in enumerate(fits.candidates):
             system = factorise_kernel(own, train, candidate.ridge)
             if system is not None and _is_stable(system):
@@ -130,5 +176,10 @@ def predict_splits(fits: _Fits, basis: Basis) -> Iterator[HeldOutPredictions]:
             yield result.predictions(0)
     # The whole matrix, and a split's own beside it, take up to 8 bytes an entry each.
     elif 16 * max(basis.size, longest) ** 2 <= fits.candidates[0].max_memory:
-        _by_submatrices(fits, basis, indicators, result := HeldOutScores(fits))
+        values, result = _kernel_matrix(basis, fits.data.X), HeldOutScores(fits)
+        if fits.splits.train_sizes.max() > _MOST_COMPILED:
+            _in_turn(fits, values, indicators, result)
+        else:
+            with serial_blas():
+                _side_by_side(fits, values, indicators, result)
         yield from map(result.predictions, range(len(fits.candidates)))

@@ -45,12 +45,24 @@ def factorise_kernel(basis: Basis, X: Matrix, ridge: float) -> PackedCholesky | 
 
 def regress_exactly(system: PackedCholesky, indicators: Array, ridge: float) -> Regression:
     """Regress on every row's kernel column, given the result of `factorise_kernel`."""
-    counts, n = indicators.sum(axis=0), len(indicators)
-    centred = indicators - counts / n
-    solved = system.solve(np.column_stack([centred, np.ones(n)]))
-    intercept = solved[:, :-1].sum(axis=0) / solved[:, -1].sum()
+    sides = right_sides(indicators)
+    return exact_regression(sides, system.solve(sides), indicators.sum(axis=0), ridge)
+
+
+def right_sides(indicators: Array) -> Array:
+    """Return the centred indicators, and a column of ones for the intercept."""
+    return np.column_stack([indicators - indicators.mean(axis=0), np.ones(len(indicators))])
+
+
+def exact_regression(sides: Array, solved: Array, counts: Array, ridge: float) -> Regression:
+    """Finish a regression. `solved` is the inverse of ``K / ridge + I`` times `sides`.
+
+    Any further rows of it are combinations of those, and give the same ones of the weights.
+    """
+    n = len(sides)
+    intercept = solved[:n, :-1].sum(axis=0) / solved[:n, -1].sum()
     residuals = solved[:, :-1] - np.outer(solved[:, -1], intercept)
-    unexplained = centred.T @ residuals + np.outer(counts, counts / n)
+    unexplained = sides[:, :-1].T @ residuals[:n] + np.outer(counts, counts / n)
     return Regression(residuals / ridge, intercept, unexplained)
 
 

@@ -20,6 +20,7 @@ from fastclf._core.threads.limits import limit_threads
 from fastclf.discriminant_analysis import KernelDiscriminantAnalysis as Kda
 from fastclf.discriminant_analysis import LinearDiscriminantAnalysis as Lda
 from fastclf.discriminant_analysis import QuadraticDiscriminantAnalysis as Qda
+from fastclf.discriminant_analysis._cv import kernel
 
 IRIS = load_iris(return_X_y=True)
 PRIORS = [0.6, 0.3, 0.1]
@@ -149,6 +150,24 @@ def test_splits_that_are_not_complements(rng, estimator):
     shuffled = list(ShuffleSplit(3, test_size=20, train_size=35, random_state=0).split(X))
     bootstrap = [(rng.integers(0, 60, 60), np.arange(20))]
     assert_same_scores(estimator, X, y, shuffled + bootstrap, "update", **options)
+
+
+@settings(max_examples=15)
+@given(st.integers(2, 35), st.integers(0, 130), st.sampled_from([0, 2048]), st.booleans())
+def test_kernel_fits_of_any_size(n_classes, n_more, most_compiled, in_batches):
+    X, y = blobs(n_classes + n_more + 20, 6, n_classes)
+    whole = np.unique(y, return_index=True)[1]
+    cv = [(np.append(whole, np.arange(n_more // k)), np.arange(len(y))[-19:]) for k in (1, 2, 5)]
+    cv = [(train, np.append(test, whole)) for train, test in cv]
+    grid, options = {"ridge": [0.03, 1]}, {"scoring": "neg_log_loss", "cv": cv, "refit": False}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(kernel, "_MOST_COMPILED", most_compiled)
+        patch.setattr(kernel, "_BATCH_VALUES", 1 if in_batches else 10**6)
+        found, expected = (
+            tool.GridSearchCV(Kda(gamma=0.1), grid, **options).fit(X, y) for tool in (fast, plain)
+        )
+    assert_allclose(*(each.cv_results_["mean_test_score"] for each in (found, expected)), 1e-6)
+    assert found.method_ == "update"
 
 
 @pytest.mark.parametrize("cv", [KFold(2), KFold(20)], ids=repr)
