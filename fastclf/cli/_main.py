@@ -1,8 +1,9 @@
 """Parse the arguments, run the command, and turn any problem into one line."""
 
+import gc
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from fastclf.cli._arguments import parse
@@ -32,15 +33,26 @@ def _run_script(args: Namespace) -> int:
     return 0
 
 
+def _import_commands(owns_process: bool) -> Callable[[Namespace], None]:
+    """Import them late: --help must not wait for scikit-learn."""
+    # Modules live to the end. Searching them for garbage would take a fifth of a short command.
+    if owns_process:
+        gc.disable()
+    from fastclf.cli._commands import run
+
+    if owns_process:
+        gc.freeze()
+        gc.enable()
+    return run
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     args = parse(list(sys.argv[1:] if argv is None else argv))
     if args.command == "run":
         return _run_script(args)
     try:
-        # Imported late: --help must not wait for Numba and scikit-learn.
-        from fastclf.cli._commands import run
-
+        run = _import_commands(owns_process=argv is None)
         with notices_shown():
             run(args)
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.

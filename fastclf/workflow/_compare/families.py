@@ -1,6 +1,7 @@
 """The families of models that the commands know, with their grids and their limits."""
 
 import dataclasses
+import functools
 import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -52,9 +53,13 @@ class ModelFamily:
     fitting_rows: float = np.inf
     needs_dense: bool = False
 
+    @functools.cached_property
+    def _parameters(self) -> frozenset[str]:
+        return frozenset(inspect.signature(self.estimator).parameters)
+
     def has(self, parameter: str) -> bool:
         """Say whether the estimator takes this parameter."""
-        return parameter in inspect.signature(self.estimator).parameters
+        return parameter in self._parameters
 
     def takes_whole(self, parameter: str, value: Any) -> bool:
         """Say whether a value is one for this parameter, and not a list of them to try."""

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_selection import f_classif
 
 from fastclf._core.arrays import Array
 from fastclf._tables.encoders import SparseEncoder
@@ -39,6 +38,8 @@ def _columns(final: FinalModel) -> dict[int, str]:
         return names
     merits = np.full(len(names), np.inf)
     if is_sparse or data.numeric:
+        from sklearn.feature_selection import f_classif  # Slow to import, and seldom needed.
+
         numbers = X if is_sparse else take(X.T, np.arange(len(data.numeric))).T
         numbers = numbers if is_sparse else np.nan_to_num(np.asarray(numbers, np.float64))
         merits[: numbers.shape[1]] = np.nan_to_num(f_classif(numbers, final.task.codes[rows])[0])
