@@ -11,29 +11,15 @@ from sklearn.utils.validation import check_array, validate_data
 
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.columns import all_finite
+from fastclf._core.csr_check import is_canonical
 from fastclf._core.plain_inputs import PlainTable, plain_column, plain_table
 
 _MAX_SPARSE_FEATURES = 2**31 - 1
-_FEW_VALUES = 2048
 
 
 def _float_type(X: Any, keep_float32: bool) -> type:
     dense = keep_float32 and type(X) is np.ndarray
     return np.float32 if dense and X.dtype == np.float32 else np.float64
-
-
-def _is_small_and_canonical(X: Matrix) -> bool:
-    """Check a few CSR rows in a third of the time of SciPy's constructor and its full check."""
-    (n, d), indices, indptr = X.shape, X.indices, X.indptr
-    if not (0 < indices.size <= _FEW_VALUES and indices.dtype == indptr.dtype == np.int32):
-        return False
-    if indptr.shape != (n + 1,) or indptr[0] or not (indptr[-1],) == indices.shape == X.data.shape:
-        return False
-    lengths = indptr[1:] - indptr[:-1].astype(np.int64)
-    if lengths.min() < 0 or indices.view(np.uint32).max() >= d:  # A negative index wraps round.
-        return False
-    positions = np.arange(0, n * d, d).repeat(lengths) + indices
-    return bool((positions[1:] > positions[:-1]).all())
 
 
 def normalise(X: Matrix, keep_float32: bool = False) -> Matrix:
@@ -43,7 +29,7 @@ def normalise(X: Matrix, keep_float32: bool = False) -> Matrix:
     if X.shape[1] > _MAX_SPARSE_FEATURES:
         raise ValueError(f"X has {X.shape[1]} features; the limit is {_MAX_SPARSE_FEATURES}.")
     data = X.data.astype(np.float64, copy=False)
-    if X.format == "csr" and _is_small_and_canonical(X):
+    if is_canonical(X):
         X = copy.copy(X)
         X.data, X.has_canonical_format = data, True
         return X
