@@ -11,7 +11,7 @@ from fastclf._core.plain_inputs import plain_table
 
 
 def check_float_rows(estimator: Any, X: Any, *, reset: bool = False) -> Matrix:
-    """Do as `check_rows`, but take dense floats as they are.
+    """Do as `check_rows`, but take dense floats as they are, in C's order or Fortran's.
 
     A value that is not finite then shows in the sums over it, which `check_sums` must be given.
     """
@@ -20,6 +20,8 @@ def check_float_rows(estimator: Any, X: Any, *, reset: bool = False) -> Matrix:
         return check_rows(estimator, X, reset=reset)
     if reset:
         table.record(estimator)
+    if table.values.flags.f_contiguous:  # As a data frame's values are.
+        return normalise(table.values.T, keep_float32=True).T
     return normalise(table.values, keep_float32=True)
 
 

@@ -5,16 +5,22 @@ Most take the vectors as *panels*: ``panels[p, j]`` has item j of a SIMD vector'
 
 from typing import Any
 
+import numpy as np
+
 from fastclf._core import simd
 from fastclf._core.arrays import Array, Csr
-from fastclf._core.compile.jit import inline, jit
+from fastclf._core.compile.jit import inline, jit, subroutine
 from fastclf._core.simd.pair import zero_pair
 from fastclf._core.threads.parallel import parallel
 from fastclf._linalg.padded import clear, padded_matrix
+from fastclf._linalg.prefetch import touch
 from fastclf._linalg.tile import HEIGHT, add_tile, load_centred, products, spaced, spaced_until
 
 _ROWS = 4 * HEIGHT  # They stay in the cache between two uses.
 _DEPTH = 256  # So many columns of those rows, and of a panel, stay in its first level.
+#: The rows of a table in Fortran's order that are read together: 2 kB of each column.
+COLUMN_ROWS = 256
+_AHEAD, _VALUES_AHEAD = 2, 16  # Columns of dense rows, and values of sparse ones, to fetch early.
 
 
 @inline
@@ -86,17 +92,108 @@ def project_on_pair(task: int, X: Array, size: int, origin: Array, pair: Array, 
             out[i, 1] = simd.total(second)
 
 
+@subroutine
+def _aligned_matrix(n_rows: int, n_columns: int) -> Array:
+    """Allocate rows of whole vectors, with one more so that they fall in different cache sets."""
+    like = np.empty(0)
+    stride = n_columns + simd.width(like)
+    return simd.scratch(n_rows * stride, like)[: n_rows * stride].reshape(n_rows, stride)
+
+
+@inline
+def _add_chains(
+    X: Array, top: int, n: int, origin: Array, axis: Array, chains: Array, sums: Array, a: int
+) -> None:
+    """Write ``sums[a]`` in the order of `project_on_pair`, with a chain of sums for each lane."""
+    (d, stride), width = X.shape, simd.width(sums)
+    for j in range(d):
+        chain, weight = j % width * chains.shape[1], simd.item(axis, j)
+        for i in range(0, n, width):
+            touch(X, (j + 1) * stride + top + i)
+            touch(X, (j + 1) * stride + top + i + 8)
+            offsets = simd.load_like(sums, X, j * stride + top + i, n - i) - simd.item(origin, j)
+            before = simd.load(chains, chain + i) if j >= width else simd.full(sums, 0.0)
+            simd.store(chains, chain + i, simd.fma(offsets, weight, before))
+    half = width // 2
+    while half:
+        for lane in range(min(half, d - half)):
+            for i in range(n):
+                chains[lane, i] += chains[lane + half, i]
+        half //= 2
+    for i in range(n):
+        sums[a, i] = chains[0, i]
+
+
+@inline
+def _add_tiles(
+    X: Array, top: int, n: int, origin: Array, axes: Array, panels: Array, sums: Array
+) -> None:
+    """Write `sums` in the order of `project_dense`. The rows fill the lanes, and not the axes."""
+    (d, stride), k, width = X.shape, len(axes), simd.width(sums)
+    depth = min(d, _DEPTH)
+    clear(sums)
+    for first in range(0, d, depth):
+        count = min(depth, d - first)
+        for j in range(first, first + count):
+            for i in range(0, n, width):
+                touch(X, (j + _AHEAD) * stride + top + i)
+                touch(X, (j + _AHEAD) * stride + top + i + 8)
+                values = simd.load_like(sums, X, j * stride + top + i, n - i)
+                at = i // width * panels.shape[1] + (j - first) * width
+                simd.store(panels, at, values - simd.item(origin, j))
+        for i in range(0, n, width):
+            for a in range(0, k, HEIGHT):
+                starts, at = spaced_until(a, k, d), i // width * panels.shape[1]
+                tile = products(axes.reshape(-1)[first:], starts, 1, panels, at, width, count)
+                add_tile(sums, a, i, 1.0, tile)
+
+
 @parallel
-def project_sparse(task: int, X: Csr, size: int, panels: Array, out: Array) -> None:
-    """Write a block of ``X @ vectors``."""
-    k, width = out.shape[1], simd.width(panels)
+def project_columns(task: int, X: Array, size: int, origin: Array, axes: Array, out: Array) -> None:
+    """Do as `project_dense` or `project_on_pair`, to the bit, given the transpose of the rows."""
+    (d, n_rows), k, width = X.shape, len(axes), simd.width(out)
+    height = COLUMN_ROWS if k <= 2 else COLUMN_ROWS // 2
+    shape = (width, height) if k <= 2 else (height // width, min(d, _DEPTH) * width)
+    work, sums = _aligned_matrix(*shape), _aligned_matrix(k + HEIGHT, height)
+    for top in range(task * size, min(n_rows, (task + 1) * size), height):
+        n = min(height, n_rows - top)
+        if k <= 2:
+            for a in range(k):
+                _add_chains(X, top, n, origin, axes[a], work, sums, a)
+        else:
+            _add_tiles(X, top, n, origin, axes, work, sums)
+        for i in range(n):
+            for a in range(k):
+                out[top + i, a] = sums[a, i]
+
+
+@parallel
+def project_sparse(task: int, X: Csr, size: int, columns: Array, out: Array) -> None:
+    """Write a block of ``X @ columns``."""
+    k, width = out.shape[1], simd.width(columns)
     room = min(len(out), (task + 1) * size) * k
     for i in range(task * size, min(len(out), (task + 1) * size)):
-        for p in range(len(panels)):
-            sums = _times_columns(
-                X, i, panels, p * X.n_features * width, width, simd.full(out, 0.0)
-            )
-            _write(out, i * k + p * width, sums, k - p * width, room)
+        for j in range(0, k, width):
+            sums = simd.full(out, 0.0)
+            for at in range(simd.item(X.indptr, i), simd.item(X.indptr, i + 1)):
+                soon = simd.item(X.indices, min(at + _VALUES_AHEAD, len(X.indices) - 1)) * k + j
+                touch(columns, soon)
+                touch(columns, soon + min(k - j, width) - 1)
+                items = simd.load(columns, simd.item(X.indices, at) * k + j, k - j)
+                sums = simd.fma(simd.item(X.data, at), items, sums)
+            _write(out, i * k + j, sums, k - j, room)
+
+
+@parallel
+def project_by_axis(task: int, X: Csr, size: int, axes: Array, out: Array) -> None:
+    """Do the same, to the bit, with vectors that are rows. It reads only the items that X needs."""
+    for a in range(len(axes)):
+        for i in range(task * size, min(len(out), (task + 1) * size)):
+            total = zero_pair(out)
+            for at in range(simd.item(X.indptr, i), simd.item(X.indptr, i + 1)):
+                item = simd.item(axes, a * X.n_features + simd.item(X.indices, at))
+                total = simd.fma(simd.item(X.data, at), item, total)
+            out[i, a] = simd.lane(total, 0)
 
 
 @parallel

@@ -9,10 +9,14 @@ import numpy as np
 from fastclf._core import simd
 from fastclf._core.aligned import aligned
 from fastclf._core.arrays import Array, Matrix, as_csr, frozen
+from fastclf._core.threads.limits import thread_count
 from fastclf._linalg.product_loops import (
+    COLUMN_ROWS,
     centre_rows,
     multiply_dense,
     multiply_sparse,
+    project_by_axis,
+    project_columns,
     project_dense,
     project_on_pair,
     project_sparse,
@@ -21,6 +25,7 @@ from fastclf._linalg.tile import HEIGHT, WIDTH
 
 _TASK_COST = 2e5  # Nanoseconds.
 _MOST_PARTS, _PART_ITEMS = 32, 1 << 16
+_AXIS_BLOCKS = 32  # So many blocks are joined, that one axis stays in the cache for many rows.
 _FEW_ROWS = 16  # They do not repay packing the vectors.
 
 
@@ -42,17 +47,23 @@ def _block_size(n_rows: int, cost: float) -> int:
 
 
 def project_centred(X: Array, origin: Array, axes: Array) -> Array:
-    """Return ``(X - origin) @ axes.T`` in float64, for dense rows of either precision."""
+    """Return ``(X - origin) @ axes.T`` in float64, for dense rows of any precision and order."""
     (n, d), out = X.shape, np.empty((len(X), len(axes)))
     if n < _FEW_ROWS + len(axes) // 2:
         with np.errstate(invalid="ignore"):
-            return np.matmul(X - origin, axes.T, out=out)
+            return np.matmul(np.subtract(X, origin, order="C"), axes.T, out=out)
+    cost = n * (d + 8) * (len(axes) + 16) / 20
+    if not X.flags.c_contiguous and X.flags.f_contiguous and len(axes):
+        size = COLUMN_ROWS * (1 + int(_TASK_COST * n / (COLUMN_ROWS * cost)))
+        arrays = frozen(origin), frozen(axes), out
+        project_columns(-(-n // size), frozen_floats(X.T), size, *arrays, cost=cost)
+        return out
     if 1 <= len(axes) <= 2:
         loop, packed = project_on_pair, np.zeros((2, d + WIDTH))
         packed[: len(axes), :d] = axes
     else:
         loop, packed = project_dense, _panels(axes)
-    size = _block_size(n, cost := n * (d + 8) * (len(axes) + 16) / 20)
+    size = _block_size(n, cost)
     loop(-(-n // size), frozen_floats(X), size, frozen(origin), frozen(packed), out, cost=cost)
     return out
 
@@ -60,11 +71,14 @@ def project_centred(X: Array, origin: Array, axes: Array) -> Array:
 def project_csr(X: Matrix, axes: Array) -> Array:
     """Return ``X @ axes.T``, for checked CSR rows."""
     (n, d), out = X.shape, np.empty((X.shape[0], len(axes)))
-    if X.nnz < d / 2:  # Packing all the columns of the axes would cost more than the product.
-        used, indices = np.unique(X.indices, return_inverse=True)
-        X, axes = type(X)((X.data, indices, X.indptr), (n, len(used))), axes[:, used]
-    size = _block_size(n, cost := (X.nnz + 8 * n) * (1 + len(axes) / 4))
-    project_sparse(-(-n // size), as_csr(X), size, _panels(axes), out, cost=cost)
+    k, visits = len(axes), X.nnz + 2 * n
+    size = _block_size(n, cost := (X.nnz + 8 * n) * (1 + k / 4))
+    # Transposing the axes takes a third as long for each item as fetching one from afar does.
+    if 3 * k * visits < k * d + 5 * visits * -(-k // WIDTH):
+        size = min(_AXIS_BLOCKS * size, max(size, -(-n // thread_count())))
+        project_by_axis(-(-n // size), as_csr(X), size, frozen(axes), out, cost=cost)
+    else:
+        project_sparse(-(-n // size), as_csr(X), size, frozen(axes.T), out, cost=cost)
     return out
 
 

@@ -24,6 +24,9 @@ def test_dense_products_equal_numpys(n, d, k, dtype):
     assert_allclose(project_centred(X, origin, axes), centred @ axes.T, atol=1e-11)
     for few in (axes[:1], axes[:2]):
         assert_allclose(project_centred(X, origin, few), centred @ few.T, atol=1e-11)
+    for some in (axes, axes[:1], axes[:2]):
+        in_columns = project_centred(np.asfortranarray(X), origin, some)
+        assert_array_equal(in_columns, project_centred(X, origin, some))
     assert_allclose(times_scatter(centred, axes), axes @ centred.T @ centred, atol=1e-8)
     copy, squares = centred_copy(X, origin)
     assert_array_equal(copy, centred)
@@ -35,6 +38,7 @@ def test_sparse_products_equal_scipys(n, d, k, density):
     X = sparse.random_array((n, d), density=density, format="csr", rng=n)
     axes = np.random.default_rng(d).normal(size=(k, d))
     assert_allclose(project_csr(X, axes), X @ axes.T, atol=1e-11)
+    assert_array_equal(project_csr(X, axes[:1]), project_csr(X, axes)[:, :1])
     assert_allclose(SparseScatter(X)(axes[:2]), axes[:2] @ X.T @ X, atol=1e-9)
     assert_allclose(SparseScatter(X)(axes), axes @ X.T @ X, atol=1e-9)
 
