@@ -11,6 +11,7 @@ from fastclf._core.arrays import Array
 from fastclf._core.checks import check_fitted
 from fastclf._core.float_rows import check_float_rows
 from fastclf._linear.scores import linear_scores
+from fastclf._linear.softmax import softmax
 
 
 def choose_classes(scores: Array) -> Array:
@@ -28,8 +29,7 @@ def probabilities(scores: Array) -> Array:
             np.exp(against, out=against)
             against += 1
             return np.reciprocal(against, out=against)
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return np.divide(odds, odds.sum(axis=1, keepdims=True), out=odds)
+    return softmax(scores)
 
 
 class LinearClassifier(ClassifierMixin, BaseEstimator):

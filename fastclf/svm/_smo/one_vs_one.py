@@ -8,7 +8,7 @@ import numpy as np
 from fastclf._core.arrays import Array
 from fastclf._pairwise.space import KernelSpace
 from fastclf.svm._predict.decision_function import KernelDecision
-from fastclf.svm._predict.probability import fit_pair
+from fastclf.svm._predict.probability import fit_pairs
 from fastclf.svm._smo.dual_problem import BLOCK, DualBatch, DualSolutions
 from fastclf.svm._smo.solver import SmoSolver
 
@@ -116,7 +116,7 @@ def platt_sigmoids(
         batch.lower[absent] = batch.upper[absent] = 0
         values = batch.values(solver.optimise(batch).intercepts).reshape(PLATT_FOLDS, -1)
         held_out = values[np.maximum(folds, 0), np.arange(len(folds))]
-        for (own, _), start, stop in zip(sides, batch.starts, batch.starts[1:], strict=False):
-            positive, rows = np.arange(stop - start) < len(own), batch.rows[start:stop]
-            sigmoids.append(fit_pair(held_out[start:stop], positive, weights[rows]))
-    return np.array(sigmoids).T.copy()
+        starts, rows = batch.starts[: len(chosen) + 1], batch.rows[: len(folds)]
+        positive = np.tile([True, False], len(sides)).repeat([*map(len, itertools.chain(*sides))])
+        sigmoids.append(fit_pairs(starts, held_out, positive, weights[rows]))
+    return np.hstack(sigmoids)
