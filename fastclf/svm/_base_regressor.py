@@ -10,11 +10,14 @@ from sklearn.utils.validation import check_array, check_consistent_length, colum
 from fastclf._core.arrays import Array
 from fastclf._core.checks import check_weights
 from fastclf._core.internals.sklearn import Interval
+from fastclf._core.plain_inputs import plain_column
 from fastclf.svm._base import BaseKernelSVM
 from fastclf.svm._smo.dual_problem import DualBatch
 
 
 def check_targets(y: Any) -> Array:
+    if (column := plain_column(y, accept_text=False)) is not None:
+        return np.asarray(column, np.float64)
     y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
     return np.asarray(column_or_1d(y))
 

@@ -2,5 +2,5 @@
 
 `solver` is the driver. It tries one of two compiled methods, `small_newton` or
 `coordinate_descent`, and finishes with the Newton's method that all the linear models share.
-`regression` puts the problem of `LinearSVR` into the same form.
+`intercept` settles the hinge's. `regression` puts the problem of `LinearSVR` into the same form.
 """

@@ -28,6 +28,7 @@ PROGRESS = np.dtype(
         ("imbalance", np.float64),  # sum(alpha y)
         ("violation", np.float64),  # The worst in the last sweep.
         ("checked", np.float64),  # The worst in the last sweep over all the rows.
+        ("tol", np.float64),
         ("done", np.int64),
     ]
 )
@@ -42,7 +43,6 @@ class DualProblem(NamedTuple):
     rho: float
     ridge: float
     cap: float
-    tol: float
 
 
 @inline
@@ -101,6 +101,6 @@ def descend(
         state.visits += state.active + 1
         _sweep(X, dual, signed[k], alpha[k], order[k], theta[k], state)
         if whole:
-            state.checked, state.done = state.violation, state.violation <= dual.tol
-        elif state.violation <= max(dual.tol, 0.005 * state.checked):
+            state.checked, state.done = state.violation, state.violation <= state.tol
+        elif state.violation <= max(state.tol, 0.005 * state.checked):
             state.active = n  # Some rows may have been retired too soon.

@@ -13,10 +13,14 @@ from fastclf.svm._linear.solver import LinearSettings, make_design, solve_group
 _SAMPLE = 2000  # Targets from which to judge their level and spread. Neither changes the minimum.
 
 
+def _middle(values: Array) -> float:
+    return float(np.sort(values)[len(values) // 2])  # `np.median` is a tenth of a small fit.
+
+
 def _level_and_spread(y: Array) -> tuple[float, float]:
     sample = y[:: 1 + len(y) // _SAMPLE]
-    level = float(np.median(sample))
-    return level, float(np.median(abs(sample - level)) or abs(y - level).mean() or abs(level) or 1)
+    level = _middle(sample)
+    return level, float(_middle(abs(sample - level)) or abs(y - level).mean() or abs(level) or 1)
 
 
 def solve_regression(

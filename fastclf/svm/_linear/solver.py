@@ -24,6 +24,7 @@ from fastclf._linear.newton.problem import Penalty
 from fastclf._linear.newton.smooth_steps import hessian_price
 from fastclf._linear.reduction import Demand, Reduction, row_space, row_space_pays
 from fastclf.svm._linear.coordinate_descent import PROGRESS, DualProblem, descend
+from fastclf.svm._linear.intercept import centre_intercept
 from fastclf.svm._linear.multipliers import STEEPNESS, update_multipliers
 from fastclf.svm._linear.small_newton import PrimalProblem, iterate
 
@@ -32,6 +33,8 @@ from fastclf.svm._linear.small_newton import PrimalProblem, iterate
 # `benchmarks.svm.methods` times both compiled methods, on and off.
 _SMALL_VALUES, _SMALL_SIDE, _SMALL_STEPS = 500_000, 128, 1000
 _VALUES_PER_CALL = 3e7  # About 0.1 s of coordinate descent, which visits rows out of order.
+# What the descent visits in the time that Newton's method spends in Python: squared hinge, hinge.
+_PYTHON_VALUES, _FEWEST_PASSES = (1_000_000, 3_000_000), 15
 _NEWTON_PASSES = 200  # About, on wide rows where the descent has failed.
 _GROUP_VALUES = 1 << 18  # Classes share their calls from Python, up to this many values in all.
 _FEW_ACTIVE = 0.35  # Of the rows: those whose multiplier is not 0.
@@ -76,7 +79,7 @@ def _dual_passes(design: Design, settings: LinearSettings) -> tuple[int, int]:
     Each is about the cost of Newton's method, so a descent that fails about doubles the time.
     Estimates: Newton's method takes 60 passes for one smooth loss, and the hinge is about 8 such
     losses. With a small Hessian it takes far fewer, and the descent gets only the few milliseconds
-    that the hinge would spend in Python. But on separable classes it takes a step for every few
+    that Newton's would spend in Python. But on separable classes it takes a step for every few
     support vectors, so where Hessians are not cheap one sweep looks for that case.
     """
     if _is_small(design):
@@ -84,20 +87,25 @@ def _dual_passes(design: Design, settings: LinearSettings) -> tuple[int, int]:
     price, most = hessian_price(design.size, (design.side, 1)), 500 if settings.hinge else 60
     sure = most
     if price < math.inf:
-        sure = max(price > 0, 3_000_000 // design.size.stored * settings.hinge)
+        sure = _PYTHON_VALUES[settings.hinge] // design.size.stored
+        sure = sure if sure >= _FEWEST_PASSES or settings.hinge else 0
+        sure = max(price > 0, sure if settings.hinge else min(sure, 2 * most))
         most = max(sure, 2 * most * (price > 0))
     return min(int(sure), settings.max_iter), min(most, settings.max_iter)
 
 
 @np.errstate(over="ignore")  # Newton's method reports it.
-def _dual_problem(design: Design, margins: Array, settings: LinearSettings) -> DualProblem:
+def _dual_problem(
+    design: Design, margins: Array, settings: LinearSettings
+) -> tuple[DualProblem, float]:
+    """Return the problem, and the violation at which to stop."""
     norms = design.quadratics(np.ones(design.side - 1), np.zeros(design.side - 1), 0.0)
     ridge, cap = (0.0, settings.C) if settings.hinge else (0.5 / settings.C, math.inf)
     rho = design.intercept * (_RHO * float(norms.mean()) or 1.0)
     # A smooth objective's relative error is about the squared violation times this stiffness.
     stiffness = max(1.0, settings.C * float(np.mean(norms * design.weights)))
     tol = settings.tol * (1 if settings.hinge else 100 / math.sqrt(stiffness))
-    return DualProblem(design.rows, margins, frozen(norms + rho), rho, ridge, cap, tol)
+    return DualProblem(design.rows, margins, frozen(norms + rho), rho, ridge, cap), tol
 
 
 class _Attempt(NamedTuple):
@@ -111,46 +119,49 @@ class _Attempt(NamedTuple):
 class _Descent:
     """Coordinate descent for some models side by side."""
 
-    def __init__(self, design: Design, signed: Array) -> None:
+    def __init__(self, design: Design, signed: Array, dual: DualProblem, tol: float) -> None:
         count, n = signed.shape
         self.alpha, self.theta = np.zeros((count, n)), np.zeros((count, design.side))
         self.progress, order = np.zeros(count, PROGRESS), np.tile(np.arange(n), (count, 1))
         self.progress["active"], self.progress["violation"] = n, math.inf
+        self.progress["tol"], self._dual = tol, dual
         self._design, self._state = design, (signed, self.alpha, order, self.theta, self.progress)
 
-    def run(self, dual: DualProblem, passes: int, models: slice = slice(None)) -> None:
+    def run(self, passes: int) -> None:
         """Go on until each model is done, or has made the visits of so many passes in all."""
-        (n, stored, _), state = self._design.size, [part[models] for part in self._state]
-        per_call, progress = math.ceil(_VALUES_PER_CALL * n / stored), self.progress[models]
-        cost = stored * 50  # Some dozens of passes, at about a nanosecond a value.
+        (n, stored, _), done = self._design.size, self.progress["done"]
+        per_call, arguments = math.ceil(_VALUES_PER_CALL * n / stored), self._state
+        cost = len(done) * stored * 30  # Some dozens of passes, at about a nanosecond a value.
         for visits in range(0, passes * n, per_call):
-            if progress["done"].all():
+            if done.all():
                 break
             limit = min(visits + per_call, passes * n)
-            descend(len(progress), self._design.compiled, dual, *state, limit, cost=cost)
+            descend(len(done), self._design.compiled, self._dual, *arguments, limit, cost=cost)
 
-    def refine_hinge(self, dual: DualProblem, passes: int, k: int) -> None:
+    def refine_hinge(self, passes: int, solved: Array) -> None:
         """Go on if a violation, which costs C for each support vector, is large beside alpha."""
-        alpha, caps = self.alpha[k], dual.cap * abs(self._state[0][k])
-        if 0 < (share := alpha.sum() / (caps[alpha > 0].sum() or 1.0)) < _SMALL_SHARE:
-            self.progress["done"][k] = 0
-            self.run(dual._replace(tol=max(dual.tol * share, 1e-12)), passes, slice(k, k + 1))
+        caps = self._dual.cap * (abs(self._state[0]) * (self.alpha > 0)).sum(axis=1)
+        shares = self.alpha.sum(axis=1) / np.where(caps > 0, caps, 1.0)
+        if (coarse := solved & (shares > 0) & (shares < _SMALL_SHARE)).any():
+            self.progress["tol"] = np.maximum(self.progress["tol"] * shares, 1e-12)
+            self.progress["done"][coarse] = 0
+            self.run(passes)
 
 
 def _descend(
     design: Design, signed: Array, margins: Array, settings: LinearSettings, passes: tuple[int, int]
 ) -> _Attempt:
     """Run coordinate descent for the passes that `_dual_passes` allows."""
-    dual, descent = _dual_problem(design, margins, settings), _Descent(design, signed)
+    descent = _Descent(design, signed, *_dual_problem(design, margins, settings))
     (sure, most), n, done = passes, len(design.rows), descent.progress["done"]
-    descent.run(dual, sure)
+    descent.run(sure)
     given_up = (done == 0) & (np.count_nonzero(descent.alpha, axis=1) > _FEW_ACTIVE * n)
     done |= given_up
-    descent.run(dual, most)
+    descent.run(most)
     if sure == 1:  # One sweep leaves a worse start than 0.
         descent.theta[given_up] = descent.alpha[given_up] = 0
-    for k in np.flatnonzero(done * ~given_up * settings.hinge).tolist():
-        descent.refine_hinge(dual, most, k)
+    if settings.hinge:
+        descent.refine_hinge(most, (done > 0) & ~given_up)
     n_iter = np.minimum(most, -(-descent.progress["visits"] // n)) * done * ~given_up
     return _Attempt(descent.theta, descent.alpha / abs(settings.C * signed), n_iter)
 
@@ -205,14 +216,10 @@ def solve_hinge(
     return Solution(theta, steps, "max_iter"), multipliers
 
 
-def _centre_intercept(design: Design, signed: Array, margins: Array, theta: Array) -> None:
-    """Take the best intercept. If the hinge is flat round it, take the middle, as `SVC` does."""
-    kinks = np.sign(signed) * margins - _scores(design, theta)
-    order = kinks.argsort()
-    slopes = np.cumsum(abs(signed[order]))
-    level = signed[signed > 0].sum()
-    ends = np.searchsorted(slopes, [level * (1 - 1e-12), level * (1 + 1e-12)])
-    theta[-1] += kinks[order[np.minimum(ends, len(order) - 1)]].mean()
+def _centre_intercepts(design: Design, signed: Array, margins: Array, thetas: Array) -> None:
+    """Take the best intercepts. If the hinge is flat round one, take the middle, as `SVC` does."""
+    arguments = design.compiled, design.rows, margins, frozen(signed), thetas
+    centre_intercept(len(thetas), *arguments, cost=len(thetas) * design.pass_cost(len(margins), 1))
 
 
 def _finish(
@@ -239,7 +246,8 @@ def _span_of_rows(design: Design, settings: LinearSettings) -> Reduction | None:
     """
     if _is_small(design):
         return None
-    places, stiffness = np.unique(design.rows), settings.C * float(design.weights.max())
+    places = np.flatnonzero(np.bincount(design.rows))
+    stiffness = settings.C * float(design.weights.max())
     demand = Demand(1, _NEWTON_PASSES, design.intercept, stiffness, settings.tol)
     if len(places) < _SMALL_SIDE or row_space_pays(design.X, len(places), demand):
         return row_space(design.X, places, demand)
@@ -282,14 +290,20 @@ def solve_group(
 ) -> Iterator[Solution]:
     """Yield the solution for each row of `signed`. A loss is 0 while y f(x) >= margin."""
     attempt = _attempt(design, signed, margins, settings)
-    left = attempt.n_iter == 0
-    solved, unsolved = (_Attempt(*(part[rows] for part in attempt)) for rows in (~left, left))
-    early = _finish_all(design, frozen(signed[~left]), margins, settings, solved)
+    left = (attempt.n_iter == 0) | ~np.isfinite(attempt.theta).all(axis=1)
+    centred = settings.hinge and design.intercept
+    unsolved = _Attempt(*(part[left] for part in attempt))
     late = _finish_left(design, frozen(signed[left]), margins, settings, unsolved)
-    for weights, is_left in zip(signed, left, strict=True):
-        solution = next(late if is_left else early)
-        if settings.hinge and design.intercept:
-            _centre_intercept(design, weights, margins, solution.theta)
+    thetas = attempt.theta[~left]
+    if centred:
+        _centre_intercepts(design, signed[~left], margins, thetas)
+    early = zip(thetas[..., None], attempt.n_iter[~left].astype(int).tolist(), strict=True)
+    for k, is_left in enumerate(left.tolist()):
+        solution = next(late) if is_left else Solution(*next(early), "converged")
+        if centred and is_left:
+            theta = solution.theta.T.copy()
+            _centre_intercepts(design, signed[k : k + 1], margins, theta)
+            solution = solution._replace(theta=theta.T)
         yield solution
 
 

@@ -28,6 +28,13 @@ def dot_rounding(depth: float) -> float:
     return EPSILON * (1 + math.sqrt(depth) / 2)
 
 
+def _lengths(rows: Array) -> Array:
+    """Return each row's length, even if its squares would leave the range of float64."""
+    units = abs(rows).max(axis=1, initial=np.finfo(np.float64).tiny)
+    rows = rows / units[:, None]
+    return np.asarray(units * np.sqrt(np.einsum("ij,ij->i", rows, rows)))
+
+
 class RoundingError:
     """The allowance for problems on one space, whose targets have had `level` taken off."""
 
@@ -84,7 +91,7 @@ class RoundingError:
         with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
             for at, (values, sizes) in enumerate(space.blocks(rows, vectors, step)):
                 part, running = slice(at * step, (at + 1) * step), (values * beta).cumsum(axis=1)
-                errors[part] = 1.5 * EPSILON * np.hypot.reduce(running, axis=1, initial=0.0)
+                errors[part] = 1.5 * EPSILON * _lengths(running)
                 errors[part] += self._unit * (sizes @ abs(beta))
                 if space.asymmetry:  # The solver reads a column where a prediction reads a row.
                     mirrored = space.exact.rows.values[np.ix_(vectors, rows[part])]  # type: ignore[union-attr]
