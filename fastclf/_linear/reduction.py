@@ -63,12 +63,14 @@ class _RowSpace(Reduction):
         self.X = frozen(X)
 
     def expand(self, theta: Array) -> Array:
-        columns = np.moveaxis(theta[..., :-1, :], -2, 0)
-        flat = columns.reshape(len(columns), -1)
-        weights = np.zeros((self._rows.shape[0], flat.shape[1]))
-        weights[self._basis] = linalg.solve_triangular(self._triangle, flat, "T", lower=True)
-        w = np.moveaxis((self._rows.T @ weights).reshape(-1, *columns.shape[1:]), 0, -2)
-        return shift_intercepts(np.concatenate([w, theta[..., -1:, :]], axis=-2), -self._origin)
+        planes, d = theta.mT.reshape(-1, theta.shape[-2]), self._rows.shape[1]
+        weights = np.zeros((self._rows.shape[0], len(planes)))
+        weights[self._basis] = linalg.lapack.dtrtrs(self._triangle.T, planes[:, :-1].T)[0]
+        whole, step = np.empty((len(planes), d + 1)), 1 + _SMALL_GRAM // d
+        for first in range(0, len(planes), step):  # A path's coefficients can dwarf the rows.
+            whole[first : first + step, :d] = weights[:, first : first + step].T @ self._rows
+        whole[:, d] = planes[:, -1] - whole[:, :d] @ self._origin
+        return whole.reshape(*theta.mT.shape[:-1], d + 1).mT
 
     def contract(self, theta: Array) -> Array:
         theta = shift_intercepts(theta, self._origin)
@@ -97,6 +99,7 @@ def row_space_pays(X: Matrix, n: int, demand: Demand) -> bool:
         return False
     if sparse.issparse(X):
         counts = np.bincount(X.indices) * (n / X.shape[0])
+        d = int(np.minimum(counts, 1).sum())  # The other choice is to drop the empty columns.
         one_pass, gram = 1.5 * stored, 3 * float(counts @ counts) + 20 * stored + 10 * n * n
     else:
         one_pass, gram = 0.3 * stored, stored * (n / 30 + 2)

@@ -27,6 +27,7 @@ from fastclf._linear.newton.driver import Solution
 from fastclf._linear.newton.problem import Penalty
 from fastclf._linear.path.driver import PathSolutions
 from fastclf._linear.path.models import fit_models, one_set
+from fastclf._linear.reduction import drop_empty_columns
 from fastclf.linear_model._logistic_base import CONSTRAINTS, UNSET, LogisticModel
 from fastclf.linear_model._path_scores import ROW_SCORES, knowing_classes, score_models, score_rows
 
@@ -301,6 +302,8 @@ class LogisticRegressionCV(LogisticModel):
         if empty := [f for f, train in enumerate(trains) if not labels.weights[train].any()]:
             raise ValueError(f"Fold {empty[0]} of cv has no training row of positive weight.")
         shape, sizes = (len(folds), len(ratios), len(self.Cs_)), np.array([*map(len, trains)])
+        reduction = drop_empty_columns(X, objective.n_outputs * len(self.Cs_))
+        X = reduction.X
         thetas = np.empty((*shape, objective.n_outputs, X.shape[1] + 1)).mT
         paths = PathSolutions(thetas, np.empty(shape, np.int32), np.empty(shape, object))
         order = np.argsort(-self.alphas_, kind="stable")
@@ -315,7 +318,7 @@ class LogisticRegressionCV(LogisticModel):
                     for whole, part in zip(paths, found, strict=True):
                         whole[batch[:, None], r, order] = part
                     progress(batch[0] + len(batch) * (r + 1) / len(ratios))
-        return paths
+        return paths._replace(thetas=reduction.expand(thetas))
 
     def _score_fold(
         self, X: Matrix, y: Array, labels: Labels, test: Array, thetas: Array, params: Any

@@ -47,7 +47,8 @@ def _far_means(X: Array, weights: Array, deviations: float) -> Array:
 def _sparse_origin(X: Matrix, rows: Array) -> Array:
     """Judge by a few rows: a column that is far from 0 is stored in nearly all of them."""
     origin, rows = np.zeros(X.shape[1]), rows[:: 1 + len(rows) // 32]
-    at = np.concatenate([np.arange(X.indptr[row], X.indptr[row + 1]) for row in rows])
+    ends = (lengths := X.indptr[rows + 1] - X.indptr[rows]).cumsum()
+    at = np.arange(lengths.sum()) + (X.indptr[rows + 1] - ends).repeat(lengths)
     full = np.bincount(X.indices[at], minlength=X.shape[1]) == len(rows)
     if full.any():
         values = X.data[at[full[X.indices[at]]]].reshape(len(rows), -1)
@@ -172,7 +173,8 @@ class Design:
             spread = np.maximum(
                 squares - self.intercept * sums**2 / len(self.rows), 1e-10 * squares
             )
-        counts = np.bincount(self.select(self.X).indices, minlength=len(sums))
+        counts = np.zeros(len(sums))
+        np.add.at(counts, self.select(self.X).indices, 1.0)  # `bincount` would copy the indices.
         return frozen(spread / np.maximum(counts, 1))
 
     @functools.cached_property

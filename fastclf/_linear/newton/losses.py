@@ -13,6 +13,8 @@ from fastclf._linear.newton.design import Design
 
 _ONLY_PAIR = frozen([[0, 0]], np.int64)
 _TRANSPOSED = 1 << 14  # Probabilities in one task, which stay in the cache.
+# Probabilities are copied so many at a time, or those of so many classes if that is more.
+_AT_ONCE, _FEW_CLASSES = 1 << 18, 8
 _MAX_DIAGONALS = 24  # Each costs a pass, so more outputs share one, but for a factor.
 
 
@@ -95,10 +97,10 @@ class SoftmaxLoss(RowLoss):
     def _curved_rows(self) -> tuple[Array, Any]:
         return self.design.rows, pointwise.SoftmaxCurvature(self._term.weights, self._term.shares)
 
-    def _row_terms(self, theta: Array) -> tuple[Array, Array]:
+    def _row_terms(self, theta: Array, classes: slice = slice(None)) -> tuple[Array, Array]:
         """Return each row's probabilities, with and without its weight."""
         self._move_to(theta)
-        n, count = (shares := self._term.shares).shape
+        n, count = (shares := np.ascontiguousarray(self._term.shares[:, classes])).shape
         out, size = np.empty((2, count, n)), 64 + _TRANSPOSED // count
         list_by_class(-(-n // size), size, shares, self.design.weights, out, cost=2 * out.size)
         return out[0], out[1]
@@ -107,19 +109,32 @@ class SoftmaxLoss(RowLoss):
         """Return the last row and the diagonal of each class's own Hessian."""
         self._move_to(theta)
         shares, weights = self._term.shares, self.design.weights
-        own = 1 - shares
-        own *= shares
-        if own.shape[1] <= _MAX_DIAGONALS:
+        if shares.shape[1] <= _MAX_DIAGONALS:
+            own = 1 - shares
+            own *= shares
             return self.design.powers(own.T * weights)
-        by_class = np.einsum("i,ik->k", weights, own)
-        by_row = np.einsum("ik->i", own) * weights
+        by_class, by_row = np.zeros(shares.shape[1]), np.empty(len(shares))
+        for first in range(0, len(shares), step := 1 + _AT_ONCE // 8 // shares.shape[1]):
+            rows = slice(first, first + step)
+            own = (1 - shares[rows]) * shares[rows]
+            by_class += np.einsum("i,ik->k", weights[rows], own)
+            by_row[rows] = np.einsum("ik->i", own) * weights[rows]
         return self.design.powers(by_row[None]) * (by_class / (by_class.sum() or 1.0))
 
     def blocks(self, theta: Array, share: float) -> Array:
         """Return the Hessian of each class's own parameters."""
-        weighted, shares = self._row_terms(theta)
+        (side, n_classes), step = theta.shape, max(_FEW_CLASSES, _AT_ONCE // (self.size.rows + 1))
+        if n_classes <= 2 * step:
+            return self._blocks_of(theta, share, slice(None))
+        blocks = np.empty((n_classes, side, side))
+        for classes in (slice(first, first + step) for first in range(0, n_classes, step)):
+            blocks[classes] = self._blocks_of(theta, share, classes)
+        return blocks
+
+    def _blocks_of(self, theta: Array, share: float, classes: slice) -> Array:
+        weighted, shares = self._row_terms(theta, classes)
         pairs = np.arange(len(shares)).repeat(2).reshape(-1, 2)
-        return self.design.grams(weighted, 1 - shares, pairs, share)
+        return self.design.grams(weighted, np.subtract(1, shares, out=shares), pairs, share)
 
     @functools.cached_property
     def _pairs(self) -> Array:
