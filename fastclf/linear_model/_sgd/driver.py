@@ -13,6 +13,9 @@ from fastclf._linear.rows import as_rows
 from fastclf.linear_model._sgd.loops import MODEL, PerceptronRule, PerceptronWeights, train
 
 _SLICE = 1e8  # Nanoseconds between returns to Python.
+_CACHED = 1 << 15  # Weights of one group of models.
+# Each group has an order of the rows. Together they may be as large as X, or as this.
+_LEAST_ORDERS = 1 << 19
 _WORTH_THREADS = 3e5  # Nanoseconds in a pass. Each thread shuffles and reads all the rows itself.
 
 
@@ -51,9 +54,12 @@ class PerceptronTrainer:
         # and 1 more for the L1 penalty's scalar pass.
         per_value = 2 if sparse.issparse(X) else 0.2 + bool(rule.l1)
         self._visit_cost = len(models) * (10 + per_value * X.size / X.shape[0])
-        groups = min(thread_count(), len(models))
-        threaded = len(self._rows) * self._visit_cost > _WORTH_THREADS
-        self._orders = np.tile(self._rows, (groups if threaded else 1, 1))
+        groups = thread_count() if len(self._rows) * self._visit_cost > _WORTH_THREADS else 1
+        if sparse.issparse(X):  # A row is sooner read again than weights that have left the cache.
+            weights_per_model = min(self._side, 8 * X.size) * (1 + bool(rule.l1))
+            most = max(X.size, _LEAST_ORDERS) // X.shape[0]
+            groups *= max(1, min(len(models) * weights_per_model // _CACHED, most) // groups)
+        self._orders = np.tile(self._rows, (min(groups, len(models)), 1))
         self._mistakes: list[Array] = []
         self.passes = 0
 

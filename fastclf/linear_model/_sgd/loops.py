@@ -61,14 +61,11 @@ class PerceptronWeights(NamedTuple):
 @inline
 def _truncate(w: Array, paid: Array, at: Any, state: Any) -> None:
     """Apply the L1 penalty that a coefficient owes, up to its size (Tsuruoka et al., 2009)."""
-    before = w[at] * state.scale
-    after = before
-    if before > 0:
-        after = max(0.0, before - state.owed - paid[at])
-    elif before < 0:
-        after = min(0.0, before + state.owed - paid[at])
-    w[at] = after / state.scale
-    paid[at] += after - before
+    before, own = simd.item(w, at) * state.scale, simd.item(paid, at)
+    # The signs are as good as random, so neither may take a branch.
+    lowered, raised = max(0.0, before - state.owed - own), min(0.0, before + state.owed - own)
+    after = lowered * (before > 0) + raised * (before < 0)
+    w[np.uint64(at)], paid[np.uint64(at)] = after / state.scale, own + (after - before)
 
 
 @inline
@@ -80,7 +77,7 @@ def _truncate_dense(X: DenseMatrix, row: int, w: Array, paid: Array, state: Any)
 @inline
 def _truncate_sparse(X: Csr, row: int, w: Array, paid: Array, state: Any) -> None:
     for at in range(X.indptr[row], X.indptr[row + 1]):
-        _truncate(w, paid, np.int64(X.indices[at]), state)
+        _truncate(w, paid, np.int64(simd.item(X.indices, at)), state)
 
 
 _truncate_row = by_class({DenseMatrix: _truncate_dense, Csr: _truncate_sparse})
