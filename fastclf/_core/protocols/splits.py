@@ -126,7 +126,7 @@ class CheckedData(NamedTuple):
 
 
 class Scaling(NamedTuple):
-    """Split s sees the row x as ``(x - shift[s]) * scale[s]``. Sparse rows are never shifted."""
+    """Split s sees the row x as ``(x - shift[s]) * scale[s]``. Only for dense rows."""
 
     shift: Array
     scale: Array  #: Positive.
@@ -199,10 +199,7 @@ class SplitTable:
         """Return a copy of some rows, or of some of their columns, as a split's model sees them."""
         X, chosen = self.data.X, slice(None) if columns is None else columns
         if sparse.issparse(X):
-            X = X[rows] if columns is None else X[rows][:, columns]
-            if self.scaling:
-                X.data *= self.scaling.scale[split, chosen][X.indices]
-            return X
+            return X[rows] if columns is None else X[rows][:, columns]
         X = X.take(rows, axis=0) if columns is None else X.take(columns, axis=1)[rows]
         if self.scaling:
             X -= self.scaling.shift[split, chosen]
@@ -219,7 +216,7 @@ class SplitTable:
         return TrainingSets(_starts(splits.train_sizes), rows, targets, weights)
 
     def _stack_rows(self, rows: Array, starts: Array, blocks: Sequence[Matrix] | None) -> Matrix:
-        if not blocks and self.scaling and not sparse.issparse(self.data.X):
+        if not blocks and self.scaling:
             return gather_scaled(self.data.X, rows, np.diff(starts), *self.scaling)
         blocks = blocks or [*map(self.features, itertools.count(), np.split(rows, starts[1:-1]))]
         if any(map(sparse.issparse, blocks)):

@@ -16,7 +16,7 @@ from fastclf._pairwise.space import KernelSpace
 from fastclf.svm._cv.large_splits import MANY_SPLITS, predict_large_splits
 from fastclf.svm._cv.leave_out import predict_by_restarts
 from fastclf.svm._cv.paths import predict_from_tables, suits_rough_tables
-from fastclf.svm._cv.settings import AT_ONCE, uses_gamma
+from fastclf.svm._cv.settings import uses_gamma
 from fastclf.svm._smo.hard_margin import is_semidefinite
 
 _Method = Callable[[FitGroup[Any]], Iterator[HeldOutPredictions]]
@@ -86,9 +86,6 @@ def predict_splits(fits: FitGroup[Any]) -> Iterator[HeldOutPredictions]:
     fits, X = fits.for_candidates(members), fits.data.X
     if not sparse.issparse(X):
         yield from _predict(fits)
-    elif fits.scaling:  # Only dense rows are scaled as they are read.
-        for batch in fits.batches(AT_ONCE * X.shape[0] / (1 + X.nnz)):
-            yield from predict_splits(batch.stacked())
     elif X.nnz >= X.shape[0] * X.shape[1] / 3:
         yield from _predict(
             dataclasses.replace(fits, data=fits.data._replace(X=frozen(X.toarray())))
