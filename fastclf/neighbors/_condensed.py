@@ -13,19 +13,30 @@ from fastclf._core.checks import check_training, encode_labels
 from fastclf._core.internals.sklearn import StrOptions, safe_indexing
 from fastclf._core.threads.limits import limit_threads
 from fastclf.neighbors._condense.hart import condense
+from fastclf.neighbors._condense.sparse_hart import condense_sparse
 from fastclf.neighbors._mixins import KNeighborsMixin
-from fastclf.neighbors._search.metrics import COMPILED, compile_metric, effective_metric
+from fastclf.neighbors._search.loops.distance import Metric
+from fastclf.neighbors._search.metrics import (
+    COMPILED,
+    compile_metric,
+    effective_metric,
+    takes_sparse,
+)
 
-_MAX_DENSE_CELLS = 1 << 28
+_MAX_DENSE_CELLS, _SPARSE_SHARE = 1 << 28, 0.05
 
 
-def _densify(X: Matrix) -> Array:
+def _as_searched(X: Matrix, metric: Metric) -> Matrix:
+    """Keep sparse rows so if the metric takes them, unless the dense search would be faster."""
     if not sparse.issparse(X):
         return frozen(X)
-    if X.shape[0] * X.shape[1] > _MAX_DENSE_CELLS:
+    cells = X.shape[0] * X.shape[1]
+    if takes_sparse(metric) and (X.nnz < _SPARSE_SHARE * cells or cells > _MAX_DENSE_CELLS):
+        return X
+    if cells > _MAX_DENSE_CELLS:
         raise ValueError(
-            f"Condensing works on dense rows, and this sparse matrix of shape {X.shape} has more "
-            f"than {_MAX_DENSE_CELLS} cells. Reduce its features first, as with TruncatedSVD."
+            f"This metric needs dense rows, and the sparse matrix of shape {X.shape} has more than "
+            f"{_MAX_DENSE_CELLS} cells. Use euclidean, cosine or manhattan, or reduce the features."
         )
     return frozen(X.toarray())
 
@@ -90,7 +101,7 @@ class CondensedNearestNeighbor(ClassifierMixin, KNeighborsMixin):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows. Sparse rows are made dense.
+            The rows.
         y : array-like of shape (n_samples,)
             The labels.
 
@@ -101,18 +112,20 @@ class CondensedNearestNeighbor(ClassifierMixin, KNeighborsMixin):
         """
         self._start_fit()
         X, y = check_training(self, X, y)
-        X, (self.classes_, codes) = _densify(X), encode_labels(y)
+        self.classes_, codes = encode_labels(y)
         name, params = effective_metric(self.metric, self.p, self.metric_params)
         metric = compile_metric(name, params, X.shape[1])
-        order = check_random_state(self.random_state).permutation(len(X)).astype(np.int64)
+        X = _as_searched(X, metric)
+        order = check_random_state(self.random_state).permutation(len(y)).astype(np.int64)
         with limit_threads(self.n_jobs):
-            kept, lost = condense(metric, X, frozen(codes, np.int64), order)
+            method = condense_sparse if sparse.issparse(X) else condense
+            kept, lost = method(metric, X, frozen(codes, np.int64), order)
         if len(lost):
             cause = "Equal rows carry different labels"
             if name == "cosine":
                 cause = "Rows of zeros have no direction, or parallel rows carry different labels"
             warnings.warn(
-                f"{cause}, so {len(lost)} of the {len(X)} training rows stay misclassified. The "
+                f"{cause}, so {len(lost)} of the {len(y)} training rows stay misclassified. The "
                 f"first is row {lost[0]}.",
                 UserWarning,
                 stacklevel=2,

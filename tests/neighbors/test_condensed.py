@@ -68,6 +68,22 @@ def test_in_a_pipeline_of_imbalanced_learn():
     assert steps[1].n_samples_fit_ <= steps[0].n_samples_fit_ < len(X) / 4
 
 
-def test_a_huge_sparse_matrix_is_refused():
+@pytest.mark.filterwarnings("ignore:.*stay misclassified")
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize("whole", [False, True])
+def test_sparse_rows_stay_sparse_and_keep_what_dense_ones_do(metric, whole):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((700, 90), density=0.03, format="csr", rng=rng)
+    X.data = np.ceil(2 * X.data) if whole else X.data
+    y = (X @ rng.normal(size=(90, 3))).argmax(axis=1) ^ (rng.random(700) < 0.05)
+    model = CondensedNearestNeighbor(metric=metric, random_state=0).fit(X, y)
+    dense = CondensedNearestNeighbor(metric=metric, random_state=0).fit(X.toarray(), y)
+    assert sparse.issparse(model._fit_X)
+    assert_array_equal(model.sample_indices_, dense.sample_indices_)
+    assert_array_equal(model.predict(X), dense.predict(X.toarray()))
+
+
+def test_a_huge_sparse_matrix_is_refused_by_a_metric_of_dense_rows():
+    model = CondensedNearestNeighbor(metric="chebyshev")
     with pytest.raises(ValueError, match=r"shape \(20000, 20000\)"):
-        CondensedNearestNeighbor().fit(sparse.eye_array(20_000), np.arange(20_000) % 2)
+        model.fit(sparse.eye_array(20_000), np.arange(20_000) % 2)

@@ -26,8 +26,8 @@ from fastclf.neighbors._search.loops.heap import (
 from fastclf.neighbors._search.loops.neighborhoods import join_lists, range_edges
 from fastclf.neighbors._search.loops.shortlist import MAX_ROWS
 
-_BATCH = 1 << 23  # Numbers in a batch of queries, or of their distances.
-_LISTED, _LEAST_ROOM = 1 << 20, 64  # Neighbours in a batch of lists, and in one list.
+_BATCH = 1 << 21  # Numbers in a batch of queries, or of their distances.
+_LISTED, _LEAST_ROOM = 1 << 19, 64  # Neighbours in a batch of lists, and in one list.
 # Finding a projection costs about as much as this many full scans, and this many pairs of rows.
 _SCANNED_QUERIES, _SCANNED_PAIRS = 256, 2_000_000
 _LONGEST_SHORTLIST = 300  # Beyond this a radius is quicker, by `neighbors.generated.Counts`.
