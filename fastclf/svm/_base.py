@@ -64,6 +64,8 @@ class BaseKernelSVM(Shortcuts, BaseEstimator):
     _hyperplanes: Matrix = None
     #: Whether the coefficients sum to zero, so that the linear kernel's origin may be moved.
     _balanced = True
+    #: Whether `sample_weight` counts in ``gamma="scale"``, "balanced" and Platt's sigmoids.
+    _weighs_statistics = True
     #: What a user can do about a problem that is too hard.
     _advice = "Scale the features, for example with StandardScaler, or lower C."
 

@@ -17,7 +17,7 @@ from fastclf.svm._base import BaseKernelSVM
 from fastclf.svm._predict.probability import class_probabilities
 from fastclf.svm._predict.voting import count_votes, one_against_rest
 from fastclf.svm._smo.dual_problem import DualSolutions
-from fastclf.svm._smo.one_vs_one import OneVsOne, platt_sigmoids, stratified_folds
+from fastclf.svm._smo.one_vs_one import OneVsOne, PairFolds, platt_sigmoids, stratified_folds
 from fastclf.svm._smo.solver import SmoSolver
 
 
@@ -85,7 +85,9 @@ class BaseSVC(ClassifierMixin, BaseKernelSVM):
         self._check_solutions(solutions)
         self.probA_, self.probB_ = np.empty((2, 0))
         if _wants_probabilities(self):
-            self.probA_, self.probB_ = self._platt_sigmoids(solver, pairs, bounds, weights)
+            (folds,) = self._platt_folds(np.array([[*map(len, pairs.groups)]]))
+            counted = weights if self._weighs_statistics else present
+            self.probA_, self.probB_ = platt_sigmoids(solver, pairs, bounds, counted, folds)
         converged, origin = solver.converged, getattr(space, "origin", None)
         del solver, space  # Its cache should not be alive while the support vectors are copied.
         self.classes_, self.class_weight_ = labels.classes, labels.class_weights
@@ -94,11 +96,9 @@ class BaseSVC(ClassifierMixin, BaseKernelSVM):
         self._warn_unless_converged(settings.out_of_time)
         return self
 
-    def _platt_sigmoids(
-        self, solver: SmoSolver, pairs: OneVsOne, bounds: Array, weights: Array
-    ) -> Array:
-        folds = stratified_folds(pairs, len(bounds), check_random_state(self.random_state))
-        return platt_sigmoids(solver, pairs, bounds, weights, folds)
+    def _platt_folds(self, counts: Array) -> list[PairFolds]:
+        """Draw the folds of fits in turn. Each line of `counts` has one's rows by class."""
+        return [stratified_folds(own, check_random_state(self.random_state)) for own in counts]
 
     def _weight_equals_copy(self) -> bool:
         return not self.probability  # Platt scaling splits the rows into folds.

@@ -34,16 +34,16 @@ def test_weights_leave_gamma_and_the_balance_of_classes_alone(patched, name, par
     assert_same_answers(found, unpatched(fit), atol=1e-3)
 
 
-@pytest.mark.parametrize(("gamma", "n_fits"), [("scale", 5), (0.1, 0)])
-def test_a_weighted_shortcut_is_taken_only_where_it_agrees(patched, gamma, n_fits):
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_a_shortcut_leaves_them_alone_too(patched, class_weight):
     def run():
-        X, y, _ = rows(model := svm.SVC(gamma=gamma, tol=1e-7), 2)
+        X, y, _ = rows(model := svm.SVC(class_weight=class_weight, tol=1e-7), 2)
         return model_selection.cross_validate(
             model, X, y, scoring="roc_auc", params={"sample_weight": WEIGHTS}
         )
 
     found = run()
-    assert (len(patched["SVC.fit"]), reasons(patched)) == (n_fits, set())
+    assert (len(patched["SVC.fit"]), reasons(patched)) == (0, set())
     assert_allclose(found["test_score"], unpatched(run)["test_score"])
 
 
@@ -67,6 +67,20 @@ def test_probabilities_come_from_libsvms_folds(patched, name, n_classes, form, s
     wanted = unpatched(fit)
     assert_allclose(found[0], wanted[0], atol=4e-3)  # LIBSVM couples the pairs loosely.
     assert found[1] == wanted[1]
+
+
+@pytest.mark.parametrize(("n_classes", "seed"), [(2, None), (3, 5)])
+def test_validation_draws_libsvms_folds_for_each_split(patched, n_classes, seed):
+    def run():
+        GLOBAL.seed(1)
+        X, y, _ = rows(model := svm.SVC(probability=True, random_state=seed, tol=1e-7), n_classes)
+        cv = model_selection.ShuffleSplit(4, test_size=0.3, random_state=0)
+        options = {"cv": cv, "scoring": "neg_log_loss", "params": {"sample_weight": WEIGHTS + 0.5}}
+        return model_selection.cross_validate(model, X, y, **options), GLOBAL.rand()
+
+    found, wanted = run(), unpatched(run)
+    assert (len(patched["SVC.fit"]), found[1]) == (0, wanted[1])
+    assert_allclose(found[0]["test_score"], wanted[0]["test_score"], atol=2e-3)
 
 
 def test_a_class_that_a_fold_would_lose_is_left_to_libsvm(patched):

@@ -2,7 +2,8 @@
 
 import copy
 import functools
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,7 @@ from fastclf._interop.counterparts.base import MAX_SEED, refuse
 from fastclf._pairwise.space import KernelSpace
 from fastclf.svm._base import BaseKernelSVM
 from fastclf.svm._base_classifier import BaseSVC
-from fastclf.svm._smo.one_vs_one import PLATT_FOLDS, OneVsOne, platt_sigmoids
-from fastclf.svm._smo.solver import SmoSolver
+from fastclf.svm._smo.one_vs_one import PLATT_FOLDS, PairFolds
 
 
 def _random_words(seed: int, at_once: int) -> Iterator[int]:
@@ -41,31 +41,32 @@ def _libsvm_folds(seed: int, n: int) -> Array:
     return folds
 
 
-class _UnweightedScale(BaseKernelSVM):
-    """``gamma="scale"`` counts every row once."""
+class _Unweighted(BaseKernelSVM):
+    """A statistic counts every row once."""
+
+    _weighs_statistics = False
 
     def _make_space(self, X: Any, weights: Array, present: Array) -> KernelSpace:
         return super()._make_space(X, frozen(np.ones(len(weights))), present)
 
 
+def _pair_folds(draw: Callable[[int], Array], counts: Array, first: int, second: int) -> Array:
+    folds, n_first = draw(int(counts[first] + counts[second])), counts[first]
+    lost = not (np.ptp(folds[:n_first]) and np.ptp(folds[n_first:]))
+    refuse(lost, "a fold for the probabilities holds out a whole class")
+    return folds
+
+
 class _LibsvmFolds(BaseSVC):
-    def _platt_sigmoids(
-        self, solver: SmoSolver, pairs: OneVsOne, bounds: Array, weights: Array
-    ) -> Array:
-        # From a copy, since the patch draws this seed after any fit.
-        seed = copy.deepcopy(check_random_state(self.random_state)).randint(MAX_SEED)
-        draw = functools.cache(functools.partial(_libsvm_folds, seed))
-
-        def folds_of(first: Array, second: Array) -> Array:
-            folds = draw(len(first) + len(second))
-            lost = any(np.ptp(own) == 0 for own in np.split(folds, [len(first)]))
-            refuse(lost, "a fold for the probabilities holds out a whole class")
-            return folds
-
-        return platt_sigmoids(solver, pairs, bounds, np.ones(len(weights)), folds_of)
+    def _platt_folds(self, counts: Array) -> list[PairFolds]:
+        # From a copy, since the patch draws these seeds after the fits. Only None is not cloned.
+        random = copy.deepcopy(check_random_state(self.random_state))
+        seeds = random.randint(MAX_SEED, size=len(counts) if self.random_state is None else 1)
+        draws = [functools.cache(functools.partial(_libsvm_folds, seed)) for seed in seeds]
+        return [functools.partial(_pair_folds, *fit) for fit in zip(itertools.cycle(draws), counts)]
 
 
-class SVC(_UnweightedScale, _LibsvmFolds, svm.SVC):
+class SVC(_Unweighted, _LibsvmFolds, svm.SVC):
     def _weigh_labels(self, y: Array, weights: Array) -> Labels:
         if self.class_weight != "balanced":
             return super()._weigh_labels(y, weights)
@@ -73,13 +74,13 @@ class SVC(_UnweightedScale, _LibsvmFolds, svm.SVC):
         return weigh_labels(y, weights, dict(zip(classes, factors, strict=True)))
 
 
-class NuSVC(_UnweightedScale, _LibsvmFolds, svm.NuSVC): ...
+class NuSVC(_Unweighted, _LibsvmFolds, svm.NuSVC): ...
 
 
-class SVR(_UnweightedScale, svm.SVR): ...
+class SVR(_Unweighted, svm.SVR): ...
 
 
-class NuSVR(_UnweightedScale, svm.NuSVR): ...
+class NuSVR(_Unweighted, svm.NuSVR): ...
 
 
-class OneClassSVM(_UnweightedScale, svm.OneClassSVM): ...
+class OneClassSVM(_Unweighted, svm.OneClassSVM): ...

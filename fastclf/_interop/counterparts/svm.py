@@ -152,11 +152,6 @@ class KernelSVM(Counterpart):
         check_iterations(theirs)
         ours.__class__ = getattr(svm, type(ours).__name__)
 
-    def check_shortcut(self, theirs: Any, data: Any, scaled: bool) -> None:
-        scales = theirs.gamma == "scale" and theirs.kernel not in ("linear", "precomputed")
-        balances = getattr(theirs, "class_weight", None) == "balanced"
-        refuse(data.weights is not None and (scales or balances), "a statistic would be weighted")
-
     def draws_seed(self, theirs: Any) -> bool:
         return True
 

@@ -7,5 +7,5 @@
 - `large_splits`: `SVC`'s own solver, with each C starting from the one below.
 
 The first two run many fits side by side, one to a thread, in the compiled `loops`. They serve every
-kernel SVM, through the one layout in `dual_form`.
+kernel SVM, through the one layout in `dual_form`. Under `paths`, `platt` adds probabilities.
 """

@@ -15,6 +15,7 @@ from fastclf._pairwise.kernels import RBF
 from fastclf._pairwise.space import KernelSpace
 from fastclf.svm._cv.loops.paths import Paths, follow
 from fastclf.svm._cv.loops.solver import Progress
+from fastclf.svm._cv.platt import draw_folds, fit_sigmoids
 from fastclf.svm._cv.settings import AT_ONCE, class_weights, paths_of, read_values, split_gammas
 from fastclf.svm._cv.sides import count_sides, pairs_of, sides_of
 from fastclf.svm._cv.tables import TablePlan, Tables, needs_two_parts, plan_table
@@ -45,6 +46,7 @@ def plan_tables(fits: FitGroup[Any], space: KernelSpace) -> list[TablePlan] | No
     # With a fifth of the rows as support vectors, a refit computes each one's row about four times,
     # and a fit from a table reads it as often. A path's later values of C take half of that.
     n_fits = (len(fits.candidates) + len(paths_of(fits.candidates))) / 2
+    n_fits *= 4 if "predict_proba" in fits.outputs else 1  # Five more, on four fifths of the rows.
     saved = n_fits * (0.8 * (sizes @ sizes) * (space.cost(4) - 0.2) + len(sizes) * _REFIT)
     spent = sum(plan.n_values for plan in plans) * (space.cost(8) + _STORING)
     outputs = math.comb(count_sides(fits), 2) * int(fits.splits.sizes.max()) * len(fits.candidates)
@@ -76,17 +78,22 @@ class _Chunk:
                 column_of[sets.rows[own]],
                 column_of[splits.test[held]],
             )
+        #: Its items are positions in `sets`.
         self._sides = sides_of(
-            fits.candidates[0], sets._replace(rows=columns), count_sides(fits), columns
+            fits.candidates[0],
+            sets._replace(rows=np.arange(len(columns))),
+            count_sides(fits),
+            columns,
         )
+        self._columns, self._weights = columns, sets.weights
         self._pairs, self._paths = pairs_of(fits), paths_of(fits.candidates)
         #: Each problem's path, split and pair.
         shape = len(self._paths), len(splits), len(self._pairs)
         self._path, self._split, self._pair = np.indices(shape).reshape(3, -1)
         self._forms = [fits.candidates[path[0]]._dual_form for path in self._paths]
 
-    def _batch(self) -> DualBatch:
-        """Set up every problem, with its first C."""
+    def _batch(self) -> tuple[DualBatch, Array]:
+        """Set up every problem, with its first C. Also place its variables in the training sets."""
         (rows, weights, targets), fits = self._sides, self._fits
         C, margins = np.array([form[:2] for form in self._forms])[self._path.repeat(2)].T
         lists = (self._split[:, None] * count_sides(fits) + self._pairs[self._pair]).ravel()
@@ -98,15 +105,15 @@ class _Chunk:
         bounds = (signs * C * factors.ravel()[lists]).repeat(sizes) * weights[members]
         batch = DualBatch.at_zero(
             np.append(0, sizes.cumsum()[1::2]),
-            rows.items[members],
+            self._columns[places := rows.items[members]],
             targets[members] + (signs * margins).repeat(sizes),
             np.minimum(bounds, 0),
             np.maximum(bounds, 0),
         )
         form = self._forms[0]
-        return batch._replace(two_sided=form.two_sided, unit_margin=form.unit_margin)
+        return batch._replace(two_sided=form.two_sided, unit_margin=form.unit_margin), places
 
-    def _plan(self, limits: Array) -> Paths:
+    def _plan(self, limits: Array, held_out: IndexLists, pairs: Array) -> Paths:
         """List each problem's candidates whose C is under its limit."""
         C = np.array([model._dual_form.C for model in self._fits.candidates])
         items, ends = np.concatenate(self._paths), np.cumsum([0, *map(len, self._paths)])
@@ -114,22 +121,41 @@ class _Chunk:
         for candidate in np.argsort(-C):
             last = (items[candidates.end - 1] == candidate) & (candidates.sizes > 0)
             candidates.end[last & ~(C[candidate] < limits)] -= 1
-        starts, nu = self._fits.splits.starts, np.array([form.nu for form in self._forms])
-        held_out = IndexLists(self._held_out, starts[self._split], starts[self._split + 1])
-        return Paths(candidates, C, nu[self._path], held_out, self._pair)
+        nu = np.array([form.nu for form in self._forms])
+        return Paths(candidates, C, nu[self._path], held_out, pairs)
 
     def solve(self, tables: Tables, gammas: Array) -> Array:
         """Return values by candidate, row and pair, or NaN. `gammas` is by path and split."""
-        gammas, batch = gammas[self._path, self._split], self._batch()
+        starts = self._fits.splits.starts
+        held_out = IndexLists(self._held_out, starts[self._split], starts[self._split + 1])
+        return self._follow(tables, gammas, self._batch()[0], held_out, self._pair)
+
+    def sigmoids(self, tables: Tables, gammas: Array) -> Array:
+        """Return each candidate's A and B for the pairs of each split, or NaN."""
+        fits, (batch, places) = self._fits, self._batch()
+        places = places[: len(places) // len(self._paths)]
+        folds = draw_folds(fits, self._sides.rows.sizes.reshape(len(fits.splits), -1), places)
+        weights = (
+            self._weights[places] if fits.candidates[0]._weighs_statistics else np.ones(len(places))
+        )
+
+        def solve(rest: DualBatch, fold: IndexLists) -> Array:
+            return self._follow(tables, gammas, rest, fold, 0 * self._pair)[:, :, 0]
+
+        return fit_sigmoids(batch, folds, weights, solve)
+
+    def _follow(
+        self, tables: Tables, gammas: Array, batch: DualBatch, held_out: IndexLists, pairs: Array
+    ) -> Array:
+        gammas = gammas[self._path, self._split]
         views, tol = (
             tables.views(self._numbers[self._split], gammas),
             float(self._fits.candidates[0].tol),
         )
         with np.errstate(divide="ignore"):
-            paths = self._plan(
-                np.divide(_RESOLVED * (np.ptp(self._sides.targets) or 1), views.error)
-            )
-        values = np.full((len(paths.C), len(self._held_out), len(self._pairs)), np.nan)
+            limits = np.divide(_RESOLVED * (np.ptp(self._sides.targets) or 1), views.error)
+        paths = self._plan(np.where(held_out.sizes, limits, 0), held_out, pairs)
+        values = np.full((len(paths.C), len(held_out.items), pairs.max() + 1), np.nan)
         progress, sizes = Progress(*np.zeros((3, len(gammas)))), batch.sizes
         tasks = np.argsort(-gammas, kind="stable")  # The largest gamma takes longest.
         while len(tasks := tasks[paths.candidates.sizes[tasks] > 0]):
@@ -175,6 +201,8 @@ def predict_from_tables(
     found = {gamma: split_gammas(model, fits) for gamma, model in models.items()}
     gammas = np.array([found[fits.candidates[path[0]].gamma] for path in paths])
     memory = len(paths) * count_sides(fits) * fits.splits.train_sizes
+    if calibrates := "predict_proba" in fits.outputs:
+        memory += len(fits.candidates) * count_sides(fits) * fits.splits.train_sizes
     memory += len(fits.candidates) * len(pairs_of(fits)) * fits.splits.sizes
     for chosen in bounded_ranges(np.array([plan.size for plan in plans]), len(tables.source.high)):
         own = [plans[number] for number in chosen]
@@ -182,8 +210,10 @@ def predict_from_tables(
         positions = np.concatenate([plan.splits for plan in own])
         numbers = np.repeat(np.arange(len(own)), [len(plan.splits) for plan in own])
         for part in bounded_ranges(memory[positions], AT_ONCE / 2):
-            chunk = fits.take(positions[part])
-            values = _Chunk(chunk, own, numbers[part]).solve(tables, gammas[:, positions[part]])
-            yield from (read_values(chunk, c, values[c]) for c in range(len(values)))
+            some, kernels = fits.take(positions[part]), (tables, gammas[:, positions[part]])
+            chunk = _Chunk(some, own, numbers[part])
+            values = chunk.solve(*kernels)
+            sigmoids = chunk.sigmoids(*kernels) if calibrates else [None] * len(values)
+            yield from (read_values(some, c, values[c], sigmoids[c]) for c in range(len(values)))
             if rough and np.isnan(values).mean() > 0.5:
                 return

@@ -1,6 +1,7 @@
 """What a candidate's parameters come to on each split."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,10 @@ from scipy import sparse
 from fastclf._core.arrays import Array, frozen
 from fastclf._core.checks import check_weights, weigh_labels
 from fastclf._core.protocols.splits import SplitTable, TrainingSets
-from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Method
+from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
 from fastclf._pairwise.space import make_kernel
 from fastclf.svm._cv.loops.tables import ScaledRows, variances
+from fastclf.svm._cv.platt import probabilities
 from fastclf.svm._smo.dual_problem import IndexLists
 
 #: Rows of training sets, or decision values, that are held at a time.
@@ -38,6 +40,13 @@ def scaled_rows(table: SplitTable, positions: Array) -> ScaledRows:
     return ScaledRows(X, frozen(parts[0]), frozen(parts[1]), np.empty(0))
 
 
+def _counted_batches(model: Any, table: SplitTable) -> Iterator[SplitTable]:
+    """Yield batches of splits, with the weights that count in the model's statistics."""
+    if not model._weighs_statistics:
+        table = dataclasses.replace(table, data=table.data._replace(weights=None))
+    return table.batches(AT_ONCE)
+
+
 def _scale_gammas(table: SplitTable) -> Array:
     (starts, rows, _, weights), X = table.training_sets(), table.data.X
     if sparse.issparse(X):
@@ -58,7 +67,7 @@ def _scale_gammas(table: SplitTable) -> Array:
 def split_gammas(model: Any, table: SplitTable) -> Array:
     """Return a candidate's gamma on each split, or 1 if its kernel has none."""
     if uses_gamma(model) and model.gamma == "scale":
-        return np.concatenate([*map(_scale_gammas, table.batches(AT_ONCE))])
+        return np.concatenate([*map(_scale_gammas, _counted_batches(model, table))])
     gamma = 1 / table.data.X.shape[1] if model.gamma == "auto" else model.gamma
     return np.full(len(table.splits), float(gamma) if uses_gamma(model) else 1.0)
 
@@ -79,7 +88,7 @@ def class_weights(model: Any, table: SplitTable) -> Array:
         return np.ones((len(table.splits), max(2, len(classes))))
     if model.class_weight == "balanced":
         masses = np.concatenate(
-            [class_masses(b.training_sets(), len(classes)) for b in table.batches(AT_ONCE)]
+            [class_masses(b.training_sets(), len(classes)) for b in _counted_batches(model, table)]
         )
         return np.asarray(masses.mean(axis=1, keepdims=True) / masses)
     labels = weigh_labels(classes, check_weights(None, len(classes)), model.class_weight)
@@ -89,9 +98,12 @@ def class_weights(model: Any, table: SplitTable) -> Array:
 
 
 def read_values(
-    fits: FitGroup[Any], c: int, values: Array, method: Method = "update"
+    fits: FitGroup[Any], c: int, values: Array, sigmoids: Array | None = None
 ) -> HeldOutPredictions:
     """Turn a candidate's values for each row and pair into outputs. NaN declines their split."""
-    declined = np.logical_or.reduceat(~np.isfinite(values).all(axis=1), fits.splits.starts[:-1])
-    outputs = {name: fits.candidates[c]._read(values, name) for name in fits.outputs}
-    return fits.predictions(c, outputs, declined, method)
+    sound, names = np.isfinite(values).all(axis=1), fits.outputs - {"predict_proba"}
+    outputs = {name: fits.candidates[c]._read(values, name) for name in names}
+    if sigmoids is not None:
+        outputs["predict_proba"] = probabilities(fits, values, sigmoids)
+        sound = np.isfinite(outputs["predict_proba"][:, 0])
+    return fits.predictions(c, outputs, np.logical_or.reduceat(~sound, fits.splits.starts[:-1]))

@@ -25,14 +25,16 @@ _FEW_HELD_OUT = 0.04  # Of the training rows. With more, little of a solution is
 _SMALL = 250  # Rows for which a table of its own costs a split less than scaling them in Python.
 
 
-def _is_open_to_shortcuts(model: Any) -> bool:
+def _is_open_to_shortcuts(model: Any, outputs: frozenset[str]) -> bool:
     # A fit that stops early, or that may fail, depends on where it starts.
     unlimited = model.max_iter == -1 and model.max_time is None
     warns = model._dual_form.unit_margin and model.class_weight is not None
+    # Each clone would draw its folds from a copy of this generator.
+    copies = "predict_proba" in outputs and isinstance(model.random_state, np.random.RandomState)
     return (
         unlimited
         and math.inf > model._dual_form.C
-        and not (warns or callable(model.kernel))
+        and not (warns or copies or callable(model.kernel))
         and not (uses_gamma(model) and model.gamma == 0)
     )
 
@@ -69,19 +71,22 @@ def _predict(fits: FitGroup[Any]) -> Iterator[HeldOutPredictions]:
     if not is_semidefinite(space):
         return
     methods: list[_Method] = [partial(predict_from_tables, space=space)]
-    if _suits_restarts(fits, space):
+    values_only = "predict_proba" not in fits.outputs  # Only tables serve the sigmoids' folds.
+    if values_only and _suits_restarts(fits, space):
         methods = [partial(predict_by_restarts, space=space)]
     elif suits_rough_tables(fits, space):
         methods.insert(0, partial(predict_from_tables, space=space, rough=True))
-    if len(fits.data.classes) and not model._dual_form.nu:
+    if values_only and len(fits.data.classes) and not model._dual_form.nu:
         methods.append(predict_large_splits)
     yield from _in_turn(fits, methods)
 
 
 def predict_splits(fits: FitGroup[Any]) -> Iterator[HeldOutPredictions]:
     """Predict every split's held-out rows, but for fits where a restart might end elsewhere."""
-    members = [c for c, model in enumerate(fits.candidates) if _is_open_to_shortcuts(model)]
-    if "predict_proba" in fits.outputs or not members:
+    members = [
+        c for c, model in enumerate(fits.candidates) if _is_open_to_shortcuts(model, fits.outputs)
+    ]
+    if not members:
         return
     fits, X = fits.for_candidates(members), fits.data.X
     if not sparse.issparse(X):

@@ -13,8 +13,8 @@ from fastclf.svm._smo.dual_problem import BLOCK, DualBatch, DualSolutions
 from fastclf.svm._smo.solver import SmoSolver
 
 PLATT_FOLDS = 5
-#: Takes the rows of a pair's two classes, and gives the fold that holds out each, or -1 for none.
-PairFolds = Callable[[Array, Array], Array]
+#: Takes a pair's two classes, and gives the fold that holds out each of their rows, or -1 for none.
+PairFolds = Callable[[int, int], Array]
 
 
 def class_rows(codes: Array, weights: Array, n_classes: int) -> list[Array]:
@@ -93,11 +93,9 @@ class OneVsOne:
         return KernelDecision(space, *self.gather(solutions), solutions.intercepts)
 
 
-def stratified_folds(pairs: OneVsOne, n_rows: int, random: np.random.RandomState) -> PairFolds:
+def stratified_folds(counts: Array, random: np.random.RandomState) -> PairFolds:
     """Deal each class's rows to the folds. A class of one row stays in every training set."""
-    folds = np.zeros(n_rows, np.intp)
-    for rows in pairs.groups:
-        folds[rows] = random.permutation(len(rows)) % PLATT_FOLDS if len(rows) > 1 else -1
+    folds = [random.permutation(n) % PLATT_FOLDS if n > 1 else np.full(n, -1) for n in counts]
     return lambda first, second: np.concatenate([folds[first], folds[second]])
 
 
@@ -109,14 +107,13 @@ def platt_sigmoids(
     sigmoids = []
     for first in range(0, len(pairs), step):
         chosen = np.arange(first, min(first + step, len(pairs)))
-        sides = [(pairs.groups[a], pairs.groups[b]) for a, b in pairs.classes[chosen]]
-        folds = np.concatenate([*itertools.starmap(folds_of, sides)])
+        folds = np.concatenate([*itertools.starmap(folds_of, pairs.classes[chosen])])
         batch = pairs.batch(bounds[None], np.tile(chosen, PLATT_FOLDS))
+        positive = batch.upper[: len(folds)] > 0
         absent = (folds == np.arange(PLATT_FOLDS)[:, None]).ravel()
         batch.lower[absent] = batch.upper[absent] = 0
         values = batch.values(solver.optimise(batch).intercepts).reshape(PLATT_FOLDS, -1)
         held_out = values[np.maximum(folds, 0), np.arange(len(folds))]
         starts, rows = batch.starts[: len(chosen) + 1], batch.rows[: len(folds)]
-        positive = np.tile([True, False], len(sides)).repeat([*map(len, itertools.chain(*sides))])
         sigmoids.append(fit_pairs(starts, held_out, positive, weights[rows]))
     return np.hstack(sigmoids)
