@@ -493,6 +493,20 @@ def test_a_search_falls_back_for_single_candidates(patched, make_model, grid, ro
     assert b"fastclf" not in pickle.dumps(found)
 
 
+@pytest.mark.parametrize("shrinkage", ["auto", 0.1])
+def test_a_shrunk_lda_takes_wide_rows(patched, shrinkage):
+    def run():
+        model = MODELS["lda"]().set_params(solver="lsqr", shrinkage=shrinkage)
+        held_out = model_selection.cross_val_predict(
+            model, WIDE[:20], y[:20], cv=2, method="predict_proba"
+        )
+        return np.r_[held_out, model.fit(WIDE[:20], y[:20]).predict_proba(WIDE[20:])]
+
+    found = run()
+    assert patched["LinearDiscriminantAnalysis.fit"] == [""]
+    assert_allclose(found, unpatched(run), atol=1e-8)
+
+
 def test_a_shortcut_leaves_wide_rows_to_scikit_learns_lda(patched):
     def run():
         return model_selection.cross_validate(

@@ -10,6 +10,7 @@ _LINEAR_ARRAYS = (
     *("priors_", "means_", "xbar_", "scalings_", "explained_variance_ratio_"),
     *("coef_", "intercept_"),
 )
+_SHRUNK = 1e-4  # So much keeps every variance above the floor that fastclf puts under it.
 
 
 def _check_solver(theirs: Any) -> None:
@@ -58,8 +59,11 @@ class Linear(Counterpart):
 
     def check_data(self, theirs: Any, X: Any, y: Any) -> None:
         n_rows, n_features = np.shape(X)
+        n_classes, shrinkage = len(np.unique(y)), theirs.shrinkage
+        # Ledoit and Wolf's rule shrinks nothing in a class of two rows.
+        shrunk = n_rows > 2 * n_classes if shrinkage == "auto" else (shrinkage or 0) >= _SHRUNK
         # Each class's mean uses up one row, so the scatter is singular from here on.
-        refuse(n_features > n_rows - len(np.unique(y)), "more features than rows")
+        refuse(n_features > n_rows - n_classes and not shrunk, "more features than rows")
 
     def fit(self, ours: Any, method: str, /, X: Any, y: Any) -> Any:
         # Only `transform` would differ, so validation keeps its shortcuts.
