@@ -13,10 +13,11 @@ from scipy import sparse
 
 from fastclf._core.arrays import Array
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions, Method
+from fastclf._linalg.threaded import map_factorisations
 from fastclf._linear.classifier import choose_classes, probabilities
 from fastclf._linear.cv.full_fit import FullFit, downdates_pay
 from fastclf._linear.newton.problem import Penalty
-from fastclf._linear.path.driver import FEW_STEPS, Objective, PathSolutions
+from fastclf._linear.path.driver import CALL_OF_FIT, FEW_STEPS, Objective, PathSolutions
 from fastclf._linear.path.models import (
     class_factors,
     class_masses,
@@ -24,7 +25,7 @@ from fastclf._linear.path.models import (
     demand_of,
     fit_models,
 )
-from fastclf._linear.reduction import reduce_columns, row_space_pays
+from fastclf._linear.reduction import reduce_columns, row_space, row_space_pays
 
 _MANY_SPLITS = 16  # So many repay waiting for the first, whose solution then starts the others.
 _BATCH = 1 << 22  # Numbers that a batch of splits may hold, or as many as the table if more.
@@ -88,6 +89,28 @@ def _reduced(fits: FitGroup, model: _Model) -> FitGroup:
     return dataclasses.replace(fits, data=fits.data._replace(X=reduced))
 
 
+def _in_row_spaces(fits: FitGroup, model: _Model) -> Iterator[FitGroup]:
+    """Stack wide splits, each in coordinates of its own. One that has none comes alone."""
+    weights, splits = fits.data.weights, fits.splits
+    demand = demand_of(
+        model.objective, model.penalties, 1, 1.0 if weights is None else weights.max()
+    )
+    width = int((splits.sizes + splits.train_sizes).max())
+
+    def block_of(split: int) -> Array | None:
+        rows = fits.used(split)
+        if not (span := row_space(fits.features(split, rows), np.arange(len(rows)), demand)):
+            return None
+        return np.c_[span.X, np.zeros((len(rows), width - span.X.shape[1]))]
+
+    blocks = list(map_factorisations(block_of, len(splits), width))
+    spanned = np.array([block is not None for block in blocks])
+    if spanned.any():
+        yield fits.take(spanned.nonzero()[0]).stacked([b for b in blocks if b is not None])
+    for split in (~spanned).nonzero()[0][:, None]:
+        yield fits.take(split).stacked()
+
+
 def _follow_paths(
     fits: FitGroup, model: _Model, starts: Array | None, method: Method
 ) -> Iterator[HeldOutPredictions]:
@@ -126,14 +149,40 @@ def _refit_may_descend(fits: FitGroup, model: _Model) -> bool:
     return model.objective.hinge and smooth and not sparse.issparse(X) and X.shape[1] >= _WIDE
 
 
-def _by_paths(
-    fits: FitGroup, model: _Model, start: Array | None = None
-) -> Iterator[HeldOutPredictions]:
-    """Fit the splits side by side, from one start if that is given or pays."""
-    splits, method = fits.splits, "update" if len(model.penalties) > 1 else "refit"
+def _separable(fits: FitGroup, model: _Model) -> bool:
+    """Say whether the margin is likely to be nearly hard, so that another split is a poor start."""
+    return (
+        _refit_may_descend(fits, model) and 2 * fits.data.X.shape[1] > fits.splits.train_sizes.max()
+    )
+
+
+def _descent_is_faster(fits: FitGroup, model: _Model) -> bool:
+    """Compare nanoseconds for one split. Most of a path's go into its first penalty."""
+    separable = _separable(fits, model)
+    if not (separable or (_refit_may_descend(fits, model) and len(fits.splits) < _MANY_SPLITS)):
+        return False
+    n, d = float(fits.splits.train_sizes.max()), fits.data.X.shape[1]
+    path = min(3 * n**3, (90 if separable else 45) * n * d)  # In the row space, or not.
+    return path > len(model.penalties) * (25 * n * d + CALL_OF_FIT / model.objective.n_models)
+
+
+def _shared_start(fits: FitGroup, model: _Model) -> Array | None:
+    """Solve the first split, if that is a good start for many others."""
+    splits = fits.splits
     alike = splits.permutations is None and splits.sizes.max() * 5 <= splits.train_sizes.min()
-    if start is None and alike and len(splits) >= _MANY_SPLITS and model.penalties[0].l2:
-        start = model.fit(fits.take(np.arange(1)).stacked(), slice(1), None).thetas[:, 0]
+    if (
+        not alike
+        or len(splits) < _MANY_SPLITS
+        or not model.penalties[0].l2
+        or _separable(fits, model)
+    ):
+        return None
+    return model.fit(fits.take(np.arange(1)).stacked(), slice(1), None).thetas[:, 0]
+
+
+def _by_paths(fits: FitGroup, model: _Model, start: Array | None) -> Iterator[HeldOutPredictions]:
+    """Fit the splits side by side."""
+    method = "update" if len(model.penalties) > 1 else "refit"
     if start is not None:
         model, method = model.tightened(fits), "update"
     elif _refit_may_descend(fits, model):
@@ -158,18 +207,21 @@ def _by_downdates(fits: FitGroup, model: _Model) -> Iterator[HeldOutPredictions]
 
 
 def _predict_path(fits: FitGroup, model: _Model) -> Iterator[HeldOutPredictions]:
+    if _descent_is_faster(fits, model):
+        return
     X, penalties, n_rows = fits.data.X, model.penalties, int(fits.splits.train_sizes.max())
     shares_rows = not _wants_copies(fits) and (fits.is_plain or fits.data.origins is None)
     if shares_rows:
         fits = _reduced(fits, model)
     elif row_space_pays(X, n_rows, demand_of(model.objective, penalties, 1, 1)):
-        for alone in fits.one_by_one():
-            yield from _by_paths(_reduced(alone, model), model)
+        for batch in fits.batches(_BATCH / n_rows):
+            for narrow in _in_row_spaces(batch, model):
+                yield from _by_paths(narrow, model, None)
         return
     if not penalties[0].l1 and downdates_pay(fits, model.objective):
         yield from _by_downdates(fits, model)
     elif any(penalties[0]):
-        yield from _by_paths(fits, model)
+        yield from _by_paths(fits, model, _shared_start(fits, model))
 
 
 def predict_splits(

@@ -33,7 +33,7 @@ _MAX_BLOCK_VALUES = 1 << 20
 #: of `newton.driver`.
 FEW_STEPS = 20
 _TYPICAL_PASSES = 20  # Of one fit at one penalty.
-_CALL_OF_FIT = 3e6  # Nanoseconds of Python round a refit.
+CALL_OF_FIT = 3e6  # Nanoseconds of Python round a refit.
 
 
 class Objective(NamedTuple):
@@ -45,7 +45,7 @@ class Objective(NamedTuple):
     intercept: Intercept
     tol: float
     max_iter: int
-    #: End a compiled path as "stalled" once a penalty has cost as much as a typical refit.
+    #: Stay in compiled code, and end as "stalled" once a penalty has cost as much as a refit.
     gives_up: bool = False
 
     @property
@@ -94,7 +94,7 @@ def _block_plan(design: Design, size: Size, n_outputs: int, pass_cost: float) ->
 
 def _max_steps(objective: Objective, pass_cost: float) -> int:
     if objective.gives_up:
-        return int(min(objective.max_iter, _TYPICAL_PASSES + _CALL_OF_FIT / pass_cost))
+        return int(min(objective.max_iter, _TYPICAL_PASSES + CALL_OF_FIT / pass_cost))
     return int(objective.max_iter)
 
 
@@ -214,11 +214,11 @@ def solve_paths(
                 ends = shift_intercepts(paths.current.reshape(starts.shape), -design.origin)
             n_iter[:, : len(positive)], reached = paths.steps, paths.reached * sound
             starts = np.where(sound[:, None, None], ends, starts)
-            if objective.gives_up:
-                left = np.arange(len(penalties)) >= reached[:, None]
-                thetas[left], status[left] = 0, "stalled"
-                return PathSolutions(thetas, n_iter, status)
         del design
+    if objective.gives_up:
+        left = np.arange(len(penalties)) >= reached[:, None]
+        thetas[left], status[left] = 0, "stalled"
+        return PathSolutions(thetas, n_iter, status)
     for fit in np.flatnonzero(reached < len(penalties)).tolist():
         method, theta = _PythonFit(X, sets, fit, objective), starts[fit]
         for c in range(reached[fit], len(penalties)):

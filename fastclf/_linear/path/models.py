@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import weigh_labels
@@ -15,6 +16,7 @@ from fastclf._linear.path.driver import Objective, PathSolutions, solve_paths
 from fastclf._linear.reduction import Demand, reduce_columns
 
 _PASSES = 30  # That a typical fit takes at one penalty.
+_LEAD_IN, _MOST_DECADES = 150, 8  # The passes of `_lead_in`, and its penalties.
 
 
 def one_set(codes: Array, weights: Array) -> TrainingSets:
@@ -78,12 +80,27 @@ def cold_start(objective: Objective, n_features: int, masses: Array) -> Array:
     return theta
 
 
+def _lead_in(X: Matrix, fits: TrainingSets, objective: Objective, first: Penalty) -> list[Penalty]:
+    """List stronger penalties to go through first, where the rows are few enough to be separable.
+
+    From 0, rows would cross the hinge's nearly hard margin a few at a time, for hundreds of steps.
+    """
+    n_rows = len(fits.rows) / (len(fits.starts) - 1)
+    if not objective.hinge or first.l1 or sparse.issparse(X) or 2 * X.shape[1] < n_rows:
+        return []
+    with np.errstate(all="ignore"):
+        rows = X[fits.rows[: fits.starts[1]]]
+        decades = np.log10(rows.var(axis=0).sum() * fits.weights.mean() / first.l2)
+    count = int(np.nan_to_num(decades).clip(0, _MOST_DECADES))
+    return [Penalty(first.l2 * 10.0**k) for k in range(count, 0, -1)]
+
+
 def demand_of(
     objective: Objective, penalties: Sequence[Penalty], n_sets: float, heaviest: float
 ) -> Demand:
     """Describe the work of fitting so many sets, each as large as the table."""
     l2, l1 = penalties[-1]
-    passes = _PASSES * n_sets * objective.n_models * len(penalties)
+    passes = n_sets * objective.n_models * (_PASSES * len(penalties) + _LEAD_IN * objective.hinge)
     stiffness = heaviest / l2 if l2 and not l1 else math.inf
     return Demand(objective.n_outputs, passes, objective.intercept.free, stiffness, objective.tol)
 
@@ -106,6 +123,7 @@ def fit_models(
     tables = len(sets.rows) / used.sum()
     demand = demand_of(objective, penalties, tables, fits.weights.max())
     reduction, n_models = reduce_columns(X, np.flatnonzero(used), demand), objective.n_models
+    lead_in = _lead_in(reduction.X, fits, objective, penalties[0]) if starts is None else []
     if starts is None:
         masses = class_masses(fits, max(2, objective.n_outputs))
         starts = cold_start(objective, reduction.X.shape[1], masses)
@@ -113,7 +131,10 @@ def fit_models(
         starts = reduction.contract(starts)
         if n_models > 1:
             starts = np.moveaxis(starts, 2, 0).reshape(count * n_models, -1, 1)
-    found = solve_paths(reduction.X, used, fits, objective, penalties, starts, progress)
+    found = solve_paths(
+        reduction.X, used, fits, objective, [*lead_in, *penalties], starts, progress
+    )
+    found = PathSolutions(*(part[:, len(lead_in) :] for part in found))
     if n_models > 1:
         thetas, n_iter, status = (part.reshape(n_models, count, *part.shape[1:]) for part in found)
         worst = np.take_along_axis(status, (status != "converged").argmax(axis=0)[None], 0)[0]

@@ -178,6 +178,29 @@ def test_wide_rows(steps, form, model):
     assert_same(make_pipeline(*steps, model), form(X), y, LOO, "decision_function", atol=1e-4)
 
 
+def test_a_wide_split_whose_gram_matrix_is_too_coarse_keeps_its_columns():
+    X, y = noisy(24, 3000, 2)
+    X[5] *= 1e7  # Only the split that holds it out sees it that large.
+    model = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-10))
+    assert_same(model, X, y, plain.KFold(6))
+
+
+@pytest.mark.parametrize(
+    ("n", "Cs", "n_refits"), [(60, [1], 0), (300, [1], 3), (300, [1e-5, 1e-4, 1e-3], 0)]
+)
+def test_separable_rows_go_along_a_path_only_where_it_beats_the_descent(
+    monkeypatch, n, Cs, n_refits
+):
+    (X, y), grid = noisy(n, 400, 2), {"C": Cs}
+    options = {"cv": 3, "scoring": "roc_auc", "refit": False}
+    theirs = plain.GridSearchCV(LinearSVC(), grid, **options).fit(X, y).cv_results_
+    fits, fit = [], LinearSVC.fit
+    monkeypatch.setattr(LinearSVC, "fit", lambda *args: fits.append(1) or fit(*args))
+    ours = GridSearchCV(LinearSVC(), grid, **options).fit(X, y).cv_results_
+    assert len(fits) == n_refits
+    assert_allclose(ours["mean_test_score"], theirs["mean_test_score"], atol=2e-3)
+
+
 @pytest.mark.parametrize(
     "model",
     [
@@ -246,7 +269,7 @@ def test_a_held_out_label_does_not_move_its_own_score(l1_ratio):
 def test_a_path_that_gives_up_leaves_its_fits_to_the_refit(monkeypatch, rng):
     y = np.arange(900) % 3
     X = rng.normal(size=(900, 150)) + 0.3 * rng.normal(size=(3, 150))[y]
-    monkeypatch.setattr("fastclf._linear.path.driver._CALL_OF_FIT", 0)
+    monkeypatch.setattr("fastclf._linear.path.driver.CALL_OF_FIT", 0)
     grid, model, refitted = {"C": [1e-5, 1e-4, 100]}, LinearSVC(), []
     theirs = plain.GridSearchCV(model, grid, cv=3).fit(X, y)
     fit = LinearSVC.fit
