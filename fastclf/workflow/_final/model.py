@@ -93,7 +93,9 @@ class FinalModel:
     def _validation(self) -> Predictions:
         model = self._fitted
         with warnings.catch_warnings(action="ignore"):  # That fit has warned of the same.
-            return cross_validated(self.task, self.spec, self.params, model, self._folds)
+            return cross_validated(
+                self.task, self.spec, self.params, model, self.train, self._folds
+            )
 
     @functools.cached_property
     def predictions(self) -> Predictions:

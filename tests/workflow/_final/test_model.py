@@ -4,6 +4,7 @@ import logging
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.compose import make_column_transformer
@@ -13,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from fastclf import io
-from fastclf.workflow import compare, evaluate, train
+from fastclf.workflow import compare, evaluate, read_data, train
 
 FIXED = {"params": {"C": 1, "tol": 1e-10}}
 
@@ -23,13 +24,19 @@ def data(traffic, dataset):
     return dataset(traffic, negative="normal")
 
 
-@pytest.fixture
-def held_out(traffic):
+def cross_validated(traffic, C):
     """Each row's truth, and its probability from scikit-learn's cross-validation."""
     encoder = make_column_transformer((OneHotEncoder(), ["kind"]), remainder=StandardScaler())
-    model, truth = make_pipeline(encoder, LogisticRegression(tol=1e-10)), traffic.label != "normal"
+    model = make_pipeline(encoder, LogisticRegression(C=C, tol=1e-10))
+    truth = traffic.label != "normal"
     folds, X = StratifiedKFold(5, shuffle=True, random_state=0), traffic.drop(columns="label")
     return truth, cross_val_predict(model, X, truth, cv=folds, method="predict_proba")[:, 1]
+
+
+@pytest.fixture
+def held_out(traffic):
+    """A split has four fifths of the rows, so the same penalty for each takes a larger C."""
+    return cross_validated(traffic, 5 / 4)
 
 
 @pytest.mark.parametrize(
@@ -64,6 +71,24 @@ def test_a_budget_holds_on_new_rows(data, rng, traffic, name):
     assert 0.01 < np.mean(model.predict(normal) != "normal") < 0.16
 
 
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [
+        ("logistic", {"C": 1e-4}),
+        ("logistic", {"alpha": 1e3}),
+        ("kda", {"gamma": 0.1, "ridge": 1000}),
+        ("svm", {"gamma": 0.1, "C": 0.02}),
+    ],
+)
+@pytest.mark.parametrize("option", ["drop", "time"])
+def test_a_budget_holds_for_a_model_whose_scores_grow_with_the_rows(rng, name, params, option):
+    y = rng.random(1800) < 0.3
+    frame = pd.DataFrame(rng.normal(size=(1800, 2)) + y[:, None], columns=["a", "b"])
+    data = read_data(frame.assign(day=range(1800), y=y), **{option: "day"})
+    model = train(data, name, params=params, max_fpr=0.05)
+    assert 0.03 < model.predict(rng.normal(size=(4000, 2))).mean() < 0.07
+
+
 def test_a_test_file_judges_the_threshold_and_does_not_choose_it(traffic, dataset, save_frame):
     data, path = dataset(traffic[:300], negative="normal"), save_frame(traffic[300:], "new.csv")
     result = compare(data, models="logistic", test=path, max_fpr=0.05, **FIXED)
@@ -78,7 +103,8 @@ def test_a_test_file_judges_the_threshold_and_does_not_choose_it(traffic, datase
 
 @pytest.mark.parametrize("goal", [{}, {"max_fpr": 0.05}])
 def test_each_original_label_has_its_recall(data, traffic, held_out, goal):
-    result, (truth, scores) = compare(data, models="logistic", **FIXED, **goal), held_out
+    result = compare(data, models="logistic", **FIXED, **goal)
+    truth, scores = held_out if goal else cross_validated(traffic, 1)  # The ranking's own.
     hits = (scores >= (result.operating_point.threshold if goal else 0.5)) == truth
     expected = hits.groupby(traffic.label).agg(["size", "mean"]).loc[["normal", "flood", "quiet"]]
     assert [own.label for own in result.recall_by_label] == list(expected.index)
