@@ -138,6 +138,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
                 return X
         else:
             X = X if hasattr(X, "dtype") else np.array(X, object)  # Numbers stay numbers.
+            if X.ndim == 1 and len(features) == 1 and encoder.text:  # As a vectoriser takes them.
+                X = np.asarray(X, object)[:, None]
             if X.ndim != 2 or (features == encoder.numeric and X.shape[1] == len(features)):
                 return X
         import pandas as pd

@@ -11,6 +11,7 @@ from fastclf._tables.messages import listing, quote
 from fastclf.workflow._compare.cv_plan import CVPlan
 from fastclf.workflow._compare.task import ComparisonTask
 from fastclf.workflow._data.dataset import Dataset
+from fastclf.workflow._data.groups_and_times import date_readings
 
 _MANY_VALUES = 10
 _PAIRS_OF_A_VALUE = 4  # More would let one frequent value stand for its column.
@@ -20,6 +21,7 @@ _MOST_ROWS, _CELLS_AT_ONCE = 50_000, 1 << 20
 _WITHIN_VALUES, _BETWEEN_VALUES, _OVERALL = 0.1, 0.5, 0.03
 #: The same for all the pairs that tie. Amounts that decide a few rows, among zeros, are no groups.
 _WITH_FREQUENT_VALUES = 2 / 3
+_ALONG_TIME = 0.5  # The same for neighbours in time, which a shuffled split takes as independent.
 _FEWEST_EXPECTED = 8  # Disagreements. To see none of fewer proves little.
 _MANY_COPIES, _FEWEST_COPIES = 0.05, 5  # As a share of the held-out rows, and as a count.
 
@@ -68,6 +70,29 @@ def _columns(data: Dataset, rows: Array) -> Iterator[tuple[list[str], Array, boo
         yield names, frame[names].to_numpy(np.float64).T, True
 
 
+def _times(data: Dataset, rows: Array) -> Iterator[tuple[str, Array]]:
+    """Yield the columns that may be times: dates, and numbers that rise all down the table."""
+    for name, cells in (data._unused or {}).items():
+        codes, texts = cells.take(rows).to_pandas().replace("", None).factorize()
+        if data.left_out[name] == "dates" and len(texts):
+            readings = date_readings([str(text).strip() for text in texts]).values()
+            times = max(readings, key=lambda own: own.notna().sum())
+            yield name, np.where(codes < 0, np.datetime64("NaT"), np.asarray(times)[codes])
+    numbers = data.X.iloc[np.sort(rows)[:: max(1, len(rows) // 100)], : len(data.numeric)]
+    for name in numbers.columns[(np.diff(numbers, axis=0) > 0).all(axis=0)]:
+        yield name, data.X[name].to_numpy()[rows]
+
+
+def _in_runs(times: Array, codes: Array) -> bool:
+    """Say whether the label seldom changes from one time to the next."""
+    known = ~np.isnan(times)
+    labels = codes[known][np.argsort(times[known], kind="stable")]
+    expected = (1 - np.bincount(labels)[labels[:-1]] / len(labels)).sum()
+    changes = np.count_nonzero(np.diff(labels))
+    # By chance alone, their number strays by about its square root.
+    return bool(changes < min(_ALONG_TIME * expected, expected - 3 * expected**0.5))
+
+
 def column_notes(data: Dataset, task: ComparisonTask) -> list[str]:
     """Name the columns with many values that all but decide the label."""
     if not hasattr(data.X, "columns"):
@@ -85,7 +110,10 @@ def column_notes(data: Dataset, task: ComparisonTask) -> list[str]:
         for name, by_value, overall in zip(names, *found, strict=True):
             if by_value or (overall and ordered):
                 (grouping if by_value else deciding).append(name)
-    return [*_grouping_note(data, grouping), *_deciding_note(deciding)]
+    times = dict(_times(data, rows)) if data.time is None else {}
+    runs = [n for n, own in times.items() if n not in grouping and _in_runs(own, task.codes[rows])]
+    deciding = [name for name in deciding if name not in runs]
+    return [*_grouping_note(data, grouping), *_deciding_note(deciding), *_time_note(data, runs)]
 
 
 def _grouping_note(data: Dataset, names: list[str]) -> Iterator[str]:
@@ -109,6 +137,18 @@ def _deciding_note(names: list[str]) -> Iterator[str]:
             f"{subject} alone all but decides the label. If it numbers the rows, or is not known "
             "when a prediction is needed, the scores are too good: --drop it"
         )
+
+
+def _time_note(data: Dataset, names: list[str]) -> Iterator[str]:
+    if not names:
+        return
+    first, features = quote(names[0]), [name for name in names if name not in data.left_out]
+    note = (
+        f"in the order of {first}, the label seldom changes. If rows that are near in time "
+        f"resemble each other, the scores are too good: give --time {first}"
+    )
+    listed = listing(map(quote, features), 5)
+    yield note + f". If {listed} numbers the rows or gives the label away, --drop it" * bool(listed)
 
 
 def _fingerprints(X: Any) -> Array:

@@ -67,11 +67,17 @@ def _parse(texts: list[str], form: str) -> Any:
     return pd.to_datetime(texts, format=form, errors="coerce", utc=True).tz_localize(None)
 
 
-def _read_dates(table: "DataTable", name: str, form: str | None) -> Array:
-    texts, codes = _texts(table, name, "time")
+def date_readings(texts: list[str], form: str | None = None) -> dict[str, Any]:
+    """Read texts in this form, or else in each that suits the first. A misfit becomes NaT."""
     readings = {form or "ISO8601": (usual := _parse(texts, form or "ISO8601"))}
     if usual.hasnans and not form:
         readings |= {other: _parse(texts, other) for other in _forms_of(texts[0])}
+    return readings
+
+
+def _read_dates(table: "DataTable", name: str, form: str | None) -> Array:
+    texts, codes = _texts(table, name, "time")
+    readings = date_readings(texts, form)
     if not (whole := {f: times for f, times in readings.items() if not times.hasnans}):
         unread = min((times.isna() for times in readings.values()), key=np.count_nonzero)
         way_out = "Write times as numbers or as 2024-05-31 13:45, or give a --time-format"
@@ -87,6 +93,12 @@ def _read_dates(table: "DataTable", name: str, form: str | None) -> Array:
     return np.asarray(times)[codes]
 
 
+def _end_in_a_year(numbers: Array) -> bool:
+    """Say whether numbers are dates such as 31052024 or 05.2024, whose size is not their order."""
+    leads, years = np.divmod(numbers * (10_000 if (numbers % 1).any() else 1), 10_000)
+    return bool(np.ptp(leads) and leads.max() <= 3112 and (abs(years - 2000) < 100).all())
+
+
 def read_times(table: "DataTable", name: str, form: str | None) -> Array:
     """Return each row's time, as a number or a `datetime64`. `form` is as in `strptime`."""
     if form or np.count_nonzero(table.words(name)) > len(table.rows) / 2:
@@ -95,4 +107,9 @@ def read_times(table: "DataTable", name: str, form: str | None) -> Array:
         raise ValueError(f"{table.where(name, words)} is no time: the others are numbers.")
     (times,) = table.numbers([name], table.decimal_marks([name], {}))
     _refuse_gaps(table, name, np.isnan(times), "time")
+    if _end_in_a_year(times):
+        raise ValueError(
+            f"{table.name}: the numbers of {quote(name)} look like dates that end in their year. "
+            "Give a --time-format, such as %d%m%Y or %m.%Y."
+        )
     return np.array(times)

@@ -137,7 +137,8 @@ def _failure_tables(result: Ranking) -> Iterator[str]:
         body = html.table([["row", "label", "predicted", "probability"], *rows], (1, 2))
         file = "the test file" if len(result._final.test) else "the file"
         caption = (
-            f"Rows are counted from the top of {file}. A confident mistake is often a wrong label."
+            f"Rows are counted from 1, with any header line of {file}. A confident mistake is "
+            "often a wrong label."
         )
         yield html.captioned("The most confident mistakes", body, caption)
 

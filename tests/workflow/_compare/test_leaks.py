@@ -1,5 +1,6 @@
 """Each sign of a leak gets a warning, and a feature that is merely good gets none."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -28,6 +29,19 @@ def test_a_column_that_gives_the_label_away_is_named(traffic, dataset, rng):
     (note,) = notes(dataset(frame, target="label", positive="flood"))
     assert note.startswith("'bill' alone all but decides the label")
     assert note.endswith("--drop it")
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M", "%d/%m/%Y %H:%M", "%Y%m%d%H%M"])
+@pytest.mark.parametrize("length", [5, 60])
+def test_a_label_that_comes_in_runs_asks_for_the_time(dataset, rng, form, length):
+    times = pd.date_range("2024-01-20", periods=600, freq="97min").strftime(form)
+    y = np.repeat(rng.permutation(600 // length) % 2, length)
+    frame = pd.DataFrame({"when": times, "x": rng.normal(size=600), "y": y})
+    frame = frame if times[0].isdigit() else frame.sample(frac=1, random_state=0)
+    (note,) = notes(dataset(frame))
+    assert "give --time 'when'" in note
+    assert not notes(dataset(frame, time="when"))
+    assert not notes(dataset(frame.assign(y=rng.permutation(y))))
 
 
 def test_good_features_are_no_leaks(dataset, rng):

@@ -41,6 +41,12 @@ def test_a_saved_model_equals_scikit_learns_pipeline(frame, write, tmp_path):
     assert_allclose(found.iloc[:, 1:], model.predict_proba(new))
 
 
+def test_a_model_of_one_text_takes_a_list_of_them(frame):
+    model = workflow.train(workflow.read_data(frame[["said", "y"]], text="said"), "logistic")
+    for texts in (frame.said, frame.said.tolist(), frame.said.to_numpy(str)):
+        assert_allclose(model.predict_proba(texts), model.predict_proba(frame))
+
+
 @pytest.mark.parametrize("options", [{"cv": 4}, {"cv": "leave-20-out", "splits": 2}], ids=str)
 def test_no_split_learns_the_words_of_its_held_out_rows(frame, monkeypatch, options):
     learn, sizes = encoders.learn_words, []

@@ -59,6 +59,19 @@ def test_dates_that_read_in_two_orders_need_their_format(read):
     assert read(cells, time="key", time_format="%m/%d/%Y").times.argmin() == 0
 
 
+@pytest.mark.parametrize("form", ["%d%m%Y", "%m%d%Y", "%m.%Y"])
+def test_dates_that_pass_for_numbers_need_their_format(read, form):
+    with pytest.raises(ValueError, match=r"end in their year.*--time-format"):
+        read(MOMENTS.strftime(form), time="key")
+    times = read(MOMENTS.strftime(form), time="key", time_format=form).times
+    assert times.argsort().tolist() == MOMENTS.argsort().tolist()
+
+
+@pytest.mark.parametrize("cells", [[2021, 2019, 2024, 2020], [2021.5, 2019.25, 2024, 2020]])
+def test_years_are_times(read, cells):
+    assert read(cells, time="key").times.tolist() == cells
+
+
 def test_stray_spellings_are_one_group(read):
     data = read(["P1", " p1", "7.0", "7"], group="KEY")
     assert np.unique(data.groups, return_inverse=True)[1].tolist() == [1, 1, 0, 0]
