@@ -126,7 +126,7 @@ class Embedding:
         nearest = true.min(axis=1, keepdims=True)
         return float(np.mean(_squared_distances(self(unseen)) < nearest))
 
-    def screen(self, patience: int) -> Screen:
+    def screen(self, patience: int, expanded_from: int = EXPANSION_DEPTH) -> Screen:
         """Return the allowances under which no true neighbour is rejected.
 
         Embedding moves a row x by at most ``error * |x|``. If x is within r of the query q, then
@@ -157,7 +157,7 @@ class Embedding:
             )
         # The query's length is Euclidean, and a smaller p makes the same vector longer.
         stretch = 1.0 if kind == HAMMING else math.exp(min(max(1 / p - 0.5, 0) * math.log(d), 600))
-        shrink = 1 - summing if single and self.depth >= EXPANSION_DEPTH else 0.0
+        shrink = 1 - summing if single and self.depth >= expanded_from else 0.0
         floor = 1e-30 if single else 1e-280
         slack, tight = 2 * error * stretch, kind <= SQEUCLIDEAN and not self.projected
         return Screen(self.centring.scale, slack, growth, floor, shrink, patience, tight)

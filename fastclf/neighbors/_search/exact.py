@@ -62,12 +62,12 @@ class Searcher(abc.ABC):
         """
         # A full list only counts on, and its query is searched again with the room that it needs.
         # So sparse neighbourhoods cost one search, and dense ones are measured once.
-        likely, longer = _LEAST_ROOM + self.n_rows // 32, None
+        likely, lists, longer = _LEAST_ROOM + self.n_rows // 32, None, None
         for first in range(0, Q.shape[0], _LISTED // _LEAST_ROOM):
             own = slice(first, first + _LISTED // _LEAST_ROOM)
             most = _LISTED // len(radii[own])
             room = self.n_rows + 1 if most > self.n_rows else min(most, likely)
-            lists = new_lists(np.full(len(radii[own]), room), radii[own], rough)
+            lists = new_lists(np.full(len(radii[own]), room), radii[own], rough, lists)
             self.fill(Q if len(lists.counts) == len(radii) else Q[own], lists)
             for start, stop in itertools.pairwise(range_edges(lists.counts, _LISTED)):
                 queries = np.arange(start, stop)

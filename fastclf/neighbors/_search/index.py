@@ -14,8 +14,8 @@ from fastclf.neighbors._search.loops.build_index import (
     pack_panels,
     split_nodes,
 )
-from fastclf.neighbors._search.loops.dense_scan import EmbeddedRows, Panels, ScanState
-from fastclf.neighbors._search.loops.distance import COSINE, MINKOWSKI
+from fastclf.neighbors._search.loops.dense_scan import EmbeddedRows, Panels, ScanState, Screen
+from fastclf.neighbors._search.loops.distance import COSINE, EUCLIDEAN, MINKOWSKI
 from fastclf.neighbors._search.loops.heap import Heaps
 from fastclf.neighbors._search.loops.row_screen import SLOTS, screen_rows
 from fastclf.neighbors._search.loops.traversal import (
@@ -27,6 +27,7 @@ from fastclf.neighbors._search.loops.traversal import (
 )
 
 _LONGEST_TASK = 5e8  # Nanoseconds, if no box prunes anything.
+_EXPANDED_FOR_RADII, _BLUR = 8, 2e-4  # Features, and the loss as a share of a squared radius.
 _CACHED = 1 << 19  # Numbers in panels that a core's cache may hold from one task to the next.
 
 
@@ -164,6 +165,15 @@ class KdIndex:
             screen=screen._replace(done=True), panels=panels._replace(values=values)
         )
 
+    @np.errstate(over="ignore", invalid="ignore")
+    def _screen_for_radii(self, queries: EmbeddedRows, radii: Array) -> Screen:
+        """Take dot products of short rows too, if what they lose is small beside the radii."""
+        screen = self._embedding.screen(self._screen.patience, _EXPANDED_FOR_RADII)
+        least = radii.min() * screen.scale
+        square = least * (least if self._embedding.metric.kind == EUCLIDEAN else screen.scale)
+        lost = (1 - screen.shrink) * queries.norms.mean(dtype=np.float64)
+        return screen if lost < _BLUR * square else self._screen
+
     def fill(self, Q: Array, heaps: Heaps, shortlist: bool = False) -> Array:
         """Search, and return the queries that were abandoned because the screen was too coarse.
 
@@ -171,9 +181,12 @@ class KdIndex:
         that remain on top are measured. A query is abandoned if a near tie outruns its list.
         """
         embedding, screen, alarms = self._embedding, self._screen, np.zeros(len(Q), np.int64)
+        queries = embedding(Q)
         if shortlist:
             screen = screen._replace(ranked=heaps.wanted(), patience=0)
-        search = ScanState(embedding.metric, screen, self._panels, embedding(Q), heaps, alarms)
+        elif len(heaps.counts) > QUERY_BLOCK and embedding.metric.kind <= COSINE:
+            screen = self._screen_for_radii(queries, heaps.distances[heaps.starts[:-1]])
+        search = ScanState(embedding.metric, screen, self._panels, queries, heaps, alarms)
         if self._divides_rows(len(Q)):
             search = self._screened_first(search)
         _search_tree(search, self._tree)
