@@ -34,7 +34,8 @@ _MAX_PARTS, _PART_ITEMS = 64, 1 << 16  # Of the sums for the means: 30 microseco
 _BLOCK_ITEMS = 1 << 19  # Centred values that wait in the last-level cache.
 _MIN_TASKS = 16
 _NARROW = 200  # A slab and a scatter matrix of so many columns fit in a core's own cache.
-_MANY_ROWS, _SAMPLING_STEP = 10_000, 31
+_TRANSPOSED = 1024  # Up to so many columns in Fortran's order are transposed a slab at a time.
+_MANY_ROWS, _SAMPLING_STEP = 4000, 31
 # A sparse product does density**2 of the tile's multiply-adds, each about 400 times as slowly.
 _TILED_DENSITY = 0.05
 #: A sum of squares that subtraction cuts below this share has lost too many digits.
@@ -72,9 +73,15 @@ def check_squares(squares: Array) -> None:
 
 def grouped_rows(X: Array, codes: Array, rows: Array | None = None) -> GroupedRows:
     """Expose some dense rows, or all, to compiled code. float32 is read as it is."""
-    return GroupedRows(
-        frozen_floats(X), frozen([] if rows is None else rows, np.intp), frozen(codes, np.intp)
-    )
+    by_column = rows is None and X.flags.f_contiguous and X.shape[1] <= min(len(X), _TRANSPOSED)
+    X = frozen_floats(X.T).T if by_column else frozen_floats(X)
+    return GroupedRows(X, frozen([] if rows is None else rows, np.intp), frozen(codes, np.intp))
+
+
+def _as_stored(chosen: GroupedRows) -> tuple[GroupedRows, bool]:
+    """Give the loops a table in Fortran's order as its transpose, and say so."""
+    by_column = not chosen.X.flags.c_contiguous
+    return chosen._replace(X=chosen.X.T) if by_column else chosen, by_column
 
 
 def summarise(X: Array, codes: Array, n_groups: int, rows: Array | None = None) -> Scatter:
@@ -87,11 +94,8 @@ def summarise(X: Array, codes: Array, n_groups: int, rows: Array | None = None) 
     counts = np.array(sizes, np.float64)
     if n == 0:
         return Scatter(counts, np.zeros((n_groups, d)), np.empty((0, d)))
-    if (
-        d <= _NARROW
-        and n > max(_MANY_ROWS, 256 * n_groups)
-        and (found := _in_one_pass(chosen, counts))
-    ):
+    long = n > max(_MANY_ROWS, 256 * n_groups, 50 * d)
+    if d <= _NARROW and long and (found := _in_one_pass(chosen, counts)):
         return found
     means = group_means(chosen, counts)
     if n < d:
@@ -105,7 +109,7 @@ def summarise_ungrouped(X: Matrix) -> Scatter:
     n, d = X.shape
     if not sparse.issparse(X) or n < d:
         return summarise(X.toarray() if sparse.issparse(X) else X, np.zeros(n, np.int64), 1)
-    if X.nnz > _TILED_DENSITY * n * d and n >= 8 * d:
+    if X.nnz > _TILED_DENSITY * n * d and (n >= 8 * d or n <= 1024):
         step = max(d, min(max(n // 8, 1024), 2 * _BLOCK_ITEMS // d))
         blocks = (X[first : first + step].toarray() for first in range(0, n, step))
         with serial_blas():
@@ -135,23 +139,24 @@ def group_means(chosen: GroupedRows, counts: Array) -> Array:
     origins = frozen(X[members] * (counts > 0)[:, None])
     n_parts = min(_MAX_PARTS, 1 + n * d // _PART_ITEMS, 1 + n // (64 * len(counts)))
     sums = np.zeros((n_parts, len(counts), -(-d // simd.MAX_WIDTH) * simd.MAX_WIDTH))
-    sum_offsets(n_parts, chosen, origins, sums, cost=0.5 * n * d)
+    sum_offsets(n_parts, *_as_stored(chosen), origins, sums, cost=0.5 * n * d)
     return origins + sums.sum(axis=0)[:, :d] / np.maximum(counts, 1)[:, None]
 
 
 def _in_one_pass(chosen: GroupedRows, counts: Array) -> Scatter | None:
     """Sum about the means of a sample, and then move to the true ones, unless that cancels."""
     (X, rows, codes), n, d = chosen, len(chosen.codes), chosen.X.shape[1]
-    picked = rows[::_SAMPLING_STEP] if len(rows) else np.arange(0, n, _SAMPLING_STEP)
-    sample = grouped_rows(X, codes[::_SAMPLING_STEP], picked)
+    picked = rows[::_SAMPLING_STEP] if len(rows) else slice(None, None, _SAMPLING_STEP)
+    sample = grouped_rows(X[picked], codes[::_SAMPLING_STEP])
     sizes = np.bincount(sample.codes, minlength=len(counts))
     if counts[sizes == 0].any():
         return None
     origins, stride = frozen(group_means(sample, sizes)), -(-d // STRIP) * STRIP
-    n_parts = min(_MAX_PARTS, n // (16 * max(SLAB, len(counts))))
+    n_parts = min(_MAX_PARTS, n // (12 * max(SLAB, len(counts))))
     offsets = np.zeros((n_parts, len(counts), stride))
     sums = aligned(n_parts * (d + HEIGHT) * stride).reshape(n_parts, -1, stride)
-    summarise_part(n_parts, chosen, origins, offsets, sums, cost=n * (d + 30) ** 2 / 40)
+    cost = n * (d + 30) ** 2 / 40
+    summarise_part(n_parts, *_as_stored(chosen), origins, offsets, sums, cost=cost)
     gather_triangles(sums, about_origins := np.empty((d, d)))
     shifts = offsets.sum(axis=0)[:, :d] / np.maximum(counts, 1)[:, None]
     links = shifts * np.sqrt(counts)[:, None]
@@ -172,7 +177,7 @@ def scatter_about(chosen: GroupedRows, means: Array, out: Array) -> Array:
     sums = aligned(n_parts * (d + HEIGHT) * stride).reshape(n_parts, -1, stride)
     for first in range(0, n, n_slabs * SLAB):
         count = min(n - first, n_slabs * SLAB)
-        pack(-(-count // SLAB), chosen, first, means, slabs, cost=count * d)
+        pack(-(-count // SLAB), *_as_stored(chosen), first, means, slabs, cost=count * d)
         add_products(n_parts * n_strips, slabs, count, d, sums, cost=count * d * stride / 60)
     gather_triangles(sums, out)
     return out

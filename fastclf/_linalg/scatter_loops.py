@@ -20,6 +20,7 @@ from fastclf._linalg.tile import HEIGHT, add_tile, load_centred
 SLAB = 192
 #: The columns that one task of `add_products` fills.
 STRIP = simd.MAX_WIDTH
+_TOGETHER = 8  # Columns that are transposed at a time: a cache line of each row.
 
 
 class GroupedRows(NamedTuple):
@@ -47,11 +48,43 @@ def add_offsets(chosen: GroupedRows, first: int, stop: int, origins: Array, sums
             simd.store(sums, at + j, simd.load(sums, at + j) + offset)
 
 
+@subroutine
+def _transposed(columns: Array, first: int, stop: int) -> Array:
+    """Return a range of the rows of a table that is given by its columns."""
+    (d, n), out = columns.shape, np.empty((stop - first, len(columns)), columns.dtype)
+    flat, whole = out.reshape(-1), d - d % _TOGETHER
+    for j in range(0, whole, _TOGETHER):
+        for i in range(stop - first):
+            touch(columns, (j + _TOGETHER + i % _TOGETHER) * n + first + i)
+            for k in range(_TOGETHER):
+                flat[np.uint64(i * d + j + k)] = simd.item(columns, (j + k) * n + first + i)
+    for j in range(whole, d):
+        for i in range(stop - first):
+            flat[np.uint64(i * d + j)] = simd.item(columns, j * n + first + i)
+    return out
+
+
+@subroutine
+def _some_rows(chosen: GroupedRows, by_column: bool, first: int, stop: int) -> GroupedRows:
+    """Return a range of the chosen rows. If `by_column`, the table is their transpose."""
+    X, rows, codes = chosen
+    if by_column:
+        X = _transposed(X, first, stop)
+    elif not len(rows):
+        X = X[first:stop]
+    return GroupedRows(X, rows[first:stop], codes[first:stop])
+
+
 @parallel
-def sum_offsets(part: int, chosen: GroupedRows, origins: Array, sums: Array) -> None:
+def sum_offsets(
+    part: int, chosen: GroupedRows, by_column: bool, origins: Array, sums: Array
+) -> None:
     """Add up one part of the rows' offsets in ``sums[part]``."""
     n, n_parts = len(chosen.codes), len(sums)
-    add_offsets(chosen, part * n // n_parts, (part + 1) * n // n_parts, origins, sums[part])
+    stop = (part + 1) * n // n_parts
+    for first in range(part * n // n_parts, stop, SLAB):
+        some = _some_rows(chosen, by_column, first, min(first + SLAB, stop))
+        add_offsets(some, 0, len(some.codes), origins, sums[part])
 
 
 @inline
@@ -66,10 +99,13 @@ def _pack_slab(chosen: GroupedRows, first: int, stop: int, means: Array, slab: A
 
 
 @parallel
-def pack(slab: int, chosen: GroupedRows, skipped: int, means: Array, slabs: Array) -> None:
+def pack(
+    slab: int, chosen: GroupedRows, by_column: bool, skipped: int, means: Array, slabs: Array
+) -> None:
     """Fill one of the slabs with the rows that follow those `skipped`."""
     first = skipped + slab * SLAB
-    _pack_slab(chosen, first, min(len(chosen.codes), first + SLAB), means, slabs[slab])
+    some = _some_rows(chosen, by_column, first, min(len(chosen.codes), first + SLAB))
+    _pack_slab(some, 0, len(some.codes), means, slabs[slab])
 
 
 @inline
@@ -176,14 +212,15 @@ def add_gram(chosen: GroupedRows, means: Array, weights: Array, slab: Array, sum
 
 @parallel
 def summarise_part(
-    part: int, chosen: GroupedRows, origins: Array, offsets: Array, sums: Array
+    part: int, chosen: GroupedRows, by_column: bool, origins: Array, offsets: Array, sums: Array
 ) -> None:
     """Add up one part of the rows' offsets from `origins`, and their products, in one pass."""
-    n, d, n_parts = len(chosen.codes), chosen.X.shape[1], len(sums)
+    n, d, n_parts = len(chosen.codes), origins.shape[1], len(sums)
     slab, stop = simd.scratch(SLAB * simd.padded(d), sums), (part + 1) * n // n_parts
     for first in range(part * n // n_parts, stop, SLAB):
         count = min(SLAB, stop - first)
-        add_offsets(chosen, first, first + count, origins, offsets[part])
-        _pack_slab(chosen, first, first + count, origins, slab)
+        some = _some_rows(chosen, by_column, first, first + count)
+        add_offsets(some, 0, count, origins, offsets[part])
+        _pack_slab(some, 0, count, origins, slab)
         for j in range(0, d, simd.width(slab)):
             _add_panel(slab, count, d, j, 1.0, sums[part])

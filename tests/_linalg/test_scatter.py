@@ -33,7 +33,9 @@ def assert_describes(statistics, X, codes, n_groups):
 )
 def test_statistics_equal_the_definition(rng, shape):
     X, codes = rng.normal(3, 1, shape), rng.integers(0, 4, shape[0])
-    assert_describes(summarise(X, codes, 5), X, codes, 5)
+    assert_describes(found := summarise(X, codes, 5), X, codes, 5)
+    for by_row, by_column in zip(found, summarise(np.asfortranarray(X), codes, 5), strict=True):
+        assert_array_equal(by_row, by_column)
 
 
 @given(st.lists(st.integers(0, 12), min_size=1, max_size=6), st.integers(1, 20), st.integers(1, 4))
