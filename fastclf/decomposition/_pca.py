@@ -15,7 +15,7 @@ from fastclf._core.fitted_state import forget
 from fastclf._core.float_rows import check_float_rows, check_sums
 from fastclf._core.internals.sklearn import Interval, RealNotInt, StrOptions, check_parameters
 from fastclf._linalg.centred import centred_products
-from fastclf._linalg.products import project_centred, project_csr
+from fastclf._linalg.products import frozen_floats, project_centred, project_csr
 from fastclf._linalg.scatter import (
     Scatter,
     column_means,
@@ -171,15 +171,28 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         X = check_float_rows(self, X, reset=True)
         self._check_count(min(X.shape), "min(n_samples, n_features)")
         if sparse.issparse(X) and X.shape[1] > _MAX_SPARSE_SCATTER:
-            self._keep(CentredSparseRows(X))
+            self._fit_wide_sparse(X)
         elif not sparse.issparse(X) and suits_blocks(self._n_sought(min(X.shape)), *X.shape):
-            self._fit_rows(X)
+            self._fit_rows(frozen_floats(X))
         else:
             with np.errstate(invalid="ignore"):
                 statistics = summarise_ungrouped(X)
             check_sums(self, X, statistics.means)
             self._fit_statistics(statistics, partial(summarise_along, X, statistics.means[0]))
         return X
+
+    def _fit_wide_sparse(self, X: Matrix) -> None:
+        """Leave out the empty columns if they are most, and the rest have room for every axis."""
+        n, d = X.shape
+        used, columns = np.unique(X.indices[: X.nnz * (4 * X.nnz < d)], return_inverse=True)
+        if len(used) < n:
+            self._keep(CentredSparseRows(X))
+            return
+        self._keep(CentredSparseRows(sparse.csr_array((X.data, columns, X.indptr), (n, len(used)))))
+        for name in ("mean_", "components_"):
+            narrow = getattr(self, name)
+            setattr(self, name, whole := np.zeros((*narrow.shape[:-1], d)))
+            whole[..., used] = narrow
 
     def _fit_rows(self, X: Array) -> None:
         with np.errstate(invalid="ignore"):

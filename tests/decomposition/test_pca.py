@@ -129,6 +129,14 @@ def test_sparse_equals_dense(shape, n_components):
     assert_allclose(ours.transform(sparse.csc_matrix(X)), theirs.transform(X), atol=1e-7)
 
 
+@pytest.mark.parametrize("stored", [20, 300])
+def test_mostly_empty_columns_change_nothing(stored):
+    X = sparse.random_array((30, 3000), density=stored / 90_000, format="csr", rng=0)
+    assert_same_model(PCA(5).fit(X), reference.PCA(5, svd_solver="full").fit(X.toarray()))
+    axes = PCA(30).fit(X).components_
+    assert_allclose(axes @ axes.T, np.eye(30), atol=1e-9)
+
+
 def test_sparse_rows_that_are_fairly_full_equal_dense():
     X = table(3000, 20, density=0.3)
     assert_same_model(PCA(5).fit(sparse.csr_array(X)), reference.PCA(5).fit(X))
