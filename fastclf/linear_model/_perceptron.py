@@ -250,6 +250,7 @@ class Perceptron(LinearClassifier):
                 mean = self._start(labels.classes, None, None) if first else self._parameters().T
                 current = mean if first or self._current is None else self._current
                 trainer.start(current, mean, visits)
+                del current, mean  # Each is as large as the model.
                 trainer.run(1)
                 self._keep_weights(trainer)
             else:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fastclf._core.arrays import Array, Matrix
 from fastclf._core.progress import progress_bar
@@ -72,7 +73,9 @@ def fit_members(
 def _predict_blocks(
     committee: Committee, method: Callable[..., Array], blocks: list[Matrix]
 ) -> Array:
-    return np.concatenate([method(committee, block) for block in blocks])
+    # Each member would copy a slice of an array in Fortran's order for itself.
+    blocks_in_order = (b if sparse.issparse(b) else np.ascontiguousarray(b) for b in blocks)
+    return np.concatenate([method(committee, block) for block in blocks_in_order])
 
 
 def predict_in_blocks(

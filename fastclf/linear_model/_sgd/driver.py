@@ -75,8 +75,9 @@ class PerceptronTrainer:
                 f"coef_ has shape {current[:, :-1].shape}, but these rows and classes need "
                 f"{(count, self._side - 1)}. Call fit to start afresh."
             )
-        delayed = _padded((current - mean) * visits, count * self._rule.average)
-        paid = _padded(np.zeros(current.shape), count * bool(self._rule.l1))
+        averaged = count * self._rule.average
+        delayed = _padded((current[:averaged] - mean[:averaged]) * visits, averaged)
+        paid = _padded(np.broadcast_to(0.0, current.shape), count * bool(self._rule.l1))
         self._weights = PerceptronWeights(_padded(current, count), delayed, paid, self._side - 1)
         self._models["visits"] = visits
 
