@@ -33,6 +33,15 @@ def test_any_distances_come_in_the_order_of_a_stable_sort(seed, spread, n):
     assert_array_equal(distances, column[rows])
 
 
+@pytest.mark.parametrize(("d", "radius"), [(12, 3), (12, 0.01), (200, 14)])
+def test_many_queries_find_the_rows_that_lie_just_at_the_radius(rng, d, radius):
+    X = 1e6 + rng.integers(0, 3 if d < 100 else 2, (2500, d)) * (1 if d < 100 else 1.5)
+    within, y = cdist(X[:200], X) <= radius, rng.normal(size=len(X))
+    model = RadiusNeighborsRegressor(radius).fit(X, y)
+    assert_array_equal(model.radius_neighbors_graph(X[:200]).toarray(), within)
+    assert_allclose(model.predict(X[:200]), within @ y / within.sum(axis=1))
+
+
 def test_distances_that_overflow_come_last():
     column = np.resize([1e308, -1e308, 0], 90)[:, None]
     (distances,), (rows,) = NearestNeighbors().fit(column).radius_neighbors([[1e308]], np.inf)

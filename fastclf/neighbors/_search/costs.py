@@ -42,12 +42,14 @@ class SearchCosts:
         # A quick sum rejects most rows of a direct search unmeasured.
         self._compared = 0.5 if self._tight and self._lanes else self._alone
         self._lost = {"float32": 0.0, "float64": 0.0}
+        #: The share of the rows that a search by radius is expected to return.
+        self.share_within = 1 / 64
 
     def _admitted(self, heaps: Heaps) -> float:
         """Return how many rows get into one heap or list, if they come in random order."""
         room = len(heaps.rows) / (len(heaps.starts) - 1)
         if len(heaps.counts):  # Room for all the rows says nothing of how many will come.
-            return room if room <= self._n else 4 + self._n / 64
+            return room if room <= self._n else 4 + self._n * self.share_within
         return min(room, self._n) * (1 + math.log(max(self._n / room, 1)))
 
     def direct(self, heaps: Heaps) -> float:

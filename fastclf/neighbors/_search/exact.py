@@ -12,7 +12,7 @@ from fastclf._core.fitted_state import derived
 from fastclf.neighbors._search.costs import SearchCosts
 from fastclf.neighbors._search.embedding import Embedding, find_projection
 from fastclf.neighbors._search.index import KdIndex, choose_leaf_size
-from fastclf.neighbors._search.loops.brute_force import compare_all, select, select_stored
+from fastclf.neighbors._search.loops.brute_force import GROUP, compare_all, select, select_stored
 from fastclf.neighbors._search.loops.distance import HAMMING, Metric
 from fastclf.neighbors._search.loops.heap import (
     VACANT,
@@ -34,6 +34,8 @@ _LONGEST_SHORTLIST = 300  # Beyond this a radius is quicker, by `neighbors.gener
 # Among every (k / 32)-th row, the 49th nearest is beyond the k-th of all but for 1 query in 300,
 # and it is as seldom beyond the (2.3 k)-th.
 _SAMPLED, _SAMPLE_RANK, _ROOM = 32, 49, 2.3
+_AGAIN = 1 << 18  # Neighbours that are searched for again at once.
+_PROBED, _WORTH_PROBING = 32, 1e7  # Rows, and the features of all pairs in a search by radius.
 _PATIENCE = 256  # False alarms after which a sharper screen is likely to be cheaper.
 
 
@@ -111,6 +113,10 @@ def search_again(
     """Start some queries afresh, within the bounds that they have reached."""
     if not len(queries):
         return
+    if len(queries) > 1 and len(queries) * heaps.wanted() > _AGAIN:
+        for half in np.array_split(queries, 2):
+            search_again(fill, Q, heaps, half)
+        return
     starts, counting = heaps.starts[queries], len(heaps.counts) > 0
     sizes = heaps.starts[queries + 1] - starts
     fresh = (new_lists if counting else new_heaps)(sizes, heaps.distances[starts], heaps.rough)
@@ -166,6 +172,16 @@ class DenseSearcher(Searcher):
                 radii = sample.nearest(rows, _SAMPLE_RANK).distances[:, -1]
             search_again(self.fill, rows, part, self._fill_from_lists(rows, part, radii))
         return sorted_table(heaps, k)
+
+    def within(self, Q: Matrix, radii: Array, rough: bool = False) -> Iterator[Neighborhoods]:
+        # A screen only adds to the work if it passes many rows, which must then be measured.
+        if not rough and Q.shape[0] >= GROUP and Q.shape[0] * self.X.size > _WORTH_PROBING:
+            rows, some = frozen(self.X[:: 1 + self.n_rows // _PROBED], self.X.dtype), slice(GROUP)
+            lists = new_lists(np.ones(GROUP, np.int64), radii[some])
+            for queries, part in dense_batches(Q[some], lists, self.X.shape[1]):
+                compare_all(self.metric, rows, queries, part, 0.0)
+            self._costs.share_within = float(lists.counts.mean()) / len(rows)
+        return super().within(Q, radii, rough)
 
     def _fill_from_lists(self, Q: Array, heaps: Heaps, radii: Array) -> Array:
         """Fill large heaps by sorting the rows within some radii, which takes linear time.
