@@ -50,7 +50,8 @@ def describe(setting: Setting, outcome: Outcome) -> str:
             bound = "over " * (step == outcome.stopped)
             ratio = f" ({bound}{outcome.ratio(step):.2f}x)" if step in outcome.theirs else ""
             steps.append(f"{name} {1e3 * outcome.ours[step]:,.2f} ms{ratio}")
-    details = [", ".join(steps), *outcome.notes, *(f"FAULT {fault}" for fault in outcome.faults)]
+    details = [", ".join(steps), *outcome.notes, *(f"EXCUSED {loss}" for loss in outcome.excused)]
+    details += [f"FAULT {fault}" for fault in outcome.faults]
     return "\n".join(f"    {line}" for line in details if line)
 
 
@@ -59,7 +60,8 @@ def summarise(results: list[tuple[Setting, Outcome]]) -> str:
     failed = [f"{result[0]}\n{describe(*result)}" for result in results if result[1].faults]
     ratios = [outcome.ratio(step) for _, outcome in results for step in outcome.theirs]
     totals = (
-        f"{len(failed)} of {len(results)} settings have faults. "
+        f"{len(failed)} of {len(results)} settings have faults, and "
+        f"{sum(bool(outcome.excused) for _, outcome in results)} a loss that is excused. "
         f"Answers were compared in {sum(outcome.checked for _, outcome in results)}. "
         f"The median step is at least {statistics.median(ratios or [0]):.1f} times as fast."
     )

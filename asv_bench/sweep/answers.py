@@ -15,6 +15,8 @@ class Values:
 
     values: np.ndarray
     tolerance: float
+    #: Whether the problem has no solution, so that any values will do.
+    arbitrary: bool = False
 
     def fault(self, peer: "Values") -> str | None:
         """Say how these differ from scikit-learn's, if they do."""
@@ -23,7 +25,9 @@ class Values:
         known = np.isfinite(peer.values)
         ours, theirs = self.values[known], peer.values[known]
         error = np.abs(ours - theirs).max(initial=0) / np.abs(theirs).max(initial=1)
-        return None if error <= self.tolerance else f"values differ by {error:.2g}"
+        return (
+            None if error <= self.tolerance or self.arbitrary else f"values differ by {error:.2g}"
+        )
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,7 @@ def decision_values(model: Any, data: Data) -> Values:
         values = values - values.mean(axis=0)
     # NuSVC divides by its margin. Where there is none fastclf warns, and any values are arbitrary.
     marginless = hasattr(model, "nu") and not getattr(model, "converged_", True)
-    return Values(values, np.inf if marginless else 0.03)
+    return Values(values, 0.03, arbitrary=marginless)
 
 
 def nearest_neighbors(model: Any, data: Data) -> Neighbors:

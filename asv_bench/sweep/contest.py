@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from sweep.excuses import excuse
 from sweep.job import step_names
 from sweep.objectives import Objective
 from sweep.settings import Setting
@@ -31,6 +32,8 @@ class Outcome:
     stopped: str | None = None
     checked: bool = False
     faults: list[str] = field(default_factory=list)
+    #: The losses that have a reason which the manual gives.
+    excused: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def ratio(self, step: str) -> float:
@@ -42,6 +45,7 @@ class Contest:
     """One setting, and the two workers. A step of fastclf's may take `limit` seconds."""
 
     def __init__(self, setting: Setting, ours: Worker, theirs: Worker, limit: float) -> None:
+        self.setting, self.their_peak = setting, theirs.peak
         self.task, self.steps = setting.task, step_names(setting.task)
         self.ask_ours, self.ask_theirs = partial(ours.ask, setting), partial(theirs.ask, setting)
         self.outcome = Outcome()
@@ -66,12 +70,13 @@ class Contest:
         self.their_limit = max(1.0, LEAD * max(outcome.ours.values()))
         if self.task.has_peer:
             self._time_theirs()
-        for step in outcome.theirs:
-            self._judge_time(step)
-        if peak > budget + FIXED_BYTES:
-            self._judge_memory(peak, budget + FIXED_BYTES)
+        lost = [step for step in outcome.theirs if self._is_lost(step)]
         if self.their_answer is not None:
             self._judge_answer()
+        for step in lost:
+            self._judge_loss(step)
+        if peak > budget + FIXED_BYTES:
+            self._judge_memory(peak, budget + FIXED_BYTES)
 
     def _time_theirs(self) -> None:
         outcome = self.outcome
@@ -89,7 +94,7 @@ class Contest:
                 outcome.notes.append(f"scikit-learn fails: {error}")
                 return
 
-    def _judge_time(self, step: str) -> None:
+    def _is_lost(self, step: str) -> bool:
         """Time a lost step again, in turns, and then at equal objective."""
         outcome = self.outcome
         for _ in range(RETIMINGS):
@@ -102,14 +107,36 @@ class Contest:
                 theirs = self.ask_theirs(self.their_limit, "seconds", step)
                 outcome.theirs[step] = min(outcome.theirs[step], theirs)
         if outcome.ratio(step) >= LEVEL:
-            return
+            return False
         if step == "fit" and self._stopped_short():
             ratio = self._seconds_to_equal_objective() / outcome.ours[step]
             reached = f"{ratio:.2f}x" if ratio < math.inf else "it does not get there in time"
-            outcome.notes.append(f"scikit-learn stops short; at equal objective: {reached}")
-            if ratio >= LEVEL:
-                return
-        outcome.faults.append(f"slower in {self.steps[step]}")
+            lines = outcome.excused if ratio >= LEVEL else outcome.notes
+            lines.append(f"scikit-learn stops short; at equal objective: {reached}")
+            return ratio < LEVEL
+        return True
+
+    def _judge_loss(self, step: str) -> None:
+        outcome, name = self.outcome, self.steps[step]
+        times = outcome.ours[step], outcome.theirs[step]
+        if reason := excuse(self.setting, step, *times, self.our_answer):
+            outcome.excused.append(f"slower in {name}: {reason}")
+        elif (ratio := self._seconds_in_float64(step) / times[0]) >= LEVEL:
+            outcome.excused.append(f"slower in {name} than float32; against float64: {ratio:.2f}x")
+        else:
+            outcome.faults.append(f"slower in {name}")
+
+    def _use_float64(self) -> bool:
+        """Give scikit-learn float64 rows from here on, and say whether that is a change."""
+        if narrow := self.setting.shape.dtype == "float32":
+            self.ask_theirs(self.their_limit, "use_float64")
+        return narrow
+
+    def _seconds_in_float64(self, step: str) -> float:
+        with contextlib.suppress(OverrunError, FailedError):
+            if self._use_float64():
+                return self.ask_theirs(2 * self.our_limit, "seconds", step)
+        return 0
 
     def _stopped_short(self) -> bool:
         has_objective = isinstance(self.our_answer, Objective) and bool(self.task.tighter)
@@ -134,14 +161,18 @@ class Contest:
             yield seconds, answer
 
     def _judge_memory(self, peak: int, budget: int) -> None:
-        """Allow more than the budget only where scikit-learn takes more still."""
-        theirs = "none to compare"
+        """Allow more than the budget only where scikit-learn, in float64, takes more still."""
+        shape, theirs, self.their_peak.value = self.setting.shape, "none to compare", 0
+        if shape.dtype == "float32" and peak <= budget + 8 * shape.size:
+            self.outcome.excused.append("larger, but within the budget of the rows in float64")
+            return
         if self.task.has_peer:
             with contextlib.suppress(OverrunError, FailedError):
-                their_peak = self.ask_theirs(2 * self.limit, "memory")[0]
-                theirs = f"{their_peak / 2**20:.0f}"
-                if peak <= their_peak:
-                    return
+                self._use_float64()
+                self.ask_theirs(2 * self.limit, "watch_memory", peak)
+            if peak <= self.their_peak.value:
+                return
+            theirs = f"{self.their_peak.value / 2**20:.0f} or more"
         self.outcome.faults.append(
             f"larger: {peak / 2**20:.0f} MiB; budget {budget / 2**20:.0f}, scikit-learn {theirs}"
         )

@@ -5,6 +5,7 @@ A function returns None for a shape that the estimator does not take.
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from random import Random
 from typing import Any
@@ -127,7 +128,8 @@ def nearest_neighbors(name: str, method: str, rng: Random, shape: Shape) -> Task
         method = rng.choice(["predict", "predict_proba"])
     cost = _search_cost(shape, params, queries) + queries * params.get("n_neighbors", 5) * 200
     call, regression = Call(f"neighbors.{name}", params), name.endswith("Regressor")
-    return Task(call, cost, answer, method, regression=regression, lazy=True, batches=batches)
+    task = Task(call, cost, answer, method, regression=regression, lazy=True, batches=batches)
+    return replace(task, share_returned=params.get("n_neighbors", 5) / shape.rows)
 
 
 def radius_neighbors(name: str, method: str, rng: Random, shape: Shape) -> Task:
@@ -138,7 +140,8 @@ def radius_neighbors(name: str, method: str, rng: Random, shape: Shape) -> Task:
         params["outlier_label"] = "most_frequent"
     cost = _search_cost(shape, params, shape.queries) + 400 * share * shape.rows * shape.queries
     call, regression = Call(f"neighbors.{name}", params), name.endswith("Regressor")
-    return Task(call, cost, answers.neighborhood_sizes, method, regression=regression, lazy=True)
+    task = Task(call, cost, answers.neighborhood_sizes, method, regression=regression, lazy=True)
+    return replace(task, share_returned=share)
 
 
 def condensed(rng: Random, shape: Shape) -> Task:
@@ -158,10 +161,13 @@ def linear_discriminant(rng: Random, shape: Shape) -> Task | None:
     batches = 0 if params else _draw_batches(rng, shape, 0.2)
     side = shape.features if params or batches else min(shape.rows, shape.features)
     cost = (shape.size / 4 + 2 * side**2 * max(batches, 1)) * side + _linear_cost(shape, 1)
+    # The two libraries define the model otherwise if its covariance is singular.
+    singular = shape.rows - shape.classes < shape.features and "shrinkage" not in params
+    loose = answers.finite_output if singular else answers.accuracy
     return Task(
         Call("discriminant_analysis.LinearDiscriminantAnalysis", params),
         cost,
-        answers.probabilities if shape.regular else answers.accuracy,
+        answers.probabilities if shape.regular else loose,
         rng.choice(["predict", "predict_proba"] + ["transform"] * (not params)),
         batches=batches,
     )

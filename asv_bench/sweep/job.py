@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks._racing.contestants import SKLEARN, Contestant
-from sweep.data import generate, take
+from sweep.data import Data, generate, take
 from sweep.settings import Setting
 from sweep.task import Task
 
@@ -27,9 +27,10 @@ def step_names(task: Task) -> dict[str, str]:
 class Job:
     """The data of a setting, and the model that one library last fitted to them."""
 
-    def __init__(self, setting: Setting, library: Contestant) -> None:
-        self.task = task = setting.task
-        self.data = data = generate(setting.shape, [setting.seed, setting.number], task.regression)
+    def __init__(self, setting: Setting, library: Contestant, data: Data | None = None) -> None:
+        self._setting, self._library, self.task = setting, library, (task := setting.task)
+        seed = [setting.seed, setting.number]
+        self.data = data = data or generate(setting.shape, seed, task.regression)
         call = (library == SKLEARN and task.peer_call) or task.call
         self.build = call.bind(library, data.X)
         self.arguments = task.arguments(data) if task.arguments else None
@@ -39,6 +40,11 @@ class Job:
         self.classes = np.unique(data.y)
         self.changes: dict[str, Any] = {}
         self.model: Any = None
+
+    def in_float64(self) -> "Job":
+        """Return the same job on float64 rows."""
+        rows = {name: getattr(self.data, name).astype(float) for name in ("X", "queries", "probes")}
+        return Job(self._setting, self._library, self.data._replace(**rows))
 
     def fit(self) -> None:
         """Fit a new model, or call the function."""

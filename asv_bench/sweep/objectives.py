@@ -47,7 +47,8 @@ def logistic(model: Any, data: Data, C: float, l1_ratio: float, liblinear: bool)
     return Objective(
         loss + _penalty(model.coef_, l1_ratio) / C,
         liblinear * _penalty(model.intercept_, l1_ratio) / C,
-        negligible=1e-6 * len(codes),
+        # With no penalty, separated classes have no minimum, and either may stop anywhere near 0.
+        negligible=max(1e-6 * len(codes), 0.01 * np.isinf(C)),
     )
 
 

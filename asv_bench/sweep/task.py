@@ -34,5 +34,7 @@ class Task:
     tighter: tuple[dict[str, Any], ...] = ()
     #: Memory that a parameter grants, such as `cache_size`, in bytes.
     granted: int = 0
+    #: The share of the training rows that a search returns for each query.
+    share_returned: float = 0.0
     #: Picks a function's arguments from the data.
     arguments: Callable[[Any], tuple[Any, ...]] | None = None

@@ -15,6 +15,7 @@ from typing import Any
 from benchmarks._racing.contestants import Contestant
 from fastclf._core.compile import clock
 from sweep.job import Job
+from sweep.memory import watched
 from sweep.settings import Setting, draw_setting
 
 MAX_CALLS = 20
@@ -43,6 +44,9 @@ class Worker:
     def __init__(self, library: Contestant, cpu_time: bool) -> None:
         self.library, self.cpu_time = library, cpu_time
         self._process: Any = None
+        self._context = multiprocessing.get_context("forkserver")
+        #: What `watch_memory` has seen, which outlives a process that is stopped.
+        self.peak = self._context.RawValue("q")
 
     def ask(self, setting: Setting, limit: float, request: str, *args: Any) -> Any:
         """Return the reply to a request. Each call that it makes may take `limit` seconds."""
@@ -67,10 +71,10 @@ class Worker:
             self._process.kill()
 
     def _start(self) -> None:
-        context = multiprocessing.get_context("forkserver")
+        context, arguments = self._context, (self.library, self.cpu_time, self.peak)
         context.set_forkserver_preload(PRELOADED)
         self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs, self.library, self.cpu_time))
+        self._process = context.Process(target=_serve, args=(theirs, *arguments))
         self._process.start()
         theirs.close()
 
@@ -78,8 +82,8 @@ class Worker:
 class _Server:
     """The measurements of one job."""
 
-    def __init__(self, job: Job, cpu_time: bool) -> None:
-        self.job, self.limit = job, 0.0
+    def __init__(self, job: Job, cpu_time: bool, peak: Any) -> None:
+        self.job, self.limit, self._peak = job, 0.0, peak
         # While a timer runs, Linux moves the process's clock only at each tick.
         self.now = time.thread_time if cpu_time else time.perf_counter
         self.timer = signal.ITIMER_PROF if cpu_time else signal.ITIMER_REAL
@@ -107,6 +111,16 @@ class _Server:
 
         peak, output = self._run(traced)[1]
         return peak, self.job.memory_budget(output)
+
+    def watch_memory(self, enough: int) -> None:
+        """Do the whole job, or as much of it as takes so many bytes."""
+        self.job.model = None
+        with watched(self._peak, enough):
+            self._run(self.job.fit_and_many_rows)
+
+    def use_float64(self) -> None:
+        """Make the next fits and answers on a float64 copy of the data."""
+        self.job = self.job.in_float64()
 
     def answer(self) -> Any:
         """Return what is compared with the other side."""
@@ -152,7 +166,7 @@ def _seconds_compiling() -> float:
     return time.monotonic() - clock.now()
 
 
-def _serve(pipe: Connection, library: Contestant, cpu_time: bool) -> None:
+def _serve(pipe: Connection, library: Contestant, cpu_time: bool, peak: Any) -> None:
     warnings.simplefilter("ignore")
     resource.setrlimit(resource.RLIMIT_DATA, (MAX_BYTES, MAX_BYTES))
     clock.stopped = partial(_timers_paused, clock.stopped)
@@ -162,7 +176,7 @@ def _serve(pipe: Connection, library: Contestant, cpu_time: bool) -> None:
         try:
             if held != (seed, number):
                 held = server = None
-                server = _Server(Job(draw_setting(seed, number), library), cpu_time)
+                server = _Server(Job(draw_setting(seed, number), library), cpu_time, peak)
                 held = seed, number
             server.limit = limit
             pipe.send(getattr(server, request)(*args))
