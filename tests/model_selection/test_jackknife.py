@@ -47,6 +47,27 @@ def test_groups_of_uneven_size_are_covered(rng, truth):
     assert 935 <= covered <= 995
 
 
+def test_large_groups_that_agree_give_a_narrow_interval_and_a_clear_test(rng):
+    jackknife = Jackknife(np.repeat(np.arange(20), 500), np.ones(10_000))
+    a, b = (accuracy(rng.random(10_000) < truth) for truth in (0.98, 0.92))
+    low, high = jackknife.interval(a)
+    assert 0.96 < low < 0.98 < high
+    assert jackknife.p_value(a, b) < 0.001
+
+
+@pytest.mark.parametrize("likeness", [0.1, 3, 100])
+def test_groups_that_are_wrong_in_part_are_covered_and_seldom_told_apart(rng, likeness):
+    groups, covered, told = np.repeat(np.arange(20), 50), 0, 0
+    jackknife = Jackknife(groups, np.ones(1000))
+    for _ in range(500):
+        chances = rng.beta(0.9 * likeness, 0.1 * likeness, (2, 20))
+        a, b = map(accuracy, rng.random((2, 1000)) < chances[:, groups])
+        low, high = jackknife.interval(a)
+        covered, told = covered + (low <= 0.9 <= high), told + (jackknife.p_value(a, b) < 0.05)
+    assert covered >= 470
+    assert told <= 30
+
+
 def test_one_group_tells_nothing():
     alone, estimate = Jackknife(np.zeros(3, int), np.ones(3)), accuracy([1, 1, 0])
     assert (alone.interval(estimate), alone.p_value(estimate, accuracy([0, 0, 0]))) == ((0, 1), 1)

@@ -49,24 +49,42 @@ class Jackknife:
     def __init__(self, units: Array, weights: Array, factor: float = 1.0) -> None:
         shares = np.bincount(units, weights) / weights.sum()
         self._units, self._factor, self._count = units, factor, np.count_nonzero(shares)
-        self._rest = 1 - shares
+        self._shares = shares
         self._size = 1 / float(shares @ shares)  #: As many equal units would tell as much.
         self._freedom = max(1.0, self._size - 1)
 
     def variance(self, influence: Array) -> float:
         """Return the jackknife's variance, without any allowance."""
-        moves = np.bincount(self._units, influence) / self._rest
+        moves = np.bincount(self._units, influence) / (1 - self._shares)
         return float(moves @ moves) * (1 - 1 / self._count)
 
-    def _allowed_variance(self, influence: Array) -> float:
-        return self._factor * (self.variance(influence) + _UNSEEN / self._size**2)
+    def _unit_scores(self, value: float, influence: Array) -> Array:
+        counted = self._shares > 0
+        return value + np.bincount(self._units, influence)[counted] / self._shares[counted]
+
+    def _unseen_size(self, seen: Array) -> float:
+        """Say how much of an unseen unit goes the other way, from how much of each of these did.
+
+        One patient's rows may all be wrong together, but a day's traffic is wrong in small part.
+        It is the mean over the units that went wrong, and one more that did so whole.
+        """
+        if not (seen := seen.round(12).clip(0, 1)).any():
+            return 1.0
+        count = seen.sum() ** 2 / (seen @ seen)  # Those that hardly did, hardly count.
+        return max(float((1 + seen.sum()) / (1 + count)), self._count / len(self._units))
+
+    def _allowed_variance(self, influence: Array, unseen: float) -> float:
+        return self._factor * (self.variance(influence) + _UNSEEN * (unseen / self._size) ** 2)
 
     def interval(self, estimate: Estimate) -> tuple[float, float]:
         """Return Wilson's 95% interval, for as many independent rows as give that variance."""
         if self._count < 2:
             return 0.0, 1.0
         value, influence = estimate
-        n = (value * (1 - value) + _UNSEEN / self._size) / self._allowed_variance(influence)
+        scores = self._unit_scores(value, influence)
+        unseen = self._unseen_size(1 - scores if value > 0.5 else scores)
+        spread = value * (1 - value) + _UNSEEN * unseen / self._size
+        n = float(spread / self._allowed_variance(influence, unseen))
         pull = float(stdtrit(self._freedom, 0.975)) ** 2 / n
         centre, reach = value + pull / 2, math.sqrt(pull * value * (1 - value) + pull**2 / 4)
         low, high = (centre - reach) / (1 + pull), (centre + reach) / (1 + pull)
@@ -76,5 +94,7 @@ class Jackknife:
         """Test, two-sided, that two scores of the same predicted rows are equal."""
         if self._count < 2:
             return 1.0
-        error = math.sqrt(self._allowed_variance(a.influence - b.influence))
-        return float(2 * stdtr(self._freedom, -abs(a.value - b.value) / error))
+        lead, influence = a.value - b.value, a.influence - b.influence
+        unseen = self._unseen_size(abs(self._unit_scores(lead, influence)))
+        error = math.sqrt(self._allowed_variance(influence, unseen))
+        return float(2 * stdtr(self._freedom, -abs(lead) / error))
