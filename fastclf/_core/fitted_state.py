@@ -1,8 +1,13 @@
 """Structures that are built from a fitted model on first use, and how a fit is undone."""
 
+import sys
 import weakref
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from fastclf._core.arrays import Array
 
 T = TypeVar("T")
 
@@ -36,6 +41,17 @@ def forget(estimator: Any, *attributes: str) -> None:
     _kept.pop(estimator, None)
     for name in attributes:
         vars(estimator).pop(name, None)
+
+
+def unshared(estimator: Any, name: str) -> Array:
+    """Return a fitted array to update in place: a copy, if anything else refers to it.
+
+    A user who keeps `coef_` after each batch, or a view of it, must not see it change.
+    """
+    state, alone = vars(estimator), {name: np.empty(0)}
+    if sys.getrefcount(state[name]) > sys.getrefcount(alone[name]):
+        return np.array(state[name], np.float64, order="C")
+    return np.require(state[name], np.float64, ["C", "OWNDATA", "WRITEABLE", "ENSUREARRAY"])
 
 
 def copy_features(model: Any, wrapper: Any) -> None:

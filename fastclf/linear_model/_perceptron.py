@@ -19,7 +19,7 @@ from fastclf._core.checks import (
     encode_labels,
     weigh_labels,
 )
-from fastclf._core.fitted_state import forget
+from fastclf._core.fitted_state import forget, unshared
 from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
 from fastclf._core.progress import progress_bar
 from fastclf._core.threads.limits import limit_threads
@@ -28,6 +28,7 @@ from fastclf.linear_model._sgd.driver import PerceptronTrainer
 from fastclf.linear_model._sgd.loops import PerceptronRule
 
 _GRACE = 10_000  # Visits before the stall rule applies, so that a small separable set is solved.
+_SAFE_FACTOR = 1e30  # Updates that are products of smaller numbers add up to no overflow.
 
 
 class Perceptron(LinearClassifier):
@@ -245,40 +246,40 @@ class Perceptron(LinearClassifier):
             X, y = check_training(self, X, y, reset=first)
             labels = self._label_batch(y, classes, check_weights(sample_weight, len(y)))
             visits = 0 if first else int(self.t_) - 1
-            if first or not self._touches_few(X):
-                trainer = self._trainer(X, labels, labels.weights, self._rule(visits))
+            trainer = self._trainer(X, labels, labels.weights, self._rule(visits))
+            if self._can_update_in_place(X, labels):
+                self._pass_in_place(trainer, first, visits)
+            else:
                 mean = self._start(labels.classes, None, None) if first else self._parameters().T
                 current = mean if first or self._current is None else self._current
                 trainer.start(current, mean, visits)
                 del current, mean  # Each is as large as the model.
                 trainer.run(1)
                 self._keep_weights(trainer)
-            else:
-                trainer = self._update_stored_columns(X, labels, visits)
         self._record(trainer, labels.classes, visits + np.count_nonzero(labels.weights))
         self.converged_ = not self.mistakes_.any()
         return self
 
-    def _touches_few(self, X: Matrix) -> bool:
-        """Say whether a batch changes few weights, but for a factor. A mean changes them all."""
-        plain = not (self.average or self._current is not None or sparse.issparse(self.coef_))
-        few = sparse.issparse(X) and 10 * X.nnz < X.shape[1]
-        return plain and few and self.coef_.shape[1] == X.shape[1]
+    def _can_update_in_place(self, X: Matrix, labels: Labels) -> bool:
+        """Say whether a batch changes only the weights of its stored columns, and cannot overflow.
 
-    def _update_stored_columns(self, X: Matrix, labels: Labels, visits: int) -> PerceptronTrainer:
-        """Make a pass on the columns that a sparse batch stores, as hashed features call for."""
-        columns, indices = np.unique(X.indices, return_inverse=True)
-        # One more column stays empty, so its weight of 1 ends as the L2 penalty's factor.
-        X = sparse.csr_array((X.data, indices, X.indptr), shape=(X.shape[0], len(columns) + 1))
-        start = np.c_[self.coef_[:, columns], np.ones(len(self.coef_)), self.intercept_]
-        trainer = self._trainer(X, labels, labels.weights, self._rule(visits))
-        trainer.start(start, start, visits)
-        trainer.run(1)
-        found = trainer.parameters()[0]
-        coef = self.coef_ * found[:, -2:-1]
-        coef[:, columns] = found[:, :-2]
-        self.coef_, self.intercept_ = coef, found[:, -1].copy()
-        return trainer
+        With hashed features, a copy of the weights would cost more than the pass.
+        """
+        if self.average or not sparse.issparse(X):
+            return False
+        if self.__sklearn_is_fitted__() and (
+            self._current is not None or sparse.issparse(self.coef_)
+        ):
+            return False
+        factors = self.eta0, labels.weights.max(), labels.class_weights.max()
+        return max(*factors, abs(X.data).max(initial=0)) < _SAFE_FACTOR
+
+    def _pass_in_place(self, trainer: PerceptronTrainer, first: bool, visits: int) -> None:
+        count = len(trainer.running)
+        coef = np.zeros((count, self.n_features_in_)) if first else unshared(self, "coef_")
+        intercept = np.zeros(count) if first else self.intercept_
+        self.intercept_ = trainer.pass_in_place(coef, intercept, visits)
+        self.coef_, self._current = coef, None
 
     def _label_batch(self, y: Array, classes: Any, weights: Array) -> Labels:
         """Encode labels by the classes of all batches. The weights leave out the class weights."""

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import sklearn.linear_model
@@ -210,3 +212,18 @@ def test_empty_columns_do_not_change_a_stream_of_sparse_batches(k, penalty):
         assert_allclose(found[:, 5000:], expected, atol=1e-12)
     assert_allclose(hashed.decision_function(wide[:3]), narrow.decision_function(X[:3]))
     assert_allclose(hashed.decision_function(sparse.csr_array((1, 5040)))[0], hashed.intercept_)
+
+
+def test_a_sparse_batch_copies_the_weights_only_if_the_user_holds_them():
+    X, y = noisy(60, 40, 4, density=0.1)
+    X = sparse.hstack([sparse.csr_array((60, 100_000)), sparse.csr_array(X)], "csr")
+    model = Perceptron().partial_fit(X[:20], y[:20], classes=range(4))
+    tracemalloc.start()
+    model.partial_fit(X[20:40], y[20:40])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < model.coef_.nbytes / 10
+    view, before = model.coef_[:, -40:], model.coef_[:, -40:].copy()
+    model.partial_fit(X[40:], y[40:])
+    assert_array_equal(view, before)
+    assert (model.coef_[:, -40:] != before).any()

@@ -17,13 +17,14 @@ _CACHED = 1 << 15  # Weights of one group of models.
 # Each group has an order of the rows. Together they may be as large as X, or as this.
 _LEAST_ORDERS = 1 << 19
 _WORTH_THREADS = 3e5  # Nanoseconds in a pass. Each thread shuffles and reads all the rows itself.
+_NONE = np.empty((0, 0))
 
 
-def _padded(values: Array, count: int) -> Array:
-    """Copy `count` rows so that each starts a cache line, and shares none."""
+def _padded(values: Array) -> Array:
+    """Copy rows so that each starts a cache line, and shares none."""
     width = (values.shape[1] // simd.MAX_WIDTH + 2) * simd.MAX_WIDTH
-    rows = aligned(count * width).reshape(count, width)
-    rows[:, : values.shape[1]] = values[:count]
+    rows = aligned(len(values) * width).reshape(-1, width)
+    rows[:, : values.shape[1]] = values
     return rows
 
 
@@ -43,7 +44,7 @@ class PerceptronTrainer:
         steps: Array,
         eta: float,
     ) -> None:
-        self._rows, self._rule, self._side = np.flatnonzero(weights > 0), rule, X.shape[1] + 1
+        self._rows, self._rule, self._d = np.flatnonzero(weights > 0), rule, X.shape[1]
         self._data = as_rows(X), frozen(codes, np.int64), frozen(weights)
         binary = len(steps) == 2
         self._models = models = np.zeros(1 if binary else len(steps), MODEL)
@@ -56,7 +57,7 @@ class PerceptronTrainer:
         self._visit_cost = len(models) * (10 + per_value * X.size / X.shape[0])
         groups = thread_count() if len(self._rows) * self._visit_cost > _WORTH_THREADS else 1
         if sparse.issparse(X):  # A row is sooner read again than weights that have left the cache.
-            weights_per_model = min(self._side, 8 * X.size) * (1 + bool(rule.l1))
+            weights_per_model = min(self._d + 1, 8 * X.size) * (1 + bool(rule.l1))
             most = max(X.size, _LEAST_ORDERS) // X.shape[0]
             groups *= max(1, min(len(models) * weights_per_model // _CACHED, most) // groups)
         self._orders = np.tile(self._rows, (min(groups, len(models)), 1))
@@ -69,17 +70,30 @@ class PerceptronTrainer:
 
     def start(self, current: Array, mean: Array, visits: int) -> None:
         """Begin at some parameters, whose mean over some earlier visits is `mean`."""
-        count = len(self._models)
-        if current.shape != (count, self._side):  # The compiled loop checks no bounds.
+        self._check_shape(current[:, :-1])
+        delayed = _padded((current - mean) * visits) if self._rule.average else _NONE
+        self._begin(_padded(current[:, :-1]), current[:, -1], delayed, visits)
+
+    def pass_in_place(self, coef: Array, intercept: Array, visits: int) -> Array:
+        """Update C-ordered coefficients by one pass over sparse rows. Return the intercepts."""
+        self._check_shape(coef)
+        self._begin(coef, intercept, _NONE, visits)
+        self.run(1)
+        if self._rule.l2:
+            coef *= self._models["scale"][:, None]
+        return self._models["intercept"].copy()
+
+    def _check_shape(self, coef: Array) -> None:
+        if coef.shape != (shape := (len(self._models), self._d)):  # The loop checks no bounds.
             raise ValueError(
-                f"coef_ has shape {current[:, :-1].shape}, but these rows and classes need "
-                f"{(count, self._side - 1)}. Call fit to start afresh."
+                f"coef_ has shape {coef.shape}, but these rows and classes need {shape}. "
+                "Call fit to start afresh."
             )
-        averaged = count * self._rule.average
-        delayed = _padded((current[:averaged] - mean[:averaged]) * visits, averaged)
-        paid = _padded(np.broadcast_to(0.0, current.shape), count * bool(self._rule.l1))
-        self._weights = PerceptronWeights(_padded(current, count), delayed, paid, self._side - 1)
-        self._models["visits"] = visits
+
+    def _begin(self, coef: Array, intercept: Array, delayed: Array, visits: int) -> None:
+        paid = aligned(coef.size).reshape(coef.shape) if self._rule.l1 else _NONE
+        self._weights = PerceptronWeights(coef, delayed, paid, self._d)
+        self._models["intercept"], self._models["visits"] = intercept, visits
 
     def run(self, passes: int, progress: Callable[[float], None] = lambda _: None) -> None:
         """Make up to that many more passes."""
@@ -108,11 +122,11 @@ class PerceptronTrainer:
 
     def parameters(self) -> tuple[Array, Array]:
         """Return the current parameters, and those that predict: their mean, if it is kept."""
-        current = self._weights.current[:, : self._side].copy()
-        current[:, :-1] *= self._models["scale"][:, None]
+        current = self._weights.current[:, : self._d + 1] * self._models["scale"][:, None]
+        current[:, -1] = self._models["intercept"]
         if not np.isfinite(current).all():
             raise ValueError("The weights overflowed float64. Scale X down, or lower eta0.")
         if not self._rule.average:
             return current, current
-        delayed = self._weights.delayed[:, : self._side]
+        delayed = self._weights.delayed[:, : self._d + 1]
         return current, current - delayed / self._models["visits"][:, None]

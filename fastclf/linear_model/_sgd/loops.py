@@ -31,7 +31,8 @@ MODEL = np.dtype(
         ("passes", np.int64),
         ("scale", np.float64),  # Of the coefficients: the L2 penalty shrinks this one number.
         ("owed", np.float64),  # What the L1 penalty could have taken from each coefficient so far.
-        ("gap", np.float64, 11),  # Keeps the threads off each other's cache lines.
+        ("intercept", np.float64),
+        ("gap", np.float64, 10),  # Keeps the threads off each other's cache lines.
     ]
 )
 
@@ -50,7 +51,7 @@ class PerceptronRule(NamedTuple):
 
 
 class PerceptronWeights(NamedTuple):
-    """One row for each model, which holds the coefficients and then the intercept."""
+    """One row of coefficients for each model. In `delayed`, the intercept follows them."""
 
     current: Array
     delayed: Array  #: The sum of each update times the visits before it. Empty unless averaged.
@@ -133,12 +134,12 @@ def _visit(
     state: Any,
 ) -> None:
     w, d, start = weights.current[k], weights.n_features, np.int64(0)
-    score = dot(X, row, w, start) * state.scale + simd.item(w, d)
+    score = dot(X, row, w, start) * state.scale + state.intercept
     margin = score if code == state.code else -score
     # A pass without a mistake ends the fit, so none of its margins may owe its sign to rounding.
     least = 0.0
     if state.mistakes == 0:
-        least = (d + 2) * _EPS * (_magnitude(X, row, w) * state.scale + abs(simd.item(w, d)))
+        least = (d + 2) * _EPS * (_magnitude(X, row, w) * state.scale + abs(state.intercept))
     if rule.l2:
         state.scale *= max(1 - rule.l2, 1e-100)
     if not margin > least:
@@ -146,7 +147,7 @@ def _visit(
         state.mistakes += 1
         state.loss -= margin
         add(X, row, step / state.scale, w, start)
-        w[d] += step * rule.intercept
+        state.intercept += step * rule.intercept
         if rule.average:
             add(X, row, step * state.visits, weights.delayed[k], start)
             weights.delayed[k, d] += step * state.visits * rule.intercept
