@@ -115,6 +115,14 @@ def test_a_refused_call_leaves_the_model_as_it_was(arguments, message):
     assert model.partial_fit([[9]], [2]).predict([[1], [2], [8]]).tolist() == [0, 1, 2]
 
 
+def test_a_float32_table_is_widened_only_by_rows_that_need_it(rng):
+    X = rng.normal(size=(30, 3)).astype(np.float32)
+    model = NearestNeighbors(n_neighbors=1).fit(X[:10]).partial_fit(X[10:].tolist())
+    assert model._all_rows().dtype == np.float32
+    more = [[0.1, 0.2, 0.3], [1e100, 0, 0]]
+    assert_array_equal(model.partial_fit(more).kneighbors(more), [[[0], [0]], [[30], [31]]])
+
+
 def test_precomputed_distances_are_refused():
     with pytest.raises(AttributeError) as refusal:
         NearestNeighbors(metric="precomputed").fit(1 - np.eye(3)).partial_fit(np.ones((1, 3)))

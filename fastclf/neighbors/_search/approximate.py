@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastclf._core.arrays import Array, Matrix
-from fastclf.neighbors._search.calibration import Calibration, ProbePlan
+from fastclf.neighbors._search.calibration import LEAST_SAMPLE, Calibration, ProbePlan
 from fastclf.neighbors._search.exact import DenseSearcher, Searcher, dense_batches, search_again
 from fastclf.neighbors._search.inverted_file import Cells, InvertedFile
 from fastclf.neighbors._search.loops.distance import COSINE
@@ -41,6 +41,7 @@ class ApproximateSearcher(Searcher):
         self._exact, self._file, self.n_rows = exact, file, exact.n_rows
         self._calibration = Calibration(file, recall)
         self._plans: dict[int, ProbePlan] = {}
+        self._later_plans: dict[int, ProbePlan] = {}  # For counts beyond those. They are not saved.
 
     @classmethod
     def train(cls, exact: DenseSearcher, recall: float, seed: int, k: int) -> Self:
@@ -67,15 +68,20 @@ class ApproximateSearcher(Searcher):
         recalls = np.array([plan.recall for plan in self._plans.values()])
         return self._file.cells._asdict() | {"plans": sizes, "recalls": recalls}
 
-    def plan(self, k: int) -> ProbePlan:
-        """Return the plan for k neighbours. One beyond the usual counts is calibrated first."""
+    def plan(self, k: int, n_queries: int = LEAST_SAMPLE) -> ProbePlan:
+        """Return the plan for k neighbours, or for the next larger count that has one.
+
+        Calibrating searches a sample exactly, so for fewer queries the exact search is the cheaper.
+        """
         if _ROWS_PER_NEIGHBOR * k >= self.n_rows:
             return ProbePlan()
-        if k not in self._plans and k <= _COUNTS[-1]:
-            k = min((count for count in self._plans if count > k), default=k)
-        if k not in self._plans:
-            self._plans = self._plans | self._calibration.plans(k)
-        return self._plans[k]
+        if count := min((count for count in self._plans if count >= k), default=0):
+            return self._plans[count]
+        if n_queries < LEAST_SAMPLE:
+            return ProbePlan()
+        if k not in self._later_plans:
+            self._later_plans |= self._calibration.plans(k)
+        return self._later_plans[k]
 
     def fill(self, Q: Matrix, heaps: Heaps) -> None:
         self._exact.fill(Q, heaps)
@@ -88,7 +94,7 @@ class ApproximateSearcher(Searcher):
         search_again(self.fill, Q, heaps, short.nonzero()[0])
 
     def nearest(self, Q: Matrix, k: int, rough: bool = False) -> NeighborTable:
-        if not (plan := self.plan(k)).n_cells:
+        if not (plan := self.plan(k, Q.shape[0])).n_cells:
             return self._exact.nearest(Q, k)
         alone = type(Q) is np.ndarray and len(Q) == 1
         if alone and (table := self._file.answer_one(Q, k, plan.n_cells, plan.listed)):

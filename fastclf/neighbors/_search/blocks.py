@@ -30,12 +30,21 @@ def count_kept(blocks: Sequence[Matrix], n_new: int) -> int:
     return kept
 
 
+def _narrowed(block: Array) -> Array:
+    """Return rows in float32 if that loses nothing, as when they have been through a list."""
+    with np.errstate(over="ignore"):
+        narrow = block.astype(np.float32, copy=False)
+    return narrow if narrow is block or np.array_equal(narrow, block) else block
+
+
 def join_rows(blocks: Sequence[Matrix], like: Matrix) -> Matrix:
-    """Copy checked rows into one table, which is sparse if `like` is."""
+    """Copy checked rows into one table, which is sparse if `like` is, and no wider than need be."""
     if sparse.issparse(like):
         parts = [type(like)(block, dtype=np.float64) for block in blocks]
         return normalise(sparse.vstack(parts, format="csr") if parts[1:] else parts[0].copy())
     parts = [block.toarray() if sparse.issparse(block) else block for block in blocks]
+    if like.dtype == np.float32:
+        parts = [*map(_narrowed, parts)]
     return normalise(np.concatenate(parts), keep_float32=True)
 
 

@@ -18,7 +18,8 @@ from fastclf.neighbors._search.loops.dense_scan import EmbeddedRows
 from fastclf.neighbors._search.loops.heap import NeighborTable, new_heaps, sorted_table
 from fastclf.neighbors._search.loops.neighborhoods import without_self
 
-_LEAST_SAMPLE = 500
+#: The fewest rows that stand in for queries.
+LEAST_SAMPLE = 500
 # Many neighbours are dear to find, and their share varies less from query to query. So counts
 # above `_FEW` that nobody has asked for get a smaller sample.
 _FEW, _SMALL_SAMPLE = 11, 160
@@ -77,9 +78,9 @@ class Calibration:
         unseen, counts = self._file.cells.unseen, sorted({k, *others})
         # Few neighbours give few observations, and a wide margin for error costs cells.
         affordable = _WORK // (len(self._file.X) * self._file.embedding.depth)
-        size = max(_LEAST_SAMPLE, 5000 // k, min(affordable, 25_000 // k))
+        size = max(LEAST_SAMPLE, 5000 // k, min(affordable, 25_000 // k))
         widths = counts[-1], min(max(k + 1, _FEW), counts[-1]), k
-        parts = zip(np.split(unseen[:size], [_SMALL_SAMPLE, _LEAST_SAMPLE]), widths, strict=True)
+        parts = zip(np.split(unseen[:size], [_SMALL_SAMPLE, LEAST_SAMPLE]), widths, strict=True)
         samples = [self._observe(rows, width) for rows, width in parts if len(rows)]
         return {count: self._cheapest(_pool(samples, count)) for count in counts}
 

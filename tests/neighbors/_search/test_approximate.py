@@ -68,9 +68,12 @@ def test_a_query_alone_gets_the_answer_that_it_does_among_others(served, k):
     assert_array_equal(np.hstack([model.kneighbors(q[None], k) for q in Q]), model.kneighbors(Q, k))
 
 
-def test_an_unusual_k_is_calibrated_when_it_is_asked_for(served):
+def test_an_unusual_k_is_calibrated_only_for_many_queries(served, monkeypatch):
     model, Q, true = served
     assert 0.89 <= naive.recall(model.kneighbors(Q, 150)[1], true) < 1
+    monkeypatch.delattr(Calibration, "plans")
+    for k in (120, 150):
+        assert_array_equal(model.kneighbors(Q[:99], k)[1], true[:99, :k])
 
 
 def test_a_model_that_was_saved_without_its_cells_finds_them_again(served):
