@@ -28,7 +28,7 @@ from fastclf._pairwise.space import OVERFLOW, KernelSpace, make_kernel
 from fastclf.svm._cv.dual_form import DualForm
 from fastclf.svm._cv.shortcut import predict_splits
 from fastclf.svm._predict.decision_function import DecisionFunction, KernelDecision, by_pair
-from fastclf.svm._predict.linear_decision_function import LinearDecision
+from fastclf.svm._predict.linear_decision_function import LinearDecision, outweigh_vectors
 from fastclf.svm._smo.decomposition import UNLIMITED, SmoSettings
 from fastclf.svm._smo.dual_problem import DualBatch, DualSolutions
 from fastclf.svm._smo.solver import SmoSolver
@@ -293,10 +293,11 @@ class BaseKernelSVM(Shortcuts, BaseEstimator):
         if self.kernel == "precomputed" or callable(self.kernel):
             pairs = by_pair(coefficients, self.n_support_)
             return LinearDecision(self.support_, [pairs.T], intercepts)
-        if self.kernel == "linear" or len(self.support_) == 0:
+        vectors, linear = self.support_vectors_, self.kernel == "linear"
+        by_vectors = self._hyperplanes is None and outweigh_vectors(len(intercepts), vectors)
+        if (linear and not by_vectors) or len(self.support_) == 0:
             return self._linear_decision(intercepts)
         kernel = Kernel(KINDS[self.kernel], float(self._gamma), float(self.coef0), int(self.degree))
-        space = KernelSpace(kernel, self.support_vectors_)
-        return KernelDecision(
-            space, np.arange(space.n_rows), self.n_support_, coefficients, intercepts
-        )
+        rows = np.arange(vectors.shape[0])
+        space = LinearSpace(vectors, rows) if linear else KernelSpace(kernel, vectors)
+        return KernelDecision(space, rows, self.n_support_, coefficients, intercepts)

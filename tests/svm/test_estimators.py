@@ -162,6 +162,19 @@ def test_a_row_is_predicted_alike_alone_and_among_wild_rows(machine, kernel):
         assert_array_equal(model.predict(queries)[:9], labels)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("k", [30, 70])
+def test_a_linear_kernel_with_far_more_pairs_than_vectors_follows_its_coef(k, form, rng):
+    X, y = rng.normal(size=(2 * k, 8)) + 1e4, np.arange(2 * k) % k
+    Q = rng.normal(size=(3000, 8)) + 1e4
+    model = SVC(kernel="linear", decision_function_shape="ovo").fit(form(X), y)
+    values = Q @ model.coef_.T + model.intercept_
+    assert_allclose(model.decision_function(form(Q)), values, atol=1e-8)
+    first, second = np.triu_indices(k, 1)
+    votes = [np.bincount(np.where(row > 0, first, second), minlength=k) for row in values]
+    assert_array_equal(model.predict(form(Q)), np.argmax(votes, axis=1))
+
+
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 def test_many_classes_are_predicted_without_a_table_of_all_rows_by_all_pairs(kernel, monkeypatch):
     monkeypatch.setattr("fastclf.svm._predict.decision_function._SLICE_ITEMS", 1 << 16)

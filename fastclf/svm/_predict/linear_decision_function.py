@@ -8,6 +8,11 @@ from fastclf._pairwise.linear_kernel import centre, select_columns
 from fastclf.svm._predict.decision_function import DecisionFunction
 
 
+def outweigh_vectors(n_pairs: int, vectors: Matrix) -> bool:
+    """Say whether the pairs' hyperplanes would be larger and slower than their support vectors."""
+    return bool(n_pairs > 4 * vectors.shape[0])
+
+
 class LinearDecision(DecisionFunction):
     """Takes some columns of the input, multiplies them by each factor in turn, and adds b."""
 
@@ -34,7 +39,7 @@ class LinearDecision(DecisionFunction):
         if sparse.issparse(vectors) and vectors.shape[1] > vectors.nnz:
             columns = np.unique(vectors.indices)
             vectors = select_columns(vectors, columns)
-        if pairs.shape[0] > 4 * vectors.shape[0]:  # The hyperplanes would outweigh the vectors.
+        if outweigh_vectors(pairs.shape[0], vectors):
             return cls(columns, [vectors.T, pairs.T], intercepts)
         return cls(columns, [(pairs @ vectors).T], intercepts)
 
@@ -63,4 +68,6 @@ class LinearDecision(DecisionFunction):
         X = X if self._columns is None else select_columns(X, self._columns)
         for factor in self._factors:
             X = X @ factor
-        return np.asarray((X.toarray() if sparse.issparse(X) else X) + self.intercepts)
+        return np.asarray(
+            np.add(X.toarray() if sparse.issparse(X) else X, self.intercepts, order="C")
+        )

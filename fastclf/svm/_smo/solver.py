@@ -39,6 +39,14 @@ _HARMLESS = 0.1  # A bound on rounding up to this share of `tol` stands, if the 
 _Results = tuple[Array, Array, dict[int, Matrix]]
 
 
+def _unsolved_totals(batch: DualBatch) -> Array:
+    """Summarise pairs that get no time. With no support vector, the heavier class wins."""
+    totals = summarise(batch)[1]
+    if not (batch.nu or batch.beta.any()):  # Clipped, since a hard margin's bounds are infinite.
+        totals[0] = np.sign(batch.sums((batch.upper + batch.lower).clip(-1e100, 1e100)))
+    return totals
+
+
 class SmoSolver:
     """Solves problems over the rows of one space. They share its kernel cache.
 
@@ -137,7 +145,7 @@ class SmoSolver:
         warm, unstarted = known is not None, batch.nu > 0 and not batch.beta.any()
         smo = Decomposition(passes, self._rounding, batch, self.settings, report, done, warm)
         if self._batches and self.settings.out_of_time:
-            return self._conclude(smo, summarise(batch)[1], unknown_gaps=unstarted)
+            return self._conclude(smo, _unsolved_totals(batch), unknown_gaps=unstarted)
         magnitudes = self._float32_magnitudes(batch)
         operand = self._exact if magnitudes is None else self.space.fast
         self._batches += 1

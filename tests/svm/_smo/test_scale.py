@@ -100,6 +100,18 @@ def test_pairs_that_come_after_the_deadline_are_not_started(monkeypatch, rng):
     assert model.n_iter_[0] > 0 == model.n_iter_[-1]
 
 
+@pytest.mark.parametrize("C", [1.0, np.inf])
+def test_an_untrained_pair_votes_for_its_heavier_class(C, monkeypatch, rng):
+    y = np.r_[np.arange(5000) % 50, np.full(50, 40)]
+    X, ticks = rng.normal(size=(len(y), 2)) + 20 * y[:, None], iter(range(10**9))
+    monkeypatch.setattr(time, "monotonic", lambda: next(ticks))
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model = SVC(C=C, max_time=0.5, decision_function_shape="ovo").fit(X, y)
+    first, second = np.triu_indices(50, 1)
+    late = (first >= 30) & ((first == 40) | (second == 40))
+    assert_allclose(model.decision_function(X[:1])[0, late], np.where(first == 40, 1, -1)[late])
+
+
 def test_a_model_and_its_pickle_agree_after_set_params():
     X, y = blobs()
     model = SVC(kernel="poly").fit(X, y)
