@@ -53,11 +53,13 @@ def fit_sigmoids(
     )
 
 
-def probabilities(fits: FitGroup[Any], values: Array, sigmoids: Array) -> Array:
-    """Apply one candidate's sigmoids to its values for each held-out row and pair."""
+def probabilities(fits: FitGroup[Any], c: int, values: Array, sigmoids: Array) -> Array:
+    """Apply a candidate's sigmoids to its values for each held-out row and pair. NaN declines."""
     A, B = sigmoids.reshape(2, len(fits.splits), -1).repeat(fits.splits.sizes, axis=1)
     exponents, ones = values * A + B, np.ones(values.shape[1])
-    sound = np.isfinite(exponents).all(axis=1)
+    error = fits.candidates[c].tol * min(fits.candidates[c]._dual_form.C, 1)
+    # A steeper sigmoid has been fitted to little but the solver's errors.
+    sound = (np.isfinite(exponents) & (abs(A) * error < 1)).all(axis=1)
     found = np.full((len(values), len(fits.data.classes)), np.nan)
     found[sound] = class_probabilities(exponents[sound], ones, 0 * ones, found.shape[1])
     return found

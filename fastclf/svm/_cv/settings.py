@@ -104,6 +104,6 @@ def read_values(
     sound, names = np.isfinite(values).all(axis=1), fits.outputs - {"predict_proba"}
     outputs = {name: fits.candidates[c]._read(values, name) for name in names}
     if sigmoids is not None:
-        outputs["predict_proba"] = probabilities(fits, values, sigmoids)
+        outputs["predict_proba"] = probabilities(fits, c, values, sigmoids)
         sound = np.isfinite(outputs["predict_proba"][:, 0])
     return fits.predictions(c, outputs, np.logical_or.reduceat(~sound, fits.splits.starts[:-1]))

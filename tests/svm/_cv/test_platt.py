@@ -51,3 +51,9 @@ def test_classes_too_small_to_fill_the_folds():
 def test_a_generator_gives_every_split_the_same_draws():
     model = SVC(probability=True, random_state=np.random.RandomState(0))
     check_shortcut(model, *blobs(n=30), StratifiedKFold(3), "refit", **OPTIONS)
+
+
+def test_values_that_are_all_within_tol_are_left_to_the_refit():
+    X, y = blobs(n=30, d=40)[0], np.arange(30) % 2
+    model = SVC(gamma=0.2, probability=True, random_state=0)
+    check_shortcut(model, X, y, StratifiedKFold(3), "refit", **OPTIONS)
