@@ -1,5 +1,6 @@
 """Support vector regression that finds the width of its own tube."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -97,3 +98,11 @@ class NuSVR(BaseSVR):
 
     def _read_tube(self, solved: DualBatch) -> None:
         self.epsilon_ = max(0.0, -float(summarise(solved)[1][4, 0]))
+        # Unlike `SVR`, it starts far from the flat function, and stops anywhere within `tol`.
+        if 0 < (spread := solved.target.std()) < 2 * self.tol:
+            warnings.warn(
+                f"The targets' standard deviation is only {spread:.2g}, and tol={self.tol} allows "
+                "errors of that size, so the model may be noise. Scale y, or lower tol and C.",
+                UserWarning,
+                stacklevel=3,
+            )

@@ -293,6 +293,15 @@ def test_a_negative_margin_turns_the_function_round_as_in_libsvm():
     assert model.score(X, y) > libsvm(model).fit(X, y).score(X, y) - 0.1
 
 
+def test_targets_that_are_small_beside_tol_are_named(rng):
+    X = rng.normal(size=(80, 2))
+    y = 1e-5 * np.sin(X[:, 0])
+    with pytest.warns(UserWarning, match="deviation is only .*Scale y"):
+        NuSVR().fit(X, y)
+    with warnings.catch_warnings(action="error"):
+        assert NuSVR(C=1e-5, tol=1e-8).fit(X, y).score(X, y) > 0.9
+
+
 def test_class_weight_is_ignored_with_a_warning():
     X, y = problem(NuSVC)
     with pytest.warns(UserWarning, match="ignores class_weight"):
