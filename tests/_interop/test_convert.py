@@ -138,6 +138,13 @@ def test_a_linear_svm_far_from_the_origin_keeps_its_values():
     assert_exports(SVR(kernel="linear").fit(X + 1e8, X[:, 0]), QUERIES + 1e8, atol=1e-5)
 
 
+def test_sparse_rows_with_wide_indices_can_be_searched_by_scikit_learn():
+    X = sparse.random_array((30, 6), density=0.6, format="csr", rng=0)
+    wide = sparse.csr_array((X.data, X.indices.astype(np.int64), X.indptr.astype(np.int64)))
+    model = KNeighborsClassifier(3, p=1).fit(wide, np.arange(30) % 2)
+    assert_allclose(to_sklearn(model).kneighbors(X)[0], model.kneighbors(X)[0])
+
+
 def test_a_regression_without_support_vectors_is_converted():
     assert_exports(SVR(epsilon=100).fit(X, X[:, 0]))
     assert_imports(svm.SVR(epsilon=100).fit(X, X[:, 0]))

@@ -48,6 +48,16 @@ def is_float32(X: Any) -> bool:
     return bool(row.dtype == np.float32)
 
 
+def narrow_indices(matrix: Any) -> Any:
+    """Give a CSR matrix the 32-bit indices that scikit-learn's compiled code reads, if they fit."""
+    if not sparse.issparse(matrix) or matrix.nnz > np.iinfo(np.int32).max:
+        return matrix
+    indices, pointers = (
+        part.astype(np.int32, copy=False) for part in (matrix.indices, matrix.indptr)
+    )
+    return type(matrix)((matrix.data, indices, pointers), shape=matrix.shape)
+
+
 def as_float32(value: Any) -> Any:
     """Round the float64 numbers in an array, or in a collection of arrays."""
     if isinstance(value, list | tuple):

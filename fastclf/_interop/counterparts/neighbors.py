@@ -14,6 +14,7 @@ from fastclf._interop.counterparts.base import (
     as_float32,
     defaults,
     is_float32,
+    narrow_indices,
     refuse,
 )
 
@@ -57,7 +58,7 @@ class Search(Counterpart):
         search = nearest_neighbors_class()
         rows = as_float32(ours._all_rows()) if float32 else ours._all_rows()
         names = defaults(search).keys() & defaults(type(ours)).keys()
-        index = search(**{name: getattr(theirs, name) for name in names}).fit(rows)
+        index = search(**{name: getattr(theirs, name) for name in names}).fit(narrow_indices(rows))
         return {name: vars(index)[name] for name in self.deferred}
 
     def restore(self, theirs: Any, ours: Any) -> None:

@@ -9,25 +9,23 @@ from sklearn.utils.extmath import row_norms
 
 from fastclf._core.arrays import Array
 from fastclf._core.internals.sklearn_models import check_liblinear_solver
-from fastclf._interop.counterparts.base import Counterpart, State, check_iterations, refuse
+from fastclf._interop.counterparts.base import (
+    Counterpart,
+    State,
+    check_iterations,
+    narrow_indices,
+    refuse,
+)
 from fastclf._interop.counterparts.linear_model import Liblinear
 
 _PRIVATE_ROWS = "_BaseLibSVM__Xfit"
-
-
-def _narrow(matrix: Any) -> Any:
-    """Give a CSR matrix the 32-bit indices that LIBSVM reads."""
-    indices, pointers = (
-        part.astype(np.int32, copy=False) for part in (matrix.indices, matrix.indptr)
-    )
-    return type(matrix)((matrix.data, indices, pointers), shape=matrix.shape)
 
 
 def _with_zeros(coefficients: Any, like: Any) -> Any:
     """Store every entry, since LIBSVM reads a sparse matrix's `data` as the whole table."""
     n_rows, n = coefficients.shape
     columns, pointers = np.tile(np.arange(n), n_rows), n * np.arange(n_rows + 1)
-    return _narrow(type(like)((coefficients.ravel(), columns, pointers), shape=(n_rows, n)))
+    return narrow_indices(type(like)((coefficients.ravel(), columns, pointers), shape=(n_rows, n)))
 
 
 def _dense(matrix: Any) -> Any:
@@ -88,7 +86,7 @@ class KernelSVM(Counterpart):
         if not hasattr(ours, "classes_"):
             counts = np.full(2, vectors.shape[0] or len(ours.support_))
         if is_sparse:
-            vectors = _narrow(vectors)
+            vectors = narrow_indices(vectors)
             coefficients = _with_zeros(coefficients, vectors)
         if callable(ours.kernel):
             state[_PRIVATE_ROWS] = ours._training_rows
