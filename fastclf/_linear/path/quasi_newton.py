@@ -34,6 +34,7 @@ from fastclf._linear.rows import RowMatrix
 _MEMORY = 8  # Steps that L-BFGS remembers.
 _DRIFT = 0.03  # The way gone, in roots of shares of the objective, that outdates the curvature.
 _MAX_TRIALS = 20
+_MANY_STEPS = 5  # For one penalty. With fewer, a better start would not repay its pass.
 # The rows of `vectors`. The remembered steps follow, and then the changes in the gradient.
 _THETA, _GRADIENT, _TRIAL, _TRIAL_GRADIENT, _STEP, _SPARE, _STEPS = range(7)
 _CHANGES = _STEPS + _MEMORY
@@ -165,7 +166,7 @@ def _accept(fit: _Fit) -> None:
         fit.figures[_REMEMBERED] += 1
 
 
-@inline
+@subroutine
 def _search(X: RowMatrix, term: AnyLoss, problem: PathProblem, fit: _Fit, promise: float) -> bool:
     """Shorten the step until it lowers the objective, and take it."""
     vectors, figures = fit.vectors, fit.figures
@@ -226,6 +227,26 @@ def _minimise(
 
 
 @inline
+def _extrapolate(
+    X: RowMatrix, term: AnyLoss, problem: PathProblem, paths: Paths, f: int, fit: _Fit
+) -> None:
+    """Begin a penalty by carrying on the path's last move, if that leads downhill.
+
+    Where fits are slow, the classes are nearly separated, and the solution grows as log C.
+    """
+    c, vectors, size, l2s = paths.reached[f], fit.vectors, fit.vectors.shape[1], problem.penalties
+    if c < 2 or paths.steps[f, c] or paths.steps[f, c - 1] < _MANY_STEPS:
+        return
+    last, coming = math.log(l2s[c - 2, 0] / l2s[c - 1, 0]), math.log(l2s[c - 1, 0] / l2s[c, 0])
+    length = min(coming / last, 2.0) if last > 0 else 0.0
+    for j in range(size):
+        vectors[_STEP, j] = length * (paths.thetas[f, c - 2, j] - paths.thetas[f, c - 1, j])
+    promise = dot(vectors, np.int64(_GRADIENT), vectors, np.int64(_STEP), size)
+    if promise > 0 and _search(X, term, problem, fit, promise):
+        paths.steps[f, c] += 1
+
+
+@inline
 def _start_afresh(X: RowMatrix, term: AnyLoss, problem: PathProblem, fit: _Fit) -> None:
     """Evaluate the objective on the fit's rows, which are new."""
     vectors, at = fit.vectors, (np.int64(_THETA), np.int64(_GRADIENT))
@@ -262,6 +283,7 @@ def follow_path(
             choosing = True
         else:
             _set_penalty(problem, fit, problem.penalties[c, 0])
+            _extrapolate(X, part, problem, paths, f, fit)
             outcome = _minimise(X, part, problem, plan, fit, paths.steps[f, c:])
         if moved := begins or (choosing and outcome == SOLVED):
             near, part, missed = choose_rows(X, rows, term, first, vectors[_THETA], chosen)
