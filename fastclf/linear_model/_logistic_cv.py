@@ -1,5 +1,6 @@
 """Logistic regression whose penalty is chosen by cross-validation."""
 
+import warnings
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -47,6 +48,17 @@ def _numbers(values: Any, name: str, low: float, high: float) -> Array:
 
 def _penalty(alpha: float, ratio: float) -> Penalty:
     return Penalty(float(alpha * (1 - ratio)), float(alpha * ratio))
+
+
+def _warn_of_missing_scores(scores: Array) -> None:
+    if len(missing := np.argwhere(np.isnan(scores))):
+        warnings.warn(
+            f"{len(missing)} of {scores.size} scores are NaN, as in fold {missing[0, 0]}. The "
+            "first NaN counts as the best score, so the choice of C means nothing. Use fewer "
+            "folds, so that each has every class, or another scoring.",
+            UserWarning,
+            stacklevel=3,
+        )
 
 
 class LogisticRegressionCV(LogisticModel):
@@ -203,7 +215,7 @@ class LogisticRegressionCV(LogisticModel):
         with limit_threads(self.n_jobs):
             X, y = check_training(self, X, y)
             labels = weigh_labels(y, check_weights(sample_weight, len(y)), self.class_weight)
-            self.classes_, folds = labels.classes, self._folds(X, y, split_params)
+            self.classes_, folds = labels.classes, self._folds(X, y, labels, split_params)
             paths = self._fit_paths(X, labels, folds, ratios)
             by_fold = zip(folds, paths.thetas, strict=True)
             scores = np.array(
@@ -213,6 +225,7 @@ class LogisticRegressionCV(LogisticModel):
         self.solver_ = self._solver_name(len(y), X.shape[1], ratios.max())
         self._record_paths(paths, scores, ratios, chosen)
         self._set_parameters(solution.theta)
+        _warn_of_missing_scores(scores)
         self._warn_about(solution, paths)
         return self
 
@@ -289,18 +302,22 @@ class LogisticRegressionCV(LogisticModel):
             return _numbers(self.l1_ratios if self._has_ratios() else [], "l1_ratios", 0, 1)
         return np.zeros(1)
 
-    def _folds(self, X: Matrix, y: Array, params: dict[str, Any]) -> Folds:
+    def _folds(self, X: Matrix, y: Array, labels: Labels, params: dict[str, Any]) -> Folds:
+        """Split the rows. Those of a class that has no weight, and so no model, are not scored."""
         rows, cv = np.arange(len(y)), check_cv(self.cv, y, classifier=True)
-        folds = [(rows[train], rows[test]) for train, test in cv.split(X, y, **params)]
+        known = labels.classes[labels.codes] == y
+        folds = [(rows[a], rows[b][known[b]]) for a, b in cv.split(X, y, **params)]
         if not folds:
             raise ValueError("cv gave no splits. A generator of splits serves only one fit.")
+        for f, fold in enumerate(folds):
+            for part, name in zip(fold, ("training", "held-out"), strict=True):
+                if not labels.weights[part].any():
+                    raise ValueError(f"Fold {f} of cv has no {name} row of positive weight.")
         return folds
 
     def _fit_paths(self, X: Matrix, labels: Labels, folds: Folds, ratios: Array) -> PathSolutions:
         """Return the solutions, whose first axes are the fold, the ratio and C."""
         objective, trains = self._objective(len(labels.classes)), [train for train, _ in folds]
-        if empty := [f for f, train in enumerate(trains) if not labels.weights[train].any()]:
-            raise ValueError(f"Fold {empty[0]} of cv has no training row of positive weight.")
         shape, sizes = (len(folds), len(ratios), len(self.Cs_)), np.array([*map(len, trains)])
         reduction = drop_empty_columns(X, objective.n_outputs * len(self.Cs_))
         X = reduction.X
@@ -327,7 +344,7 @@ class LogisticRegressionCV(LogisticModel):
         X, params = X[test], rows_of_params(X, params, test)
         y, codes = y[test], labels.codes[test]
         named = isinstance(scoring, str) and scoring in ROW_SCORES
-        if named and params.keys() <= {"sample_weight"} and (labels.classes[codes] == y).all():
+        if named and params.keys() <= {"sample_weight"}:
             weights = check_weights(params.get("sample_weight"), len(test))
             scores: Any = score_rows(scoring, X, codes, weights, flat)
         else:
@@ -351,14 +368,10 @@ class LogisticRegressionCV(LogisticModel):
             # The mean is of whichever of the two the caller gave.
             C, alpha = (1 / alpha if alpha else np.inf, alpha) if self._by_alpha() else (C, 1 / C)
             return Solution(mean, 0, "converged"), (C, alpha, ratio)
-        rows, objective = (
-            one_set(labels.codes, labels.weights),
-            self._objective(len(labels.classes)),
-        )
-        for start in (
-            mean[None],
-            None,
-        ):  # A fold that lacks a class can make the mean a wild start.
+        rows = one_set(labels.codes, labels.weights)
+        objective = self._objective(len(labels.classes))
+        # A fold that lacks a class can make the mean a wild start.
+        for start in mean[None], None:
             found = fit_models(X, rows, objective, [_penalty(alpha, ratio)], starts=start).at(0, 0)
             if found.status == "converged":
                 break
@@ -384,10 +397,8 @@ class LogisticRegressionCV(LogisticModel):
         self.coefs_paths_ = {key: arranged(coefs[:, :, :, k]) for k, key in enumerate(keys)}
         ratio = chosen[2] if self._has_ratios() or not self.refit else None
         repeated: Any = (np.array([value] * len(keys)) for value in (*chosen[:2], ratio))
-        self.n_iter_, (self.C_, self.alpha_, self.l1_ratio_) = (
-            arranged(paths.n_iter)[None],
-            repeated,
-        )
+        self.C_, self.alpha_, self.l1_ratio_ = repeated
+        self.n_iter_ = arranged(paths.n_iter)[None]
 
     def _warn_about(self, solution: Solution, paths: PathSolutions) -> None:
         failed, where = np.argwhere(paths.status != "converged"), ""

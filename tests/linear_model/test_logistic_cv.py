@@ -125,6 +125,46 @@ def test_a_fold_that_lacks_a_class_never_predicts_it(k):
     assert np.isfinite(model.coefs_paths_).all()
 
 
+@pytest.mark.parametrize("scoring", ["accuracy", "neg_log_loss", "neg_brier_score"])
+@pytest.mark.parametrize("by_class", [False, True])
+def test_a_class_without_weight_is_not_scored(scoring, by_class):
+    X, y = noisy(90, 3, 3)
+    kept, params = y > 0, {"Cs": [0.1, 1], "scoring": scoring, **FLAT}
+    folds = [*KFold(3).split(X)]
+    model = LogisticRegressionCV(cv=folds, class_weight={0: 0} if by_class else None, **params)
+    model.fit(X, y, None if by_class else kept)
+    place = kept.cumsum() - 1
+    folds = [[place[rows[kept[rows]]] for rows in fold] for fold in folds]
+    expected = LogisticRegressionCV(cv=folds, **params).fit(X[kept], y[kept])
+    assert_allclose(model.scores_, expected.scores_, atol=1e-6)
+
+
+@pytest.mark.parametrize(("part", "name"), [(slice(20), "training"), (slice(20, 60), "held-out")])
+def test_a_fold_without_weight_is_named(part, name):
+    weights = np.zeros(60)
+    weights[part] = 1
+    with pytest.raises(ValueError, match=f"Fold 0 of cv has no {name} row"):
+        LogisticRegressionCV(cv=KFold(3)).fit(*noisy(60, 3), weights)
+
+
+def test_a_score_of_nan_is_named():
+    model = LogisticRegressionCV(Cs=[1, 2], cv=3, scoring=lambda m, X, y: m.C // 2 or np.nan)
+    with pytest.warns(UserWarning, match="3 of 6 scores are NaN"):
+        model.fit(*noisy())
+
+
+@pytest.mark.parametrize("Cs", [np.logspace(0, 4, 12), [1, 1, 5, 5.01, 1e3, 1e3, 2e3, 1e4]])
+def test_a_path_into_separated_classes_ends_at_each_minimum(Cs, rng):
+    X = sparse.random_array((700, 900), density=0.02, format="csr", rng=rng)
+    signs = np.sign(X @ rng.normal(size=900))
+    model = LogisticRegressionCV(Cs=Cs, cv=KFold(3), tol=1e-8, max_iter=1000, **FLAT).fit(X, signs)
+    train = next(KFold(3).split(X))[0]
+    X, signs = X[train], signs[train]
+    for C, (*w, b) in zip(Cs, model.coefs_paths_[0, 0, :, 0], strict=True):
+        pulls = C * signs / (1 + np.exp(signs * (X @ w + b)))
+        assert_allclose(X.T @ pulls, w, atol=1e-3 * np.linalg.norm(w))
+
+
 def test_a_fit_that_ends_early_warns():
     with pytest.warns(ConvergenceWarning, match=r"of 50 fits.*max_iter=1"):
         assert not LogisticRegressionCV(max_iter=1, refit=False).fit(*noisy()).converged_
