@@ -104,7 +104,8 @@ class FullRankClasses:
         head = min(d, max(1, d // (4 * STAGE)) * STAGE) if only_best else d
         per_row, out = K * (d + 12) ** 2 / 40, np.empty((len(X), K))
         # A block reads every whitener once, so it should be tall, but leave work for all threads.
-        size = 6 * int(max(1, min(64, 1e7 / per_row, max(len(X) / 48, 2e3 / per_row))))
+        tiles = min(max(64, d / 6), 2.5e7 / per_row, max(len(X) / 48, 2e3 / per_row))
+        size = 6 * int(max(1, tiles))
         classes = PackedClasses(self._means, self._panels, offsets)
         score_rows(-(-len(X) // size), X, size, classes, head, out, cost=per_row * len(X))
         return out
