@@ -15,12 +15,13 @@ from scipy import sparse
 from fastclf._core import simd
 from fastclf._core.aligned import aligned
 from fastclf._core.arrays import Array, Matrix, frozen
+from fastclf._core.simd import MAX_WIDTH
 from fastclf._linalg.blas import serial_blas
 from fastclf._linalg.centred import CentredCsr, centred_products
 from fastclf._linalg.products import frozen_floats
 from fastclf._linalg.scatter_loops import (
+    BAND,
     SLAB,
-    STRIP,
     GroupedRows,
     add_products,
     gather_triangles,
@@ -151,8 +152,8 @@ def _in_one_pass(chosen: GroupedRows, counts: Array) -> Scatter | None:
     sizes = np.bincount(sample.codes, minlength=len(counts))
     if counts[sizes == 0].any():
         return None
-    origins, stride = frozen(group_means(sample, sizes)), -(-d // STRIP) * STRIP
-    n_parts = min(_MAX_PARTS, n // (12 * max(SLAB, len(counts))))
+    origins, stride = frozen(group_means(sample, sizes)), _padded(d)
+    n_parts = min(_MAX_PARTS, n // (12 * max(2 * SLAB, len(counts))))
     offsets = np.zeros((n_parts, len(counts), stride))
     sums = aligned(n_parts * (d + HEIGHT) * stride).reshape(n_parts, -1, stride)
     cost = n * (d + 30) ** 2 / 40
@@ -166,19 +167,22 @@ def _in_one_pass(chosen: GroupedRows, counts: Array) -> Scatter | None:
     return Scatter(counts, origins + shifts, spread) if is_kept.all() else None
 
 
+def _padded(d: int) -> int:
+    return -(-d // MAX_WIDTH) * MAX_WIDTH
+
+
 def scatter_about(chosen: GroupedRows, means: Array, out: Array) -> Array:
     """Write the scatter of the rows about their groups' means to `out`, and return it."""
     n, d, means = len(chosen.codes), chosen.X.shape[1], frozen(means)
-    n_strips = -(-d // STRIP)
-    stride = n_strips * STRIP
+    n_bands, stride = -(-d // BAND), _padded(d)
     n_slabs = min(-(-n // SLAB), max(2, _BLOCK_ITEMS // (SLAB * stride)))
-    n_parts = min(n_slabs, -(-_MIN_TASKS // n_strips))
+    n_parts = min(n_slabs, -(-_MIN_TASKS // n_bands))
     slabs = aligned(n_slabs * SLAB * stride).reshape(n_slabs, -1)
     sums = aligned(n_parts * (d + HEIGHT) * stride).reshape(n_parts, -1, stride)
     for first in range(0, n, n_slabs * SLAB):
         count = min(n - first, n_slabs * SLAB)
         pack(-(-count // SLAB), *_as_stored(chosen), first, means, slabs, cost=count * d)
-        add_products(n_parts * n_strips, slabs, count, d, sums, cost=count * d * stride / 60)
+        add_products(n_parts * n_bands, slabs, count, d, sums, cost=count * d * stride / 60)
     gather_triangles(sums, out)
     return out
 

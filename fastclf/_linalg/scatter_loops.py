@@ -16,10 +16,12 @@ from fastclf._core.threads.parallel import parallel
 from fastclf._linalg.prefetch import touch
 from fastclf._linalg.tile import HEIGHT, add_tile, load_centred
 
-#: The rows in one slab. A panel of it, one vector wide, stays in the first-level cache.
-SLAB = 192
-#: The columns that one task of `add_products` fills.
-STRIP = simd.MAX_WIDTH
+#: The rows in one slab. Three panels of it, each one vector wide, fit the first-level cache.
+SLAB = 96
+#: The rows of the triangle that are filled together: whole tiles and whole panels. Their columns
+#: of a slab stay in the second-level cache, while the other panels pass by once.
+BAND = 48
+_STRIP = 32  # Columns whose mirror image stays in the cache.
 _TOGETHER = 8  # Columns that are transposed at a time: a cache line of each row.
 
 
@@ -117,16 +119,17 @@ def _top(slab: Array, column: int, d: int) -> int:
 
 
 @inline
-def _add_panel(slab: Array, n: int, d: int, j: int, factor: float, sums: Array) -> None:
-    """Add the products of one panel with the columns up to its own."""
+def _add_panel(slab: Array, n: int, d: int, top: int, j: int, factor: float, sums: Array) -> None:
+    """Add the products of one panel with a band's columns, up to its own."""
     width = simd.width(slab)
-    for i in range(0, min(j + width, d), HEIGHT):
+    for i in range(top, min(top + BAND, j + width, d), HEIGHT):
+        ahead, pace = (j + width) * SLAB + (i - top) * SLAB * width // BAND, width * HEIGHT // BAND
         a0, a1, a2 = _top(slab, i, d), _top(slab, i + 1, d), _top(slab, i + 2, d)
         a3, a4, a5 = _top(slab, i + 3, d), _top(slab, i + 4, d), _top(slab, i + 5, d)
         s0 = s1 = s2 = s3 = s4 = s5 = simd.full(slab, 0.0)
         for k in range(n):
             # A wide slab lies in the last-level cache, so each tile fetches its share of a panel.
-            touch(slab, (i + 2 * width) * SLAB + HEIGHT * k)
+            touch(slab, ahead + pace * k)
             vector, at = simd.load(slab, j * SLAB + k * width), k * width
             s0 = simd.fma(simd.item(slab, a0 + at), vector, s0)
             s1 = simd.fma(simd.item(slab, a1 + at), vector, s1)
@@ -137,21 +140,29 @@ def _add_panel(slab: Array, n: int, d: int, j: int, factor: float, sums: Array) 
         add_tile(sums, i, j, factor, (s0, s1, s2, s3, s4, s5))
 
 
+@subroutine
+def _add_bands(
+    slab: Array, n: int, d: int, first: int, stop: int, factor: float, sums: Array
+) -> None:
+    """Add a slab's products to the rows `first` to `stop` of the upper triangle."""
+    for top in range(first, stop, BAND):
+        for j in range(top, d, simd.width(slab)):
+            _add_panel(slab, n, d, top, j, factor, sums)
+
+
 @parallel
 def add_products(task: int, slabs: Array, n: int, d: int, sums: Array) -> None:
-    """Add some slabs' products to one strip of the upper triangle of one part of `sums`."""
-    part = task % len(sums)
-    first = sums.shape[2] - (task // len(sums) + 1) * STRIP  # The tallest strips go first.
+    """Add some slabs' products to one band of the upper triangle of one part of `sums`."""
+    part, top = task % len(sums), task // len(sums) * BAND
     for slab in range(part, (n + SLAB - 1) // SLAB, len(sums)):
-        for j in range(first, min(first + STRIP, d), simd.width(slabs)):
-            _add_panel(slabs[slab], min(SLAB, n - slab * SLAB), d, j, 1.0, sums[part])
+        _add_bands(slabs[slab], min(SLAB, n - slab * SLAB), d, top, top + BAND, 1.0, sums[part])
 
 
 @jit
 def gather_triangles(sums: Array, out: Array) -> None:
     """Add up the parts' upper triangles, in order, into a symmetric matrix."""
-    for left in range(0, len(out), STRIP):  # A strip's mirror image stays in the cache.
-        right = min(left + STRIP, len(out))
+    for left in range(0, len(out), _STRIP):
+        right = min(left + _STRIP, len(out))
         for i in range(right):
             for j in range(max(i, left), right):
                 total = 0.0
@@ -187,8 +198,7 @@ def add_scatter(chosen: GroupedRows, means: Array, factor: float, slab: Array, s
     n, d = len(chosen.codes), chosen.X.shape[1]
     for first in range(0, n, SLAB):
         _pack_slab(chosen, first, min(n, first + SLAB), means, slab)
-        for j in range(0, d, simd.width(slab)):
-            _add_panel(slab, min(SLAB, n - first), d, j, factor, sums)
+        _add_bands(slab, min(SLAB, n - first), d, 0, d, factor, sums)
 
 
 @subroutine
@@ -206,8 +216,7 @@ def add_gram(chosen: GroupedRows, means: Array, weights: Array, slab: Array, sum
             for j in range(depth):
                 offset = simd.item(chosen.X, row + j) - simd.item(means, mean + j)
                 column[np.uintp(j * width)] = offset * simd.item(roots, j)
-        for i in range(0, n, width):
-            _add_panel(slab, depth, n, i, 1.0, sums)
+        _add_bands(slab, depth, n, 0, n, 1.0, sums)
 
 
 @parallel
@@ -222,5 +231,4 @@ def summarise_part(
         some = _some_rows(chosen, by_column, first, first + count)
         add_offsets(some, 0, count, origins, offsets[part])
         _pack_slab(some, 0, count, origins, slab)
-        for j in range(0, d, simd.width(slab)):
-            _add_panel(slab, count, d, j, 1.0, sums[part])
+        _add_bands(slab, count, d, 0, d, 1.0, sums[part])
