@@ -17,7 +17,8 @@ def map_factorisations(function: Callable[[int], T], count: int, side: int) -> I
     if not _LEAST_SIDE <= side <= MAX_SERIAL_SIDE:
         yield from map(function, range(count))
         return
-    step, n_threads = _AT_ONCE // side**2, min(thread_count(), count)
+    # The Python round each call keeps only so many busy. More would contend for the GIL.
+    step, n_threads = _AT_ONCE // side**2, min(thread_count(), count, 1 + side // _LEAST_SIDE)
     for first in range(0, count, step):
         with serial_blas(), ThreadPoolExecutor(n_threads) as pool:
             mapper = pool.map if n_threads > 1 else map

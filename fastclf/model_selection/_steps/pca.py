@@ -90,9 +90,11 @@ def project(step: Any, table: SplitTable, epsilon: float) -> Iterator[SplitTable
     if not sparse.issparse(X) and d <= _WIDEST:
         scatters = _Scatters(table)
 
+    served = {n for n in set(counts) if n > d and _has_exact_axes(step, n, d)}
+
     def map_of(split: int) -> tuple[Array, Array] | None:
         count = counts[split]
-        if not (scatters and count > d and _has_exact_axes(step, count, d)):
+        if not (scatters and count in served):
             return None
         mean, scatter = scatters.of(split, count)
         scale = table.scaling.scale[split] if table.scaling else np.ones(d)
