@@ -28,6 +28,10 @@ class Reduction:
         """Return the parameters for `X` that give its rows the same decision values."""
         return theta
 
+    def expand_coef(self, coef: Array) -> Array:
+        """Put the columns that were dropped as empty back into a `coef_`."""
+        return coef
+
 
 class _StoredColumns(Reduction):
     """The columns of a sparse table that store some value. Hashed features leave most empty."""
@@ -39,13 +43,18 @@ class _StoredColumns(Reduction):
         self.X = sparse.csr_array((X.data, indices, X.indptr), shape=shape)
 
     def expand(self, theta: Array) -> Array:
-        # With the features last in memory, `coef_` needs no copy, and untouched pages no memory.
+        # With the features last in memory, `coef_` needs no transposing.
         whole = np.zeros((*theta.shape[:-2], theta.shape[-1], self._kept[-1] + 1))
         whole[..., self._kept] = theta.mT
         return whole.mT
 
     def contract(self, theta: Array) -> Array:
         return theta[..., self._kept, :]
+
+    def expand_coef(self, coef: Array) -> Array:
+        whole = np.zeros((len(coef), self._kept[-1]))
+        whole[:, self._kept[:-1]] = coef
+        return whole
 
 
 class _RowSpace(Reduction):

@@ -160,7 +160,7 @@ class LinearSVC(Shortcuts, InterceptMixin, LinearClassifier):
             else:
                 solutions, origin = self._fit_l2(reduction.X, labels, progress)
             progress(1.0)
-        self._record(solutions, origin, labels.classes, reduction.expand)
+        self._record(solutions, origin, labels.classes, reduction.expand_coef)
         return self
 
     def _fit_l1(
@@ -235,7 +235,8 @@ class LinearSVC(Shortcuts, InterceptMixin, LinearClassifier):
             )
         self.classes_, self.converged_ = classes, not causes
         self.n_iter_ = max(solution.n_iter for solution in solutions)
-        self._set_parameters(expand(theta))
+        self._set_parameters(theta)
+        self.coef_ = expand(self.coef_)
         if causes:
             message = f"{type(self).__name__} did not converge: {causes[0]}"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -222,3 +222,17 @@ def test_wide_correlated_rows_reach_the_minimum_in_their_span(
     model = LinearSVC(loss=loss, fit_intercept=fit_intercept, tol=1e-7).fit(X, y, weights)
     assert span.called
     assert_allclose(objective(model, X, y, weights), least_objective(model, X, y, weights), 1e-5)
+
+
+@pytest.mark.parametrize("far_start", [False, True])
+def test_a_rare_class_with_a_small_C_keeps_its_intercept_in_hand(far_start):
+    X = sparse.random_array((300, 3000), density=0.002, format="csr", rng=0)
+    y, model = 1 * (np.arange(300) < 6), LinearSVC(C=0.01, loss="hinge")
+    model.fit(X, y)
+    assert model.n_iter_ < 100
+    if far_start:  # From here, no row gives the intercept any curvature.
+        design = solver.make_design(X, np.ones(300), True, settings := model._settings())
+        start = np.append(np.full(3000, 1e-3), -3000)[:, None]
+        solution, _ = solver.solve_hinge(design, 2.0 * y - 1, settings, start, np.zeros(300))
+        model._set_parameters(solution.theta)
+    assert objective(model, X.toarray(), y) <= least_objective(model, X.toarray(), y) * (1 + 1e-3)

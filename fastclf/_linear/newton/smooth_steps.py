@@ -79,7 +79,9 @@ def hessian_is_small(size: Size, shape: tuple[int, ...]) -> bool:
 
 def _product(loss: Loss, l2: float, theta: Array, vector: Array) -> Array:
     image = loss.product(theta, vector)
-    image[:-1] += l2 * vector[:-1]
+    # With no curved row, the intercept has no curvature either. Any will give a direction.
+    penalised = slice(-1 if image[-1].any() or image.any() else None)
+    image[penalised] += l2 * vector[penalised]
     return image
 
 

@@ -102,5 +102,5 @@ def descend(
         _sweep(X, dual, signed[k], alpha[k], order[k], theta[k], state)
         if whole:
             state.checked, state.done = state.violation, state.violation <= state.tol
-        elif state.violation <= max(state.tol, 0.005 * state.checked):
+        elif state.violation <= max(state.tol, 0.005 * state.checked) or not state.active:
             state.active = n  # Some rows may have been retired too soon.

@@ -166,12 +166,16 @@ def _descend(
     return _Attempt(descent.theta, descent.alpha / abs(settings.C * signed), n_iter)
 
 
+def _unstarted(design: Design, signed: Array) -> _Attempt:
+    count = len(signed)
+    return _Attempt(np.zeros((count, design.side)), np.zeros(signed.shape), np.zeros(count))
+
+
 def _attempt(design: Design, signed: Array, margins: Array, settings: LinearSettings) -> _Attempt:
     """Run the compiled method that suits the shape of the data, if there is one."""
     if any(passes := _dual_passes(design, settings)):
         return _descend(design, signed, margins, settings, passes)
-    count = len(signed)
-    theta, shifts, n_iter = np.zeros((count, design.side)), np.zeros(signed.shape), np.zeros(count)
+    count, (theta, shifts, n_iter) = len(signed), _unstarted(design, signed)
     if _is_small(design):
         limits = settings.tol, min(settings.max_iter, _SMALL_STEPS)
         primal = PrimalProblem(
@@ -239,6 +243,12 @@ def _finish(
     return minimise(loss, settings.penalty, theta, settings.tol, settings.max_iter)
 
 
+def _is_few_long_rows(design: Design) -> bool:
+    """Say whether a whole fit in the rows' span costs less than a few passes of the descent."""
+    n, stored, _ = design.size
+    return n < _SMALL_SIDE and stored >= max(n**3 // 4, _SMALL_VALUES // 10)
+
+
 def _span_of_rows(design: Design, settings: LinearSettings) -> Reduction | None:
     """Return coordinates in the span of wide rows, if Newton's method is quicker in them.
 
@@ -265,10 +275,15 @@ def _finish_all(
 
 
 def _finish_left(
-    design: Design, signed: Array, margins: Array, settings: LinearSettings, attempt: _Attempt
+    design: Design,
+    signed: Array,
+    margins: Array,
+    settings: LinearSettings,
+    attempt: _Attempt,
+    span: Reduction | None,
 ) -> Iterator[Solution]:
     """Solve the models that the first attempt has left, in the span of the rows if that pays."""
-    if (span := _span_of_rows(design, settings)) is None:
+    if (span := span or _span_of_rows(design, settings)) is None:
         yield from _finish_all(design, signed, margins, settings, attempt)
         return
     (n, rank), copies = span.X.shape, np.bincount(design.rows, minlength=design.X.shape[0])
@@ -289,11 +304,12 @@ def solve_group(
     design: Design, signed: Array, margins: Array, settings: LinearSettings
 ) -> Iterator[Solution]:
     """Yield the solution for each row of `signed`. A loss is 0 while y f(x) >= margin."""
-    attempt = _attempt(design, signed, margins, settings)
+    span = _span_of_rows(design, settings) if _is_few_long_rows(design) else None
+    attempt = _unstarted(design, signed) if span else _attempt(design, signed, margins, settings)
     left = (attempt.n_iter == 0) | ~np.isfinite(attempt.theta).all(axis=1)
     centred = settings.hinge and design.intercept
     unsolved = _Attempt(*(part[left] for part in attempt))
-    late = _finish_left(design, frozen(signed[left]), margins, settings, unsolved)
+    late = _finish_left(design, frozen(signed[left]), margins, settings, unsolved, span)
     thetas = attempt.theta[~left]
     if centred:
         _centre_intercepts(design, signed[~left], margins, thetas)
