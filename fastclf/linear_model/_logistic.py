@@ -1,7 +1,7 @@
 """The logistic regression estimator."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -21,6 +21,7 @@ from fastclf._linear.newton.losses import logistic_loss
 from fastclf._linear.newton.problem import Loss, Penalty
 from fastclf._linear.path.driver import separation_floor
 from fastclf._linear.path.models import cold_start, fit_models, one_set
+from fastclf._linear.reduction import Reduction, drop_empty_columns
 from fastclf.linear_model._logistic_base import CONSTRAINTS, UNSET, LogisticModel
 from fastclf.linear_model._summary import Summary, standard_errors
 
@@ -163,11 +164,16 @@ class LogisticRegression(Shortcuts, LogisticModel):
             if any(self._penalty()):
                 self._fit_penalised(X, labels)
             else:
-                design = Design.centred(X, labels.weights, self.fit_intercept)
-                loss = logistic_loss(design, labels.codes, len(labels.classes))
-                masses = np.bincount(labels.codes, labels.weights)
-                self._fit_loss(loss, design.origin, labels.classes, masses, design.weights.min())
+                self._fit_unpenalised(X, labels)
         return self
+
+    def _fit_unpenalised(self, X: Matrix, labels: Labels) -> None:
+        classes, masses = labels.classes, np.bincount(labels.codes, labels.weights)
+        whole = self.warm_start or X.shape[1] <= _MAX_SUMMARY_FEATURES
+        columns = Reduction(X) if whole else drop_empty_columns(X, len(classes) - 1)
+        design = Design.centred(columns.X, labels.weights, self.fit_intercept)
+        loss = logistic_loss(design, labels.codes, len(classes))
+        self._fit_loss(loss, design.origin, classes, masses, design.weights.min(), columns.expand)
 
     def _fit_penalised(self, X: Matrix, labels: Labels) -> None:
         rows, objective = (
@@ -183,7 +189,13 @@ class LogisticRegression(Shortcuts, LogisticModel):
         self._record(found.at(0, 0), labels.classes, int(np.count_nonzero(labels.weights)))
 
     def _fit_loss(
-        self, loss: Loss, origin: Array, classes: Array, masses: Array, least_weight: float
+        self,
+        loss: Loss,
+        origin: Array,
+        classes: Array,
+        masses: Array,
+        least_weight: float,
+        expand: Callable[[Array], Array] = np.asarray,
     ) -> None:
         """Fit to the loss of rows less `origin`, whose classes have the total weights `masses`."""
         penalty, start = self._penalty(), self._warm_start(len(origin), classes)
@@ -194,8 +206,8 @@ class LogisticRegression(Shortcuts, LogisticModel):
         with progress_bar(self.verbose, type(self).__name__, 1.0) as progress:
             solution = minimise(loss, penalty, start, self.tol, self.max_iter, floor, progress)
             progress(1.0)
-        self._std_error = self._standard_errors(loss, origin, solution)
-        theta = shift_intercepts(solution.theta, -origin)
+        theta = expand(shift_intercepts(solution.theta, -origin))
+        self._std_error = self._standard_errors(loss, origin, solution, len(theta) - 1)
         self._record(solution._replace(theta=theta), classes, loss.size.rows)
 
     def _record(self, solution: Solution, classes: Array, n_rows: int) -> None:
@@ -235,7 +247,9 @@ class LogisticRegression(Shortcuts, LogisticModel):
             theta -= theta.mean(axis=1, keepdims=True)
         return theta
 
-    def _standard_errors(self, loss: Loss, origin: Array, solution: Solution) -> Array | str:
+    def _standard_errors(
+        self, loss: Loss, origin: Array, solution: Solution, d: int
+    ) -> Array | str:
         """Return the standard errors, or the reason why there are none."""
         if any(self._penalty()):
             return _PENALISED
@@ -243,8 +257,8 @@ class LogisticRegression(Shortcuts, LogisticModel):
             return f"it needs two classes, and this fit has {n_classes}."
         if solution.status != "converged":
             return f"the fit did not converge: {explain(solution)}"
-        if len(origin) > _MAX_SUMMARY_FEATURES:
-            return f"it takes up to {_MAX_SUMMARY_FEATURES} features, and X had {len(origin)}."
+        if d > _MAX_SUMMARY_FEATURES:
+            return f"it takes up to {_MAX_SUMMARY_FEATURES} features, and X had {d}."
         return standard_errors(loss.hessian(solution.theta, 1.0), origin, self.fit_intercept)
 
     def _predict_splits(self, fits: FitGroup) -> Iterator[HeldOutPredictions]:

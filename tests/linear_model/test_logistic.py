@@ -213,3 +213,20 @@ def test_vowel_errors_of_the_textbook(load_published):
     X, y, X_test, y_test = load_published("vowel")
     model = LogisticRegression(C=np.inf).fit(X, y)
     assert ((model.predict(X) != y).sum(), (model.predict(X_test) != y_test).sum()) == (118, 237)
+
+
+def test_empty_columns_change_no_unpenalised_fit():
+    X, y = noisy(200, 4, 3)
+    wide = sparse.hstack([sparse.csr_array((200, 30_000)), X], format="csr")
+    narrow, model = (LogisticRegression(C=np.inf).fit(rows, y) for rows in (X, wide))
+    assert not model.coef_[:, :-4].any()
+    assert_allclose(model.coef_[:, -4:], narrow.coef_, atol=1e-6)
+
+
+def test_an_l1_softmax_on_which_the_descent_crawls_reaches_the_minimum(rng):
+    y = rng.integers(5, size=2000)
+    X = 1 + np.floor(np.exp(1 + (y[:, None] + rng.normal(0, [0.2, 0.1], (2000, 2))) / 1.5))
+    model = LogisticRegression(l1_ratio=1).fit(X, y)
+    slopes = (model.predict_proba(X) - np.eye(5)[y]).T @ X
+    assert abs(slopes).max() < 1.01
+    assert_allclose(slopes[model.coef_ != 0], -np.sign(model.coef_[model.coef_ != 0]), atol=0.01)

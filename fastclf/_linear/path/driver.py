@@ -98,6 +98,17 @@ def _max_steps(objective: Objective, pass_cost: float) -> int:
     return int(objective.max_iter)
 
 
+def _cost_in_python(size: Size, shape: tuple[int, ...]) -> float:
+    """Return the nanoseconds of an L1 softmax by its Hessian, which no compiled method has.
+
+    Coordinate descent gets that long. It is mostly far quicker, but crawls on correlated columns.
+    """
+    if shape[1] == 1 or not hessian_is_small(size, shape):
+        return math.inf
+    step = math.comb(shape[1], 2) * (10 * size.rows + size.products / 25) + math.prod(shape) ** 3
+    return 3 * CALL_OF_FIT + _TYPICAL_PASSES * step
+
+
 def _run_compiled(
     design: Design,
     sets: TrainingSets,
@@ -115,6 +126,7 @@ def _run_compiled(
         limit = _COLUMNS
     if pass_cost > limit or objective.max_iter < FEW_STEPS:
         return None
+    allowance = len(penalties) * _cost_in_python(size, starts[0].shape) if l1 else math.inf
     free, constant = objective.intercept
     goal = float(objective.tol) / 100 * (_FINER if pass_cost < _CHEAP_PASS else 1)
     problem = PathProblem(
@@ -128,7 +140,7 @@ def _run_compiled(
         max(float(objective.tol), 1e-8),
         _max_steps(objective, pass_cost),
         pass_cost,
-        _BUDGET,
+        min(_BUDGET, allowance),
     )
     current, shape = starts.reshape(count, -1).copy(), (count, len(penalties))
     by_penalty = np.empty((*shape, starts[0].size)), np.zeros(shape, np.int64)
@@ -140,6 +152,8 @@ def _run_compiled(
     cost = min(_BUDGET, _TYPICAL_PASSES * len(penalties) * pass_cost)
     while len(fits := np.flatnonzero(~paths.failed & (paths.reached < len(penalties)))):
         loop(len(fits), *arguments, fits, *plan, cost=len(fits) * cost)
+        if (allowance := allowance - _BUDGET) <= 0:
+            break
     return paths
 
 
