@@ -40,6 +40,10 @@ _FAR = 1e8  # With a mean of more deviations than this, centring after a product
 _MAX_SPARSE_SCATTER = 512
 
 
+def _count_for_share(squares: Array, total: float, share: Any) -> int:
+    return int(np.searchsorted(np.cumsum(squares / total), share, "right")) + 1
+
+
 def _oriented(axes: Array) -> Array:
     """Make each axis's largest entry positive. Of entries that tie to rounding, take the first.
 
@@ -236,10 +240,13 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _keep(self, rows: CentredRows) -> None:
         limit, divisor = min(rows.n, len(rows.mean)), max(rows.n - 1, 1)
-        found, wanted = rows.axes(self._n_sought(limit)), self.n_components
-        total = found.total or 1
-        if wanted is not None and not isinstance(wanted, Integral):
-            wanted = int(np.searchsorted(np.cumsum(found.squares / total), wanted, "right")) + 1
+        wanted, sought = self.n_components, self._n_sought(limit)
+        if is_share := wanted is not None and not isinstance(wanted, Integral):
+            # So many axes hold at least the variance of so many columns. One more is for rounding.
+            columns = -np.sort(-rows.squares)
+            sought = min(limit, 1 + _count_for_share(columns, columns.sum() or 1, wanted))
+        total = (found := rows.axes(sought)).total or 1
+        wanted = _count_for_share(found.squares, total, wanted) if is_share else wanted
         kept = limit if wanted is None else min(int(wanted), limit)
         squares, components, left = resolve(rows, found, kept)
         self.n_samples_, self.n_components_, self.mean_ = rows.n, kept, rows.mean
