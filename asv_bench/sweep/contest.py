@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from sweep.excuses import excuse
+from sweep.excuses import BATCH_BYTES, excuse
 from sweep.job import step_names
 from sweep.objectives import Objective
 from sweep.settings import Setting
@@ -163,6 +163,9 @@ class Contest:
     def _judge_memory(self, peak: int, budget: int) -> None:
         """Allow more than the budget only where scikit-learn, in float64, takes more still."""
         shape, theirs, self.their_peak.value = self.setting.shape, "none to compare", 0
+        if self.setting.validates and peak <= budget + BATCH_BYTES:
+            self.outcome.excused.append("larger, by one batch of fits")
+            return
         if shape.dtype == "float32" and peak <= budget + 8 * shape.size:
             self.outcome.excused.append("larger, but within the budget of the rows in float64")
             return

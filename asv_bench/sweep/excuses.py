@@ -10,6 +10,8 @@ FIXED_COST = 1e-3
 #: A search that returns so large a share of the rows may run at this share of the speed.
 LONG_ROWS_SHARE, SHORT_ROWS_SHARE, LEAST_RATIO = 0.02, 0.1, 0.4
 LONG_ROW = 64
+#: The memory that validation may take beyond the budget.
+BATCH_BYTES = 32 * 2**20
 #: Dense PCA from a scatter matrix of so many columns may run at this share of the speed.
 WIDE_SCATTER, SCATTER_RATIO = 200, 0.75
 

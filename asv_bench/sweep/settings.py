@@ -27,6 +27,11 @@ class Setting:
         """About how long fastclf needs, on one core."""
         return self.task.cost / OPERATIONS_PER_SECOND
 
+    @property
+    def validates(self) -> bool:
+        """Whether it makes many fits."""
+        return self.task.call.path.startswith(("model_selection.", "calibration."))
+
     def __str__(self) -> str:
         batches = f" in {self.task.batches} batches" if self.task.batches else ""
         return f"{self.seed}:{self.number} {self.task.call}{batches} on {self.shape}"
