@@ -40,7 +40,7 @@ class HessianDescent:
         check_curvature(hessian.diagonal())
         add_ridge(hessian, self._penalty.l2, point.theta.shape[1])
         theta, slopes = point.theta.flatten(), point.gradient.flatten()
-        l1 = np.full(len(theta), self._penalty.l1)
+        l1 = np.full(len(theta), self._penalty.l1, np.float64)
         l1[-point.theta.shape[1] :] = 0
         changes = min(4 * len(theta), int(10 * _VALUES_PER_CALL / hessian.size))
         for _ in range(_MAX_ROUNDS):

@@ -136,6 +136,21 @@ def test_kkt_whatever_fits_in_the_cache(machine, container, density, cache_size)
     assert_optimal(model.fit(container(X), y), container(X), y)
 
 
+@pytest.mark.parametrize(("n", "tol"), [(150, 1e-3), (600, 1e-11)], ids=["whole", "cached"])
+def test_kkt_with_long_sparse_rows_in_float64(n, tol):
+    model = SVC(C=5, gamma=0.005, tol=tol)
+    X, y = data_for(model, n=n, d=1200, k=2, density=0.2)
+    assert_optimal(model.fit(X := sparse.csr_array(X), y), X, y)
+
+
+def test_folds_share_a_cache_of_a_precomputed_kernel():
+    builtin = SVC(gamma=0.3, tol=1e-7, probability=True, random_state=0)
+    X, y = data_for(builtin, n=1600, k=2)
+    K = gram(builtin, X, X)
+    model = SVC(**builtin.get_params() | {"kernel": "precomputed"}).fit(K, y)
+    assert_allclose(model.predict_proba(K), builtin.fit(X, y).predict_proba(X), atol=1e-4)
+
+
 @both_machines
 @pytest.mark.parametrize(("C", "n"), [(1e3, FLOAT32_ROWS), (1e6, 60)])
 def test_kkt_with_large_C(machine, C, n):
