@@ -57,7 +57,9 @@ def _user_folder() -> Path:
 def folders() -> list[Path]:
     """List the folders of the cache. New code goes to the first that can be written to."""
     release, chosen = f"fastclf-{fastclf.__version__}", setting("CACHE_DIR")
-    usual = [PACKAGE / "__pycache__", _user_folder() / release]
+    usual, users = [PACKAGE / "__pycache__"], _user_folder()
+    if users.is_absolute():  # With no home, it would be a folder named "~" in the current one.
+        usual.append(users / release)
     return [Path(chosen, release), *usual] if chosen else usual
 
 

@@ -57,6 +57,18 @@ def test_runs_where_no_folder_is_writable(package, run):
     assert not list(package.parent.rglob("*.code"))
 
 
+def test_a_user_without_a_home_gets_no_cache_in_the_current_folder(package, run):
+    nobody = f"""
+    import os, pwd
+    os.chdir({str(package.parent)!r})
+    del os.environ["HOME"], os.environ["XDG_CACHE_HOME"]
+    pwd.getpwuid = {{}}.__getitem__
+    """
+    (package / "__pycache__").touch()
+    assert run(nobody + SERIAL) == "compiled 10"
+    assert not list(package.parent.rglob("*.code"))
+
+
 @pytest.mark.parametrize("place", ["package", "user", "chosen"])
 def test_a_cache_that_cannot_be_written_to_is_read(place, package, run):
     chosen = {"NUMBA_CACHE_DIR": package.parent / "chosen"}
