@@ -2,8 +2,8 @@
 
 `files` picks a source's reader (`delimited`, `typed_files`, `arff`, `data_frames`), which gives
 `cells`: the one form that all share. `layout` finds the rows of data among those. `table` reads a
-column as `numbers`, or as `categories`. Only `files`, `options` and `memory` can be imported
-without Arrow.
+column as `numbers`, or as `categories`. Only `files`, `options`, `memory` and the compiled loops
+can be imported without Arrow.
 
 - A typed number is never read back from text, and a label that is stored as a string stays one.
 - What training settled decides whatever a new file leaves open.

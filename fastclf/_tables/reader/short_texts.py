@@ -7,32 +7,15 @@ import pandas as pd
 import pyarrow as pa
 
 from fastclf._core.arrays import Array
-from fastclf._core.compile.jit import jit
-from fastclf._tables.reader.delimited_loops import load_word
 from fastclf._tables.reader.numbers import as_arrow, buffers
+from fastclf._tables.reader.short_text_loop import LONGEST, pack
 
-_LONGEST = 7  # The eighth byte holds the length.
 _FEWEST = 1000  # Fewer texts do not repay the calls.
-
-
-@jit
-def _pack(data: Array, offsets: Array, keys: Array) -> bool:
-    for cell in range(len(keys)):
-        start, length, word = offsets[cell], offsets[cell + 1] - offsets[cell], np.uint64(0)
-        if length > _LONGEST:
-            return False
-        if start + 8 <= len(data):
-            word = load_word(data, start)
-        else:
-            for i in range(length):
-                word |= np.uint64(data[start + i]) << np.uint64(8 * i)
-        keys[cell] = np.int64(word) & ((1 << 8 * length) - 1) | length << 8 * _LONGEST
-    return True
 
 
 def _unpack(keys: Array) -> Any:
     letters = keys.astype("<i8").view(np.uint8).reshape(-1, 8)
-    lengths = letters[:, _LONGEST]
+    lengths = letters[:, LONGEST]
     offsets = np.append(0, np.cumsum(lengths, dtype=np.int64)).astype(np.int32)
     return as_arrow(letters[np.arange(8) < lengths[:, None]], offsets)
 
@@ -43,7 +26,7 @@ def factorize_short(column: Any) -> tuple[Any, Array] | None:
         return None
     keys, top = np.empty(len(column), np.int64), 0
     for chunk in filter(len, column.chunks):
-        if not _pack(*buffers(chunk), keys[top : (top := top + len(chunk))]):
+        if not pack(*buffers(chunk), keys[top : (top := top + len(chunk))]):
             return None
     codes, different = pd.factorize(keys, size_hint=_FEWEST)
     return _unpack(different), codes.astype(np.int32)

@@ -101,6 +101,20 @@ def test_the_declarations_and_the_entry_points_match(pytestconfig):
     assert set(filter(declared.package_of, entry_points)) == {each.name for each in declarations}
 
 
+def test_warming_up_needs_no_extra(run_python):
+    script = """
+        import sys
+        extras = ["dask", "distributed", "matplotlib", "pandas", "pyarrow", "python_calamine"]
+        sys.modules.update(dict.fromkeys(extras))
+        import fastclf.cli._commands
+        from fastclf._core.compile import cache, declared
+
+        variants = declared.declarations()
+        print(len({cache.file_name(each.entry_point(), each.signature) for each in variants}))
+    """
+    assert int(run_python(script)) == len(declared.declarations())
+
+
 @pytest.mark.parametrize("path", sorted(declared.FOLDER.glob("*.jsonl")), ids=lambda p: p.stem)
 def test_each_file_is_sorted_and_holds_its_own_package(path):
     lines = path.read_text().splitlines()
