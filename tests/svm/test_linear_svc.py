@@ -236,3 +236,14 @@ def test_a_rare_class_with_a_small_C_keeps_its_intercept_in_hand(far_start):
         solution, _ = solver.solve_hinge(design, 2.0 * y - 1, settings, start, np.zeros(300))
         model._set_parameters(solution.theta)
     assert objective(model, X.toarray(), y) <= least_objective(model, X.toarray(), y) * (1 + 1e-3)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("n", [40, 140])
+def test_a_few_long_rows_go_to_their_span_at_once(monkeypatch, rng, n, loss):
+    X, y, weights = rng.normal(5, 1, (n, 3000)), np.arange(n) % 3, rng.integers(0, 20, n)
+    model = LinearSVC(C=1e-4, loss=loss, tol=1e-8).fit(X, y, weights)
+    monkeypatch.setattr(solver, "_GOOD_PASSES", 0)
+    wide = LinearSVC(C=1e-4, loss=loss, tol=1e-8).fit(X, y, weights)
+    assert not np.array_equal(model.coef_, wide.coef_)
+    assert_allclose(model.decision_function(X), wide.decision_function(X), atol=1e-4)

@@ -36,6 +36,7 @@ _VALUES_PER_CALL = 3e7  # About 0.1 s of coordinate descent, which visits rows o
 # What the descent visits in the time that Newton's method spends in Python: squared hinge, hinge.
 _PYTHON_VALUES, _FEWEST_PASSES = (1_000_000, 3_000_000), 15
 _NEWTON_PASSES = 200  # About, on wide rows where the descent has failed.
+_GOOD_PASSES = 20  # About, where it succeeds.
 _GROUP_VALUES = 1 << 18  # Classes share their calls from Python, up to this many values in all.
 _FEW_ACTIVE = 0.35  # Of the rows: those whose multiplier is not 0.
 _SMALL_SHARE = 0.2  # Of C, in the support vectors' mean alpha. Less calls for a finer tolerance.
@@ -243,10 +244,14 @@ def _finish(
     return minimise(loss, settings.penalty, theta, settings.tol, settings.max_iter)
 
 
-def _is_few_long_rows(design: Design) -> bool:
-    """Say whether a whole fit in the rows' span costs less than a few passes of the descent."""
-    n, stored, _ = design.size
-    return n < _SMALL_SIDE and stored >= max(n**3 // 4, _SMALL_VALUES // 10)
+def _span_comes_first(design: Design) -> bool:
+    """Say whether a descent that goes well would repay moving dense rows into their span.
+
+    The span costs as in `row_space_pays`, and a pass of the descent a nanosecond a value.
+    """
+    n, d = design.X.shape
+    cost = n * d * (n / 30 + 2) + n**3 / 30 + _PYTHON_VALUES[False]
+    return not sparse.issparse(design.X) and cost < _GOOD_PASSES * design.size.rows * (d - n)
 
 
 def _span_of_rows(design: Design, settings: LinearSettings) -> Reduction | None:
@@ -280,10 +285,13 @@ def _finish_left(
     margins: Array,
     settings: LinearSettings,
     attempt: _Attempt,
-    span: Reduction | None,
+    first: Reduction | None,
 ) -> Iterator[Solution]:
-    """Solve the models that the first attempt has left, in the span of the rows if that pays."""
-    if (span := span or _span_of_rows(design, settings)) is None:
+    """Solve the models that the first attempt has left, in the span of the rows if that pays.
+
+    `first` is that span, if the first attempt is still to be made, and in it.
+    """
+    if (span := first or _span_of_rows(design, settings)) is None:
         yield from _finish_all(design, signed, margins, settings, attempt)
         return
     (n, rank), copies = span.X.shape, np.bincount(design.rows, minlength=design.X.shape[0])
@@ -292,6 +300,8 @@ def _finish_left(
     narrow = Design(span.X, weights, np.zeros(rank), design.intercept, copies.max())
     if _is_small(narrow):
         attempt = _attempt(narrow, signed, margins, settings)
+    elif first and any(passes := _dual_passes(design, settings)):
+        attempt = _descend(narrow, signed, margins, settings, passes)
     else:
         failed = ~np.isfinite(attempt.theta).all(axis=1)
         attempt.theta[failed] = attempt.multipliers[failed] = 0
@@ -304,7 +314,7 @@ def solve_group(
     design: Design, signed: Array, margins: Array, settings: LinearSettings
 ) -> Iterator[Solution]:
     """Yield the solution for each row of `signed`. A loss is 0 while y f(x) >= margin."""
-    span = _span_of_rows(design, settings) if _is_few_long_rows(design) else None
+    span = _span_of_rows(design, settings) if _span_comes_first(design) else None
     attempt = _unstarted(design, signed) if span else _attempt(design, signed, margins, settings)
     left = (attempt.n_iter == 0) | ~np.isfinite(attempt.theta).all(axis=1)
     centred = settings.hinge and design.intercept
