@@ -191,4 +191,10 @@ class RadiusNeighborsMixin(NeighborsBase):
         """Return the result of `radius_neighbors` as a graph like that of `kneighbors_graph`."""
         weighted = _wants_distances(mode)
         with limit_threads(self.n_jobs):
-            return _graph(concatenate(self._within(X, radius)), self.n_samples_fit_, weighted)
+            found = concatenate(map(self._as_edges, self._within(X, radius)))
+        return _graph(found, self.n_samples_fit_, weighted)
+
+    def _as_edges(self, found: Neighborhoods) -> Neighborhoods:
+        """Narrow the rows' numbers a batch at a time, where SciPy would copy them all."""
+        kind = np.int32 if self.n_samples_fit_ < 2**31 else np.int64
+        return found._replace(rows=found.rows.astype(kind))
