@@ -11,6 +11,7 @@ from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.columns import column_moments
 from fastclf._linalg.centred import subtract_origin
 from fastclf._linear.newton import passes
+from fastclf._linear.newton.factors import find_loadings, loadings_cost
 from fastclf._linear.newton.problem import Size
 from fastclf._linear.rows import as_rows
 
@@ -187,6 +188,18 @@ class Design:
         leverage = np.ones(self.X.shape[0])
         leverage[self.rows] += np.maximum(norms, 0)
         return frozen(leverage)
+
+    @functools.cached_property
+    def loadings(self) -> Array:
+        """The columns' common `factors`. Only for dense rows."""
+        return find_loadings(self.X, self.rows, self.intercept)
+
+    def loadings_price(self, n_outputs: int) -> float:
+        """Return the passes that `loadings` would still cost."""
+        if "loadings" in vars(self):
+            return 0.0
+        cost = np.inf if sparse.issparse(self.X) else loadings_cost(len(self.rows), self.side - 1)
+        return cost / (1 + self.pass_cost(len(self.rows), n_outputs))
 
     @functools.cached_property
     def _draw(self) -> passes.RowSampling:

@@ -1,5 +1,6 @@
 """Inverses of a Hessian, of its blocks or of its diagonal, each as a function of a vector."""
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -13,6 +14,7 @@ from fastclf._linear.newton.block_loops import apply_blocks, whiten_blocks
 _TINY = 1e-280  # A diagonal entry under this counts as 0: its JITTER would be near underflow.
 #: The share of its diagonal that is added to a Hessian, which may be singular, to factorise it.
 JITTER = 1e-13
+_LEAST_UNIQUE = 1e-3  # The share of a column's variance that no factor is trusted to explain.
 
 Map = Callable[[Array], Array]
 
@@ -84,10 +86,35 @@ def _levelled(diagonal: Array, units: Array) -> Array:
     return np.where(used, moved * units[:, None], diagonal)
 
 
-def by_diagonal(first: Array, second: Array, l2: float, units: Array) -> Map:
+def _invert(diagonal: Array) -> Array:
+    return 1 / np.where(diagonal > _TINY, diagonal, 1.0)
+
+
+def _with_factors(diagonal: Array, l2: float, loadings: Array) -> Map:
+    """Invert each output's ``S (L L' + unique) S + l2`` by Woodbury's identity.
+
+    S has the roots of its `diagonal`, and `unique` gives the correlations their diagonal of 1.
+    """
+    L = np.vstack([loadings, np.zeros(loadings.shape[1])])
+    own = diagonal * np.maximum(1 - np.einsum("jr,jr->j", L, L), _LEAST_UNIQUE)[:, None]
+    own[:-1] += l2
+    inverse = _invert(own)
+    cores = np.linalg.inv([np.eye(L.shape[1]) + L.T * each @ L for each in (diagonal * inverse).T])
+    scales = np.sqrt(diagonal) * inverse
+
+    def solve(vector: Array) -> Array:
+        along = cores @ ((scales * vector).T @ L)[..., None]
+        return np.asarray(vector * inverse - scales * (L @ along[..., 0].T))
+
+    return solve
+
+
+def by_diagonal(
+    first: Array, second: Array, l2: float, units: Array, loadings: Array | None = None
+) -> Map:
     """Invert the Hessian's diagonal, in coordinates where the columns are centred.
 
-    `units` are those of `Design`, or empty.
+    `units` are those of `Design`, or empty. Any `loadings` add the columns' common `factors`.
     """
     check_curvature(second)
     mean = first / np.where(first[-1] > 0, first[-1], 1.0)
@@ -95,11 +122,14 @@ def by_diagonal(first: Array, second: Array, l2: float, units: Array) -> Map:
     diagonal = np.maximum(second - mean * first, 1e-10 * second)
     if len(units):
         diagonal[:-1] = _levelled(diagonal[:-1], units)
-    diagonal[:-1] += l2
-    inverse = 1 / np.where(diagonal > _TINY, diagonal, 1.0)
+    if loadings is not None and loadings.size:
+        divide = _with_factors(diagonal, l2, loadings)
+    else:
+        diagonal[:-1] += l2
+        divide = functools.partial(np.multiply, _invert(diagonal))
 
     def solve(vector: Array) -> Array:
-        solution = (vector - mean * vector[-1]) * inverse
+        solution = divide(vector - mean * vector[-1])
         solution[-1] -= np.einsum("jk,jk->k", mean, solution)
         return solution
 

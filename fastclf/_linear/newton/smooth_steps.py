@@ -14,6 +14,7 @@ from fastclf._linear.newton.inverses import (
     add_ridge,
     by_blocks,
     by_diagonal,
+    check_curvature,
     factorise,
 )
 from fastclf._linear.newton.losses import RowLoss
@@ -200,7 +201,10 @@ class Cholesky:
 
 
 class Preconditioning:
-    """The Hessian's diagonal at first, and its blocks each time `passes` cost as much as those."""
+    """The Hessian's diagonal at first, and its blocks each time `passes` cost as much as those.
+
+    Between the two, and by the same rule, the diagonal is joined by the columns' common factors.
+    """
 
     def __init__(self, loss: Loss, l2: float, shape: tuple[int, ...]) -> None:
         self._loss, self._l2 = loss, l2
@@ -227,8 +231,14 @@ class Preconditioning:
         if self.blocks:
             return self.blocks
         first, second = self._loss.moments(theta)
-        units = self._loss.design.units if isinstance(self._loss, RowLoss) else np.empty(0)
-        return by_diagonal(first, second, self._l2, units), LeastCurvature(second, self._l2)
+        units, loadings = np.empty(0), None
+        if isinstance(self._loss, RowLoss):
+            check_curvature(second)
+            design, affordable = self._loss.design, min(self.passes + 1, passes_left / 2)
+            units, price = design.units, design.loadings_price(theta.shape[1])
+            loadings = design.loadings if price <= max(affordable, 1) else None
+        inverse = by_diagonal(first, second, self._l2, units, loadings)
+        return inverse, LeastCurvature(second, self._l2)
 
 
 class ConjugateGradients:
