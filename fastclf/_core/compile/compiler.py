@@ -35,6 +35,8 @@ from fastclf._core.internals.numba_typing import Specialisation, forget, special
 from fastclf._core.threads.launcher import emit_launch
 
 _SCALARS = {"bool": "boolean", "float": "float64"}
+# LLVM inlines a function of any size that has one caller, and then optimises all of it again.
+_MOST_INLINED_BLOCKS = 20
 
 
 def _numba_type(kind: Kind) -> Any:
@@ -76,6 +78,9 @@ def _link(module: Any, body: Specialisation, symbol: str, machine: Any) -> None:
 def _optimise(module: Any, machine: Any) -> None:
     options = binding.create_pipeline_tuning_options(speed_level=3)
     options.loop_vectorization, options.slp_vectorization = True, False
+    # Hot loops spell out their own vectors and accumulators. Of the others, only those that the
+    # lowering has marked as short repay the time that copies take to compile.
+    options.loop_unrolling = options.loop_interleaving = False
     # Inline first, or each function would be optimised alone and then again in every caller.
     early = binding.create_new_module_pass_manager()
     early.add_sroa_pass()
@@ -85,6 +90,9 @@ def _optimise(module: Any, machine: Any) -> None:
     early.add_simplify_cfg_pass()
     early.add_refprune_pass()
     early.run(module, binding.create_pass_builder(machine, options))
+    for function in module.functions:
+        if sum(1 for _ in function.blocks) > _MOST_INLINED_BLOCKS:
+            function.add_function_attribute("noinline")
     builder = binding.create_pass_builder(machine, options)
     usual = builder.getModulePassManager()
     usual.add_refprune_pass()

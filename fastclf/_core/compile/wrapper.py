@@ -66,10 +66,12 @@ class Wrapper:
             )
             raising = self._item(self._constants, 0)
             builder.ret(self._formatted("PyObject_CallFunction", [raising], "N", [pickled]))
-        with builder.if_then(outcome.is_none):
-            self._return_singleton("_Py_NoneStruct")
-        kind = result.type if isinstance(result, types.Optional) else result
-        builder.ret(self._formatted("Py_BuildValue", [], *self._describe(kind, outcome.value)))
+        value = outcome.value
+        if isinstance(result, types.Optional):
+            result, (value, is_given) = result.type, cgutils.unpack_tuple(builder, value, 2)
+            with builder.if_then(builder.not_(is_given)):
+                self._return_singleton("_Py_NoneStruct")
+        builder.ret(self._formatted("Py_BuildValue", [], *self._describe(result, value)))
 
     def _call(self, name: str, result: ir.Type, *operands: Any) -> Any:
         values = [_WORD(item) if isinstance(item, int) else item for item in operands]

@@ -1,6 +1,6 @@
 """What fastclf uses of Numba beyond ``types``, ``config`` and ``extending``.
 
-`numba_typing` and `numba_lowering` drive its compiler, and `numba_settings` reads its state. All of
+`numba_settings` reads its state, and the other `numba_` modules drive its compiler. All of
 it changes between minor versions, so ``pyproject.toml`` caps Numba at the one that is tested.
 """
 
@@ -35,8 +35,8 @@ __all__ = [
     "value_type",
 ]
 
-#: The status code and the exception of a call that has returned None.
-NO_ERROR = callconv.RETCODE_NONE, callconv.excinfo_ptr_t(None)
+#: The status code and the exception of a call that has not failed.
+NO_ERROR = callconv.RETCODE_OK, callconv.excinfo_ptr_t(None)
 
 
 class VectorType(types.Type):
@@ -61,14 +61,11 @@ class Outcome(NamedTuple):
     exception: Any
     value: Any
     failed: Any
-    is_none: Any
 
     @classmethod
     def of(cls, builder: Any, code: Any, exception: Any, value: Any) -> "Outcome":
-        """Emit the tests of a status code."""
-        is_none = builder.icmp_signed("==", code, callconv.RETCODE_NONE)
-        has_value = builder.icmp_signed("==", code, callconv.RETCODE_OK)
-        return cls(code, exception, value, builder.not_(builder.or_(is_none, has_value)), is_none)
+        """Emit the test of a status code."""
+        return cls(code, exception, value, cgutils.is_not_null(builder, code))
 
 
 def pickled_exception(builder: Any, outcome: Outcome) -> tuple[Any, Any]:

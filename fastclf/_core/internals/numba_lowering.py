@@ -4,24 +4,26 @@ Most of the compile time goes to building, printing and optimising away code tha
 arrays through memory and counts their references. The result is the same without it.
 """
 
-from collections import Counter
-from types import SimpleNamespace
+from collections.abc import Iterator
 from typing import Any
 
 from llvmlite.ir import IRBuilder
 from numba import types
-from numba.core import cgutils, ir, lowering
-from numba.core.analysis import compute_cfg_from_blocks, compute_use_defs, must_use_alloca
-from numba.core.imputils import fix_returning_optional
+from numba.core import callconv, cgutils, ir, lowering
 
 from fastclf._core.internals.numba import array_field
+from fastclf._core.internals.numba_ranges import (
+    is_short,
+    make_range,
+    member,
+    next_item,
+    start_loop,
+    unrolling,
+)
+from fastclf._core.internals.numba_variables import Variables, members
 
-# These make a view of their operands, or take one apart.
-_VIEWS = {"build_tuple", "exhaust_iter", "getiter", "iternext", "pair_first"}
-
-
-def _members(kind: Any) -> list[Any]:
-    return list(kind) if isinstance(kind, types.BaseTuple) else [kind]
+_ALLOCATION = types.MemInfoPointer(types.voidptr)
+_NUMBERED = types.Pair(types.int64, types.boolean)  # A loop's next item, and whether it has one.
 
 
 class Lower(lowering.Lower):
@@ -30,58 +32,15 @@ class Lower(lowering.Lower):
     context: Any
 
     def init(self) -> None:
-        self._assignments = [a for b in self.blocks.values() for a in b.find_insts(ir.Assign)]
-        self._uncounted = self._find_uncounted()
-        self._singly_assigned_vars = self._find_values()
-        self._blk_local_varmap: dict[str, Any] = {}
         self._counting, self._borrowing = self.context, self.context.subtarget(enable_nrt=False)
-
-    def _find_uncounted(self) -> set[str]:
-        """Find the variables that hold no allocation, or only views of the caller's."""
-        if not self.context.enable_nrt:
-            return set(self.fndesc.typemap)
-        holding = {name for name, kind in self.fndesc.typemap.items() if self._holds_array(kind)}
-        owners: set[str] = set()
-        while found := {
-            step.target.name
-            for step in self._assignments
-            if step.target.name in holding - owners and not self._is_view(step.value, owners)
-        }:
-            owners |= found
-        return set(self.fndesc.typemap) - owners
-
-    def _is_view(self, value: Any, owners: set[str]) -> bool:
-        if isinstance(value, ir.Arg):
-            return True
-        if isinstance(value, ir.Var):
-            return value.name not in owners
-        if not isinstance(value, ir.Expr) or any(v.name in owners for v in value.list_vars()):
-            return False
-        if value.op in ("getattr", "getitem", "static_getitem"):
-            if isinstance(self.typeof(value.value.name), types.BaseTuple):
-                return True
-            typed = self.fndesc.calltypes.get(value)
-            basic = types.Integer | types.SliceType
-            return bool(typed) and all(isinstance(i, basic) for i in _members(typed.args[1]))
-        return value.op in _VIEWS
-
-    def _find_values(self) -> set[str]:
-        """Find the variables that need no memory: those set once, before every use."""
-        counts = Counter(step.target.name for step in self._assignments)
-        uses, dominators = (
-            compute_use_defs(self.blocks),
-            compute_cfg_from_blocks(self.blocks).dominators(),
-        )
-        home = {name: block for block, names in uses.defmap.items() for name in names}
-        values = {name for name, count in counts.items() if count == 1}
-        for block, names in uses.usemap.items():
-            values -= {
-                name
-                for name in names & values
-                if name not in self._uncounted
-                or not (home[name] < block and home[name] in dominators.get(block, ()))
-            }
-        return values - must_use_alloca(self.blocks)
+        counts = self.context.enable_nrt
+        variables = Variables(self.blocks, self.fndesc, lambda t: counts and self._holds_array(t))
+        self._owners, self._kept = variables.owners, variables.kept
+        self._passing = self._owners - self._kept  # They are released where Numba says.
+        self._to_release: list[Any] = []  # Where the references of the kept variables are.
+        self._short_loops: dict[int, Any] = {}  # By header: the block that enters it, and a mark.
+        self._singly_assigned_vars = variables.find_values()
+        self._blk_local_varmap: dict[str, Any] = {}
 
     def emit_environment_object(self) -> None:
         """Stand in for the object that Numba would attach, without which `print` refuses to run."""
@@ -96,6 +55,7 @@ class Lower(lowering.Lower):
         if fndesc.inline:
             self.function.attributes.add("alwaysinline")
         self.entry_block = self.function.append_basic_block("entry")
+        self._exit = self.function.append_basic_block("exit")
         self.builder = IRBuilder(self.entry_block)
         self.call_helper = self.call_conv.init_call_helper(self.builder)
 
@@ -103,40 +63,117 @@ class Lower(lowering.Lower):
         self.fnargs = self.function.args[2:]
 
     def lower_inst(self, inst: Any) -> None:
-        if isinstance(inst, ir.Del) and inst.value in self._uncounted:
+        if isinstance(inst, ir.Del) and inst.value not in self._passing:
+            return
+        if isinstance(inst, ir.Return):
+            if self.fndesc.restype != types.none:
+                self.builder.store(self.loadvar(inst.value.name), self.function.args[0])
+            self.builder.branch(self._exit)
             return
         borrows = isinstance(inst, ir.Assign) and self._borrows(inst.target.name)
         self.context = self._borrowing if borrows else self._counting
         super().lower_inst(inst)
 
+    def post_lower(self) -> None:
+        self.builder.position_at_end(self._exit)
+        for slot in self._to_release:
+            self._counting.nrt.decref(self.builder, _ALLOCATION, self.builder.load(slot))
+        self.builder.ret(callconv.RETCODE_OK)
+        super().post_lower()
+
+    def storevar(self, value: Any, name: str, argidx: int | None = None) -> None:
+        if name in self._kept:
+            for allocation in self._allocations(self.typeof(name), value):
+                self._to_release.append(cgutils.alloca_once_value(self.builder, allocation))
+        if name in self._singly_assigned_vars or name in self._passing:
+            super().storevar(value, name, argidx)
+        else:  # There is no earlier value to release.
+            self._alloca_var(name, self.typeof(name))
+            self.builder.store(value, self.getvar(name))
+
+    def _allocations(self, kind: Any, value: Any) -> Iterator[Any]:
+        """Emit the pointers whose references a value holds. Numba would take every field apart."""
+        if isinstance(kind, types.BaseTuple):
+            for i, own in enumerate(kind):
+                if self._holds_array(own):
+                    yield from self._allocations(own, member(self.builder, value, i))
+        elif type(kind) is types.Array:
+            yield array_field(self.builder, kind, value, "meminfo")
+        elif self._holds_array(kind):
+            for _, allocation in self.context.nrt.get_meminfos(self.builder, kind, value):
+                yield allocation
+
+    def incref(self, kind: Any, value: Any) -> None:
+        for allocation in self._allocations(kind, value) if self.context.enable_nrt else ():
+            super().incref(_ALLOCATION, allocation)
+
+    def decref(self, kind: Any, value: Any) -> None:
+        for allocation in self._allocations(kind, value) if self.context.enable_nrt else ():
+            super().decref(_ALLOCATION, allocation)
+
     def _borrows(self, name: str) -> bool:
-        return name in self._uncounted and self._holds_array(self.typeof(name))
+        return name not in self._owners and self._holds_array(self.typeof(name))
 
     def _holds_array(self, kind: Any) -> bool:
         return self.context.data_model_manager[kind].contains_nrt_meminfo()
 
+    def lower_expr(self, resty: Any, expr: Any) -> Any:
+        if expr.op in ("getattr", "getiter", "iternext", "pair_first", "pair_second"):
+            builder, kind = self.builder, self.typeof(expr.value.name)
+            if expr.op == "getiter" and kind == types.range_state64_type:
+                return self._start_loop(self.loadvar(expr.value.name))
+            if expr.op == "iternext" and kind == types.range_iter64_type:
+                return next_item(builder, self.loadvar(expr.value.name), resty)
+            if kind == _NUMBERED:
+                return member(builder, self.loadvar(expr.value.name), int(expr.op != "pair_first"))
+            if expr.op == "getattr" and expr.attr == "shape" and type(kind) is types.Array:
+                return array_field(builder, kind, self.loadvar(expr.value.name), "shape")
+        return super().lower_expr(resty, expr)
+
+    def _start_loop(self, state: Any) -> Any:
+        block = self._cur_ir_block
+        if isinstance(block.terminator, ir.Jump) and is_short(self.builder, state):
+            self._short_loops[block.terminator.target] = block, unrolling(self.module)
+        return start_loop(self.context, self.builder, state)
+
+    def post_block(self, block: Any) -> None:
+        super().post_block(block)
+        for target in self._short_loops.keys() & block.terminator.get_targets():
+            entry, mark = self._short_loops[target]
+            if block is not entry:
+                self.builder.block.terminator.set_metadata("llvm.loop", mark)
+
+    def _lower_builtin_call(self, fnty: Any, expr: Any, signature: Any) -> Any:
+        meaning, builder = getattr(fnty, "typing_key", None), self.builder
+        is_range = meaning is range and signature.return_type == types.range_state64_type
+        if not is_range and not (meaning is len and type(signature.args[0]) is types.Array):
+            return super()._lower_call_normal(fnty, expr, signature)
+        values = self.fold_call_args(fnty, signature, expr.args, expr.vararg, expr.kws)
+        if is_range:
+            return make_range(builder, list(values))
+        return builder.extract_value(array_field(builder, signature.args[0], values[0], "shape"), 0)
+
     def _lower_call_normal(self, fnty: Any, expr: Any, signature: Any) -> Any:
         builder, callee = self.builder, self.library.callee_of(fnty, signature.args)
         if callee is None:
-            return super()._lower_call_normal(fnty, expr, signature)
+            return self._lower_builtin_call(fnty, expr, signature)
         if self.fndesc.inline and not callee.inline and self._holds_array(callee.result):
             raise TypeError(f"{self.fndesc.qualname} is inline, so it cannot get a new array.")
         self.library.add_linking_library(callee)
         values = self.fold_call_args(fnty, signature, expr.args, expr.vararg, expr.kws)
         if values and isinstance(rest := signature.args[-1], types.UniTuple):
             # Numba gathers *args in a structure, even if they are all of one type.
-            members = cgutils.unpack_tuple(builder, values[-1], len(rest))
-            values = *values[:-1], self.context.make_tuple(builder, rest, members)
-        outcome = callee.call(builder, list(values))
-        with builder.if_then(outcome.failed, likely=False):
-            status = SimpleNamespace(code=outcome.code, excinfoptr=outcome.exception)
-            self.call_conv.return_status_propagate(builder, status)
-        return fix_returning_optional(self.context, builder, signature, outcome, outcome.value)
+            items = cgutils.unpack_tuple(builder, values[-1], len(rest))
+            values = *values[:-1], self.context.make_tuple(builder, rest, items)
+        code, value = callee.call_within(builder, list(values), self.function.args[1])
+        with builder.if_then(cgutils.is_not_null(builder, code), likely=False):
+            builder.ret(code)  # No compiled function catches an exception.
+        return value
 
     def _item_address(self, array: Any, index: Any) -> Any:
         """Emit the address of an array's item. Return None for any other kind of indexing."""
         kind, index_kind = self.typeof(array.name), self.typeof(index.name)
-        kinds = _members(index_kind)
+        kinds = members(index_kind)
         if (
             type(kind) is not types.Array
             or kind.ndim != len(kinds)

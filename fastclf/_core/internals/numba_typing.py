@@ -24,7 +24,7 @@ from numba.cpython import builtins
 from numba.np import arrayobj
 
 from fastclf._core.compile.jit import Compiled
-from fastclf._core.internals.numba import Outcome
+from fastclf._core.internals.numba import Outcome, value_type
 from fastclf._core.internals.numba_lowering import Lower
 
 # Numba's own passes, less those for parallel loops, with-blocks and array expressions.
@@ -101,25 +101,25 @@ class Specialisation:
 
     def declare(self, module: ir.Module) -> ir.Function:
         """Declare the function. Numba would pass each field of each argument by itself."""
-        context = cpu_target.target_context
-        leading = (
-            context.call_conv.get_return_type(self.result),
-            callconv.excinfo_ptr_t.as_pointer(),
-        )
-        kind = ir.FunctionType(
-            callconv.errcode_t, [*leading, *map(context.get_value_type, self.arguments)]
-        )
+        leading = value_type(self.result).as_pointer(), callconv.excinfo_ptr_t.as_pointer()
+        kind = ir.FunctionType(callconv.errcode_t, [*leading, *map(value_type, self.arguments)])
         return cgutils.get_or_insert_function(module, kind, self.symbol)
+
+    def call_within(self, builder: ir.IRBuilder, values: list[Any], exception: Any) -> Any:
+        """Emit a call that leaves any exception at an address. Return its status and its result."""
+        function = self.declare(builder.module)
+        pointer = function.args[0].type
+        if self.result == types.none:
+            code = builder.call(function, [pointer(None), exception, *values])
+            return code, pointer.pointee(None)
+        with builder.goto_entry_block():
+            result = builder.alloca(pointer.pointee)
+        return builder.call(function, [result, exception, *values]), builder.load(result)
 
     def call(self, builder: ir.IRBuilder, values: list[Any]) -> Outcome:
         """Emit a call."""
-        function = self.declare(builder.module)
-        result, exception = (
-            cgutils.alloca_once(builder, a.type.pointee) for a in function.args[:2]
-        )
-        code = builder.call(function, [result, exception, *values])
-        context = cpu_target.target_context
-        value = context.get_returned_value(builder, self.result, builder.load(result))
+        exception = cgutils.alloca_once(builder, callconv.excinfo_ptr_t)
+        code, value = self.call_within(builder, values, exception)
         return Outcome.of(builder, code, builder.load(exception), value)
 
     def modules(self) -> list[Any]:

@@ -201,6 +201,70 @@ def test_returned_arrays_keep_their_memory_and_then_free_it(copied):
         tracemalloc.stop()
 
 
+@jit
+def listed(start, stop, step, out):
+    n = 0
+    for i in range(start, stop, step):
+        out[n], n = i, n + 1
+    for i in range(start, stop, 3):
+        out[n], n = i, n + 1
+    for i in range(start, stop, -2):
+        for j in range(1, 6, 2):
+            if j == i:
+                continue
+            out[n], n = i * j, n + 1
+    return n
+
+
+@given(*[st.integers(-9, 9)] * 3)
+def test_ranges_are_pythons(start, stop, step):
+    found, expected = np.zeros((2, 70), np.int64)
+    if step == 0:
+        with pytest.raises(ValueError, match="must not be zero"):
+            listed(start, stop, step, found)
+        return
+    assert listed(start, stop, step, found) == listed.py_func(start, stop, step, expected)
+    assert_array_equal(found, expected)
+
+
+@subroutine
+def filled(n, value):
+    array = np.empty(n)
+    for i in range(n):
+        array[i] = value
+    return Scaled(array, 2.0)
+
+
+@jit
+def views_of_temporaries(n, rounds):
+    first = filled(n, 1.0).values[1:]
+    if rounds == 0:
+        return first, first
+    previous, pair = first, (first[1:], filled(n, 2.0))
+    for turn in range(rounds):
+        latest = filled(n, 3.0 + turn).values
+        latest[-1] += previous[-1] + filled(n, 0.0).values[0]
+        previous = latest[1:]
+    return previous, pair[1].values
+
+
+@pytest.mark.parametrize("rounds", [0, 1, 3])
+def test_a_view_keeps_its_array_alive_and_nothing_leaks(rounds):
+    views_of_temporaries(3, rounds)
+    tracemalloc.start()
+    try:
+        found = views_of_temporaries(10**5, rounds)
+        views_of_temporaries(10**5, 5)  # It would write over memory that was freed too soon.
+        ends = [each[-1] for each in found]
+        held = tracemalloc.get_traced_memory()[0] // (8 * 10**5)
+        del found
+        left = tracemalloc.get_traced_memory()[0] // (8 * 10**5)
+    finally:
+        tracemalloc.stop()
+    assert ends == [1 + sum(range(3, 3 + rounds)), 2 if rounds else 1]
+    assert (held, left) == (2 if rounds else 1, 0)
+
+
 def test_a_call_keeps_no_reference():
     values = np.ones(2)
     rule = Scaled(values, 0.125)

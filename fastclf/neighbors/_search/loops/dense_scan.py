@@ -22,6 +22,7 @@ from fastclf.neighbors._search.loops.distance import (
     COSINE,
     HAMMING,
     MANHATTAN,
+    MINKOWSKI,
     SQEUCLIDEAN,
     Metric,
     RowPair,
@@ -320,16 +321,46 @@ def _stored_tile(search: ScanState, block: QueryBlock, first: int, count: int, s
 
 
 @inline
+def _fold_gaps(metric: Metric, embedded: Array, start: int, values: Array, slot: int) -> Any:
+    depth, sums = embedded.shape[1], simd.full(values, 0.0)
+    for f in range(depth):
+        column = simd.load(values, slot * depth + f * simd.width(values))
+        sums = accumulate(metric, abs(column - simd.item(embedded, start + f)), sums)
+    return sums
+
+
+@inline
+def _add_gaps(embedded: Array, start: int, values: Array, slot: int) -> Any:
+    """Do the same for Manhattan's metric, in two sums: each step of one would wait for the last."""
+    depth, width = embedded.shape[1], simd.width(values)
+    even = odd = simd.full(values, 0.0)
+    for f in range(0, depth, 2):
+        at = slot * depth + f * width
+        even += abs(simd.load(values, at) - simd.item(embedded, start + f))
+        if f + 1 < depth:
+            odd += abs(simd.load(values, at + width) - simd.item(embedded, start + f + 1))
+    return even + odd
+
+
+@inline
 def _general_tile(search: ScanState, block: QueryBlock, first: int, count: int, slot: int) -> int:
     """Do the same for other metrics. They have enough work in one row to hide the loads."""
     embedded, values = search.queries.embedded, search.panels.values
-    depth, width, hits = embedded.shape[1], simd.width(values), 0
+    (kind, p, factor), width, hits = search.metric, simd.width(values), 0
     for r in range(min(HEIGHT, count - first)):
         member = simd.item(block.active, first + r)
-        start, sums = simd.item(block.queries, member) * depth, simd.full(values, 0.0)
-        for f in range(depth):
-            gap = abs(simd.load(values, slot * depth + f * width) - simd.item(embedded, start + f))
-            sums = accumulate(search.metric, gap, sums)
+        start = simd.item(block.queries, member) * embedded.shape[1]
+        # A constant metric gets a loop of its own, with no tests in it.
+        if kind == MANHATTAN:
+            sums = _add_gaps(embedded, start, values, slot)
+        elif kind == CHEBYSHEV:
+            sums = _fold_gaps(Metric(CHEBYSHEV, p, factor), embedded, start, values, slot)
+        elif kind == HAMMING:
+            sums = _fold_gaps(Metric(HAMMING, p, factor), embedded, start, values, slot)
+        elif p == 3:
+            sums = _fold_gaps(Metric(MINKOWSKI, 3.0, factor), embedded, start, values, slot)
+        else:
+            sums = _fold_gaps(search.metric, embedded, start, values, slot)
         simd.store(block.spill, r * width, sums)
         hits |= (simd.bits(sums <= simd.item(block.limits, member)) > 0) << r
     return hits

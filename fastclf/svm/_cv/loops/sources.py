@@ -97,11 +97,17 @@ def _add_rows(
 ) -> None:
     kernel, high, last = _seen(source.kernel, view), source.high, len(members) - 1
     for i in range(0, len(members), _ROWS_AT_ONCE):
+        # Past the end, the last row is read with no weight.
+        r0, r1 = members[i] * view.stride, members[min(i + 1, last)] * view.stride
+        r2, r3 = members[min(i + 2, last)] * view.stride, members[min(i + 3, last)] * view.stride
+        w0, w1, w2, w3 = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
         for c in range(len(firsts)):
-            part, first = simd.full(high, 0.0), view.offset + simd.item(firsts, c)
-            for k in range(_ROWS_AT_ONCE):  # Past the end, the last row is read with no weight.
-                values = simd.load(high, first + simd.item(members, min(i + k, last)) * view.stride)
-                part = simd.fma(_rough(kernel, values), simd.item(weights, i + k), part)
+            first = view.offset + simd.item(firsts, c)
+            k0 = _rough(kernel, simd.load(high, first + r0))
+            k1 = _rough(kernel, simd.load(high, first + r1))
+            k2 = _rough(kernel, simd.load(high, first + r2))
+            k3 = _rough(kernel, simd.load(high, first + r3))
+            part = simd.fma(k3, w3, simd.fma(k2, w2, simd.fma(k1, w1, k0 * w0)))
             wide, at = simd.widen(part), c * simd.width(high)
             simd.store(sums, at, simd.load_like(wide, sums, at) + wide)
 
