@@ -17,6 +17,7 @@ from fastclf._linear.reduction import Demand, reduce_columns
 
 _PASSES = 30  # That a typical fit takes at one penalty.
 _LEAD_IN, _MOST_DECADES = 150, 8  # The passes of `_lead_in`, and its penalties.
+_LEAST_FITS, _LISTED_ROWS = 16, 1 << 18  # Classes are fitted together until both are reached.
 
 
 def one_set(codes: Array, weights: Array) -> TrainingSets:
@@ -54,20 +55,39 @@ def _weigh(sets: TrainingSets, factors: Array | None) -> Array:
     return np.asarray(sets.weights * factors[owners, sets.targets])
 
 
-def _fits(sets: TrainingSets, factors: Array | None, objective: Objective) -> TrainingSets:
-    """List the fits, without rows of weight 0. Those of one class against the rest are together."""
-    if not (kept := sets.weights > 0).all():
-        starts = np.append(0, kept.cumsum())[sets.starts]
-        sets = TrainingSets(starts, *(part[kept] for part in sets[1:]))
-    if objective.n_models == 1:
-        return sets._replace(weights=_weigh(sets, factors))
-    models = np.arange(objective.n_models)
+def _with_weight(sets: TrainingSets) -> TrainingSets:
+    if (kept := sets.weights > 0).all():
+        return sets
+    starts = np.append(0, kept.cumsum())[sets.starts]
+    return TrainingSets(starts, *(part[kept] for part in sets[1:]))
+
+
+def _against_rest(sets: TrainingSets, factors: Array | None, models: Array) -> TrainingSets:
+    """List the fits of some classes against the rest. Those of one class are together."""
     weights = [
         _weigh(sets, factors if factors is None else against_rest(factors, k)) for k in models
     ]
-    starts = np.append(0, sets.starts[1:] + models[:, None] * len(sets.rows))
+    starts = np.append(0, sets.starts[1:] + np.arange(len(models))[:, None] * len(sets.rows))
     codes = (sets.targets == models[:, None]).ravel()
     return TrainingSets(starts, np.tile(sets.rows, len(models)), codes, np.concatenate(weights))
+
+
+def _solve_by_class(
+    solve: Callable[[TrainingSets, Array], PathSolutions],
+    sets: TrainingSets,
+    factors: Array | None,
+    starts: Array,
+) -> PathSolutions:
+    """Solve each class against the rest, a few at a time: each fit lists its own rows."""
+    count, side, n_models = starts.shape
+    size, found = max(-(-_LEAST_FITS // count), _LISTED_ROWS // len(sets.rows)), []
+    for models in np.array_split(np.arange(n_models), -(-n_models // size)):
+        own = np.moveaxis(starts[..., models], 2, 0).reshape(-1, side, 1)
+        found.append(solve(_against_rest(sets, factors, models), own))
+    parts = map(np.concatenate, zip(*found, strict=True))
+    thetas, n_iter, status = (part.reshape(n_models, count, *part.shape[1:]) for part in parts)
+    worst = np.take_along_axis(status, (status != "converged").argmax(axis=0)[None], 0)[0]
+    return PathSolutions(np.moveaxis(thetas[..., 0], 0, -1), n_iter.max(axis=0), worst)
 
 
 def cold_start(objective: Objective, n_features: int, masses: Array) -> Array:
@@ -118,27 +138,25 @@ def fit_models(
 
     `factors` has the class weights of each set, and `starts` a `theta`.
     """
-    fits, count, used = _fits(sets, factors, objective), len(sets.starts) - 1, np.zeros(X.shape[0])
-    used[fits.rows] = 1
-    tables = len(sets.rows) / used.sum()
-    demand = demand_of(objective, penalties, tables, fits.weights.max())
-    reduction, n_models = reduce_columns(X, np.flatnonzero(used), demand), objective.n_models
+    tables, sets, used = len(sets.rows), _with_weight(sets), np.zeros(X.shape[0])
+    fits, used[sets.rows] = sets._replace(weights=_weigh(sets, factors)), 1
+    heaviest = max(fits.weights.max(), sets.weights.max() * (objective.n_models > 1))
+    demand = demand_of(objective, penalties, tables / used.sum(), heaviest)
+    reduction = reduce_columns(X, np.flatnonzero(used), demand)
     lead_in = _lead_in(reduction.X, fits, objective, penalties[0]) if starts is None else []
     if starts is None:
-        masses = class_masses(fits, max(2, objective.n_outputs))
-        starts = cold_start(objective, reduction.X.shape[1], masses)
+        masses = class_masses(fits, objective.n_classes)
+        starts = cold_start(objective, reduction.X.shape[1], masses).repeat(objective.n_models, -1)
     else:
         starts = reduction.contract(starts)
-        if n_models > 1:
-            starts = np.moveaxis(starts, 2, 0).reshape(count * n_models, -1, 1)
-    found = solve_paths(
-        reduction.X, used, fits, objective, [*lead_in, *penalties], starts, progress
-    )
-    found = PathSolutions(*(part[:, len(lead_in) :] for part in found))
-    if n_models > 1:
-        thetas, n_iter, status = (part.reshape(n_models, count, *part.shape[1:]) for part in found)
-        worst = np.take_along_axis(status, (status != "converged").argmax(axis=0)[None], 0)[0]
-        found = PathSolutions(np.moveaxis(thetas[..., 0], 0, -1), n_iter.max(axis=0), worst)
+
+    def solve(fits: TrainingSets, starts: Array) -> PathSolutions:
+        path = [*lead_in, *penalties]
+        found = solve_paths(reduction.X, used, fits, objective, path, starts, progress)
+        return PathSolutions(*(part[:, len(lead_in) :] for part in found))
+
+    by_class = objective.n_models > 1
+    found = _solve_by_class(solve, sets, factors, starts) if by_class else solve(fits, starts)
     if objective.n_outputs > 1:  # A softmax ignores what the classes share, and L2 makes that 0.
         free = found.thetas[..., -1:, :] if penalties[0].l1 else found.thetas
         free -= free.mean(axis=-1, keepdims=True)
