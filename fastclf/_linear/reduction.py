@@ -38,8 +38,9 @@ class _StoredColumns(Reduction):
 
     def __init__(self, X: Matrix, stored: Array) -> None:
         self._kept = np.append(np.flatnonzero(stored), len(stored))
-        indices = (np.cumsum(stored, dtype=np.int32) - 1)[X.indices]
-        shape = X.shape[0], len(self._kept) - 1
+        places, shape = np.empty(len(stored) + 1, np.int32), (X.shape[0], len(self._kept) - 1)
+        places[self._kept] = np.arange(len(self._kept))
+        indices = places[X.indices]
         self.X = sparse.csr_array((X.data, indices, X.indptr), shape=shape)
 
     def expand(self, theta: Array) -> Array:
@@ -88,6 +89,26 @@ class _RowSpace(Reduction):
         return np.concatenate([w, theta[:, -1:]], axis=1)
 
 
+class _RotatedRows(Reduction):
+    """The same from a QR factorisation of dense rows, which is slower, but squares nothing."""
+
+    def __init__(self, rows: Array, origin: Array, places: Array, n: int) -> None:
+        self._axes, triangle = linalg.qr(rows.T, mode="economic", check_finite=False)
+        self._origin, X = origin, np.zeros((n, len(triangle)))
+        X[places] = triangle.T
+        self.X = frozen(X)
+
+    def expand(self, theta: Array) -> Array:
+        whole = np.empty((*theta.mT.shape[:-1], len(self._axes) + 1))
+        np.matmul(theta.mT[..., :-1], self._axes.T, out=whole[..., :-1])
+        whole[..., -1] = theta[..., -1, :] - whole[..., :-1] @ self._origin
+        return whole.mT
+
+    def contract(self, theta: Array) -> Array:
+        theta = shift_intercepts(theta, self._origin)
+        return np.concatenate([self._axes.T @ theta[:, :-1], theta[:, -1:]], axis=1)
+
+
 class Demand(NamedTuple):
     """What is to be solved on a table."""
 
@@ -118,7 +139,7 @@ def row_space_pays(X: Matrix, n: int, demand: Demand) -> bool:
 
 @np.errstate(over="ignore", invalid="ignore")  # The solver reports it.
 def row_space(X: Matrix, places: Array, demand: Demand) -> Reduction | None:
-    """Return None if rounding in the Gram matrix, which squares the rows, could move a fit."""
+    """Return None if rounding in the change of coordinates could move a fit."""
     rows, origin = X if len(places) == X.shape[0] else X[places], np.zeros(X.shape[1])
     if demand.free_intercept and not sparse.issparse(X):
         origin = rows.mean(axis=0)
@@ -126,9 +147,12 @@ def row_space(X: Matrix, places: Array, demand: Demand) -> Reduction | None:
     with blas_for(len(places)):
         gram = (rows @ rows.T).toarray() if sparse.issparse(X) else rows @ rows.T
         error = _EPS * math.sqrt(len(gram)) * gram.diagonal().max() * demand.stiffness
-        if not 0 < error <= min(1e-6, math.sqrt(demand.tol)):
-            return None
-        return _RowSpace(rows, origin, gram, places, X.shape[0])
+        if 0 < error <= (allowed := min(1e-6, math.sqrt(demand.tol))):
+            return _RowSpace(rows, origin, gram, places, X.shape[0])
+        # A rotation moves each row by a rounding of its length: the root of the Gram matrix's loss.
+        if 0 < _EPS * len(gram) * error <= allowed**2 and not sparse.issparse(X):
+            return _RotatedRows(rows, origin, places, X.shape[0])
+        return None
 
 
 def reduce_columns(X: Matrix, places: Array, demand: Demand) -> Reduction:

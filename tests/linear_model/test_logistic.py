@@ -230,3 +230,11 @@ def test_an_l1_softmax_on_which_the_descent_crawls_reaches_the_minimum(rng):
     slopes = (model.predict_proba(X) - np.eye(5)[y]).T @ X
     assert abs(slopes).max() < 1.01
     assert_allclose(slopes[model.coef_ != 0], -np.sign(model.coef_[model.coef_ != 0]), atol=0.01)
+
+
+def test_wide_unscaled_rows_with_a_large_C_reach_the_minimum_from_a_warm_start(rng):
+    X, y = rng.normal(2, 1, (60, 3000)) * 10 ** rng.uniform(-2, 3, 3000), np.arange(60) % 3
+    model = LogisticRegression(C=100, tol=1e-10, warm_start=True).fit(X, y)
+    model.set_params(C=1000).fit(X, y)
+    pulls = 1000 * (np.eye(3)[y] - model.predict_proba(X)).T @ (X - X.mean(axis=0))
+    assert_allclose(model.coef_, pulls, atol=1e-3 * abs(pulls).max())

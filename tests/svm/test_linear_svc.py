@@ -1,4 +1,4 @@
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import clarabel
 import numpy as np
@@ -12,6 +12,7 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.exceptions import ConvergenceWarning
 
 from fastclf._core.threads.limits import limit_threads, thread_count
+from fastclf._linear.path import models
 from fastclf.svm import SVC, LinearSVC
 from fastclf.svm._linear import solver
 from tests.extended import mixed_scales
@@ -247,3 +248,24 @@ def test_a_few_long_rows_go_to_their_span_at_once(monkeypatch, rng, n, loss):
     wide = LinearSVC(C=1e-4, loss=loss, tol=1e-8).fit(X, y, weights)
     assert not np.array_equal(model.coef_, wide.coef_)
     assert_allclose(model.decision_function(X), wide.decision_function(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_wide_unscaled_rows_with_a_large_C_reach_the_widest_margin(rng, fit_intercept):
+    X, y = rng.normal(2, 1, (40, 3000)) * 10 ** rng.uniform(-2, 3, 3000), np.arange(40) % 2
+    model = LinearSVC(C=1e4, fit_intercept=fit_intercept).fit(X, y)
+    # Every row is a support vector, so this is the shortest solution of the margins' equations.
+    centred = X - X.mean(axis=0) * fit_intercept
+    shortest = np.linalg.lstsq(centred, 2.0 * y - 1, rcond=1e-10)[0]
+    assert_allclose(model.coef_[0], shortest, atol=1e-4 * abs(shortest).max())
+    assert_allclose(model.decision_function(X), 2 * y - 1, atol=1e-4)
+
+
+def test_classes_fitted_a_few_at_a_time_equal_each_alone():
+    X, y = noisy(400, 3, 40)
+    model = LinearSVC(penalty="l1", tol=1e-9).fit(X, y, weights := np.arange(400) % 7)
+    with patch.object(models, "_LISTED_ROWS", 0):
+        batched = LinearSVC(penalty="l1", tol=1e-9).fit(X, y, weights)
+    assert_array_equal(batched.coef_, model.coef_)
+    alone = LinearSVC(penalty="l1", tol=1e-9).fit(X, y == model.classes_[-1], weights)
+    assert_allclose(batched.coef_[-1], alone.coef_[0], atol=1e-6)
