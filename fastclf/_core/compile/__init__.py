@@ -12,6 +12,7 @@ Code is first looked for and only then compiled, and nothing on the first path i
 ``cache``               the files of machine code, in the package and in the user's folders
 ``loader``              from machine code to a function that Python can call
 ``first_call``          finds or compiles the code for a call that no loaded code accepts
+``forecast``            guesses which variants come next; ``ahead`` has them compiled meanwhile
 ``workers``             other processes that compile; ``worker`` is their program
 ``clock``, ``notice``   the time spent waiting, and the line that explains it
 ``compiler``            from a function and a signature to machine code, with ``wrapper``,

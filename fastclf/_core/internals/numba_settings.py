@@ -3,10 +3,10 @@
 import importlib
 import os
 import sys
-from pathlib import Path
 from typing import Any
 
-if Path(".numba_config.yaml").exists():  # Settings in a file are left to Numba to read.
+# Settings in a file are left to Numba to read. `Path.exists` fails in a forbidden folder.
+if os.path.exists(".numba_config.yaml"):  # noqa: PTH110
     importlib.import_module("numba")
 
 

@@ -86,6 +86,23 @@ def test_runs_when_privileges_are_dropped_after_the_import(run):
     assert run("\n    import fastclf.outer" + WRITE_NOWHERE + SERIAL) == "compiled 10"
 
 
+def test_an_import_in_a_folder_that_the_user_may_not_enter(run):
+    # As after `sudo -u`. The superuser is stopped by no real permissions.
+    script = """
+        import os
+
+        def stat(path, stat=os.stat, **options):
+            if not os.path.isabs(path):
+                raise PermissionError(13, "Permission denied", path)
+            return stat(path, **options)
+
+        os.stat = stat
+        import fastclf.outer
+        print("imported")
+    """
+    assert run(script) == "imported"
+
+
 def test_an_import_from_a_zip_file_is_cached(package, run):
     archive = shutil.make_archive(package.parent / "zipped", "zip", package.parent, "fastclf")
     assert run(SERIAL, PYTHONPATH=archive) == "compiled 10"
