@@ -72,7 +72,7 @@ class _Refits:
     splits: Splits
     ids: Array
     advance: Advance
-    largest: int = 1  #: The most cells that a split's rows have had.
+    largest: int = 1  #: The most cells that a split's rows, or its fitted steps, have had.
 
     def open(self, candidate: Candidate, position: int) -> _Fold:
         train, test = self.splits.train(position), self.splits.held_out(position)
@@ -138,7 +138,9 @@ class _Refits:
 
         def block_of(place: int) -> Matrix:
             block = folds[place].joined()
-            self.largest = max(self.largest, n_cells(block))
+            # A fitted step holds a few numbers for each feature, which can dwarf sparse rows.
+            widths = (getattr(step, "n_features_in_", 0) for step in folds[place].fitted)
+            self.largest = max(self.largest, n_cells(block), 4 * sum(widths))
             return block
 
         results = work.predict(
