@@ -266,11 +266,12 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if not sparse.issparse(X):
             scores = project_centred(X, self.mean_, self.components_)
             check_sums(self, X, scores)
-        elif np.linalg.norm(self.mean_) > _FAR * least:
+        elif np.sqrt(np.einsum("j,j", self.mean_, self.mean_)) > _FAR * least:
             scores = np.vstack(list(centred_products(X, self.mean_, self.components_)))
         else:
             scores = project_csr(X, self.components_)
-            scores -= self.components_ @ self.mean_
+            # BLAS would wake its threads, which can take far longer than the product.
+            scores -= np.einsum("kj,j->k", self.components_, self.mean_)
         if self.whiten:
             scores /= np.where(deviations > 0, deviations, np.inf)
         return np.asarray(scores)

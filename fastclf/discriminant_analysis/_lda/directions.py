@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
-from scipy.linalg.lapack import dpotrf, dtrtrs
+from scipy.linalg.blas import dtrsm
+from scipy.linalg.lapack import dpotrf
 
 from fastclf._core.arrays import Array
 from fastclf._linalg.scatter import Scatter, diagonal, is_rows
@@ -27,10 +28,11 @@ class _Triangular(NamedTuple):
     lower: Array
 
     def whiten(self, columns: Array) -> Array:
-        return dtrtrs(self.lower, columns, lower=True)[0]
+        # OpenBLAS's dtrtrs would wake its threads for a matrix of any size.
+        return dtrsm(1.0, self.lower, columns, lower=True)
 
     def pull_back(self, directions: Array) -> Array:
-        return dtrtrs(self.lower, directions, lower=True, trans=1)[0]
+        return dtrsm(1.0, self.lower, directions, lower=True, trans_a=1)
 
 
 class _Spectral(NamedTuple):
