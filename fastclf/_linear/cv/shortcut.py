@@ -30,6 +30,7 @@ from fastclf._linear.reduction import reduce_columns, row_space, row_space_pays
 _MANY_SPLITS = 16  # So many repay waiting for the first, whose solution then starts the others.
 _BATCH = 1 << 22  # Numbers that a batch of splits may hold, or as many as the table if more.
 _WIDE = 128  # Features.
+_SHORT_PATH, _FEW_VALUES = 5, 50_000  # Penalties; and values whose refit is mostly Python.
 _TIE, _FEW_TIES = 1e-4, 0.01
 
 
@@ -156,6 +157,16 @@ def _separable(fits: FitGroup, model: _Model) -> bool:
     )
 
 
+def _is_short_path_on_text(fits: FitGroup, model: _Model) -> bool:
+    """Say whether a few penalties on wide sparse rows leave a refit's descent the faster."""
+    X, n = fits.data.X, fits.splits.train_sizes.max()
+    if not (sparse.issparse(X) and model.objective.hinge) or model.penalties[0].l1:
+        return False
+    short = len(model.penalties) <= _SHORT_PATH and len(fits.splits) < _MANY_SPLITS
+    large = X.nnz * n / X.shape[0] * model.objective.n_models > _FEW_VALUES
+    return bool(short and large and np.count_nonzero(np.bincount(X.indices)) > 2 * n)
+
+
 def _descent_is_faster(fits: FitGroup, model: _Model) -> bool:
     """Compare nanoseconds for one split. Most of a path's go into its first penalty."""
     separable = _separable(fits, model)
@@ -207,7 +218,7 @@ def _by_downdates(fits: FitGroup, model: _Model) -> Iterator[HeldOutPredictions]
 
 
 def _predict_path(fits: FitGroup, model: _Model) -> Iterator[HeldOutPredictions]:
-    if _descent_is_faster(fits, model):
+    if _descent_is_faster(fits, model) or _is_short_path_on_text(fits, model):
         return
     X, penalties, n_rows = fits.data.X, model.penalties, int(fits.splits.train_sizes.max())
     shares_rows = not _wants_copies(fits) and (fits.is_plain or fits.data.origins is None)
