@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from fastclf._core.threads.limits import limit_threads, thread_count
 from fastclf._linear.path import models
 from fastclf.svm import SVC, LinearSVC
-from fastclf.svm._linear import solver
+from fastclf.svm._linear import interior_point, solver
 from tests.extended import mixed_scales
 from tests.linear_model.reference import noisy
 
@@ -269,3 +269,54 @@ def test_classes_fitted_a_few_at_a_time_equal_each_alone():
     assert_array_equal(batched.coef_, model.coef_)
     alone = LinearSVC(penalty="l1", tol=1e-9).fit(X, y == model.classes_[-1], weights)
     assert_allclose(batched.coef_[-1], alone.coef_[0], atol=1e-6)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize(("n", "C"), [(110, 100), (260, 100), (500, 0.01)])
+def test_an_interior_point_reaches_the_minimum_of_unscaled_rows(
+    monkeypatch, rng, n, C, fit_intercept, loss
+):
+    y, weights = np.arange(n) % 2, rng.choice([0, 1, 1, 1, 2.5], n)
+    X = (rng.normal(size=(n, 130)) + 0.2 * y[:, None] + 1) * 10 ** rng.uniform(-1, 2, 130)
+    monkeypatch.setattr(solver, "_span_of_rows", lambda *_: None)
+    monkeypatch.setattr(solver, "_dual_passes", lambda *_: (0, 0))
+    monkeypatch.setattr(solver, "interior_cost", lambda _: 0.0)
+    monkeypatch.setattr(solver, "_newton", newton := Mock(wraps=solver._newton))
+    model = LinearSVC(C=C, loss=loss, fit_intercept=fit_intercept).fit(X, y, weights)
+    assert newton.call_count == 1
+    assert model.n_iter_ < 40
+    assert_allclose(objective(model, X, y, weights), least_objective(model, X, y, weights), 1e-5)
+
+
+def test_a_nearly_hard_margin_takes_few_steps(rng):
+    y, X = np.arange(400) % 2, rng.normal(size=(400, 300)) * 10 ** rng.uniform(-2, 3, 300)
+    model = LinearSVC(C=1e4, loss="hinge").fit(X, y)
+    assert model.n_iter_ < 40
+    assert ((2 * y - 1) * model.decision_function(X)).min() == pytest.approx(1, abs=1e-4)
+
+
+def test_newtons_method_finishes_what_the_interior_point_cannot_prove(monkeypatch, rng):
+    y, X = np.arange(300) % 2, rng.normal(size=(300, 140))
+    monkeypatch.setattr(solver, "_dual_passes", lambda *_: (0, 0))
+    monkeypatch.setattr(solver, "interior_cost", lambda _: 0.0)
+    monkeypatch.setattr(interior_point, "_MAX_STEPS", 2)
+    model = LinearSVC(loss="hinge").fit(X, y)
+    assert_allclose(objective(model, X, y), least_objective(model, X, y), 1e-4)
+
+
+def test_a_descent_gives_up_on_a_rare_class_that_is_not_separable(monkeypatch, rng):
+    y = 1 * (np.arange(8000) % 25 == 0)
+    X = rng.normal(size=(8000, 150)) + 0.2 * y[:, None]
+    monkeypatch.setattr(solver, "descend", descend := Mock(wraps=solver.descend))
+    assert LinearSVC().fit(X, y).converged_
+    assert descend.call_args.args[-1] <= 4 * len(X)
+
+
+@pytest.mark.parametrize("scale", [1, 1000], ids=["descent", "newton"])
+def test_a_small_hinge_with_dear_factors_tries_the_descent_first(monkeypatch, rng, scale):
+    y, X = np.arange(60) % 2, rng.normal(size=(60, 100)) * np.r_[[scale] * 5, [1] * 95]
+    monkeypatch.setattr(solver, "iterate", newton := Mock(wraps=solver.iterate))
+    model = LinearSVC(loss="hinge").fit(X, y)
+    assert newton.called == (scale > 1)
+    assert_allclose(objective(model, X, y), least_objective(model, X, y), 1e-3)

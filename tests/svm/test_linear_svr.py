@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import sklearn.svm
@@ -8,6 +10,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from fastclf.svm import SVR, LinearSVR
+from fastclf.svm._linear import solver
 from tests.linear_model.reference import like_liblinear, noisy
 from tests.svm.test_linear_svc import FORMATS, solve_qp
 
@@ -114,3 +117,17 @@ def test_empty_columns_change_nothing(rng):
     narrow, found = (LinearSVR().fit(rows, y) for rows in (X, wide))
     assert_allclose(found.predict(wide), narrow.predict(X), atol=1e-7)
     assert not np.delete(found.coef_, columns).any()
+
+
+@LOSSES
+@pytest.mark.parametrize("epsilon", [0, 0.4])
+@pytest.mark.parametrize("shape", [(120, 140), (300, 140)], ids=str)
+def test_an_interior_point_reaches_the_minimum(monkeypatch, shape, epsilon, loss, rng):
+    (X, y), weights = problem(*shape), rng.integers(0, 4, shape[0])
+    monkeypatch.setattr(solver, "_span_of_rows", lambda *_: None)
+    monkeypatch.setattr(solver, "_dual_passes", lambda *_: (0, 0))
+    monkeypatch.setattr(solver, "interior_cost", lambda _: 0.0)
+    monkeypatch.setattr(solver, "_newton", newton := Mock(wraps=solver._newton))
+    model = LinearSVR(C=10, epsilon=epsilon, loss=loss).fit(X, y, weights)
+    assert newton.call_count == 1
+    assert_allclose(objective(model, X, y, weights), least_objective(model, X, y, weights), 1e-5)

@@ -19,6 +19,7 @@ _FAR = 30.0  # Standard deviations between a column's mean and 0 that are worth 
 _WORTH_SAMPLING = 1 << 19  # Values. In a larger table, a few rows may show that no column is far.
 _SCATTER_COST = 16  # Vectorised multiplications that take as long as one that is not.
 _MAX_PARTS = 64  # Of a pass, which can use no more threads than that.
+_CALL_NANOSECONDS = 4e4  # Of the Python round a pass.
 _GAP = 64  # Between the sums of two parts, or their threads would fight over cache lines.
 _PART_NANOSECONDS = 4e4  # The least work in a part: twice what repays waking the threads.
 
@@ -92,6 +93,8 @@ class Design:
         # indexed read and an indexed write. A row's loss and its short sums take about 5.
         per_value = 1.5 if sparse.issparse(X) else 0.3
         self._row_cost = 5 + per_value * self.size.stored / max(n, 1)
+        #: The nanoseconds of all its passes and Gram matrices so far, as estimated from shapes.
+        self.spent = 0.0
 
     @classmethod
     def centred(cls, X: Matrix, weights: Array, intercept: bool, copies: int = 1) -> "Design":
@@ -128,7 +131,7 @@ class Design:
         """Return the sum of a pointwise loss over some rows, and its gradient."""
         n_outputs = theta.shape[1]
         cost = self.pass_cost(len(rows), n_outputs)
-        parts = self._parts(cost, theta.size)
+        parts, self.spent = self._parts(cost, theta.size), self.spent + cost + _CALL_NANOSECONDS
         gradients, losses = np.zeros((parts, self.side + _GAP, n_outputs)), np.zeros(parts)
         arguments = self.compiled, rows, term, frozen(theta.ravel())
         passes.sweep(parts, *arguments, gradients.reshape(parts, -1), losses, cost=cost)
@@ -216,6 +219,7 @@ class Design:
         share = min(share, 1.0)
         # Two multiply-adds of 4 lanes a cycle at 3 GHz make about 25 products a nanosecond.
         cost = len(pairs) * (len(self.rows) + share * self.size.products / 25)
+        self.spent += cost
         parts = max(1, self._parts(cost, len(pairs) * self.side**2 // 4) // len(pairs))
         out = np.zeros((parts, len(pairs), self.side, self.side))
         weights = frozen(left), frozen(self._ones[None] if right is None else right)

@@ -5,9 +5,11 @@ hinges, by the method of multipliers, which ends at the exact minimum.
 
 Two compiled methods get a fixed number of steps first, and the general one takes over from where
 they stop. One is the same method, for small problems. The other is dual coordinate descent, which
-is the fastest on wide, well-scaled data, and crawls on the rest.
+is the fastest on wide, well-scaled data, and crawls on the rest. Where the general method
+crawls too, an interior-point method takes over.
 """
 
+import contextlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -25,6 +27,7 @@ from fastclf._linear.newton.smooth_steps import hessian_price
 from fastclf._linear.reduction import Demand, Reduction, row_space, row_space_pays
 from fastclf.svm._linear.coordinate_descent import PROGRESS, DualProblem, descend
 from fastclf.svm._linear.intercept import centre_intercept
+from fastclf.svm._linear.interior_point import interior_cost, solve_interior
 from fastclf.svm._linear.multipliers import STEEPNESS, update_multipliers
 from fastclf.svm._linear.small_newton import PrimalProblem, iterate
 
@@ -36,11 +39,23 @@ _VALUES_PER_CALL = 3e7  # About 0.1 s of coordinate descent, which visits rows o
 # What the descent visits in the time that Newton's method spends in Python: squared hinge, hinge.
 _PYTHON_VALUES, _FEWEST_PASSES = (1_000_000, 3_000_000), 15
 _NEWTON_PASSES = 200  # About, on wide rows where the descent has failed.
+_PYTHON_PASS = 100_000  # The values that the descent visits while Python drives one of those.
+_VISIT_VALUES = 25  # What the visit of a row costs, beside its values.
+_HINGE_FACTORS = 15  # Half of the Hessians that Newton's method factorises for the hinge.
+_TINY_SIDE = 48  # So many factors of a smaller one cost less than starting the descent.
 _GOOD_PASSES = 20  # About, where it succeeds.
 _GROUP_VALUES = 1 << 18  # Classes share their calls from Python, up to this many values in all.
 _FEW_ACTIVE = 0.35  # Of the rows: those whose multiplier is not 0.
+# After so many passes, separable classes have fewer active rows than so many for each feature.
+_SETTLING_PASSES, _ACTIVE_PER_FEATURE = 4, 3
 _SMALL_SHARE = 0.2  # Of C, in the support vectors' mean alpha. Less calls for a finer tolerance.
+_ROWS_PER_FEATURE = 8
+_LEAST_GAP = 1e-12  # Of the objective. Rounding hides a smaller duality gap.
 _RHO = 0.03  # Of the mean squared norm. More would shorten every step of the descent.
+
+
+class _OverBudgetError(Exception):
+    """Newton's method has had its time."""
 
 
 class LinearSettings(NamedTuple):
@@ -80,19 +95,25 @@ def _dual_passes(design: Design, settings: LinearSettings) -> tuple[int, int]:
     Each is about the cost of Newton's method, so a descent that fails about doubles the time.
     Estimates: Newton's method takes 60 passes for one smooth loss, and the hinge is about 8 such
     losses. With a small Hessian it takes far fewer, and the descent gets only the few milliseconds
-    that Newton's would spend in Python. But on separable classes it takes a step for every few
-    support vectors, so where Hessians are not cheap one sweep looks for that case.
+    that Newton's would spend in Python, or the time of the hinge's many factors. But on separable
+    classes it takes a step for every few support vectors, so where Hessians are not cheap a few
+    sweeps look for that case.
     """
+    (n, stored, _), hinge = design.size, settings.hinge
+    one_pass = stored + _VISIT_VALUES * n
     if _is_small(design):
-        return 0, 0
-    price, most = hessian_price(design.size, (design.side, 1)), 500 if settings.hinge else 60
-    sure = most
-    if price < math.inf:
-        sure = _PYTHON_VALUES[settings.hinge] // design.size.stored
-        sure = sure if sure >= _FEWEST_PASSES or settings.hinge else 0
-        sure = max(price > 0, sure if settings.hinge else min(sure, 2 * most))
-        most = max(sure, 2 * most * (price > 0))
-    return min(int(sure), settings.max_iter), min(most, settings.max_iter)
+        most = _HINGE_FACTORS * design.side**3 // 24 // one_pass
+        sure = most = most * (hinge and design.side > _TINY_SIDE and most >= 2 * _GOOD_PASSES)
+    elif (price := hessian_price(design.size, (design.side, 1))) == math.inf:
+        sure = most = max(500 if hinge else 60, _NEWTON_PASSES * _PYTHON_PASS // one_pass)
+    else:
+        sure, most = _PYTHON_VALUES[hinge] // stored, 1000 if hinge else 120
+        if hinge:
+            sure += int(_HINGE_FACTORS * price * min(1.0, design.side / n))
+        else:
+            sure = max(price > 0, min(sure, most) * (sure >= _FEWEST_PASSES))
+        most = max(sure, most * (price > 0))
+    return min(int(sure), settings.max_iter), min(int(most), settings.max_iter)
 
 
 @np.errstate(over="ignore")  # Newton's method reports it.
@@ -139,6 +160,14 @@ class _Descent:
             limit = min(visits + per_call, passes * n)
             descend(len(done), self._design.compiled, self._dual, *arguments, limit, cost=cost)
 
+    def run_while_few(self, passes: int, most_active: float) -> Array:
+        """Run, and then give up on the models with more active rows. Say which those are."""
+        self.run(passes)
+        many = np.count_nonzero(self.alpha, axis=1) > most_active
+        given_up = (self.progress["done"] == 0) & many
+        self.progress["done"] |= given_up
+        return np.asarray(given_up)
+
     def refine_hinge(self, passes: int, solved: Array) -> None:
         """Go on if a violation, which costs C for each support vector, is large beside alpha."""
         caps = self._dual.cap * (abs(self._state[0]) * (self.alpha > 0)).sum(axis=1)
@@ -155,11 +184,12 @@ def _descend(
     """Run coordinate descent for the passes that `_dual_passes` allows."""
     descent = _Descent(design, signed, *_dual_problem(design, margins, settings))
     (sure, most), n, done = passes, len(design.rows), descent.progress["done"]
-    descent.run(sure)
-    given_up = (done == 0) & (np.count_nonzero(descent.alpha, axis=1) > _FEW_ACTIVE * n)
-    done |= given_up
+    given_up = descent.run_while_few(sure, _FEW_ACTIVE * n)
+    # A rare class has few active rows too, though it is not separable.
+    settled = min(most, _SETTLING_PASSES * (sure if settings.hinge else 1))
+    given_up |= descent.run_while_few(settled, _ACTIVE_PER_FEATURE * design.side)
     descent.run(most)
-    if sure == 1:  # One sweep leaves a worse start than 0.
+    if sure == 1:  # So few sweeps leave a worse start than 0.
         descent.theta[given_up] = descent.alpha[given_up] = 0
     if settings.hinge:
         descent.refine_hinge(most, (done > 0) & ~given_up)
@@ -172,19 +202,30 @@ def _unstarted(design: Design, signed: Array) -> _Attempt:
     return _Attempt(np.zeros((count, design.side)), np.zeros(signed.shape), np.zeros(count))
 
 
-def _attempt(design: Design, signed: Array, margins: Array, settings: LinearSettings) -> _Attempt:
-    """Run the compiled method that suits the shape of the data, if there is one."""
-    if any(passes := _dual_passes(design, settings)):
-        return _descend(design, signed, margins, settings, passes)
+def _small_newton(
+    design: Design, signed: Array, margins: Array, settings: LinearSettings
+) -> _Attempt:
     count, (theta, shifts, n_iter) = len(signed), _unstarted(design, signed)
-    if _is_small(design):
-        limits = settings.tol, min(settings.max_iter, _SMALL_STEPS)
-        primal = PrimalProblem(
-            design.rows, margins, design.intercept, settings.hinge, 1 / settings.C, *limits
-        )
-        cost = count * design.size.stored * 20  # A Gram matrix, and some 20 steps of two passes.
-        iterate(count, design.compiled, primal, signed, shifts, theta, n_iter, cost=cost)
+    limits = settings.tol, min(settings.max_iter, _SMALL_STEPS)
+    primal = PrimalProblem(
+        design.rows, margins, design.intercept, settings.hinge, 1 / settings.C, *limits
+    )
+    cost = count * design.size.stored * 20  # A Gram matrix, and some 20 steps of two passes.
+    iterate(count, design.compiled, primal, signed, shifts, theta, n_iter, cost=cost)
     return _Attempt(theta, shifts, n_iter)
+
+
+def _attempt(design: Design, signed: Array, margins: Array, settings: LinearSettings) -> _Attempt:
+    """Run the compiled methods that suit the shape of the data."""
+    if any(passes := _dual_passes(design, settings)):
+        attempt = _descend(design, signed, margins, settings, passes)
+    else:
+        attempt = _unstarted(design, signed)
+    if _is_small(design) and (left := attempt.n_iter == 0).any():
+        found = _small_newton(design, frozen(signed[left]), margins, settings)
+        for whole, part in zip(attempt, found, strict=True):
+            whole[left] = part
+    return attempt
 
 
 def _scores(design: Design, theta: Array) -> Array:
@@ -227,6 +268,29 @@ def _centre_intercepts(design: Design, signed: Array, margins: Array, thetas: Ar
     centre_intercept(len(thetas), *arguments, cost=len(thetas) * design.pass_cost(len(margins), 1))
 
 
+def _newton(
+    design: Design,
+    signed: Array,
+    margins: Array,
+    settings: LinearSettings,
+    start: tuple[Array, Array],
+    budget: float = math.inf,
+) -> Solution:
+    """Run Newton's method from some parameters and multipliers, for so many nanoseconds."""
+    (theta, multipliers), design.spent = start, 0.0
+
+    def watch(_: float) -> None:
+        if design.spent > budget:
+            raise _OverBudgetError
+
+    if not np.isfinite(theta).all():
+        theta, multipliers = np.zeros(theta.shape), np.zeros(len(signed))
+    if settings.hinge:
+        return solve_hinge(design, signed, settings, theta, multipliers, margins, watch)[0]
+    loss = rounded_hinge_loss(design, signed, 2 * (margins - 1), 2.0, math.inf)
+    return minimise(loss, settings.penalty, theta, settings.tol, settings.max_iter, progress=watch)
+
+
 def _finish(
     design: Design,
     signed: Array,
@@ -235,13 +299,19 @@ def _finish(
     theta: Array,
     multipliers: Array,
 ) -> Solution:
-    """Run Newton's method from where a compiled method stopped."""
-    if not np.isfinite(theta).all():
-        theta, multipliers = np.zeros(theta.shape), np.zeros(len(signed))
-    if settings.hinge:
-        return solve_hinge(design, signed, settings, theta, multipliers, margins)[0]
-    loss = rounded_hinge_loss(design, signed, 2 * (margins - 1), 2.0, math.inf)
-    return minimise(loss, settings.penalty, theta, settings.tol, settings.max_iter)
+    """Go on from where a compiled method stopped, until an interior point would have cost less."""
+    budget = interior_cost(design) if design.side > _SMALL_SIDE else math.inf
+    if settings.hinge and len(signed) < _ROWS_PER_FEATURE * design.side:
+        budget /= 4  # Newton's method is then seldom the quicker.
+    with contextlib.suppress(_OverBudgetError):
+        return _newton(design, signed, margins, settings, (theta, multipliers), budget)
+    limits = max(settings.tol / 1000, _LEAST_GAP), settings.max_iter
+    flat, slopes, n_iter = solve_interior(
+        design, settings.C * signed, margins, settings.hinge, *limits
+    )
+    if n_iter:
+        return Solution(flat[:, None], n_iter, "converged")
+    return _newton(design, signed, margins, settings, (flat[:, None], slopes))
 
 
 def _span_comes_first(design: Design) -> bool:
