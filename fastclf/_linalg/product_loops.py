@@ -196,6 +196,32 @@ def project_by_axis(task: int, X: Csr, size: int, axes: Array, out: Array) -> No
             out[i, a] = simd.lane(total, 0)
 
 
+@jit
+def project_stored_columns(
+    data: Array, indices: Array, indptr: Array, axes: Array, out: Array
+) -> None:
+    """Add the same, to the bit, for a CSC matrix. `out` has one column, or whole vectors."""
+    (k, d), stride = axes.shape, out.shape[1]
+    items = np.zeros(stride)
+    for j in range(d):
+        first, stop = simd.item(indptr, j), simd.item(indptr, j + 1)
+        if first == stop:
+            continue
+        if stride == 1:
+            item = zero_pair(out) + simd.item(axes, j)
+            for at in range(first, stop):
+                i = np.uint64(simd.item(indices, at))
+                out[i, 0] = simd.lane(simd.fma(simd.item(data, at), item, out[i, 0]), 0)
+            continue
+        for a in range(k):
+            items[a] = axes[a, j]
+        for at in range(first, stop):
+            value, row = simd.item(data, at), simd.item(indices, at) * stride
+            for a in range(0, stride, simd.width(out)):
+                sums = simd.fma(value, simd.load(items, a), simd.load(out, row + a))
+                simd.store(out, row + a, sums)
+
+
 @parallel
 def centre_rows(part: int, X: Array, origin: Array, out: Array, squares: Array) -> None:
     """Write a part of ``X - origin``, and add up its squares in the padded ``squares[part]``."""

@@ -20,12 +20,14 @@ from fastclf._linalg.product_loops import (
     project_dense,
     project_on_pair,
     project_sparse,
+    project_stored_columns,
 )
 from fastclf._linalg.tile import HEIGHT, WIDTH
 
 _TASK_COST = 2e5  # Nanoseconds.
 _MOST_PARTS, _PART_ITEMS = 32, 1 << 16
 _AXIS_BLOCKS = 32  # So many blocks are joined, that one axis stays in the cache for many rows.
+_FEW_AXES = 32  # A product with more takes longer than converting CSC to CSR.
 _FEW_ROWS = 16  # They do not repay packing the vectors.
 
 
@@ -68,8 +70,20 @@ def project_centred(X: Array, origin: Array, axes: Array) -> Array:
     return out
 
 
-def project_csr(X: Matrix, axes: Array) -> Array:
-    """Return ``X @ axes.T``, for checked CSR rows."""
+def _project_csc(X: Matrix, axes: Array) -> Array:
+    n, k = X.shape[0], len(axes)
+    stride = 1 if k == 1 else -(-k // WIDTH) * WIDTH
+    out = aligned(n * stride).reshape(n, stride)
+    columns = frozen(X.data), frozen(X.indices, np.int32), frozen(X.indptr, np.int32)
+    project_stored_columns(*columns, frozen(axes), out)
+    return np.ascontiguousarray(out[:, :k])
+
+
+def project_compressed(X: Matrix, axes: Array) -> Array:
+    """Return ``X @ axes.T``, for sparse rows from `check_float_rows`."""
+    if X.format == "csc" and 0 < len(axes) <= _FEW_AXES:
+        return _project_csc(X, axes)
+    X = X.tocsr()
     (n, d), out = X.shape, np.empty((X.shape[0], len(axes)))
     k, visits = len(axes), X.nnz + 2 * n
     size = _block_size(n, cost := (X.nnz + 8 * n) * (1 + k / 4))

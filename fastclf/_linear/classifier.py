@@ -1,22 +1,35 @@
 """What every classifier with `coef_` and `intercept_` does once it is fitted."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, gen_even_slices
 
-from fastclf._core.arrays import Array
+from fastclf._core.arrays import Array, Matrix
 from fastclf._core.checks import check_fitted
 from fastclf._core.float_rows import check_float_rows
 from fastclf._linear.scores import linear_scores
 from fastclf._linear.softmax import softmax
 
+_SCORES_AT_ONCE, _FEW_CLASSES = 1 << 20, 32
+
 
 def choose_classes(scores: Array) -> Array:
     """Return the position of the class that each row's decision values favour."""
     return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+
+
+def choose_by_blocks(score: Callable[[Matrix], Array], X: Matrix, coef: Any) -> Array:
+    """Choose the classes of checked rows, whose scores could take far more memory than they do."""
+    # Each block may pack the coefficients anew, which fewer scores than those would not repay.
+    count = -(-X.shape[0] * coef.shape[0] // max(_SCORES_AT_ONCE, coef.size))
+    if count == 1 or coef.shape[0] <= _FEW_CLASSES:
+        return choose_classes(score(X))
+    X, blocks = X.tocsr() if sparse.issparse(X) else X, gen_even_slices(X.shape[0], count)
+    return np.concatenate([choose_classes(score(X[block])) for block in blocks])
 
 
 def probabilities(scores: Array) -> Array:
@@ -52,7 +65,10 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
             With two classes, a positive value favours ``classes_[1]``.
         """
         check_fitted(self, "coef_")
-        scores = linear_scores(self, check_float_rows(self, X), self.coef_)
+        return self._score_rows(check_float_rows(self, X))
+
+    def _score_rows(self, X: Matrix) -> Array:
+        scores = linear_scores(self, X, self.coef_)
         scores += self.intercept_
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
@@ -67,7 +83,11 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         -------
         ndarray of shape (n_rows,)
         """
-        chosen = choose_classes(self.decision_function(X))
+        check_fitted(self, "coef_")
+        if type(self).decision_function is LinearClassifier.decision_function:
+            chosen = choose_by_blocks(self._score_rows, check_float_rows(self, X), self.coef_)
+        else:  # A subclass has its own.
+            chosen = choose_classes(self.decision_function(X))
         return self.classes_[chosen]
 
     def sparsify(self) -> Self:

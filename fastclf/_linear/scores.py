@@ -9,7 +9,7 @@ from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.columns import all_finite
 from fastclf._core.float_rows import check_sums
 from fastclf._linalg.blas import project
-from fastclf._linalg.products import project_centred, project_csr
+from fastclf._linalg.products import project_centred, project_compressed
 
 # Fewer rows do not repay packing the coefficients, and a smaller table is not worth compiling for.
 _LEAST_ROWS, _ROWS_PER_OUTPUT, _LEAST_ITEMS = 32, 4, 1 << 16
@@ -31,6 +31,8 @@ def linear_scores(estimator: Any, X: Matrix, coef: Any) -> Array:
         if not all_finite(X):  # The scores may not show it: BLAS is free to skip a zero.
             check_sums(estimator, X, X)
     elif compiled:
-        return project_csr(X, coef)
+        return project_compressed(X, coef)
+    else:
+        X = X.tocsr()
     scores = project(X, coef)
     return np.asarray(scores.toarray() if sparse.issparse(scores) else scores)

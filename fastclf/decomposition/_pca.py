@@ -10,12 +10,12 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_array
 
 from fastclf._core.arrays import Array, Matrix
-from fastclf._core.checks import check_fitted, check_rows
+from fastclf._core.checks import check_fitted, check_rows, normalise
 from fastclf._core.fitted_state import forget
 from fastclf._core.float_rows import check_float_rows, check_sums
 from fastclf._core.internals.sklearn import Interval, RealNotInt, StrOptions, check_parameters
 from fastclf._linalg.centred import centred_products
-from fastclf._linalg.products import frozen_floats, project_centred, project_csr
+from fastclf._linalg.products import frozen_floats, project_centred, project_compressed
 from fastclf._linalg.scatter import (
     Scatter,
     column_means,
@@ -267,9 +267,11 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             scores = project_centred(X, self.mean_, self.components_)
             check_sums(self, X, scores)
         elif np.sqrt(np.einsum("j,j", self.mean_, self.mean_)) > _FAR * least:
-            scores = np.vstack(list(centred_products(X, self.mean_, self.components_)))
+            scores = np.vstack(
+                list(centred_products(normalise(X.tocsr()), self.mean_, self.components_))
+            )
         else:
-            scores = project_csr(X, self.components_)
+            scores = project_compressed(X, self.components_)
             # BLAS would wake its threads, which can take far longer than the product.
             scores -= np.einsum("kj,j->k", self.components_, self.mean_)
         if self.whiten:

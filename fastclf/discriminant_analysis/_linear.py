@@ -20,7 +20,7 @@ from fastclf._core.internals.sklearn import (
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
 from fastclf._linalg.blas import blas_for
 from fastclf._linalg.scatter import Scatter, as_matrix, is_rows, merge, summarise
-from fastclf._linear.classifier import choose_classes
+from fastclf._linear.classifier import choose_by_blocks
 from fastclf._linear.scores import linear_scores
 from fastclf.discriminant_analysis._base import (
     Discriminant,
@@ -34,7 +34,6 @@ from fastclf.discriminant_analysis._cv.linear import predict_splits
 from fastclf.discriminant_analysis._lda.directions import discriminate
 
 _RANK_FOLDS = 5
-_SCORES_AT_ONCE = 1 << 20
 
 
 class LinearDiscriminantAnalysis(Discriminant):
@@ -344,10 +343,7 @@ class LinearDiscriminantAnalysis(Discriminant):
     def predict(self, X: Any) -> Array:
         """Return the class of each row. A tie goes to the first class."""
         X = self._check_rows(X)
-        n, step = X.shape[0], 1 + _SCORES_AT_ONCE // len(self.coef_)
-        # With many classes, all the scores would take far more memory than the rows.
-        blocks = [X] if n <= step else (X[first : first + step] for first in range(0, n, step))
-        return self.classes_[np.concatenate([choose_classes(self._score_rows(b)) for b in blocks])]
+        return self.classes_[choose_by_blocks(self._score_rows, X, self.coef_)]
 
     def transform(self, X: Any) -> Array:
         """Project the rows on the first `n_components` directions."""

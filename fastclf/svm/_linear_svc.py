@@ -168,7 +168,8 @@ class LinearSVC(Shortcuts, InterceptMixin, LinearClassifier):
     ) -> tuple[list[Solution], Array]:
         rows = one_set(labels.codes, own_weights * (labels.weights > 0))
         objective, penalties = self._objective(len(labels.classes)), [self._penalty()]
-        found = fit_models(X, rows, objective, penalties, labels.class_weights[None])
+        factors = None if self.class_weight is None else labels.class_weights[None]
+        found = fit_models(X, rows, objective, penalties, factors)
         return [found.at(0, 0)], find_origin(X, labels.weights) * objective.intercept.free
 
     def _fit_l2(

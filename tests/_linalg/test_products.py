@@ -9,7 +9,7 @@ from fastclf._linalg.products import (
     SparseScatter,
     centred_copy,
     project_centred,
-    project_csr,
+    project_compressed,
     times_scatter,
 )
 
@@ -37,8 +37,8 @@ def test_dense_products_equal_numpys(n, d, k, dtype):
 def test_sparse_products_equal_scipys(n, d, k, density):
     X = sparse.random_array((n, d), density=density, format="csr", rng=n)
     axes = np.random.default_rng(d).normal(size=(k, d))
-    assert_allclose(project_csr(X, axes), X @ axes.T, atol=1e-11)
-    assert_array_equal(project_csr(X, axes[:1]), project_csr(X, axes)[:, :1])
+    assert_allclose(project_compressed(X, axes), X @ axes.T, atol=1e-11)
+    assert_array_equal(project_compressed(X, axes[:1]), project_compressed(X, axes)[:, :1])
     assert_allclose(SparseScatter(X)(axes[:2]), axes[:2] @ X.T @ X, atol=1e-9)
     assert_allclose(SparseScatter(X)(axes), axes @ X.T @ X, atol=1e-9)
 
