@@ -32,7 +32,8 @@ def _graph(found: Neighborhoods, n_columns: int, weighted: bool) -> Matrix:
 
 
 def _pieces(values: Array, starts: Array) -> list[Array]:
-    return [values[start:stop] for start, stop in itertools.pairwise(starts.tolist())]
+    empty, edges = values[:0], itertools.pairwise(starts.tolist())
+    return [values[start:stop] if start < stop else empty for start, stop in edges]
 
 
 def _objects(arrays: list[Array]) -> Array:
@@ -126,7 +127,9 @@ class RadiusNeighborsMixin(NeighborsBase):
         "radius": [Interval(Real, 0, None, closed="both"), None],
     }
 
-    def _within(self, X: Any, radius: Any, rough: bool = False) -> Iterator[Neighborhoods]:
+    def _within(
+        self, X: Any, radius: Any, rough: bool = False, kept: bool = False
+    ) -> Iterator[Neighborhoods]:
         """Yield the neighbours of one range of queries after another."""
         Q = self._check_queries(X)
         n, radius, first = Q.shape[0], self.radius if radius is None else radius, 0
@@ -135,7 +138,7 @@ class RadiusNeighborsMixin(NeighborsBase):
             raise ValueError(
                 f"radius must be a number >= 0, or one for each of {n} queries, but is {radius}."
             )
-        for found in self._searcher.within(Q, np.broadcast_to(radii, n), rough):
+        for found in self._searcher.within(Q, np.broadcast_to(radii, n), rough, kept):
             yield found if X is not None else drop_self(found, first)
             first += len(found.starts) - 1
 
@@ -176,7 +179,7 @@ class RadiusNeighborsMixin(NeighborsBase):
         """
         distances, rows = [], []
         with limit_threads(self.n_jobs):
-            for found in self._within(X, radius):
+            for found in self._within(X, radius, kept=return_distance):
                 rows += _pieces(found.rows, found.starts)
                 distances += _pieces(found.distances, found.starts) if return_distance else []
         return (_objects(distances), _objects(rows)) if return_distance else _objects(rows)

@@ -64,7 +64,9 @@ class BlockSearcher:
         order = order + np.arange(0, rows.size, rows.shape[1])[:, None]
         return NeighborTable(distances.take(order), rows.take(order))
 
-    def within(self, Q: Matrix, radii: Array, rough: bool = False) -> Iterator[Neighborhoods]:
+    def within(
+        self, Q: Matrix, radii: Array, rough: bool = False, kept: bool = False
+    ) -> Iterator[Neighborhoods]:
         """Do as `Searcher.within`, in the ranges of queries that suit the largest block."""
         stop = 0
         for found in self._blocks[0][0].within(Q, radii, rough):

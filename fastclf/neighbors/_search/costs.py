@@ -22,6 +22,8 @@ from fastclf.neighbors._search.loops.heap import Heaps
 
 Path = Literal["direct", "streamed", "index"]
 
+#: The room in a list, for each row that the average query is expected to put there.
+HEADROOM = 3
 _OFFER, _INSERT = 70, 25  # A row that enters a heap, and one that enters a shortlist.
 _CALL, _SET_UP = 4e4, 1.2e5  # The Python in each search of an index, and in building one.
 
@@ -49,7 +51,8 @@ class SearchCosts:
         """Return how many rows get into one heap or list, if they come in random order."""
         room = len(heaps.rows) / (len(heaps.starts) - 1)
         if len(heaps.counts):  # Room for all the rows says nothing of how many will come.
-            return room if room <= self._n else 4 + self._n * self.share_within
+            least = room / HEADROOM if room <= self._n else 0.25
+            return min(room, max(least, self._n * self.share_within))
         return min(room, self._n) * (1 + math.log(max(self._n / room, 1)))
 
     def direct(self, heaps: Heaps) -> float:
@@ -66,7 +69,8 @@ class SearchCosts:
         if shortlist or len(heaps.counts):
             doubtful = admitted if len(heaps.counts) else heaps.wanted()
             measured = GROUP * (0.25 if heaps.rough and self._tight else doubtful // GROUP + 1)
-            each = measured * self._d * (0.45 if self._lanes else self._alone)
+            in_lanes = measured * 0.45 if self._lanes else math.inf
+            each = self._d * min(in_lanes, min(measured, doubtful) * self._alone)
             each += admitted * _INSERT * shortlist
         else:
             each = admitted * (self._d * self._alone + _OFFER)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from fastclf._core.arrays import Array, Matrix, as_csr, frozen
 from fastclf._core.fitted_state import derived
-from fastclf.neighbors._search.costs import SearchCosts
+from fastclf.neighbors._search.costs import HEADROOM, SearchCosts
 from fastclf.neighbors._search.embedding import Embedding, find_projection
 from fastclf.neighbors._search.index import KdIndex, choose_leaf_size
 from fastclf.neighbors._search.loops.brute_force import GROUP, compare_all, select, select_stored
@@ -23,11 +23,12 @@ from fastclf.neighbors._search.loops.heap import (
     new_lists,
     sorted_table,
 )
-from fastclf.neighbors._search.loops.neighborhoods import join_lists, range_edges
+from fastclf.neighbors._search.loops.neighborhoods import ResultMemory, join_lists, range_edges
 from fastclf.neighbors._search.loops.shortlist import MAX_ROWS
 
 _BATCH = 1 << 21  # Numbers in a batch of queries, or of their distances.
 _LISTED, _LEAST_ROOM = 1 << 19, 64  # Neighbours in a batch of lists, and in one list.
+_LEAST_QUERIES = 100  # A search for fewer costs more in Python than counting their rows first.
 # Finding a projection costs about as much as this many full scans, and this many pairs of rows.
 _SCANNED_QUERIES, _SCANNED_PAIRS = 256, 2_000_000
 _LONGEST_SHORTLIST = 300  # Beyond this a radius is quicker, by `neighbors.generated.Counts`.
@@ -57,26 +58,35 @@ class Searcher(abc.ABC):
         self.fill(Q, heaps)
         return sorted_table(heaps, k)
 
-    def within(self, Q: Matrix, radii: Array, rough: bool = False) -> Iterator[Neighborhoods]:
+    def within(
+        self, Q: Matrix, radii: Array, rough: bool = False, kept: bool = False
+    ) -> Iterator[Neighborhoods]:
         """Yield the rows within each query's radius, for one range of queries after another.
 
-        They come nearest first, unless `rough`, as in `nearest`.
+        They come nearest first, unless `rough`, as in `nearest`. If the caller says that all will
+        be `kept`, they share their memory.
         """
         # A full list only counts on, and its query is searched again with the room that it needs.
-        # So sparse neighbourhoods cost one search, and dense ones are measured once.
-        likely, lists, longer = _LEAST_ROOM + self.n_rows // 32, None, None
-        for first in range(0, Q.shape[0], _LISTED // _LEAST_ROOM):
-            own = slice(first, first + _LISTED // _LEAST_ROOM)
+        # So small neighbourhoods cost one search, and the largest are measured once.
+        least, lists, longer = self._least_room(Q, radii), None, None
+        likely = max(least, _LEAST_ROOM + self.n_rows // 32)
+        for first in range(0, Q.shape[0], step := max(1, _LISTED // least)):
+            own = slice(first, first + step)
             most = _LISTED // len(radii[own])
             room = self.n_rows + 1 if most > self.n_rows else min(most, likely)
             lists = new_lists(np.full(len(radii[own]), room), radii[own], rough, lists)
             self.fill(Q if len(lists.counts) == len(radii) else Q[own], lists)
+            memory = ResultMemory(int(lists.counts.sum())) if kept else None
             for start, stop in itertools.pairwise(range_edges(lists.counts, _LISTED)):
                 queries = np.arange(start, stop)
                 full = queries[lists.counts[queries] >= room]
                 longer = new_lists(lists.counts[full] + 1, radii[first + full], rough, longer)
                 longer = self._list_all(Q[first + full], longer) if len(full) else longer
-                yield join_lists(lists, queries, longer, sort=not rough)
+                yield join_lists(lists, queries, longer, not rough, memory)
+
+    def _least_room(self, Q: Matrix, radii: Array) -> int:
+        """Return the room that each list needs, even if fewer queries then share a search."""
+        return min(_LEAST_ROOM, self.n_rows + 1)
 
     def _list_all(self, Q: Matrix, lists: Heaps) -> Heaps:
         """Fill these lists, or longer ones if another screen passes more rows."""
@@ -173,15 +183,19 @@ class DenseSearcher(Searcher):
             search_again(self.fill, rows, part, self._fill_from_lists(rows, part, radii))
         return sorted_table(heaps, k)
 
-    def within(self, Q: Matrix, radii: Array, rough: bool = False) -> Iterator[Neighborhoods]:
+    def _least_room(self, Q: Matrix, radii: Array) -> int:
+        least = super()._least_room(Q, radii)
+        if Q.shape[0] < GROUP or Q.shape[0] * self.X.size <= _WORTH_PROBING:
+            return least
+        rows = frozen(self.X[:: 1 + self.n_rows // _PROBED], self.X.dtype)
+        some = np.arange(GROUP) * (Q.shape[0] // GROUP)
+        lists = new_lists(np.ones(GROUP, np.int64), radii[some])
+        for queries, part in dense_batches(Q[some], lists, self.X.shape[1]):
+            compare_all(self.metric, rows, queries, part, 0.0)
         # A screen only adds to the work if it passes many rows, which must then be measured.
-        if not rough and Q.shape[0] >= GROUP and Q.shape[0] * self.X.size > _WORTH_PROBING:
-            rows, some = frozen(self.X[:: 1 + self.n_rows // _PROBED], self.X.dtype), slice(GROUP)
-            lists = new_lists(np.ones(GROUP, np.int64), radii[some])
-            for queries, part in dense_batches(Q[some], lists, self.X.shape[1]):
-                compare_all(self.metric, rows, queries, part, 0.0)
-            self._costs.share_within = float(lists.counts.mean()) / len(rows)
-        return super().within(Q, radii, rough)
+        self._costs.share_within = share = float(lists.counts.mean()) / len(rows)
+        room = 1 + int(min(HEADROOM * share, 1) * self.n_rows)
+        return max(least, room) if room * _LEAST_QUERIES <= _LISTED else least
 
     def _fill_from_lists(self, Q: Array, heaps: Heaps, radii: Array) -> Array:
         """Fill large heaps by sorting the rows within some radii, which takes linear time.

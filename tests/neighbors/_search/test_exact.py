@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 from fastclf._core import fitted_state
 from fastclf._core.arrays import frozen
 from fastclf.neighbors import NearestNeighbors
+from fastclf.neighbors._search import exact
 from fastclf.neighbors._search.embedding import Embedding, find_projection
 from fastclf.neighbors._search.exact import DenseSearcher, search_again
 from fastclf.neighbors._search.index import KdIndex
@@ -137,6 +138,40 @@ def test_sparse_rows_give_the_bits_of_dense_rows(name, problem, seed, stride):
     _, rows, starts = concatenate(model._searcher.within(spread(Q), radii, rough=True))
     owners = np.repeat(np.arange(len(Q)), np.diff(starts)) * len(X)
     assert_array_equal(np.sort(owners + rows), np.sort(owners + expected.rows))
+
+
+@pytest.mark.parametrize("name", ["euclidean", "cityblock", "sqeuclidean"])
+@pytest.mark.parametrize(("stored", "d", "stride"), [(3, 90, 1), (14, 900, 1), (14, 900, 10**3)])
+def test_sparse_rows_that_nearly_tie(name, stored, d, stride, monkeypatch):
+    rng, rows = np.random.default_rng(0), np.zeros((340, d))
+    np.put_along_axis(rows, rng.integers(0, d, (340, stored)), rng.random((340, stored)), axis=1)
+    rows /= np.linalg.norm(rows, 1 if name == "cityblock" else 2, axis=1, keepdims=True)
+    rows[::50], rows[7], rows[8] = rows[-1], 0, rows[8] * 1e-170
+    spread = sparse.csr_array(sparse.kron(rows, sparse.eye(1, stride), format="csr"))
+    ours, direct = searcher("sparse", spread[:300], name), searcher("direct", rows[:300], name)
+    for k in (3, 90):
+        expected = direct.nearest(rows[300:], k)
+        assert_array_equal(ours.nearest(spread[300:], k), expected)
+        assert_array_equal(np.sort(ours.nearest(spread[300:], k, True)[1]), np.sort(expected.rows))
+    monkeypatch.setattr(exact, "_LISTED", 3000)  # Most lists then overflow.
+    radii = expected.distances[:, -1]
+    within = concatenate(direct.within(rows[300:], radii))
+    assert_array_equal(concatenate(ours.within(spread[300:], radii))[:2], within[:2])
+    rough = concatenate(ours.within(spread[300:], radii, rough=True))
+    assert_array_equal(rough.starts, within.starts)
+    assert_array_equal(np.sort(rough.rows), np.sort(within.rows))
+
+
+def test_large_neighbourhoods_are_searched_once():
+    X, Q = np.split(np.random.default_rng(0).normal(size=(4500, 6)), [3000])
+    dense, asked = DenseSearcher(compile_metric("euclidean", {}, 6), X), []
+    fill = dense.fill
+    dense.fill = lambda Q, heaps: (asked.append(len(Q)), fill(Q, heaps))
+    found = concatenate(dense.within(Q, np.full(len(Q), 2.8), kept=True))
+    true = cdist(Q, X)
+    assert_array_equal(np.diff(found.starts), (true <= 2.8).sum(axis=1))
+    assert_allclose(found.distances, (true := np.sort(true))[true <= 2.8], rtol=1e-14)
+    assert sum(asked) < 1.05 * len(Q)
 
 
 def test_more_hashed_queries_than_a_batch():

@@ -22,7 +22,7 @@ from fastclf.neighbors._search.loops.distance import (
     RowPair,
     distance,
 )
-from fastclf.neighbors._search.loops.heap import Heaps, bound, is_after, offer
+from fastclf.neighbors._search.loops.heap import Heaps, bound, bound_after, is_after, offer
 
 #: The queries in one task: the lanes of a vector.
 GROUP = VECTOR_BYTES // 8
@@ -115,7 +115,7 @@ def _compare_group(metric: Metric, X: Array, Q: Array, first: int, heaps: Heaps)
                     _measure(metric, X, row, Q, first + lane, heaps)
                 else:
                     offer(heaps, first + lane, simd.lane(found, lane), row)
-                bounds[lane] = bound(heaps, first + lane)
+                bounds[lane] = bound_after(heaps, first + lane, row)
 
 
 @parallel

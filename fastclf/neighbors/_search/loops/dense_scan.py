@@ -222,6 +222,13 @@ def _append(search: ScanState, block: QueryBlock, member: int, slot: int, at: in
     lanes = _passing(search, block, member, slot, at)
     place, stop = simd.item(starts, query) + simd.item(counts, query) + 1, starts[query + 1]
     counts[np.uint64(query)] += simd.count_bits(lanes)
+    width = simd.width(block.spill)
+    if simd.count_bits(lanes) == width and place + width <= stop:  # This loop vectorises.
+        for lane in range(width):
+            rows[np.uint64(place + lane)] = simd.item(search.panels.rows, slot + lane)
+        for lane in range(width if rough else 0):
+            values[np.uint64(place + lane)] = simd.item(block.spill, at + lane)
+        return
     for i in range(place, min(place + simd.count_bits(lanes), stop)):
         lane = simd.lowest_bit(lanes)
         rows[np.uint64(i)] = simd.item(search.panels.rows, slot + lane)

@@ -16,6 +16,7 @@ from fastclf._core.threads.parallel import parallel
 #: The row of an empty entry. It loses every tie, so a row exactly at the radius gets in.
 VACANT = np.iinfo(np.int64).max
 _CHUNK = 64
+_JUST_UNDER = 1 - 2.0**-53  # Times a normal number, it gives the float64 below.
 
 
 class Heaps(NamedTuple):
@@ -87,6 +88,13 @@ def new_lists(sizes: Array, radii: Array, rough: bool = False, spent: Heaps | No
 def bound(heaps: Heaps, query: int) -> float:
     """Return the distance that a row must not exceed."""
     return simd.item(heaps.distances, simd.item(heaps.starts, query))
+
+
+@inline
+def bound_after(heaps: Heaps, query: int, row: int) -> float:
+    """Return a `bound` for the rows after `row`, which may lose every tie."""
+    ties_lose = simd.item(heaps.rows, simd.item(heaps.starts, query)) <= row
+    return bound(heaps, query) * (_JUST_UNDER if ties_lose else 1.0)
 
 
 @inline

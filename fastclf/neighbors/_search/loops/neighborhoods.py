@@ -1,5 +1,6 @@
 """From the lists and heaps of a search to its results: sorting, joining, and leaving a row out."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ from fastclf._core import simd
 from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline, jit
 from fastclf._core.threads.parallel import parallel
+from fastclf._linalg.prefetch import touch
 from fastclf.neighbors._search.loops.heap import (
     Heaps,
     Neighborhoods,
@@ -40,9 +42,9 @@ def _quantise(source: Neighborhoods, at: int, n: int, top: int, keys: Array) -> 
         lows, highs = simd.minimum(lows, values), simd.maximum(highs, values)
     low, high = simd.smallest(lows), simd.largest(highs)
     if low < high:
-        span = min(high - low, _LARGEST)
+        root = 1 / math.sqrt(min(high - low, _LARGEST))  # The inverse itself may overflow.
         for i in range(n):
-            share = min((simd.item(source.distances, at + i) - low) / span, 1.0)
+            share = min((simd.item(source.distances, at + i) - low) * root * root, 1.0)
             keys[i] = np.int32(share * top)
         return
     least = most = simd.item(source.rows, at)
@@ -93,6 +95,8 @@ def _next_run(keys: Array, order: Array, least: int, n: int) -> tuple[int, int]:
         if keys[order[stop]] == key:
             while start > least and keys[order[start - 1]] == key:
                 start -= 1
+            while stop + _FEW < n and keys[order[stop + _FEW]] == key:
+                stop += _FEW
             while stop < n and keys[order[stop]] == key:
                 stop += 1
             return start, stop
@@ -100,17 +104,58 @@ def _next_run(keys: Array, order: Array, least: int, n: int) -> tuple[int, int]:
 
 
 @inline
-def insertion_sort(out: Neighborhoods, start: int, stop: int) -> None:
-    """Sort a range of neighbours that is short, or nearly in order."""
+def _out_of_order(out: Neighborhoods, at: int) -> bool:
+    previous, previous_row = simd.item(out.distances, at - 1), simd.item(out.rows, at - 1)
+    return is_after(previous, previous_row, simd.item(out.distances, at), simd.item(out.rows, at))
+
+
+@inline
+def _ordered_until(out: Neighborhoods, start: int, stop: int) -> int:
+    """Return the first place past `start` whose neighbour ranks before the previous, or `stop`."""
+    distances, width = out.distances, simd.width(out.distances)
+    for first in range(start + 1, stop, width):
+        count = min(width, stop - first)
+        unsure = simd.load(distances, first - 1, count) >= simd.load(distances, first, count)
+        lanes = simd.bits(unsure) & (1 << count) - 1
+        if lanes == (1 << width) - 1:  # Ties, most likely. This loop vectorises.
+            lanes = 0
+            for i in range(width):
+                lanes |= _out_of_order(out, first + i) << i
+        while lanes:
+            at = first + simd.lowest_bit(lanes)
+            lanes &= lanes - 1
+            if _out_of_order(out, at):
+                return int(at)
+    return stop
+
+
+@inline
+def _insert(out: Neighborhoods, start: int, at: int) -> None:
+    """Move one neighbour back to its place among the sorted ones from `start` on."""
     distances, rows, _ = out
-    for i in range(start + 1, stop):
-        distance, row, at = simd.item(distances, i), simd.item(rows, i), i
-        while at > start:
-            other, other_row = simd.item(distances, at - 1), simd.item(rows, at - 1)
-            if not is_after(other, other_row, distance, row):
-                break
-            distances[np.uint64(at)], rows[np.uint64(at)], at = other, other_row, at - 1
-        distances[np.uint64(at)], rows[np.uint64(at)] = distance, row
+    distance, row = simd.item(distances, at), simd.item(rows, at)
+    while at > start:
+        other, other_row = simd.item(distances, at - 1), simd.item(rows, at - 1)
+        if not is_after(other, other_row, distance, row):
+            break
+        distances[np.uint64(at)], rows[np.uint64(at)], at = other, other_row, at - 1
+    distances[np.uint64(at)], rows[np.uint64(at)] = distance, row
+
+
+@inline
+def insertion_sort(out: Neighborhoods, start: int, stop: int) -> None:
+    """Sort a short range of neighbours."""
+    for at in range(start + 1, stop):
+        _insert(out, start, at)
+
+
+@inline
+def _finish_sort(out: Neighborhoods, start: int, stop: int) -> None:
+    """Sort a range in which few neighbours are out of place, and none by far."""
+    at = _ordered_until(out, start, stop)
+    while at < stop:
+        _insert(out, start, at)
+        at = _ordered_until(out, at, stop)
 
 
 @inline
@@ -129,6 +174,8 @@ def _nearly_sort(
         first, count = int(np.int64(stack[top])), int(np.int64(stack[top + 1]))
         bits = _digit_bits(count)
         _quantise(source, at + first, count, (1 << 2 * bits) - 1, keys)
+        for i in range(0, count, 8):  # Read in order, the rows arrive while the keys are sorted.
+            touch(source.rows, at + first + i)
         _radix_sort(keys, spare, order, count, bits, places)
         for i in range(count):
             own, place = at + first + np.int64(simd.item(order, i)), np.uint64(to + first + i)
@@ -137,8 +184,10 @@ def _nearly_sort(
         start, stop = _next_run(keys, order, 0, count)
         while start < stop:
             run, size = first + start, stop - start
-            _copy(out.distances, out.rows, to + run, source, at + run, size)
-            stack[top], stack[top + 1], top = run, size, top + 2
+            # The sort is stable, so ties that were met in the order of their rows are done.
+            if _ordered_until(out, to + run, to + stop + first) < to + stop + first:
+                _copy(out.distances, out.rows, to + run, source, at + run, size)
+                stack[top], stack[top + 1], top = run, size, top + 2
             start, stop = _next_run(keys, order, stop, count)
 
 
@@ -155,10 +204,10 @@ def _move_lists(
         start, stop = out.starts[queries[i]], out.starts[queries[i] + 1]
         if sort and stop - start > _FEW:
             _nearly_sort(source, source.starts[i], out, start, stop - start, work, places)
+            _finish_sort(out, start, stop)
         else:
             _copy(source.distances, source.rows, source.starts[i], out, start, stop - start)
-        if sort:
-            insertion_sort(out, start, stop)
+            insertion_sort(out, start, stop if sort else start)
 
 
 def range_edges(counts: Array, size: int) -> Array:
@@ -169,17 +218,37 @@ def range_edges(counts: Array, size: int) -> Array:
     return np.unique(starts.searchsorted(np.append(np.arange(0, starts[-1], size), starts[-1])))
 
 
-def _with_room(counts: Array) -> Neighborhoods:
-    starts = starts_of(counts)
-    return Neighborhoods(np.empty(starts[-1]), np.empty(starts[-1], np.int64), starts)
+class ResultMemory:
+    """Hands out room for neighbourhoods, from arrays that grow as long as more are `expected`.
+
+    Large arrays get huge pages. Touching small ones for the first time costs as much as a sort.
+    """
+
+    def __init__(self, expected: int = 0) -> None:
+        self._expected, self._taken = expected, 0
+        self._distances, self._rows = np.empty(0), np.empty(0, np.int64)
+
+    def take(self, counts: Array) -> Neighborhoods:
+        """Return neighbourhoods of the given sizes, to be filled."""
+        starts = starts_of(counts)
+        n = starts[-1]
+        if len(self._rows) < n:  # `expected` is only an upper bound, so trust it by degrees.
+            size = max(n, min(self._expected - self._taken, 4 * self._taken))
+            self._distances, self._rows = np.empty(size), np.empty(size, np.int64)
+        out = Neighborhoods(self._distances[:n], self._rows[:n], starts)
+        self._distances, self._rows = self._distances[n:], self._rows[n:]
+        self._taken += n
+        return out
 
 
-def join_lists(lists: Heaps, queries: Array, longer: Heaps, sort: bool) -> Neighborhoods:
+def join_lists(
+    lists: Heaps, queries: Array, longer: Heaps, sort: bool, memory: ResultMemory | None = None
+) -> Neighborhoods:
     """Collect some queries' lists. Those that were full have their replacements in `longer`."""
     counts = lists.counts[queries]
     full = counts >= lists.starts[queries + 1] - lists.starts[queries]
     counts[full] = longer.counts
-    out = _with_room(counts)
+    out = (memory or ResultMemory()).take(counts)
     sources = [(lists, lists.starts[queries[~full]], ~full), (longer, longer.starts[:-1], full)]
     for heaps, heads, chosen in sources[: 1 + bool(len(longer.counts))]:
         edges, cost = range_edges(counts[chosen], _TASK), 10.0 * counts[chosen].sum()
@@ -199,14 +268,15 @@ def merge(parts: Sequence[Neighborhoods], sort: bool) -> Neighborhoods:
     """Join the neighbourhoods that the same queries have among different rows."""
     sizes = [np.diff(part.starts) for part in parts]
     counts = np.sum(sizes, axis=0)
-    joined, heads = _with_room(counts), starts_of(counts)[:-1]
+    joined, heads = ResultMemory().take(counts), starts_of(counts)[:-1]
     for part, size in zip(parts, sizes, strict=True):
         places = np.repeat(heads - part.starts[:-1], size) + np.arange(len(part.rows))
         joined.distances[places], joined.rows[places] = part.distances, part.rows
         heads += size
     if not sort:
         return joined
-    out, edges, queries = _with_room(counts), range_edges(counts, _TASK), np.arange(len(counts))
+    out = ResultMemory().take(counts)
+    edges, queries = range_edges(counts, _TASK), np.arange(len(counts))
     _move_lists(len(edges) - 1, joined, queries, edges, out, True, cost=10.0 * len(out.rows))
     return out
 

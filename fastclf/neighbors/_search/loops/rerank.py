@@ -78,7 +78,7 @@ def _measure(
     for first in range(start, stop, width):
         count = min(width, stop - first)
         waiting = (1 << count) - 1
-        if metric.kind <= MANHATTAN and len(metric.factor) == 0:
+        if metric.kind <= MANHATTAN and len(metric.factor) == 0 and count > width // 4:
             for lane in range(width):
                 starts[lane] = simd.item(rows, first + min(lane, count - 1)) * d
             found, sound = _distances(search, query, starts, panel)
@@ -150,8 +150,10 @@ def _fill_heap(heaps: Heaps, query: int, found: Neighborhoods, count: int) -> No
 def _keep_within_radius(search: ScanState, query: int, start: int, stop: int) -> None:
     """Drop the false alarms from a measured list. A full list only shows their likely number."""
     _, distances, rows, counts, _ = search.heaps
-    radius, kept = bound(search.heaps, query), start
-    for at in range(start, stop):
+    radius, kept, width = bound(search.heaps, query), start, simd.width(distances)
+    while kept + width <= stop and not simd.bits(~(simd.load(distances, kept) <= radius)):
+        kept += width
+    for at in range(kept, stop):
         found = simd.item(distances, at)
         distances[np.uint64(kept)], rows[np.uint64(kept)] = found, simd.item(rows, at)
         kept += found <= radius

@@ -3,7 +3,8 @@
 The features that two rows share give a low and a high bound on their distance. The two are equal,
 and have the bits of `distance`, for most cosines and for rows of whole numbers, where ties abound.
 Other rows are merged and measured. Until the scan ends, or its notes fill up, their high bounds
-stand in for them in the heap, since most rows that enter a heap leave it again.
+stand in for them in the heap, since most rows that enter a heap leave it again. A row that several
+queries need measured, as where distances nearly tie, is merged with the whole panel at once.
 """
 
 import math
@@ -13,7 +14,7 @@ import numpy as np
 
 from fastclf._core import simd
 from fastclf._core.arrays import Array, Csr
-from fastclf._core.compile.jit import inline, jit
+from fastclf._core.compile.jit import inline, jit, subroutine
 from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.panels import Panel, Sparse, fill_panel, new_panel
 from fastclf.neighbors._search.loops.distance import (
@@ -27,13 +28,16 @@ from fastclf.neighbors._search.loops.distance import (
     RowPair,
     distance,
 )
-from fastclf.neighbors._search.loops.heap import VACANT, Heaps, bound, is_after, offer
+from fastclf.neighbors._search.loops.heap import VACANT, Heaps, bound, bound_after, is_after, offer
 
 # An overlap of m terms is off by at most m * 2^-53 of the two norms: this covers millions.
 _ALLOWANCE = 1e-9
 _FLOOR = 1e-280  # Smaller sums may have underflowed.
 _WHOLE = 2.0**40  # Sums of whole numbers below this are exact, and their roots all differ.
 _NOTES = 16  # For each neighbour. In random order, ln(n / k) rows enter the heap for each.
+_SHORT = 24  # Values in two rows that cost less to merge than to put in a heap twice.
+_CHECKED = 8  # Lists are checked for overflow at one row in so many.
+_END = np.iinfo(np.int64).max  # Follows the last feature.
 
 
 class ScreenedCsr(NamedTuple):
@@ -51,6 +55,13 @@ class _Notes(NamedTuple):
     rows: Array
     lows: Array
     highs: Array
+
+
+class _Union(NamedTuple):
+    """The features that any query of a panel stores, ascending, and their offsets in the panel."""
+
+    features: Array
+    slots: Array
 
 
 @inline
@@ -124,6 +135,51 @@ def _merge(a: Csr, row: int, b: Csr, other: int, left: Array, right: Array) -> i
     return count
 
 
+@subroutine
+def _list_union(Q: ScreenedCsr, queries: Array, panel: Panel, union: _Union) -> None:
+    """Merge the features of a panel's queries."""
+    (_, indices, indptr, _), heads = Q.given, np.empty(len(queries), np.int64)
+    for lane in range(len(queries)):
+        heads[lane] = indptr[queries[lane]]
+    previous = -1
+    for at in range(len(union.features)):
+        least, source = _END, 0
+        for lane in range(len(queries)):
+            stop = indptr[queries[lane] + 1]
+            heads[lane] += heads[lane] < stop and indices[heads[lane]] == previous
+            if heads[lane] < stop and indices[heads[lane]] < least:
+                least, source = indices[heads[lane]], heads[lane]
+        union.features[at] = previous = least
+        if least == _END:
+            return
+        union.slots[at] = panel.slots[Q.screened.csr.indices[source]]
+
+
+@inline
+def _term(kind: int, gap: Any) -> Any:
+    return abs(gap) if kind == MANHATTAN else gap * gap
+
+
+@inline
+def _measure_lanes(kind: int, X: Csr, row: int, panel: Panel, union: _Union) -> tuple[Any, Any]:
+    """Do as `_bounds`, but with no gap unless a sum is out of range. Not for cosines.
+
+    A feature that only other queries store adds 0, so each lane has the bits of `distance`.
+    """
+    sums, i, stop = simd.full(panel.values, 0.0), 0, X.indptr[row + 1]
+    for at in range(X.indptr[row], stop + 1):
+        feature = np.int64(simd.item(X.indices, at)) if at < stop else _END
+        while simd.item(union.features, i) < feature:
+            sums += _term(kind, simd.load(panel.values, simd.item(union.slots, i)))
+            i += 1
+        if at < stop:
+            shared = simd.item(union.features, i) == feature
+            column = simd.load(panel.values, simd.item(union.slots, i) if shared else 0)
+            sums, i = sums + _term(kind, column - simd.item(X.data, at)), i + shared
+    found, sound = simd.sqrt(sums) if kind == EUCLIDEAN else sums, (sums > TINY) & (sums < HUGE)
+    return simd.where(sound, found, 0.0), simd.where(sound, found, math.inf)
+
+
 @inline
 def _overlap(kind: int, csr: Csr, row: int, panel: Panel) -> Any:
     """Return a row's dot product with each query, or what the two save of a Manhattan distance."""
@@ -151,12 +207,12 @@ def _limit(kind: int, whole: bool, heaps: Heaps, query: int, norm: float) -> flo
 
 
 @inline
-def _passing(kind: int, lost: float, ours: Any, theirs: float, overlap: Any, limits: Any) -> int:
-    """Return a bit for each query that may want a row. A norm of NaN passes."""
+def _passing(kind: int, lost: float, ours: Any, theirs: float, overlap: Any, limits: Any) -> Any:
+    """Return a mask of the queries that may want a row. A norm of NaN passes."""
     if kind == COSINE:
-        return int(simd.bits(~(overlap < limits * math.sqrt(theirs))))
+        return ~(overlap < limits * math.sqrt(theirs))
     saved = overlap if kind == MANHATTAN else overlap + overlap
-    return int(simd.bits(~((ours + theirs) * (1 - lost) - saved > limits)))
+    return ~((ours + theirs) * (1 - lost) - saved > limits)
 
 
 @inline
@@ -182,6 +238,28 @@ def _note(notes: _Notes, count: int, first: int, lanes: int, row: int, bounds: A
         notes.highs[count] = simd.lane(bounds[1], lane)
         count += 1
     return count
+
+
+@inline
+def _offer_lanes(heaps: Heaps, first: int, lanes: int, row: int, found: Any, spill: Array) -> None:
+    """Offer a row to some lanes of the queries from `first` on."""
+    simd.store(spill, 0, found)
+    while lanes:
+        lane = simd.lowest_bit(lanes)
+        lanes &= lanes - 1
+        offer(heaps, first + lane, simd.item(spill, lane), row)
+
+
+@inline
+def _full_lists(heaps: Heaps, first: int, lanes: int) -> int:
+    """Return those of some lanes whose lists have overflowed."""
+    full = 0
+    while lanes:
+        lane = simd.lowest_bit(lanes)
+        lanes &= lanes - 1
+        room = simd.item(heaps.starts, first + lane + 1) - simd.item(heaps.starts, first + lane)
+        full |= (simd.item(heaps.counts, first + lane) >= room) << lane
+    return full
 
 
 @inline
@@ -227,43 +305,77 @@ def _settle(
         offer(heaps, query, found, row)
 
 
+@subroutine
+def _new_notes(room: int) -> _Notes:
+    return _Notes(
+        np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room), np.empty(room)
+    )
+
+
+@subroutine
+def _new_union(Q: Csr, first: int, count: int) -> _Union:
+    """Make room for a union. Its first feature is -1 until it is listed."""
+    size = 1 + Q.indptr[first + count] - Q.indptr[first]
+    union = _Union(np.empty(size, np.int64), np.empty(size, np.int64))
+    union.features[0] = -1
+    return union
+
+
 @parallel
 def scan_sparse(task: int, metric: Metric, X: ScreenedCsr, Q: ScreenedCsr, heaps: Heaps) -> None:
     """Search for one vector's width of queries."""
     kind, width, n = metric.kind, simd.width(Q.screened.norms), len(X.screened.norms)
     first, whole, norms = task * width, X.whole and Q.whole, Q.screened.norms
     count, lost = min(width, len(norms) - first), 0.0 if whole else _ALLOWANCE
-    panel, queries, limits = new_panel(Q.screened), np.empty(width, np.int64), np.empty(width)
+    panel, queries = new_panel(Q.screened), np.empty(width, np.int64)
+    limits, reaches, listing = np.empty(width), np.empty(width), len(heaps.counts) > 0
     for lane in range(width):
         queries[lane] = first + min(lane, count - 1)
         limits[lane] = _limit(kind, whole, heaps, queries[lane], norms[queries[lane]])
+        reaches[lane] = bound(heaps, queries[lane])
     fill_panel(Q.screened, queries, panel)
-    deferring = kind != COSINE and not whole and len(heaps.counts) == 0
+    inexact, stored = kind != COSINE and not whole, len(X.given.data) / n
+    deferring = inexact and not listing and stored + len(Q.given.data) / len(norms) > _SHORT
     room = width + deferring * _NOTES * (heaps.starts[first + count] - heaps.starts[first])
-    notes = _Notes(
-        np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room), np.empty(room)
-    )
+    notes, union = _new_notes(room), _new_union(Q.given, first, count)
     work, noted = np.empty((2, X.screened.longest + Q.screened.longest)), 0
-    ours = simd.load(norms, first, count)
+    ours, passed, asking = simd.load(norms, first, count), simd.full(norms, 0.0), (1 << count) - 1
     for row in range(n):
         theirs, overlap = X.screened.norms[row], _overlap(kind, X.screened.csr, row, panel)
-        hits = _passing(kind, lost, ours, theirs, overlap, simd.load(limits, 0)) & (1 << count) - 1
+        passing = _passing(kind, lost, ours, theirs, overlap, simd.load(limits, 0))
+        passed, hits = simd.where(passing, passed + 1.0, passed), simd.bits(passing) & asking
         if not hits and row < n - 1:
             continue
-        before, bounds = noted, _bounds(kind, lost, ours, theirs, overlap)
-        noted = _note(notes, noted, first, hits, row, bounds)
-        for i in range(before, noted if deferring else before):
-            offer(heaps, notes.queries[i], notes.highs[i], row)
+        unsure, reach = hits * inexact, simd.load(reaches, 0)
+        if deferring or (listing and heaps.rough):  # Then only a near tie needs its distance.
+            low, high = _bounds(kind, lost, ours, theirs, overlap)
+            unsure &= simd.bits(high + (high - low) >= reach)
+        if simd.count_bits(unsure) > width // 4:
+            if union.features[0] < 0:
+                _list_union(Q, queries, panel, union)
+            low, high = _measure_lanes(kind, X.given, row, panel, union)
+        else:
+            low, high = _bounds(kind, lost, ours, theirs, overlap)
+        hits &= simd.bits(low <= reach)
+        unsure = hits if deferring else hits & simd.bits(low < high)
+        noted = _note(notes, noted, first, unsure, row, (low, high))
+        _offer_lanes(heaps, first, hits if deferring else hits & ~unsure, row, high, panel.spill)
         if deferring and (noted + width > room or row == n - 1):
             _skip_sure_rows(
                 heaps, notes, noted * (heaps.rough and row == n - 1), first, panel.spill
             )
             _empty(heaps, first, count)
-            deferring, hits = False, (1 << count) - 1
-        if not deferring:
+            deferring, hits = False, asking
+        if noted and not deferring:
             _settle(metric, X.given, Q.given, heaps, notes, noted, work)
             noted = 0
-        while hits and len(heaps.counts) == 0:
+        if listing and row % _CHECKED == 0:  # A full list needs only the screen's count.
+            asking &= ~_full_lists(heaps, first, asking)
+        while hits and not listing:
             lane = simd.lowest_bit(hits)
             hits &= hits - 1
             limits[lane] = _limit(kind, whole, heaps, first + lane, norms[first + lane])
+            reaches[lane] = bound_after(heaps, first + lane, row)
+    for lane in range(count):
+        if not asking >> lane & 1:
+            heaps.counts[first + lane] = int(simd.lane(passed, lane))
