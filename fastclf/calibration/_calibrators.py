@@ -15,6 +15,7 @@ from fastclf.calibration._isotonic_loop import pool_adjacent_violators
 
 _BETA_RANGE = math.exp(-10), math.exp(10)  # As in scikit-learn.
 _NEWTON_STEPS = 100
+_BLOCK_ITEMS = 1 << 15  # Logits whose temporary arrays stay in the processor's cache.
 # A class that a fold lacked has the lowest float as its score, whose square would overflow.
 _LOWEST_LOGIT = -1e100
 
@@ -55,12 +56,20 @@ class IsotonicCalibrator:
         return np.asarray(np.interp(scores, self.X_thresholds_, self.y_thresholds_))
 
 
-def _slope_and_curvature(beta: float, logits: Array, shares: Array) -> tuple[float, float]:
-    """Differentiate the mean log-sum-exp twice. Each column of `logits` has the maximum 0."""
-    odds = np.exp(beta * logits)
-    totals, first = odds.sum(axis=0), odds * logits
-    means = first.sum(axis=0) / totals
-    return shares @ means, shares @ ((first * logits).sum(axis=0) / totals - means**2)
+def _below_largest(logits: Array) -> Array:
+    """Return a column for each row, less that row's largest logit."""
+    columns = np.maximum(logits.T, _LOWEST_LOGIT, dtype=np.float64, order="C")
+    columns -= columns.max(axis=0)
+    return np.asarray(columns)
+
+
+def _mean_and_variance(beta: float, logits: Array) -> Array:
+    """Differentiate each column's log-sum-exp twice. Its maximum must be 0."""
+    terms = np.exp(beta * logits)
+    totals = terms.sum(axis=0)
+    terms *= logits
+    means = terms.sum(axis=0) / totals
+    return np.array([means, np.einsum("ki,ki->i", terms, logits) / totals - means**2])
 
 
 @dataclasses.dataclass(eq=False)
@@ -72,13 +81,18 @@ class TemperatureCalibrator:
     @classmethod
     def of(cls, logits: Array, codes: Array, weights: Array) -> "TemperatureCalibrator":
         """Find the root of the loss's slope by Newton's method, within a shrinking bracket."""
-        logits, shares = frozen(logits.T).clip(_LOWEST_LOGIT), weights / weights.sum()
-        logits -= logits.max(axis=0)
+        count = min(len(codes), 1 + logits.size // _BLOCK_ITEMS)
+        blocks, shares = (
+            [*map(_below_largest, np.array_split(logits, count))],
+            weights / weights.sum(),
+        )
+        pairs = zip(blocks, np.array_split(codes, count), strict=True)
+        own = shares @ np.concatenate([block[c, np.arange(len(c))] for block, c in pairs])
         (low, high), beta = _BETA_RANGE, 1.0
-        if (own := shares @ logits[codes, np.arange(len(codes))]) == 0:
+        if own == 0:
             return cls(high)  # No row is wrong, so the loss falls for ever.
         for _ in range(_NEWTON_STEPS):
-            mean, curvature = _slope_and_curvature(beta, logits, shares)
+            mean, curvature = np.hstack([_mean_and_variance(beta, b) for b in blocks]) @ shares
             low, high = (low, beta) if mean > own else (beta, high)
             step = (own - mean) / curvature if curvature > 1e-300 else math.inf
             if min(abs(step), high - low) <= 1e-12 * beta:
