@@ -118,6 +118,8 @@ class _Refits:
             at_last = depth == len(branch[0].transformers)
             harmless = branch is branches[-1] or (at_last and is_ours(branch[0].last.estimator))
             own = [folds[i] if harmless else folds[i].copy() for i in left[branch[0].number]]
+            if branch is branches[-1]:
+                folds.clear()  # A step's input is freed once its output is made.
             if at_last:
                 yield from (self._fit_last(fold, c) for fold in own for c in branch)
             else:
@@ -154,17 +156,16 @@ class _Refits:
 
     def _through_step(self, folds: list[_Fold], branch: list[Candidate]) -> Iterator[SplitResults]:
         transformed = []
-        for fold in folds:
+        while folds:
+            position = folds[0].position
             try:
-                transformed.append(self._transform(fold, branch))
+                transformed.append(self._transform(folds.pop(0), branch))
             except Exception:  # noqa: BLE001 (Each whole pipeline now fails in its own way.)
                 failed = True
             else:
                 failed = False
             if failed:
-                yield from (
-                    self._fit_last(self.open(c, fold.position), c.unshared()) for c in branch
-                )
+                yield from (self._fit_last(self.open(c, position), c.unshared()) for c in branch)
         if transformed:
             yield from self.descend(transformed, branch)
 
@@ -228,8 +229,9 @@ def refit_splits(
     results: list[SplitResults] = []
     first = 0
     while first < len(splits):
-        # Only the first split shows how large the steps' outputs are.
-        count = max(1, STACKED_CELLS // work.largest) if grouped and first else 1
+        # Only the first split shows how large the steps' outputs are. Each is held up to
+        # three times: as the step returned it, checked, and stacked.
+        count = max(1, STACKED_CELLS // (3 * work.largest)) if grouped and first else 1
         positions = range(first, min(first + count, len(splits)))
         results += work.descend([work.open(candidates[0], s) for s in positions], candidates)
         first = positions.stop

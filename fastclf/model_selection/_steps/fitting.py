@@ -44,7 +44,7 @@ def stack_by_width(table: SplitTable, blocks: Iterable[Matrix]) -> Iterator[Spli
         waiting.setdefault(block.shape[1], {})[split] = block
         cells += n_cells(block) + 4 * block.shape[0]  # A row also has a target, and so on.
         if cells > STACKED_CELLS or split == len(table.splits) - 1:
-            for width, alike in waiting.items():
-                if width:
-                    yield table.take(np.array([*alike])).stacked([*alike.values()])
+            for width in [*filter(None, waiting)]:  # Blocks are freed before their stack is used.
+                splits = table.take(np.array([*waiting[width]]))
+                yield splits.stacked([*waiting.pop(width).values()])
             waiting, cells = {}, 0
