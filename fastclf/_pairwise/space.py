@@ -147,8 +147,11 @@ class KernelSpace:
         #: The multiply-adds in one dot product.
         self.depth = X.nnz / X.shape[0] if self.sparse else X.shape[1]
         # Each panel has a table over the features. Hashed features would make it huge.
-        self._used = np.unique(X.indices) if self.sparse and X.shape[1] > 4 * X.nnz else None
+        self._used: Array | None = None
         self._data = self._align(X)
+        if self.sparse and X.shape[1] > 4 * X.nnz:
+            self._used, places = np.unique(X.indices, return_inverse=True)
+            self._data = self._renumber(self._data, places)
 
     @classmethod
     def precomputed(cls, gram: Array) -> "KernelSpace":
@@ -166,11 +169,15 @@ class KernelSpace:
         if not self.sparse:
             return frozen(X.toarray() if sparse.issparse(X) else X)
         csr = as_csr(X if sparse.issparse(X) else sparse.csr_array(X))
-        if self._used is None:
-            return csr
-        # Used features get the odd numbers. Others fall between them, so the order is kept.
-        ranks = [np.searchsorted(self._used, csr.indices, side) for side in ("left", "right")]
-        return Csr(csr.data, frozen(sum(ranks), np.int32), csr.indptr, 2 * len(self._used) + 1)
+        return (
+            csr if self._used is None else self._renumber(csr, self._used.searchsorted(csr.indices))
+        )
+
+    def _renumber(self, csr: Csr, places: Array) -> Csr:
+        """Give used features the odd numbers. Others fall between them, so the order is kept."""
+        assert self._used is not None
+        ranks = 2 * places + (np.append(self._used, -1)[places] == csr.indices)
+        return Csr(csr.data, frozen(ranks, np.int32), csr.indptr, 2 * len(self._used) + 1)
 
     def cost(self, itemsize: int) -> float:
         """Guess the nanoseconds that one kernel value takes, in floats of this size.
