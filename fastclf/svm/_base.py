@@ -204,9 +204,9 @@ class BaseKernelSVM(Shortcuts, BaseEstimator):
         if origin is not None:
             if any(weights is not None for weights in hyperplanes):
                 self._keep_hyperplanes(hyperplanes)
-            self.intercept_ -= (
-                self._sign * self._linear_decision(np.zeros(len(gaps))).values(origin)[0]
-            )
+            if origin.size:  # Sparse rows seldom move, and their hyperplanes can be large.
+                moved = self._linear_decision(np.zeros(len(gaps))).values(origin)[0]
+                self.intercept_ -= self._sign * moved
         self.support_ = support.astype(np.int32)
 
     def _keep_hyperplanes(self, found: Array) -> None:

@@ -1,5 +1,7 @@
 """Models whose decision values are linear in their input: the linear and precomputed kernels."""
 
+import math
+
 import numpy as np
 from scipy import sparse
 
@@ -7,10 +9,23 @@ from fastclf._core.arrays import Array, Matrix
 from fastclf._pairwise.linear_kernel import centre, select_columns
 from fastclf.svm._predict.decision_function import DecisionFunction
 
+_DENSE_WEIGHTS = 1 << 24  # 128 MB: less than the default kernel cache, which the fit has freed.
+
 
 def outweigh_vectors(n_pairs: int, vectors: Matrix) -> bool:
-    """Say whether the pairs' hyperplanes would be larger and slower than their support vectors."""
-    return bool(n_pairs > 4 * vectors.shape[0])
+    """Say whether the pairs' hyperplanes would be far larger than the vectors and coefficients."""
+    n, d = vectors.shape
+    if n_pairs > 4 * n or not sparse.issparse(vectors):
+        return bool(n_pairs > 4 * n)
+    n_sums = math.isqrt(2 * n_pairs)  # The pairs that each vector is in.
+    # A stored weight takes twice the room of a dense one.
+    size = min(n_pairs * d, 2 * n_sums * vectors.nnz)
+    return bool(size > max(_DENSE_WEIGHTS, 4 * (2 * vectors.nnz + n_sums * n)))
+
+
+def _is_better_dense(factor: Matrix) -> bool:
+    """Say whether a sparse factor is small enough for a dense product, which is much faster."""
+    return bool(math.prod(factor.shape) < min(32 * factor.nnz, max(2 * factor.nnz, _DENSE_WEIGHTS)))
 
 
 class LinearDecision(DecisionFunction):
@@ -18,10 +33,8 @@ class LinearDecision(DecisionFunction):
 
     def __init__(self, columns: Array | None, factors: list[Matrix], intercepts: Array) -> None:
         self._columns, self.intercepts = columns, intercepts
-        # A dense product is much the faster, where the factor is small enough to be dense.
         self._factors = [
-            f.toarray() if sparse.issparse(f) and f.shape[0] * f.shape[1] < 32 * f.nnz else f
-            for f in factors
+            f.toarray() if sparse.issparse(f) and _is_better_dense(f) else f for f in factors
         ]
         self.width = factors[0].shape[1]
 
