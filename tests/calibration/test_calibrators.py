@@ -48,6 +48,14 @@ def test_the_temperature_minimises_the_log_loss(seed, k, unit, signal):
     assert loss(log_beta) <= best.fun + 1e-9
 
 
+def test_the_temperature_of_many_rows_is_that_of_weighted_ones():
+    rng = np.random.default_rng(0)
+    codes, copies = rng.integers(7, size=50), rng.integers(1, 900, 50)
+    logits, rows = rng.normal(size=(50, 7)) + np.eye(7)[codes], np.arange(50).repeat(copies)
+    many = TemperatureCalibrator.of(logits[rows], codes[rows], np.ones(len(rows)))
+    assert_allclose(many.beta_, TemperatureCalibrator.of(logits, codes, copies).beta_, rtol=1e-10)
+
+
 def test_separated_classes_get_the_lowest_temperature():
     calibrator = TemperatureCalibrator.of(np.eye(3), np.arange(3), np.ones(3))
     assert_allclose(calibrator.predict(np.eye(3)), np.eye(3))
