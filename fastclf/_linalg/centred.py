@@ -7,9 +7,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator
 
-from fastclf._core.arrays import Array, Matrix, as_csr
+from fastclf._core.arrays import Array, Matrix, as_csr, frozen
 from fastclf._linalg.product_loops import add_column_powers
 from fastclf._linalg.products import SparseScatter
+from fastclf._linalg.scatter_loops import fill_sparse_scatter
 
 _EPS = np.finfo(np.float64).eps
 _BLOCK_ITEMS = 1 << 18  # 2 MB: a centred block is still in the cache when it is multiplied.
@@ -98,8 +99,8 @@ class CentredCsr(LinearOperator):
 
     def scatter(self) -> Array:
         """Return the dot products of the centred columns."""
-        products = (self.rows.T @ self.rows).toarray()
-        products -= np.outer(self.offset, self.shape[0] * self.offset)
+        products = np.zeros((self.shape[1],) * 2)
+        fill_sparse_scatter(as_csr(self.rows), frozen(self.offset), products)
         return products
 
     def gram(self) -> Array:

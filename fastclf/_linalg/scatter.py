@@ -37,8 +37,8 @@ _MIN_TASKS = 16
 _NARROW = 200  # A slab and a scatter matrix of so many columns fit in a core's own cache.
 _TRANSPOSED = 1024  # Up to so many columns in Fortran's order are transposed a slab at a time.
 _MANY_ROWS, _SAMPLING_STEP = 4000, 31
-# A sparse product does density**2 of the tile's multiply-adds, each about 400 times as slowly.
-_TILED_DENSITY = 0.05
+# A sparse product does density**2 of the tile's multiply-adds, each about 25 times as slowly.
+_TILED_DENSITY = 0.2
 #: A sum of squares that subtraction cuts below this share has lost too many digits.
 LEAST_KEPT = 1e-2
 

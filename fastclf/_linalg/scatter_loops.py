@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastclf._core import simd
-from fastclf._core.arrays import Array
+from fastclf._core.arrays import Array, Csr
 from fastclf._core.compile.jit import inline, jit, subroutine
 from fastclf._core.threads.parallel import parallel
 from fastclf._linalg.prefetch import touch
@@ -232,3 +232,20 @@ def summarise_part(
         add_offsets(some, 0, count, origins, offsets[part])
         _pack_slab(some, 0, count, origins, slab)
         _add_bands(slab, count, d, 0, d, 1.0, sums[part])
+
+
+@jit
+def fill_sparse_scatter(X: Csr, mean: Array, out: Array) -> None:
+    """Turn a matrix of zeros into the scatter of CSR rows about their mean."""
+    n = len(X.indptr) - 1
+    for row in range(n):
+        first, stop = X.indptr[row], X.indptr[row + 1]
+        columns, values = X.indices[first:stop], X.data[first:stop]
+        for a in range(len(columns)):
+            line, value = out[columns[a]], values[a]
+            for b in range(a + 1):
+                line[np.uint32(columns[b])] += value * values[b]
+    for i in range(len(out)):
+        for j in range(i):
+            out[i, j] = out[j, i] = out[i, j] + out[j, i] - n * mean[i] * mean[j]
+        out[i, i] -= n * mean[i] * mean[i]

@@ -43,12 +43,12 @@ def suits_lanczos(count: int, size: int) -> bool:
     # Reducing takes about size^3 operations. Lanczos takes some tens of products for each vector,
     # at size^2 each, and a Python call that a small matrix does not repay. The factors here and
     # below are estimates: the benchmark `decomposition.generated.Components` times each route.
-    return size >= 400 and count <= size // 30
+    return size >= 300 and count <= size // 30
 
 
 def _times_symmetric(matrix: Array, vectors: Array) -> Array:
     # Memory sets the pace, and dsymv reads only half of the matrix.
-    return np.array([dsymv(1.0, matrix.T, vector) for vector in vectors])
+    return np.array([dsymv(1.0, matrix, vector) for vector in vectors])
 
 
 def _eigenpairs(
@@ -58,7 +58,9 @@ def _eigenpairs(
     if total == 0:
         return np.zeros(count), np.eye(count, size)
     if not isinstance(matrix, _Implicit) and suits_lanczos(count, size):
-        matrix = _Implicit(functools.partial(_times_symmetric, matrix), 2)
+        # In any other order, dsymv would copy it for each vector.
+        by_column = matrix if matrix.flags.f_contiguous else np.asfortranarray(matrix.T)
+        matrix = _Implicit(functools.partial(_times_symmetric, by_column), 2)
     if isinstance(matrix, _Implicit):
         times, width = matrix
         with serial_blas():  # With a trace of 1, the squares of its products stay in range.
