@@ -1,7 +1,7 @@
 """What the kernel SVMs share: the kernel, the solver's settings and the fitted model."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -155,6 +155,11 @@ class BaseKernelSVM(Shortcuts, BaseEstimator):
             return LinearSpace(X, present.nonzero()[0])
         return KernelSpace(kernel, X)
 
+    def _solve_one(
+        self, solver: SmoSolver, batch: DualBatch, report: Callable[[float], None] | None
+    ) -> DualSolutions:
+        return solver.solve([batch], report)
+
     def _fit_one_problem(
         self, X: Any, weights: Array, batch: DualBatch, settings: SmoSettings, level: float = 0.0
     ) -> None:
@@ -163,8 +168,8 @@ class BaseKernelSVM(Shortcuts, BaseEstimator):
         space = self._make_space(X, weights, present)
         solver = SmoSolver(space, [weights.nonzero()[0]], settings, level=level)
         with progress_bar(self.verbose, type(self).__name__, 1) as report:
-            solutions = solver.solve([batch], report if self.verbose else None)
-        converged, origin = solver.converged, getattr(space, "origin", None)
+            solutions = self._solve_one(solver, batch, report if self.verbose else None)
+        converged, origin = bool(solutions.gaps[0] <= settings.tol), getattr(space, "origin", None)
         del solver, space  # Its cache should not be alive while the support vectors are copied.
         solutions.intercepts[:] += level
         support, coefficients = solutions.by_row()

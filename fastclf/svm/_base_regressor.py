@@ -1,5 +1,6 @@
 """What `SVR` and `NuSVR` share: one function, with a tube round it."""
 
+from collections.abc import Callable
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -12,7 +13,9 @@ from fastclf._core.checks import check_weights
 from fastclf._core.internals.sklearn import Interval
 from fastclf._core.plain_inputs import plain_column
 from fastclf.svm._base import BaseKernelSVM
-from fastclf.svm._smo.dual_problem import DualBatch
+from fastclf.svm._smo.dual_problem import DualBatch, DualSolutions
+from fastclf.svm._smo.flat_fallback import flatten, is_worse_than_flat, met_rounding
+from fastclf.svm._smo.solver import SmoSolver
 
 
 def check_targets(y: Any) -> Array:
@@ -38,8 +41,13 @@ class BaseSVR(RegressorMixin, BaseKernelSVM):
         """State the problem of some rows, in rising order, given their own targets and weights."""
         raise NotImplementedError
 
-    def _read_tube(self, solved: DualBatch) -> None:
-        """Keep what the solution says about the tube."""
+    def _solve_one(
+        self, solver: SmoSolver, batch: DualBatch, report: Callable[[float], None] | None
+    ) -> DualSolutions:
+        solutions = solver.solve([batch], report)
+        if not (met_rounding(solver, solutions) and is_worse_than_flat(batch, solutions)):
+            return solutions
+        return flatten(batch, solutions)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the flattest function that keeps the targets near its tube.
@@ -66,7 +74,6 @@ class BaseSVR(RegressorMixin, BaseKernelSVM):
         level = float(np.median(y[rows]))
         batch = self._dual_problem(rows, y[rows] - level, weights[rows])
         self._fit_one_problem(X, weights, batch, settings, level)
-        self._read_tube(batch)
         return self
 
     def _read(self, values: Array, output: str) -> Array:

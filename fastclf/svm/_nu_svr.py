@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +12,11 @@ from fastclf.svm._base import NU
 from fastclf.svm._base_regressor import BaseSVR
 from fastclf.svm._cv.dual_form import DualForm
 from fastclf.svm._smo.certificate import summarise
-from fastclf.svm._smo.dual_problem import DualBatch
+from fastclf.svm._smo.dual_problem import DualBatch, DualSolutions
+from fastclf.svm._smo.flat_fallback import flatten, is_worse_than_flat, met_rounding
+from fastclf.svm._smo.solver import SmoSolver
+
+_STEPS_PER_ROW = 200  # For a second attempt. On columns of unlike scales it would crawl.
 
 
 class NuSVR(BaseSVR):
@@ -96,13 +101,42 @@ class NuSVR(BaseSVR):
         batch = DualBatch.at_zero(starts, rows.repeat(2), targets.repeat(2), lower, upper)
         return batch._replace(nu=float(self.nu) / 2, two_sided=True)
 
-    def _read_tube(self, solved: DualBatch) -> None:
-        self.epsilon_ = max(0.0, -float(summarise(solved)[1][4, 0]))
+    def _solve_one(
+        self, solver: SmoSolver, batch: DualBatch, report: Callable[[float], None] | None
+    ) -> DualSolutions:
+        self._warn_of_small_targets(batch.target)
+        solutions = solver.solve([batch], report)
+        self.epsilon_ = max(0.0, -float(summarise(batch)[1][4, 0]))
+        if met_rounding(solver, solutions):
+            other = self._solve_without_tube(solver, batch, int(solutions.iterations[0]))
+            if other.gaps[0] <= self.tol or is_worse_than_flat(batch, solutions):
+                self.epsilon_, solutions = 0.0, other
+        return solutions
+
+    def _solve_without_tube(
+        self, solver: SmoSolver, paired: DualBatch, steps: int
+    ) -> DualSolutions:
+        """Solve `SVR` with ``epsilon=0``, after so many steps. If `nu` allows it, it is optimal.
+
+        A large kernel needs tiny coefficients. `SVR` holds them as they are, where `paired` has
+        each as the difference of two variables of the size of `C`.
+        """
+        rows, targets, bounds = (a[::2].copy() for a in (paired.rows, paired.target, paired.upper))
+        batch = DualBatch.at_zero(paired.starts // 2, rows, targets, -bounds, bounds)
+        limit = min(solver.settings.max_iter - steps, _STEPS_PER_ROW * len(rows))
+        solver.settings = replace(solver.settings, max_iter=limit)
+        solutions = solver.solve([batch])
+        solutions.iterations[:] += steps
+        if abs(batch.beta).sum() > self.nu * bounds.sum() or is_worse_than_flat(batch, solutions):
+            return flatten(batch, solutions)
+        return solutions
+
+    def _warn_of_small_targets(self, targets: Array) -> None:
         # Unlike `SVR`, it starts far from the flat function, and stops anywhere within `tol`.
-        if 0 < (spread := solved.target.std()) < 2 * self.tol:
+        if 0 < (spread := targets.std()) < 2 * self.tol:
             warnings.warn(
                 f"The targets' standard deviation is only {spread:.2g}, and tol={self.tol} allows "
                 "errors of that size, so the model may be noise. Scale y, or lower tol and C.",
                 UserWarning,
-                stacklevel=3,
+                stacklevel=5,
             )

@@ -218,8 +218,10 @@ class Decomposition:
 
     def _is_hopeless(self) -> bool:
         """Say whether rounding has outgrown the tolerance. SMO could then crawl without end."""
-        if not self.has_primal and (self.hard or 2 * self.rounds < _LATE_REVIEW):
+        if self.hard:
             return False
+        if not self.has_primal and ((noise := self._is_noise()) or 2 * self.rounds < _LATE_REVIEW):
+            return noise
         batch, gaps, units = self.batch, self.state.gaps, self.state.units
         limits = max(self.settings.tol, _COARSE * batch.target_size) * self._scales()
         coarse, unsolved = self.rounding.of_sums(batch) > limits, gaps > self.goal * units
@@ -229,6 +231,17 @@ class Decomposition:
         return bool((coarse & stalled)[unsolved].all()) and all(
             self.rounding.of_free_rows(batch.problem(p)) > limits[p]
             for p in np.flatnonzero(unsolved).tolist()
+        )
+
+    def _is_noise(self) -> bool:
+        """Say whether most decision values that are being fitted have lost every digit."""
+        batch, size = self.batch, self.batch.target_size
+        if not batch.target.any():  # Then the values have no scale but their own.
+            return False
+        unsolved = np.flatnonzero(self.state.gaps > self.goal)
+        return bool((self.rounding.of_sums(batch)[unsolved] > size).all()) and all(
+            self.rounding.of_free_rows(batch.problem(p), typical=True) > size
+            for p in unsolved.tolist()
         )
 
     def _scales(self) -> Array:

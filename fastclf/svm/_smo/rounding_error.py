@@ -21,6 +21,7 @@ EPSILON = float(np.finfo(np.float64).eps)
 #: A quick bound under this share of the tolerance is not worth refining.
 NEGLIGIBLE = 0.01
 _VALUES_AT_ONCE = 1 << 16
+_SAMPLE = 32
 
 
 def dot_rounding(depth: float) -> float:
@@ -78,11 +79,16 @@ class RoundingError:
         worst = np.max(errors - slack[near], initial=0.0)
         return float(2 * (worst + self._of_intercepts(own, totals[:, p])))
 
-    def of_free_rows(self, batch: DualBatch) -> float:
-        """Return the allowance that a batch of one problem needs for its free variables alone."""
+    def of_free_rows(self, batch: DualBatch, typical: bool = False) -> float:
+        """Return the allowance that a batch of one problem needs for its free variables alone.
+
+        If `typical`, return that of the median one in a sample, which no outlier sets.
+        """
         rows, beta = batch.rows, batch.beta
-        free = (batch.lower < beta) & (beta < batch.upper) & (beta != 0)
-        return 2 * float(self._of_rows(rows[free], rows[beta != 0], beta[beta != 0]).max(initial=0))
+        free = rows[(batch.lower < beta) & (beta < batch.upper) & (beta != 0)]
+        free = free[:: 1 + typical * len(free) // _SAMPLE]
+        errors = self._of_rows(free, rows[beta != 0], beta[beta != 0])
+        return 2 * float(np.median(errors) if typical and len(free) else errors.max(initial=0))
 
     def _of_rows(self, rows: Array, vectors: Array, beta: Array) -> Array:
         """Return the error of ``K[rows, vectors] @ beta``."""

@@ -10,11 +10,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import model_selection as reference
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold, LeaveOneOut
 
 from fastclf import io
 from fastclf.model_selection import cross_val_predict
-from fastclf.svm import SVC, SVR, LinearSVC
+from fastclf.svm import SVC, SVR, LinearSVC, NuSVR
 from fastclf.svm._smo.exact_sum import exact_combination
 from tests.svm.extended import assert_certified, exactly, fit_and_listen, mixed_scales
 from tests.svm.reference import blobs, dense, wave
@@ -259,3 +260,34 @@ def test_no_false_alarm_on_unscaled_data(load):
 @pytest.mark.published
 def test_no_false_alarm_on_unscaled_spambase(load_published):
     assert_no_false_alarm(*load_published("spambase"))
+
+
+def unscaled(n, d, scales):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, d))
+    return (X + 1) * scales, X[:, 0] + X[:, -1] + rng.normal(size=n) / 2
+
+
+@pytest.mark.parametrize("machine", [SVC, SVR, NuSVR])
+def test_a_search_that_is_lost_in_rounding_ends_early(machine):
+    X, y = unscaled(200, 3, [1, 30, 1000])
+    with pytest.warns(ConvergenceWarning, match="cannot resolve"):
+        model = machine(kernel="poly", gamma="auto").fit(X, y > 0 if machine is SVC else y)
+    assert not model.converged_
+    assert np.max(model.n_iter_) < 300_000
+    if machine is not SVC:
+        assert abs(model.predict(X) - y).sum() <= abs(np.median(y) - y).sum() * (1 + 1e-12)
+        assert model.dual_objective_ <= 0
+
+
+def test_nu_regression_with_a_huge_kernel_interpolates():
+    X, y = unscaled(40, 10, 1000)
+    model = NuSVR(kernel="poly", gamma="auto", coef0=0).fit(X, y)
+    assert model.converged_
+    assert model.epsilon_ == 0
+    system = np.block([[(X @ X.T / 1e7) ** 3, np.ones((40, 1))], [np.ones(40), 0]])
+    *beta, intercept = np.linalg.solve(system, np.append(y, 0))
+    queries = (X[1:] + X[:-1]) / 2
+    assert_allclose(
+        model.predict(queries), (queries @ X.T / 1e7) ** 3 @ beta + intercept, atol=1e-2
+    )
