@@ -28,6 +28,8 @@ class RoundedRows(NamedTuple):
     shifts: Array
     scales: Array
     epsilon: float
+    #: Whether each value is rounded by a share of itself, and the metric is Euclidean.
+    euclidean: bool
 
 
 @inline
@@ -42,10 +44,15 @@ def _same_row(X: Array, a: int, b: int) -> bool:
 def _allowance(rounded: RoundedRows, entry: int, relative: float) -> float:
     """Return how far apart rounding may put two equal distances, less the part that they set."""
     X, row, split = rounded.X, rounded.test[entry], rounded.owners[entry]
-    length = offset = 0.0
+    length = offset = length_squared = offset_squared = 0.0
     for f in range(X.shape[1]):
-        length += abs(X[row, f] - rounded.shifts[split, f]) * rounded.scales[split, f]
-        offset += abs(rounded.shifts[split, f]) * rounded.scales[split, f]
+        value = abs(X[row, f] - rounded.shifts[split, f]) * rounded.scales[split, f]
+        shift = abs(rounded.shifts[split, f]) * rounded.scales[split, f]
+        length, length_squared = length + value, length_squared + value * value
+        offset, offset_squared = offset + shift, offset_squared + shift * shift
+    if rounded.euclidean:
+        length = min(length, math.sqrt(length_squared))
+        offset = min(offset, math.sqrt(offset_squared))
     # Squares underflow below the last term.
     return relative * length + 8 * rounded.epsilon * offset + 1e-140
 

@@ -17,6 +17,7 @@ from fastclf.neighbors._mixins import KNeighborsMixin
 from fastclf.neighbors._search.exact import DenseSearcher
 from fastclf.neighbors._search.loops.distance import CHEBYSHEV, EUCLIDEAN, MANHATTAN, MINKOWSKI
 from fastclf.neighbors._search.loops.heap import NeighborTable
+from fastclf.neighbors._search.metrics import effective_metric
 from fastclf.neighbors._vote.loops import GIVEN, INVERSE, VoteRule
 from fastclf.neighbors._vote.predict import (
     call_weights,
@@ -153,7 +154,11 @@ class _Batch:
         owners = np.repeat(np.arange(len(splits)) * (fits.scaling is not None), splits.sizes)
         scaling = fits.scaling or (np.zeros((1, X.shape[1])), np.ones((1, X.shape[1])))
         shifts, scales = map(frozen, scaling)
-        rounded = RoundedRows(X, splits.test, owners, shifts, scales, fits.epsilon)
+        only_scaled = fits.scaling is not None and fits.data.origins is None
+        model = fits.candidates[0]
+        metric, _ = effective_metric(model.metric, model.p, model.metric_params)
+        euclidean = only_scaled and metric == "euclidean"
+        rounded = RoundedRows(X, splits.test, owners, shifts, scales, fits.epsilon, euclidean)
         targets, noise = fits.data.targets.astype(np.float64)[self._voters.rows], np.empty(n)
         cost = n * 3.0 * (width + X.shape[1])
         weigh_rounding(-(-n // CHUNK), rounded, table, targets, counted.cumsum(), noise, cost=cost)

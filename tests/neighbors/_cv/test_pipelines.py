@@ -1,6 +1,7 @@
 """Pipelines that end in kNN, against scikit-learn's plain loop of refits."""
 
 import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -24,6 +25,7 @@ few = settings(max_examples=6, suppress_health_check=list(HealthCheck))
 SCALERS = ["StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler"]
 KINDS = ["normal", "integers", "copies", "outlier", "flag", "offset", "float32"]
 OUTPUTS = ("predict", "predict_proba")
+SCALER_FIT = preprocessing.MinMaxScaler, "fit"
 
 
 def table(seed, kind, n=40):
@@ -179,3 +181,16 @@ def test_a_grid_never_holds_every_candidates_probabilities(rng):
     tracemalloc.stop()
     assert search.method_ == "update"
     assert peak < 30 * 4000 * 400 * 8 / 4
+
+
+@pytest.mark.parametrize("whole_numbers", [False, True])
+def test_wide_float32_rows_are_refitted_only_for_ties(whole_numbers):
+    rng = np.random.default_rng(0)
+    X = rng.integers(1, 5, (40, 300)) if whole_numbers else rng.normal(size=(40, 20_000))
+    X, y = X.astype(np.float32), np.arange(40) % 3
+    model, cv = pipeline(preprocessing.MinMaxScaler(), KNeighborsClassifier(3)), plain.KFold(4)
+    expected = plain.cross_val_predict(model, X, y, cv=cv, method="predict_proba")
+    with mock.patch.object(*SCALER_FIT, autospec=True, side_effect=getattr(*SCALER_FIT)) as fit:
+        found = fast.cross_val_predict(model, X, y, cv=cv, method="predict_proba")
+    assert_allclose(found, expected)
+    assert (fit.call_count > 0) == whole_numbers
