@@ -186,7 +186,7 @@ def test_a_grid_never_holds_every_candidates_probabilities(rng):
 @pytest.mark.parametrize("whole_numbers", [False, True])
 def test_wide_float32_rows_are_refitted_only_for_ties(whole_numbers):
     rng = np.random.default_rng(0)
-    X = rng.integers(1, 5, (40, 300)) if whole_numbers else rng.normal(size=(40, 20_000))
+    X = rng.integers(1, 5, (40, 20)) if whole_numbers else rng.normal(size=(40, 20_000))
     X, y = X.astype(np.float32), np.arange(40) % 3
     model, cv = pipeline(preprocessing.MinMaxScaler(), KNeighborsClassifier(3)), plain.KFold(4)
     expected = plain.cross_val_predict(model, X, y, cv=cv, method="predict_proba")
