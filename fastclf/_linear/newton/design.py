@@ -20,6 +20,7 @@ _WORTH_SAMPLING = 1 << 19  # Values. In a larger table, a few rows may show that
 _SCATTER_COST = 16  # Vectorised multiplications that take as long as one that is not.
 _MAX_PARTS = 64  # Of a pass, which can use no more threads than that.
 _CALL_NANOSECONDS = 4e4  # Of the Python round a pass.
+_SCATTERED = 3  # Most passes skip rows, so they take so many times the cost of streaming.
 _GAP = 64  # Between the sums of two parts, or their threads would fight over cache lines.
 _PART_NANOSECONDS = 4e4  # The least work in a part: twice what repays waking the threads.
 
@@ -131,7 +132,8 @@ class Design:
         """Return the sum of a pointwise loss over some rows, and its gradient."""
         n_outputs = theta.shape[1]
         cost = self.pass_cost(len(rows), n_outputs)
-        parts, self.spent = self._parts(cost, theta.size), self.spent + cost + _CALL_NANOSECONDS
+        parts = self._parts(cost, theta.size)
+        self.spent += _SCATTERED * cost + _CALL_NANOSECONDS
         gradients, losses = np.zeros((parts, self.side + _GAP, n_outputs)), np.zeros(parts)
         arguments = self.compiled, rows, term, frozen(theta.ravel())
         passes.sweep(parts, *arguments, gradients.reshape(parts, -1), losses, cost=cost)

@@ -302,7 +302,7 @@ def _finish(
     """Go on from where a compiled method stopped, until an interior point would have cost less."""
     budget = interior_cost(design) if design.side > _SMALL_SIDE else math.inf
     if settings.hinge and len(signed) < _ROWS_PER_FEATURE * design.side:
-        budget /= 4  # Newton's method is then seldom the quicker.
+        budget /= 2  # Newton's method is then seldom the quicker.
     with contextlib.suppress(_OverBudgetError):
         return _newton(design, signed, margins, settings, (theta, multipliers), budget)
     limits = max(settings.tol / 1000, _LEAST_GAP), settings.max_iter
