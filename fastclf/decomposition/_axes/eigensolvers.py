@@ -43,7 +43,7 @@ def suits_lanczos(count: int, size: int) -> bool:
     # Reducing takes about size^3 operations. Lanczos takes some tens of products for each vector,
     # at size^2 each, and a Python call that a small matrix does not repay. The factors here and
     # below are estimates: the benchmark `decomposition.generated.Components` times each route.
-    return size >= 300 and count <= size // 30
+    return count <= min((size - 240) // 10, 8 + size // 30)
 
 
 def _times_symmetric(matrix: Array, vectors: Array) -> Array:
