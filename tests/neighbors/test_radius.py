@@ -86,6 +86,18 @@ def test_the_classifier_matches_scikit_learn(data, weights, label, monkeypatch):
         assert_allclose(ours.predict_proba(queries), theirs.predict_proba(queries))
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_most_rows_tie_at_the_radius(form):
+    X = sparse.random_array((1300, 50), density=0.04, random_state=0).toarray()
+    X, Q = X[X.any(axis=1)][:1100], X[X.any(axis=1)][-80:]
+    model = NearestNeighbors(metric="cosine").fit(form(X))
+    distances, rows = model.kneighbors(form(Q), 200)
+    for query, (found, own) in enumerate(zip(*model.radius_neighbors(form(Q)), strict=True)):
+        assert_array_equal(np.sort(own), np.arange(len(X)))
+        assert_array_equal(np.lexsort((own, found)), np.arange(len(X)))
+        assert_array_equal((found[:200], own[:200]), (distances[query], rows[query]))
+
+
 def test_several_outputs(data):
     X, y, Q = data
     Y, labels = np.column_stack([y, np.where(X[:, 4] > 0, "p", "q")]), ["c", "q"]

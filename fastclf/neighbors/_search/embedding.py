@@ -18,7 +18,14 @@ from fastclf.neighbors._search.loops.build_index import (
     project_rows,
 )
 from fastclf.neighbors._search.loops.dense_scan import EmbeddedRows, Screen
-from fastclf.neighbors._search.loops.distance import COSINE, HAMMING, MINKOWSKI, SQEUCLIDEAN, Metric
+from fastclf.neighbors._search.loops.distance import (
+    CENTRED,
+    COSINE,
+    HAMMING,
+    MINKOWSKI,
+    SQEUCLIDEAN,
+    Metric,
+)
 from fastclf.neighbors._search.metrics import unit_rows
 
 _BATCH = 1 << 18  # Numbers that NumPy transforms at a time.
@@ -56,6 +63,8 @@ class Embedding:
         self.metric, self.dtype, self.depth = metric, np.dtype(dtype), X.shape[1]
         # Medians, because one wild row must not cost all the others their precision.
         sample = frozen(_evenly_spaced(X, min(63, 5 + 16384 // self.depth)))
+        if own_mean := metric.p == CENTRED:
+            sample = sample - sample.mean(axis=1, keepdims=True)
         sample = unit_rows(sample) if metric.kind == COSINE else sample
         self._origin = centre = _median(sample)
         if len(
@@ -67,7 +76,7 @@ class Embedding:
         sizes = sizes[sizes > 0]
         exponent = math.frexp(sizes[len(sizes) // 2])[1] if len(sizes) else 0
         scale = 2.0 ** -min(max(exponent, -1000), 1000)
-        self.centring = Centring(frozen(centre), scale, metric.kind == COSINE)
+        self.centring = Centring(frozen(centre), scale, metric.kind == COSINE, own_mean)
         self.basis = np.empty((0, self.depth), np.float32)  #: A projection's axes, one in each row.
         self.axes = self.basis.ravel()  #: The same, packed for the tile.
 

@@ -56,6 +56,8 @@ class Searcher(abc.ABC):
         """
         heaps = new_heaps(np.full(Q.shape[0], k), rough=rough)
         self.fill(Q, heaps)
+        if rough:
+            return NeighborTable(heaps.distances.reshape(-1, k), heaps.rows.reshape(-1, k))
         return sorted_table(heaps, k)
 
     def within(
@@ -77,7 +79,9 @@ class Searcher(abc.ABC):
             lists = new_lists(np.full(len(radii[own]), room), radii[own], rough, lists)
             self.fill(Q if len(lists.counts) == len(radii) else Q[own], lists)
             memory = ResultMemory(int(lists.counts.sum())) if kept else None
-            for start, stop in itertools.pairwise(range_edges(lists.counts, _LISTED)):
+            # Only a second search needs a long range. A short one holds less memory.
+            shares = np.where(lists.counts < room, HEADROOM * lists.counts, lists.counts)
+            for start, stop in itertools.pairwise(range_edges(shares, _LISTED)):
                 queries = np.arange(start, stop)
                 full = queries[lists.counts[queries] >= room]
                 longer = new_lists(lists.counts[full] + 1, radii[first + full], rough, longer)

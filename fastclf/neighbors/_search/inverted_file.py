@@ -88,7 +88,7 @@ class InvertedFile:
         packed, parts = _pack_centres(embedding, centres), range(0, n, step)
         homes = [_nearest_cells(packed, embedded(slice(at, at + step)), 1)[:, 0] for at in parts]
         cell_of = np.concatenate(homes).astype(np.int32)
-        (origin, scale, _), unseen = embedding.centring, shuffled[: min(n // 2, _UNSEEN)].copy()
+        (origin, scale, *_), unseen = embedding.centring, shuffled[: min(n // 2, _UNSEEN)].copy()
         cells = Cells(origin, scale, embedding.basis, centres, cell_of, unseen)
         return cls(embedding, points, cells)
 

@@ -11,6 +11,7 @@ from fastclf._core.fitted_state import derived
 from fastclf.neighbors._search.exact import DenseSearcher, Searcher, dense_batches
 from fastclf.neighbors._search.index import partition
 from fastclf.neighbors._search.loops.brute_force import select
+from fastclf.neighbors._search.loops.distance import CENTRED
 from fastclf.neighbors._search.loops.heap import Heaps
 from fastclf.neighbors._search.loops.ratio_scan import (
     BLOCK,
@@ -75,31 +76,33 @@ class RatioSearcher(Searcher):
                 raise _no_number(self._name)
 
 
-def _centred(X: Array) -> Array:
-    if (constant := X.min(axis=1) == X.max(axis=1)).any():
+def _correlatable(X: Array) -> Array:
+    """Return rows, unless one has no correlation with any other."""
+    least, most = X.min(axis=1), X.max(axis=1)
+    if (constant := least == most).any():
         value = X[constant.argmax(), 0]
         raise ValueError(f"The correlation metric would give NaN: a row is {value} throughout.")
-    with np.errstate(over="ignore", invalid="ignore"):
-        centred = X.astype(np.float64)
-        centred -= centred.mean(axis=1, keepdims=True)
-    if not np.isfinite(centred).all():
-        raise _no_number("correlation")
-    return frozen(centred)
+    with np.errstate(over="ignore"):
+        large = np.maximum(most, -least) > np.float64(1e300) / X.shape[1]
+        if np.isinf(abs(X[large]).sum(axis=1)).any():
+            raise _no_number("correlation")
+    return X
 
 
 class CorrelationSearcher(Searcher):
-    """Searches by the cosine of rows from which their own means are taken."""
+    """Searches by the cosine of rows from which their own means are taken as they are read."""
 
     def __init__(self, X: Array) -> None:
         self._X, self.n_rows = X, len(X)
 
     @derived
     def _cosine(self) -> DenseSearcher:
-        return DenseSearcher(compile_metric("cosine", {}, self._X.shape[1]), _centred(self._X))
+        metric = compile_metric("cosine", {}, self._X.shape[1])._replace(p=CENTRED)
+        return DenseSearcher(metric, _correlatable(self._X))
 
     def fill(self, Q: Matrix, heaps: Heaps) -> None:
         for rows, part in dense_batches(Q, heaps, self._X.shape[1]):
-            self._cosine.fill(_centred(rows), part)
+            self._cosine.fill(_correlatable(rows), part)
 
 
 class ScipySearcher(Searcher):

@@ -15,6 +15,7 @@ from fastclf.neighbors._search import exact
 from fastclf.neighbors._search.embedding import Embedding, find_projection
 from fastclf.neighbors._search.exact import DenseSearcher, search_again
 from fastclf.neighbors._search.index import KdIndex
+from fastclf.neighbors._search.loops.distance import CENTRED
 from fastclf.neighbors._search.loops.heap import VACANT
 from fastclf.neighbors._search.loops.neighborhoods import concatenate
 from fastclf.neighbors._search.metrics import compile_metric, effective_metric
@@ -27,7 +28,10 @@ seeds = st.integers(0, 2**32 - 1)
 
 def searcher(path, X, name="euclidean", **params):
     """Make a searcher that has only one path."""
-    metric = compile_metric(*effective_metric(name, 2, params), X.shape[1])
+    if name == "correlation":
+        metric = compile_metric("cosine", {}, X.shape[1])._replace(p=CENTRED)
+    else:
+        metric = compile_metric(*effective_metric(name, 2, params), X.shape[1])
     if path == "sparse":
         return SparseSearcher(metric, sparse.csr_array(X))
     forced = DenseSearcher(metric, X)

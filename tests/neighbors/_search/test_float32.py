@@ -16,7 +16,8 @@ from tests.neighbors._search.test_exact import PATHS, problems, searcher
 
 @pytest.mark.parametrize(
     ("name", "params"),
-    [("euclidean", {}), ("cosine", {}), ("cityblock", {}), ("minkowski", {"p": 3})],
+    [(name, {}) for name in ("euclidean", "cosine", "correlation", "cityblock")]
+    + [("minkowski", {"p": 3})],
 )
 @given(problem=problems())
 def test_every_path_gives_the_bits_of_float64_rows(name, params, problem):
@@ -25,7 +26,9 @@ def test_every_path_gives_the_bits_of_float64_rows(name, params, problem):
     wide = searcher("direct", X.astype(float), name, **params)
     expected = wide.nearest(Q, k)
     within = concatenate(wide.within(Q, expected.distances[:, -1]))
-    for path in (path for path in PATHS if path != "projection" or name in ("euclidean", "cosine")):
+    for path in (
+        path for path in PATHS if path != "projection" or name not in ("cityblock", "minkowski")
+    ):
         narrow = searcher(path, X, name, **params)
         assert_array_equal(narrow.nearest(Q, k), expected)
         assert_array_equal(concatenate(narrow.within(Q, expected.distances[:, -1]))[:2], within[:2])
@@ -46,7 +49,7 @@ def test_a_file_holds_float32_rows(metric, form, tmp_path):
 
 
 @pytest.mark.parametrize(("d", "n_near_copies"), [(64, 0), (200, 0), (200, 1000)])
-@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation"])
 def test_the_index_takes_at_most_one_and_a_half_times_the_rows(d, n_near_copies, metric):
     X = np.random.default_rng(0).standard_normal((4_000_000 // d, d), np.float32)
     X[:n_near_copies] = X[0] + 1e-5 * X[:n_near_copies]

@@ -36,7 +36,7 @@ def test_ratios_match_scipy(name, seed, kind):
     assert_array_equal(np.concatenate(within), ranking[1][ranking[0] <= distances[:, -1:]])
 
 
-@pytest.mark.parametrize(("n", "d"), [(50, 3), (3000, 6), (500, 80)])
+@pytest.mark.parametrize(("n", "d"), [(50, 3), (3000, 6), (500, 81)])
 def test_correlation_matches_scipy(n, d):
     rng = np.random.default_rng(0)
     X, Q = np.split(rng.normal(size=(n + 200, d)) + 100 * rng.normal(size=(n + 200, 1)), [n])
@@ -44,6 +44,8 @@ def test_correlation_matches_scipy(n, d):
     expected = naive.nearest(X, Q, 5, "correlation")
     assert_array_equal(rows, expected[1])
     assert_allclose(distances, expected[0], atol=1e-13)
+    for queries in (X[:1], X):
+        assert not NearestNeighbors(metric="correlation").fit(X).kneighbors(queries, 1)[0].any()
 
 
 @pytest.mark.parametrize("name", [*RATIOS, "correlation"])

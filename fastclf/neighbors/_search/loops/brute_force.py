@@ -21,6 +21,7 @@ from fastclf.neighbors._search.loops.distance import (
     Metric,
     RowPair,
     distance,
+    origin_of,
 )
 from fastclf.neighbors._search.loops.heap import Heaps, bound, bound_after, is_after, offer
 
@@ -40,7 +41,7 @@ def _term(kind: int, column: Any, value: float) -> Any:
 
 
 @inline
-def _add_up(kind: int, X: Array, first: int, panel: Array, sums: Array) -> None:
+def _add_up(kind: int, metric: Metric, X: Array, first: int, panel: Array, sums: Array) -> None:
     """Store a vector of sums for each of 4 rows, and after those, the rows' squared lengths.
 
     Each lane adds its terms as `distance` does, so it has the same bits.
@@ -49,11 +50,14 @@ def _add_up(kind: int, X: Array, first: int, panel: Array, sums: Array) -> None:
     r0, r1 = first * d, min(first + 1, n - 1) * d
     r2, r3 = min(first + 2, n - 1) * d, min(first + 3, n - 1) * d
     s0 = s1 = s2 = s3 = simd.full(panel, 0.0)
-    n0 = n1 = n2 = n3 = 0.0
+    n0 = n1 = n2 = n3 = o0 = o1 = o2 = o3 = 0.0
+    if kind == COSINE:
+        o0, o1 = origin_of(metric, X, r0, d), origin_of(metric, X, r1, d)
+        o2, o3 = origin_of(metric, X, r2, d), origin_of(metric, X, r3, d)
     for f in range(d):
         column = simd.load(panel, f * width)
-        z0, z1 = np.float64(simd.item(X, r0 + f)), np.float64(simd.item(X, r1 + f))
-        z2, z3 = np.float64(simd.item(X, r2 + f)), np.float64(simd.item(X, r3 + f))
+        z0, z1 = simd.item(X, r0 + f) - o0, simd.item(X, r1 + f) - o1
+        z2, z3 = simd.item(X, r2 + f) - o2, simd.item(X, r3 + f) - o3
         s0, s1 = s0 + _term(kind, column, z0), s1 + _term(kind, column, z1)
         s2, s3 = s2 + _term(kind, column, z2), s3 + _term(kind, column, z3)
         if kind == COSINE:
@@ -94,17 +98,20 @@ def _compare_group(metric: Metric, X: Array, Q: Array, first: int, heaps: Heaps)
     for lane in range(width):
         starts[lane] = min(first + lane, len(Q) - 1) * d
         bounds[lane] = bound(heaps, first + lane) if first + lane < len(Q) else -math.inf
+        sums[lane] = origin_of(metric, Q, starts[lane], d)
     pack(Q, starts, d, panel, 0)
-    squares = simd.full(panel, 0.0)
+    squares, origins = simd.full(panel, 0.0), simd.load(sums, 0)
     for f in range(d if kind == COSINE else 0):
-        squares = squares + simd.load(panel, f * width) * simd.load(panel, f * width)
+        column = simd.load(panel, f * width) - origins
+        simd.store(panel, f * width, column)
+        squares = squares + column * column
     for top in range(0, n, _ROWS):
         if kind == COSINE:  # A constant kind leaves no branch in the loop over the features.
-            _add_up(COSINE, X, top, panel, sums)
+            _add_up(COSINE, metric, X, top, panel, sums)
         elif kind == MANHATTAN:
-            _add_up(MANHATTAN, X, top, panel, sums)
+            _add_up(MANHATTAN, metric, X, top, panel, sums)
         else:
-            _add_up(EUCLIDEAN, X, top, panel, sums)
+            _add_up(EUCLIDEAN, metric, X, top, panel, sums)
         for row in range(top, min(n, top + _ROWS)):
             found = _finish(kind, sums, row - top, squares)
             hits = simd.bits(found <= simd.load(bounds, 0))

@@ -1,7 +1,7 @@
 """Compiled loops that embed rows, partition them and pack them into panels."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline, jit, subroutine
 from fastclf._core.threads.parallel import parallel
 from fastclf._pairwise.tile import HEIGHT, dot_tile, pack, row_starts, six
-from fastclf.neighbors._search.loops.distance import HUGE, TINY
+from fastclf.neighbors._search.loops.distance import HUGE, TINY, row_mean
 
 CHUNK = 40 * HEIGHT
 #: Projections add up this many features at a time, which keeps their rounding error small.
@@ -25,16 +25,24 @@ class Centring(NamedTuple):
     centre: Array
     scale: float
     unit_rows: bool  #: Whether each row is first brought to length 1.
+    own_mean: bool  #: Whether each row loses its own mean even before that.
 
 
 @inline
-def _to_unit(X: Array, row: int, like: Array) -> tuple[float, float]:
+def _load(like: Array, X: Array, at: int, count: int, mean: float) -> Any:
+    """Return up to `count` values less their row's mean, and then zeros."""
+    values = simd.load_like(like, X, at, count)
+    return simd.where(simd.lane_numbers(values) < count, values - mean, 0.0) if mean else values
+
+
+@inline
+def _to_unit(X: Array, row: int, mean: float, like: Array) -> tuple[float, float]:
     """Return two factors that give a row of any magnitude length 1. Their product may overflow."""
     d, first = X.shape[1], 1.0
     while True:
         squares = simd.full(like, 0.0)
         for f in range(0, d, simd.width(like)):
-            values = simd.load_like(like, X, row * d + f, d - f) * first
+            values = _load(like, X, row * d + f, d - f, mean) * first
             squares = simd.fma(values, values, squares)
         total = simd.total(squares)
         if first != 1 or TINY < total < HUGE:
@@ -45,11 +53,12 @@ def _to_unit(X: Array, row: int, like: Array) -> tuple[float, float]:
 @inline
 def move_row(X: Array, row: int, centring: Centring, out: Array, at: int) -> float:
     """Write one row centred and scaled, and return its squared norm."""
-    (centre, scale, unit_rows), d = centring, X.shape[1]
-    first, second = _to_unit(X, row, centre) if unit_rows else (1.0, 1.0)
+    (centre, scale, unit_rows, own_mean), d = centring, X.shape[1]
+    mean = row_mean(X, row * d, d) if own_mean else 0.0
+    first, second = _to_unit(X, row, mean, centre) if unit_rows else (1.0, 1.0)
     squares, width = simd.full(centre, 0.0), simd.width(centre)
     for f in range(0, d, width):
-        values = simd.load_like(centre, X, row * d + f, d - f) * first * second
+        values = _load(centre, X, row * d + f, d - f, mean) * first * second
         moved = (values - simd.load(centre, f, d - f)) * scale
         moved = simd.maximum(simd.minimum(moved, _CLAMP), -_CLAMP)
         if f + width <= d:  # Some processors are slow to store part of a vector.

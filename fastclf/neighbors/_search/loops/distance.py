@@ -13,6 +13,8 @@ from fastclf._core.compile.jit import inline
 
 #: Those up to `COSINE` rank rows as the Euclidean distance of their embeddings does.
 EUCLIDEAN, SQEUCLIDEAN, COSINE, MANHATTAN, CHEBYSHEV, HAMMING, MINKOWSKI = range(7)
+#: The `p` of a cosine that first takes each row's own mean from it: the correlation distance.
+CENTRED = -1.0
 
 TINY, HUGE = 1e-140, 1e140  # Between these, a sum has lost nothing to underflow or overflow.
 CLOSE = 1e-6  # Under this, one minus a cosine has lost too many digits.
@@ -78,33 +80,53 @@ def _norm(metric: Metric, pair: RowPair) -> float:
 
 
 @inline
+def row_mean(X: Array, at: int, length: int) -> float:
+    """Return the mean of the row at a flat offset, with the same bits on every processor."""
+    s0 = s1 = s2 = s3 = 0.0
+    for f in range(at, at + length - 3, 4):
+        s0, s1 = s0 + simd.item(X, f), s1 + simd.item(X, f + 1)
+        s2, s3 = s2 + simd.item(X, f + 2), s3 + simd.item(X, f + 3)
+    for f in range(at + length - length % 4, at + length):
+        s0 += simd.item(X, f)
+    return ((s0 + s1) + (s2 + s3)) / length
+
+
+@inline
+def origin_of(metric: Metric, X: Array, at: int, length: int) -> float:
+    """Return what a cosine takes from each value of the row at a flat offset."""
+    return row_mean(X, at, length) if metric.p == CENTRED else 0.0
+
+
+@inline
 def _squared_rejection(
-    pair: RowPair, scale_a: float, scale_b: float, ratio: float, bb: float
+    pair: RowPair, origins: tuple, scale_a: float, scale_b: float, ratio: float, bb: float
 ) -> float:
     """Return the squared length of the part of `a` across `b`. `ratio` times `b` is the rest."""
     a, i, b, j, length = pair
     rr = rb = 0.0
     for f in range(length):
-        z = simd.item(b, j + f) * scale_b
-        rest = simd.item(a, i + f) * scale_a - ratio * z
+        z = (simd.item(b, j + f) - origins[1]) * scale_b
+        rest = (simd.item(a, i + f) - origins[0]) * scale_a - ratio * z
         rr, rb = rr + rest * rest, rb + rest * z
     return rr - rb * rb / bb  # The last term takes out the error in `ratio`.
 
 
 @inline
-def _cosine(pair: RowPair) -> float:
+def _cosine(metric: Metric, pair: RowPair) -> float:
     a, i, b, j, length = pair
+    origins = origin_of(metric, a, i, length), origin_of(metric, b, j, length)
     scale_a = scale_b = 1.0
     for _ in range(4):
         ab = aa = bb = 0.0
         for f in range(length):
-            x, z = simd.item(a, i + f) * scale_a, simd.item(b, j + f) * scale_b
+            x = (simd.item(a, i + f) - origins[0]) * scale_a
+            z = (simd.item(b, j + f) - origins[1]) * scale_b
             ab, aa, bb = ab + x * z, aa + x * x, bb + z * z
         if TINY < aa < HUGE and TINY < bb < HUGE:
             cosine = ab / math.sqrt(aa * bb)
             if 1 - cosine > CLOSE:
                 return min(1 - cosine, 2.0)
-            sine_squared = _squared_rejection(pair, scale_a, scale_b, ab / bb, bb) / aa
+            sine_squared = _squared_rejection(pair, origins, scale_a, scale_b, ab / bb, bb) / aa
             return sine_squared / (1 + cosine) if sine_squared > _PARALLEL else 0.0
         scale_a *= 2.0**300 if aa <= TINY else 2.0**-300 if aa >= HUGE else 1.0
         scale_b *= 2.0**300 if bb <= TINY else 2.0**-300 if bb >= HUGE else 1.0
@@ -161,8 +183,8 @@ def _plain_norm(kind: int, pair: RowPair) -> float:
 def distance(metric: Metric, pair: RowPair, bound: float) -> float:
     """Return the distance of two rows. If it is clearly above `bound`, the result may be inf."""
     if metric.kind == COSINE:
-        beyond = pair.length >= _LONG and bound < 2 and _cosine_surely_beyond(pair, bound)
-        return math.inf if beyond else _cosine(pair)
+        quick = pair.length >= _LONG and bound < 2 and metric.p != CENTRED
+        return math.inf if quick and _cosine_surely_beyond(pair, bound) else _cosine(metric, pair)
     if metric.kind <= SQEUCLIDEAN and len(metric.factor) == 0:
         squared = metric.kind == SQEUCLIDEAN
         if pair.length >= _LONG and _surely_beyond(pair, bound if squared else bound * bound):

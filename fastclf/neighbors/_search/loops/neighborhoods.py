@@ -33,14 +33,19 @@ def _copy(distances: Array, rows: Array, at: int, out: Neighborhoods, to: int, n
 
 
 @inline
-def _quantise(source: Neighborhoods, at: int, n: int, top: int, keys: Array) -> None:
-    """Give n neighbours keys from 0 to `top`: by distance, or by row if all are equally far."""
+def _extremes(source: Neighborhoods, at: int, n: int) -> tuple[float, float]:
     first = simd.item(source.distances, at)
     lows = highs = simd.full(source.distances, first)
     for i in range(0, n, simd.width(lows)):
         values = simd.load(source.distances, at + min(i, n - simd.width(lows)))
         lows, highs = simd.minimum(lows, values), simd.maximum(highs, values)
-    low, high = simd.smallest(lows), simd.largest(highs)
+    return simd.smallest(lows), simd.largest(highs)
+
+
+@inline
+def _quantise(source: Neighborhoods, at: int, n: int, ends: tuple, top: int, keys: Array) -> None:
+    """Give n neighbours keys from 0 to `top`: by distance, or by row if all are equally far."""
+    low, high = ends
     if low < high:
         root = 1 / math.sqrt(min(high - low, _LARGEST))  # The inverse itself may overflow.
         for i in range(n):
@@ -159,35 +164,66 @@ def _finish_sort(out: Neighborhoods, start: int, stop: int) -> None:
 
 
 @inline
+def _farthest_last(
+    source: Neighborhoods, at: int, out: Neighborhoods, to: int, n: int, high: float
+) -> int:
+    """Copy n neighbours, those at `high` last and in their order. Return how many are nearer."""
+    head, tail = to, to + n
+    for own in range(at + n - 1, at - 1, -1):
+        distance = simd.item(source.distances, own)
+        tied = distance == high
+        place = np.uint64(tail - 1 if tied else head)
+        out.distances[place], out.rows[place] = distance, simd.item(source.rows, own)
+        head, tail = head + (not tied), tail - tied
+    return head - to
+
+
+@inline
+def _push(
+    source: Neighborhoods, at: int, out: Neighborhoods, to: int, run: tuple, stack: Array, top: int
+) -> int:
+    """Send a long run back to be sorted, if it needs that. Return the new top of the stack."""
+    first, size = run
+    if size <= _FEW or _ordered_until(out, to + first, to + first + size) == to + first + size:
+        return top
+    _copy(out.distances, out.rows, to + first, source, at + first, size)
+    stack[top], stack[top + 1] = first, size
+    return top + 2
+
+
+@inline
 def _nearly_sort(
     source: Neighborhoods, at: int, out: Neighborhoods, to: int, n: int, work: Array, places: Array
 ) -> None:
     """Copy n neighbours to `out`, in order but for short runs, and spoil them in `source`.
 
     There are far more keys than neighbours, so few share one. Where many do, they go back to
-    `source` and get finer keys.
+    `source` and get finer keys. The sort is stable, so ties that came in row order are done.
     """
     keys, spare, order, stack = work[0], work[1], work[2], work[3]
     stack[0], stack[1], top = 0, n, 2
     while top:
         top -= 2
         first, count = int(np.int64(stack[top])), int(np.int64(stack[top + 1]))
-        bits = _digit_bits(count)
-        _quantise(source, at + first, count, (1 << 2 * bits) - 1, keys)
+        origin, bits = at + first, _digit_bits(count)
+        low, high = _extremes(source, origin, count)
+        # Sparse rows that share no feature with the query are often most, and all equally far.
+        if low < high == source.distances[origin] == source.distances[origin + count // 2]:
+            nearer = _farthest_last(source, origin, out, to + first, count, high)
+            top = _push(source, at, out, to, (first, nearer), stack, top)
+            top = _push(source, at, out, to, (first + nearer, count - nearer), stack, top)
+            continue
+        _quantise(source, origin, count, (low, high), (1 << 2 * bits) - 1, keys)
         for i in range(0, count, 8):  # Read in order, the rows arrive while the keys are sorted.
-            touch(source.rows, at + first + i)
+            touch(source.rows, origin + i)
         _radix_sort(keys, spare, order, count, bits, places)
         for i in range(count):
-            own, place = at + first + np.int64(simd.item(order, i)), np.uint64(to + first + i)
+            own, place = origin + np.int64(simd.item(order, i)), np.uint64(to + first + i)
             out.distances[place] = simd.item(source.distances, own)
             out.rows[place] = simd.item(source.rows, own)
         start, stop = _next_run(keys, order, 0, count)
         while start < stop:
-            run, size = first + start, stop - start
-            # The sort is stable, so ties that were met in the order of their rows are done.
-            if _ordered_until(out, to + run, to + stop + first) < to + stop + first:
-                _copy(out.distances, out.rows, to + run, source, at + run, size)
-                stack[top], stack[top + 1], top = run, size, top + 2
+            top = _push(source, at, out, to, (first + start, stop - start), stack, top)
             start, stop = _next_run(keys, order, stop, count)
 
 

@@ -18,6 +18,7 @@ from fastclf.neighbors._search.loops.dense_scan import (
     upper_bound,
 )
 from fastclf.neighbors._search.loops.distance import (
+    CENTRED,
     CLOSE,
     COSINE,
     HUGE,
@@ -26,6 +27,8 @@ from fastclf.neighbors._search.loops.distance import (
     TINY,
     RowPair,
     distance,
+    origin_of,
+    row_mean,
 )
 from fastclf.neighbors._search.loops.heap import VACANT, Heaps, Neighborhoods, bound
 from fastclf.neighbors._search.loops.neighborhoods import insertion_sort
@@ -43,7 +46,11 @@ def _distances(search: ScanState, query: int, starts: Array, panel: Array) -> An
     """
     kind, X, Q = search.metric.kind, search.panels.X, search.queries.X
     d, width, squares = X.shape[1], simd.width(X), 0.0
-    sums = others = simd.widen(simd.full(X, 0.0))
+    sums = others = theirs = simd.widen(simd.full(X, 0.0))
+    ours = origin_of(search.metric, Q, query * d, d)
+    for lane in range(width if search.metric.p == CENTRED else 0):
+        mean = row_mean(X, simd.item(starts, lane), d)
+        theirs = simd.where(simd.lane_numbers(theirs) == lane, mean, theirs)
     for first in range(0, d, _SPAN):
         if d > _SHORT:
             pack(X, starts, min(_SPAN, d - first), panel, 0)
@@ -55,6 +62,7 @@ def _distances(search: ScanState, query: int, starts: Array, panel: Array) -> An
         for f in range(min(_SPAN, d - first)):
             x, z = simd.item(Q, query * d + first + f), simd.widen(simd.load(panel, f * width))
             if kind == COSINE:
+                x, z = x - ours, z - theirs
                 sums, others, squares = sums + z * x, others + z * z, squares + x * x
             else:
                 gap = abs(z - x)

@@ -184,7 +184,7 @@ def _measure_lanes(kind: int, X: Csr, row: int, panel: Panel, union: _Union) -> 
 def _overlap(kind: int, csr: Csr, row: int, panel: Panel) -> Any:
     """Return a row's dot product with each query, or what the two save of a Manhattan distance."""
     sums = simd.full(panel.values, 0.0)
-    for at in range(csr.indptr[row], csr.indptr[row + 1]):
+    for at in range(simd.item(csr.indptr, row), simd.item(csr.indptr, row + 1)):
         column = simd.load(panel.values, simd.item(panel.slots, simd.item(csr.indices, at)))
         value = simd.item(csr.data, at)
         if kind == MANHATTAN:
@@ -213,6 +213,23 @@ def _passing(kind: int, lost: float, ours: Any, theirs: float, overlap: Any, lim
         return ~(overlap < limits * math.sqrt(theirs))
     saved = overlap if kind == MANHATTAN else overlap + overlap
     return ~((ours + theirs) * (1 - lost) - saved > limits)
+
+
+@inline
+def _next_row(
+    kind: int, lost: float, ours: Any, X: Sparse, row: int, panel: Panel, limits: Array, count: int
+) -> tuple[int, Any, Any]:
+    """Return the next row that some query may want, or the last, with its overlap and its mask."""
+    most, lanes = simd.load(limits, 0), (1 << count) - 1
+    while True:
+        row += 1
+        if kind == MANHATTAN:  # A constant kind leaves no branch in the loop over the values.
+            overlap = _overlap(MANHATTAN, X.csr, row, panel)
+        else:
+            overlap = _overlap(EUCLIDEAN, X.csr, row, panel)
+        passing = _passing(kind, lost, ours, simd.item(X.norms, row), overlap, most)
+        if simd.bits(passing) & lanes or row == len(X.norms) - 1:
+            return row, overlap, passing
 
 
 @inline
@@ -340,11 +357,12 @@ def scan_sparse(task: int, metric: Metric, X: ScreenedCsr, Q: ScreenedCsr, heaps
     notes, union = _new_notes(room), _new_union(Q.given, first, count)
     work, noted = np.empty((2, X.screened.longest + Q.screened.longest)), 0
     ours, passed, asking = simd.load(norms, first, count), simd.full(norms, 0.0), (1 << count) - 1
-    for row in range(n):
-        theirs, overlap = X.screened.norms[row], _overlap(kind, X.screened.csr, row, panel)
-        passing = _passing(kind, lost, ours, theirs, overlap, simd.load(limits, 0))
+    row = -1
+    while row < n - 1:
+        row, overlap, passing = _next_row(kind, lost, ours, X.screened, row, panel, limits, count)
         passed, hits = simd.where(passing, passed + 1.0, passed), simd.bits(passing) & asking
-        if not hits and row < n - 1:
+        theirs = simd.item(X.screened.norms, row)
+        if listing and not hits:
             continue
         unsure, reach = hits * inexact, simd.load(reaches, 0)
         if deferring or (listing and heaps.rough):  # Then only a near tie needs its distance.
