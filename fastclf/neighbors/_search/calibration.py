@@ -58,13 +58,13 @@ def _fewest_cells(ranks: Array, recall: float, most: int) -> ProbePlan:
     The mean must reach it, and four standard errors below the mean must be within 0.01 of it.
     """
     n, k = ranks.shape
-    keys = np.arange(n)[:, None] * (most + 1) + np.minimum(ranks, most)
-    found = np.bincount(keys.ravel(), minlength=n * (most + 1)).reshape(n, -1)[:, :most]
-    shares = found.cumsum(axis=1) / k
-    mean, error = shares.mean(axis=0), shares.std(axis=0) / math.sqrt(n)
-    enough = (mean >= recall) & (mean - 4 * error >= recall - 0.01)
-    first = int(enough.argmax())
-    return ProbePlan(first + 1, 0, float(mean[first])) if enough.any() else ProbePlan()
+    means = np.bincount(ranks.ravel(), minlength=most)[:most].cumsum() / ranks.size
+    for last in np.flatnonzero(means >= recall).tolist():
+        found = (ranks <= last) @ np.ones(k)
+        error = math.sqrt(max(found @ found / n / k**2 - means[last] ** 2, 0) / n)
+        if means[last] - 4 * error >= recall - 0.01:
+            return ProbePlan(last + 1, 0, float(means[last]))
+    return ProbePlan()
 
 
 class Calibration:

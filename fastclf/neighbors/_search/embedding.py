@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from fastclf._core import simd
 from fastclf._core.aligned import aligned
 from fastclf._core.arrays import Array, frozen
 from fastclf._core.simd.instruction import VECTOR_BYTES
@@ -46,9 +47,10 @@ def _evenly_spaced(X: Array, count: int) -> Array:
 def as_panels(rows: Array) -> Array:
     """Pack a few float32 rows for the tile, and fill the last panel with zeros."""
     width = VECTOR_BYTES // 4
-    padded = np.pad(rows, [(0, -len(rows) % width), (0, 0)]).reshape(-1, width, rows.shape[1])
+    padded = np.zeros((-(-len(rows) // width), width, rows.shape[1]), np.float32)
+    padded.reshape(-1, rows.shape[1])[: len(rows)] = rows
     panels = aligned(padded.size, np.float32)
-    panels[:] = padded.transpose(0, 2, 1).ravel()
+    panels.reshape(len(padded), rows.shape[1], width)[:] = padded.transpose(0, 2, 1)
     return panels
 
 
@@ -180,15 +182,27 @@ def _squared_distances(points: EmbeddedRows) -> Array:
     return np.asarray(squares)
 
 
+def _scores(sample: Array, mean: Array, axes: Array) -> Array:
+    """Return ``(sample - mean) @ axes``, on all threads and with the same bits for any number."""
+    (n, d), count = sample.shape, axes.shape[1]
+    basis = np.zeros((simd.MAX_WIDTH * (1 + count // simd.MAX_WIDTH), d), np.float32)
+    basis[:count], centring = axes.T, Centring(frozen(mean), 1.0, False, False)
+    out, norms = np.empty((n, len(basis)), np.float32), np.empty(n, np.float32)
+    rows, packed = frozen(sample, np.float32), as_panels(basis)
+    project_rows(-(-n // CHUNK), rows, centring, packed, out, norms, cost=2.0 * rows.size)
+    return out[:, :count]
+
+
 def _principal_axes(sample: Array, count: int) -> Array:
     """Return orthonormal columns near the leading principal axes. Any would give a valid bound."""
-    sample = sample - sample.mean(axis=0)
-    sample /= max(abs(sample).max(), 1e-30)
-    axes = _evenly_spaced(sample, min(count, sample.shape[1])).T
-    for _ in range(2):
-        axes = linalg.lu(sample.T @ (sample @ axes), permute_l=True, check_finite=False)[0]
-    axes = np.linalg.qr(axes.astype(np.float64))[0]
-    scores = sample @ axes.astype(np.float32)
+    mean = sample.mean(axis=0)
+    axes = (_evenly_spaced(sample, min(count, sample.shape[1])) - mean).T
+    axes /= max(abs(axes).max(), 1e-30)
+    for _ in range(2):  # The scores add up to zero, so the other factor need not be centred.
+        product = sample.T @ _scores(sample, mean, axes)
+        axes = linalg.lu(product, permute_l=True, check_finite=False)[0]
+    axes = linalg.qr(axes.astype(np.float64), mode="economic", check_finite=False)[0]
+    scores = _scores(sample, mean, axes)
     return np.asarray(axes @ np.linalg.eigh((scores.T @ scores).astype(np.float64))[1][:, ::-1])
 
 
