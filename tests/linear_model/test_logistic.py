@@ -1,3 +1,4 @@
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -238,3 +239,12 @@ def test_wide_unscaled_rows_with_a_large_C_reach_the_minimum_from_a_warm_start(r
     model.set_params(C=1000).fit(X, y)
     pulls = 1000 * (np.eye(3)[y] - model.predict_proba(X)).T @ (X - X.mean(axis=0))
     assert_allclose(model.coef_, pulls, atol=1e-3 * abs(pulls).max())
+
+
+def test_an_l1_softmax_holds_few_arrays_of_rows_by_classes(rng):
+    X, y = rng.normal(size=(3000, 3)), np.arange(3000) % 60
+    model = LogisticRegression(l1_ratio=1, C=0.1).fit(X[:600], y[:600])
+    tracemalloc.start()
+    peak = model.fit(X, y) and tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5 * 3000 * 60 * 8

@@ -72,9 +72,13 @@ def build_model(
     theta: Array,
     gradient: Array,
     n_outputs: int,
+    space: Array,
     neglect: float,
 ) -> ColumnModel:
-    """Model a loss just evaluated, without the rows under `neglect` of the mean curvature."""
+    """Model a loss just evaluated, without the rows under `neglect` of the mean curvature.
+
+    `space` has three items for each row and output, so that a model can overwrite the one before.
+    """
     side, least, n = len(theta) // n_outputs, 0.0, 0
     for i in range(n_rows):
         least += _weight(term, first + i, n_outputs) * (neglect / n_rows)
@@ -85,11 +89,12 @@ def build_model(
         if 0 < weight <= least:
             add_powers(X, i, weight, left_out[0], left_out[1])
     columns, work = transpose(X, kept[:n]), np.zeros((3, n))
-    by_row, by_feature = np.zeros((3, n_outputs, n)), np.zeros((2, n_outputs, side))
+    by_row = space[: 3 * n_outputs * n].reshape(3, n_outputs, n)
+    by_feature = np.zeros((2, n_outputs, side))
     for k in range(n_outputs):
         for i in range(n):
             a, p = hessian_factors(term, first + kept[i], k)
-            by_row[0, k, i], by_row[1, k, i] = a * max(1 - p, _LEAST_REST), p
+            by_row[0, k, i], by_row[1, k, i], by_row[2, k, i] = a * max(1 - p, _LEAST_REST), p, 0
             by_feature[0, k, side - 1] += by_row[0, k, i]
         for j in range(side - 1):
             by_feature[0, k, j], by_feature[1, k, j] = weighted_powers(columns, j, by_row[0, k])

@@ -91,7 +91,8 @@ class ColumnDescent:
         design, term, start = self._loss.design, self._loss.term_at(point.theta), point.theta[kept]
         part, n_outputs = copy_part(design.compiled, design.rows, kept[:-1]), start.shape[1]
         penalty = L1Penalty(self._penalty.l2, self._penalty.l1, bool(design.intercept), 0.0)
-        at = start.ravel(), point.gradient[kept].ravel(), n_outputs
+        space = np.empty(3 * n_outputs * len(design.rows))
+        at = start.ravel(), point.gradient[kept].ravel(), n_outputs, space
         model = build_model(part, len(design.rows), AnyLoss.of(term), 0, penalty, *at, 0.0)
         del part
         theta, per_call = start.copy(), int(_VALUES_PER_CALL / design.size.stored / n_outputs) + 1

@@ -13,6 +13,7 @@ from fastclf._core.protocols.splits import TrainingSets
 from fastclf._linalg.blas import project
 from fastclf._linear.newton.problem import Penalty
 from fastclf._linear.path.driver import Objective, PathSolutions, solve_paths
+from fastclf._linear.path.screening import NEWCOMERS
 from fastclf._linear.reduction import Demand, reduce_columns
 
 _PASSES = 30  # That a typical fit takes at one penalty.
@@ -147,6 +148,11 @@ def fit_models(
     if starts is None:
         masses = class_masses(fits, objective.n_classes)
         starts = cold_start(objective, reduction.X.shape[1], masses).repeat(objective.n_models, -1)
+        screened = penalties[0].l1 and reduction.X.shape[1] > NEWCOMERS
+        if screened and objective.hinge and objective.intercept.free:
+            # Features are chosen by their slopes, which any other intercept would swamp.
+            shares = masses / masses.sum(axis=1, keepdims=True)
+            starts[:, -1] = 2 * shares[:, -objective.n_models :] - 1
     else:
         starts = reduction.contract(starts)
 

@@ -179,7 +179,8 @@ def _iterate(
 ) -> int:
     """Take steps until one promises under `goal` of the objective. ``steps[0]`` counts them."""
     n_outputs, figures, doubts, reuse = problem.n_outputs, fit.figures, 0, False
-    at = term, fit.first, penalty, fit.theta, fit.work[0], n_outputs
+    space = np.empty(3 * n_outputs * len(fit.rows))
+    at = term, fit.first, penalty, fit.theta, fit.work[0], n_outputs, space
     model = build_model(X, np.int64(0), *at, 0.0)
     while steps[0] < problem.max_steps and doubts <= _MAX_DOUBTS:
         _start_step(penalty, fit, n_outputs)

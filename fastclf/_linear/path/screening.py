@@ -8,7 +8,7 @@ from fastclf._linear.rows import RowMatrix, add
 from fastclf._linear.shuffle import mix
 
 _NEAR = 0.85  # Of the penalty: a feature whose slope is so steep may well enter.
-_NEWCOMERS = 100  # A round takes on so many features, and as many more as are in use.
+NEWCOMERS = 100  # A round takes on so many features, and as many more as are in use.
 _RISE = 1.2  # Of the bar for newcomers, while too many clear it.
 
 
@@ -56,7 +56,7 @@ def choose_features(slopes: Array, l1: float) -> tuple[Array, float]:
         count = 0
         for slope in slopes:
             count += slope >= bar
-        if count <= 2 * used + _NEWCOMERS:
+        if count <= 2 * used + NEWCOMERS:
             break
         bar *= _RISE
     if count == used and bar > _NEAR * l1:  # Many tie for the steepest slope.
