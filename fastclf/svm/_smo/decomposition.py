@@ -235,13 +235,12 @@ class Decomposition:
 
     def _is_noise(self) -> bool:
         """Say whether most decision values that are being fitted have lost every digit."""
-        batch, size = self.batch, self.batch.target_size
-        if not batch.target.any():  # Then the values have no scale but their own.
-            return False
-        unsolved = np.flatnonzero(self.state.gaps > self.goal)
-        return bool((self.rounding.of_sums(batch)[unsolved] > size).all()) and all(
-            self.rounding.of_free_rows(batch.problem(p), typical=True) > size
-            for p in unsolved.tolist()
+        unsolved = np.flatnonzero(self.state.gaps > self.goal * self.state.units).tolist()
+        return bool(unsolved) and all(
+            own.target.any()  # Or else the values have no scale but their own.
+            and self.rounding.of_sums(own)[0] > own.target_size
+            and self.rounding.of_free_rows(own, typical=True) > own.target_size
+            for own in map(self.batch.problem, unsolved)
         )
 
     def _scales(self) -> Array:
