@@ -196,30 +196,49 @@ def project_by_axis(task: int, X: Csr, size: int, axes: Array, out: Array) -> No
             out[i, a] = simd.lane(total, 0)
 
 
+@inline
+def _add_column(
+    data: Array, indices: Array, first: Any, stop: Any, limit: int, items: Array, out: Array
+) -> int:
+    """Add a column's values times `items`, up to the row `limit`. Return how many that took."""
+    stride, at = out.shape[1], first
+    for a in range(0, stride, simd.width(out)):
+        vector, at = simd.load(items, a), first
+        while at < stop and simd.item(indices, at) < limit:
+            place = simd.item(indices, at) * stride + a
+            simd.store(out, place, simd.fma(simd.item(data, at), vector, simd.load(out, place)))
+            at += 1
+    return int(at - first)
+
+
 @jit
 def project_stored_columns(
-    data: Array, indices: Array, indptr: Array, axes: Array, out: Array
+    data: Array, indices: Array, indptr: Array, axes: Array, n_blocks: int, out: Array
 ) -> None:
-    """Add the same, to the bit, for a CSC matrix. `out` has one column, or whole vectors."""
-    (k, d), stride = axes.shape, out.shape[1]
-    items = np.zeros(stride)
-    for j in range(d):
-        first, stop = simd.item(indptr, j), simd.item(indptr, j + 1)
-        if first == stop:
-            continue
-        if stride == 1:
-            item = zero_pair(out) + simd.item(axes, j)
-            for at in range(first, stop):
-                i = np.uint64(simd.item(indices, at))
-                out[i, 0] = simd.lane(simd.fma(simd.item(data, at), item, out[i, 0]), 0)
-            continue
-        for a in range(k):
-            items[a] = axes[a, j]
-        for at in range(first, stop):
-            value, row = simd.item(data, at), simd.item(indices, at) * stride
-            for a in range(0, stride, simd.width(out)):
-                sums = simd.fma(value, simd.load(items, a), simd.load(out, row + a))
-                simd.store(out, row + a, sums)
+    """Add the same, to the bit, for a CSC matrix. `out` has one column, or else whole vectors.
+
+    Those are filled a block of rows at a time, which stays in the cache.
+    """
+    (k, d), items = axes.shape, np.zeros(out.shape[1])
+    taken = np.zeros(d * (n_blocks > 1), np.int64)
+    for block in range(n_blocks):
+        limit = (block + 1) * len(out) // n_blocks
+        for j in range(d):
+            first, stop = np.int64(simd.item(indptr, j)), np.int64(simd.item(indptr, j + 1))
+            if first == stop:
+                continue
+            if k == 1:
+                item = zero_pair(out) + simd.item(axes, j)
+                for at in range(first, stop):
+                    i = np.uint64(simd.item(indices, at))
+                    out[i, 0] = simd.lane(simd.fma(simd.item(data, at), item, out[i, 0]), 0)
+                continue
+            for a in range(k):
+                items[a] = axes[a, j]
+            first += taken[j] if block else 0
+            count = _add_column(data, indices, first, stop, limit, items, out)
+            if n_blocks > 1:
+                taken[j] += count
 
 
 @parallel

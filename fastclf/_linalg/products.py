@@ -28,6 +28,7 @@ _TASK_COST = 2e5  # Nanoseconds.
 _MOST_PARTS, _PART_ITEMS = 32, 1 << 16
 _AXIS_BLOCKS = 32  # So many blocks are joined, that one axis stays in the cache for many rows.
 _FEW_AXES = 32  # A product with more takes longer than converting CSC to CSR.
+_CACHED_SUMS, _LEAST_RUN = 1 << 15, 128  # In a block of CSC rows; and a column's values in it.
 _FEW_ROWS = 16  # They do not repay packing the vectors.
 
 
@@ -75,7 +76,8 @@ def _project_csc(X: Matrix, axes: Array) -> Array:
     stride = 1 if k == 1 else -(-k // WIDTH) * WIDTH
     out = aligned(n * stride).reshape(n, stride)
     columns = frozen(X.data), frozen(X.indices, np.int32), frozen(X.indptr, np.int32)
-    project_stored_columns(*columns, frozen(axes), out)
+    n_blocks = 1 + (k > 1) * min(out.size // _CACHED_SUMS, X.nnz // (_LEAST_RUN * X.shape[1]))
+    project_stored_columns(*columns, frozen(axes), int(n_blocks), out)
     return np.ascontiguousarray(out[:, :k])
 
 

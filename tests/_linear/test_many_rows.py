@@ -20,7 +20,7 @@ def with_random_coefficients(rng, n_outputs, d, kind=LinearSVC):
 
 @pytest.mark.parametrize("n_outputs", [1, 3, 17, 40])
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64])
-@pytest.mark.parametrize("shape", [(1, 300), (70, 9), (50, 400)])
+@pytest.mark.parametrize("shape", [(1, 300), (70, 9), (50, 400), (12_000, 3)])
 def test_csc_rows_give_the_bits_of_csr_rows(rng, shape, dtype, n_outputs):
     X = (9 * rng.normal(size=shape) * (rng.random(shape) < 0.05)).astype(dtype)
     model = with_random_coefficients(rng, n_outputs, shape[1])
@@ -39,6 +39,13 @@ def test_csc_rows_may_be_unsorted_and_repeated_but_must_be_finite(rng, n_outputs
     X.data[1] = np.nan
     with pytest.raises(ValueError, match="NaN"):
         model.predict(X)
+
+
+def test_long_csc_columns_may_be_unsorted(rng):
+    n, model = 12_000, with_random_coefficients(rng, 9, 2)
+    indices = np.r_[rng.permutation(n), rng.permutation(n)].astype(np.int32)
+    X = sparse.csc_array((rng.normal(size=2 * n), indices, np.int32([0, n, 2 * n])), shape=(n, 2))
+    assert_allclose(model.decision_function(X), model.decision_function(X.toarray()), atol=1e-12)
 
 
 @pytest.mark.parametrize("offset", [0, 1e9])

@@ -15,7 +15,7 @@ from fastclf._core.arrays import Array
 from fastclf._core.compile.jit import inline, subroutine
 from fastclf._core.threads.parallel import parallel
 from fastclf._linalg.small import backward, cholesky, forward
-from fastclf._linear.rows import BLOCK, RowMatrix, add, dot, outer, whole_vectors
+from fastclf._linear.rows import BLOCK, RowMatrix, dot, gather, outer, whole_vectors
 from fastclf.svm._linear.multipliers import STEEPNESS, update_multipliers
 
 _DAMPING = 1e-12  # Of the diagonal: above the rounding that updates leave in the Gram matrix.
@@ -70,20 +70,28 @@ def _update_gram(X: RowMatrix, rows: Array, model: _NewtonState, steepness: floa
     return changed
 
 
-@inline
+@subroutine
 def _evaluate(X: RowMatrix, primal: PrimalProblem, model: _NewtonState, steepness: float) -> float:
     """Write minus the gradient, and return the objective."""
     downhill, d, value = model.vectors[1], len(model.theta) - 1, _penalty(primal, model.theta)
+    flatness = 1 / steepness
     for j in range(d):
         downhill[j] = -primal.l2 * model.theta[j]
-    downhill[d] = 0
+    block, forces, count, total = np.empty(BLOCK, np.int64), np.empty(BLOCK), 0, 0.0
     for i in range(len(primal.rows)):
-        pull = model.shift[i] + steepness * model.shortfall[i]
-        if pull > 0:
-            force = model.signed[i] * min(pull, model.cap)
-            value += abs(force) * (pull - min(pull, model.cap) / 2) / steepness
-            add(X, primal.rows[i], force, downhill, np.int64(0))
-            downhill[d] += force
+        pull = max(model.shift[i] + steepness * model.shortfall[i], 0.0)
+        force = model.signed[i] * min(pull, model.cap)
+        value, total = (
+            value + abs(force) * (pull - min(pull, model.cap) / 2) * flatness,
+            total + force,
+        )
+        # Write every row, and keep it or not: a branch here would often be mispredicted.
+        block[count], forces[count] = primal.rows[i], force
+        count += pull > 0
+        if count == BLOCK or i == len(primal.rows) - 1:
+            gather(X, block[:count], forces, downhill)
+            count = 0
+    downhill[d] = total
     return value
 
 
