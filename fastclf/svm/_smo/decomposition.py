@@ -25,6 +25,8 @@ UNLIMITED = 2**62
 # The search is given up only for rounding past this share of the targets, however small `tol` is.
 _COARSE = 1e-3
 _FIRST_REVIEW, _LATE_REVIEW = 4, 256  # Rounds: with the primal to turn to, and without.
+_FLOAT32_REVIEW = 16  # Rounds between two looks at what float32's rounding does to them.
+_HARMFUL = 0.1  # That rounding, as a share of the gap. A search was seen to stay at 0.7 for good.
 _ROUND_NANOSECONDS = 1e5  # What Python spends on a round.
 _MANY_PROBLEMS = 16  # So many share that time, and can afford more rounds of smaller working sets.
 # The threads share the kernel of each working set in a batch of so few problems, if a value takes
@@ -100,6 +102,11 @@ class Decomposition:
         self.rounds, self.given_up, self._last_steps = 0, False, 0
         self._grams, self._patience = np.empty((0, 0)), math.inf
         self._reviewed_gaps: Array | float = math.inf
+        #: The rounding error of a kernel value during a search in float32, and otherwise 0.
+        self.kernel_error = 0.0
+        #: Whether that error has stopped the search, which float64 must then take over.
+        self.needs_float64 = False
+        self._least_gaps: Array | float = math.inf
 
     def run(self, operand: Operand, cache: KernelCache | None, patience: float = math.inf) -> None:
         """Lower every gap to the tolerance, as far as the budget and the precision allow.
@@ -142,6 +149,8 @@ class Decomposition:
             self.rounds += 1
             if self.rounds >= _FIRST_REVIEW and self.rounds.bit_count() == 1:
                 self.given_up = self._is_hopeless()
+            if self.kernel_error and self.rounds % _FLOAT32_REVIEW == 0:
+                self.needs_float64 = self._is_undone_by_float32()
             if self.report:
                 self.report(self.done + self._progress())
             if self._must_pause() or not self._has_time_to_go_on(operand, checkpoints):
@@ -207,7 +216,8 @@ class Decomposition:
 
     def is_spent(self) -> bool:
         """Say whether the search has been given up, or has reached a limit."""
-        return self.given_up or self.rounds >= self.max_rounds or self.settings.out_of_time
+        stopped = self.given_up or self.needs_float64
+        return stopped or self.rounds >= self.max_rounds or self.settings.out_of_time
 
     def _must_pause(self) -> bool:
         if self._patience < math.inf:
@@ -215,6 +225,23 @@ class Decomposition:
             if self.state.iterations.sum() > self._patience * vectors:
                 return True
         return self.is_spent()
+
+    def _is_undone_by_float32(self) -> bool:
+        """Say whether the open gaps have stalled where the last steps' rounding could make them.
+
+        A pass over boxes rounds the kernel otherwise than a working set does. Where rows lie so
+        close that the kernel is nearly singular, each round then takes long steps on that noise,
+        and opens the gap that the next must close.
+        """
+        state, moved = self.state, self.state.moved
+        gaps = state.gaps
+        stalled, self._least_gaps = gaps > self._least_gaps / 2, np.minimum(gaps, self._least_gaps)
+        longest = _HARMFUL * gaps / self.kernel_error
+        return all(
+            stalled[p] and np.linalg.norm(state.steps[moved.items[first:stop]]) > longest[p]
+            for p, (first, stop) in enumerate(zip(moved.begin, moved.end, strict=True))
+            if stop > first
+        )
 
     def _is_hopeless(self) -> bool:
         """Say whether rounding has outgrown the tolerance. SMO could then crawl without end."""

@@ -102,6 +102,7 @@ class _Regions(Decomposition):
         passes.share *= (whole.batch.sizes @ whole.batch.sizes) / (batch.sizes @ batch.sizes)
         super().__init__(passes, whole.rounding, batch, whole.settings, report, 0, False)
         self._whole, self._owners = whole, whole.batch.starts.searchsorted(ends) - 1
+        self.kernel_error = whole.kernel_error
         self._reservoirs, self._real = batch.starts[1:] - 1, batch.rows >= 0
         self._own_rows = _varying_columns(operand.values, batch, tree, nodes)
         self._on_own_rows = batch._replace(rows=np.where(self._real, np.arange(n + len(ends)), -1))
@@ -207,4 +208,4 @@ class _Regions(Decomposition):
         steps = batch.beta - known
         whole.subtract(operand, batch.lists(steps != 0), steps, whole.state.active)
         whole.state.iterations[:] += np.bincount(self._owners, self.state.iterations).astype(int)
-        whole.rounds += self.rounds
+        whole.rounds, whole.needs_float64 = whole.rounds + self.rounds, self.needs_float64

@@ -29,6 +29,7 @@ _BATCH_VARIABLES = 1 << 16  # Their state stays in the processor's cache from ro
 # times the cache and float32, on and off, just past each limit.
 _READING = 2.0  # A cached value, with its share of filling pages: 180 features or 45 stored values.
 _WORTH_FLOAT32 = 2e5  # All the kernel values of a batch. Fewer do not repay a copy and certificate.
+_FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 _FLOAT32_RANGE = 4e5  # One term of a residual, rounded by 1.2e-7, is then off by 5% of the targets.
 _WHOLE_MATRIX = BLOCK  # The most rows in a problem whose kernel is computed all at once.
 _SAMPLE_FROM = BLOCK  # Variables in a problem with `nu`, from which it starts on a sample.
@@ -218,13 +219,16 @@ class SmoSolver:
     def _search_in_float32(self, smo: Decomposition, magnitudes: Array) -> tuple[Array, bool]:
         """Return the certified totals, and whether the search is over."""
         batch, least = smo.batch, self._largest_term(smo.batch, magnitudes) / _FLOAT32_RANGE
+        largest = self._largest_magnitude(magnitudes)
         certifier = Certifier(smo.passes, batch, magnitudes, self.settings.tol, self._batches)
         smo.state.least_units[:] = least  # A thinner margin is left to float64.
         for _ in range(_ATTEMPTS):
+            smo.kernel_error = _FLOAT32_EPSILON * largest
             self._run(smo, self.space.fast)
+            stalled, smo.needs_float64, smo.kernel_error = smo.needs_float64, False, 0.0
             slack, totals = certifier.certify(smo.state.units, self.settings.budget)
             finished = self._settle(smo, slack, totals, self._rounding.quick(batch, totals, 0))
-            if finished or (batch.unit_margin and smo.state.units.min() <= least):
+            if finished or stalled or (batch.unit_margin and smo.state.units.min() <= least):
                 break
         smo.state.least_units[smo.state.least_units == least] = 0.0
         return totals, finished
@@ -284,8 +288,11 @@ class SmoSolver:
 
     def _largest_term(self, batch: DualBatch, magnitudes: Array) -> float:
         """Bound what rounding acts on in one term of a residual."""
-        largest = max(float(magnitudes[group].max()) for group in self._groups)
-        return largest * float(max(batch.upper.max(), -batch.lower.min()))
+        C = float(max(batch.upper.max(), -batch.lower.min()))
+        return C * self._largest_magnitude(magnitudes)
+
+    def _largest_magnitude(self, magnitudes: Array) -> float:
+        return max(float(magnitudes[group].max()) for group in self._groups)
 
     def _cache_for(self, operand: Operand) -> KernelCache | None:
         """Return the kernel cache in this precision, if the data's shape calls for one."""

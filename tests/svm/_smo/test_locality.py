@@ -69,6 +69,15 @@ def test_a_slow_problem_in_one_piece_turns_to_neighbourhoods(used):
     assert "regions" in used
 
 
+def test_rows_too_close_for_float32_turn_to_float64(used):
+    # In float32 alone, ten million steps leave a violation of 0.03.
+    rng = np.random.default_rng(2)
+    X = rng.uniform(0, 5, (7000, 1))
+    y = np.sin(X[:, 0]) + rng.normal(size=len(X)) * (rng.random(len(X)) < 0.3)
+    assert_optimal(SVR(C=105, gamma=12, max_iter=2_000_000).fit(X, y), X, y)
+    assert "boxes" in used
+
+
 def test_cells_that_still_feel_each_other(used):
     X, y = cells(model := SVC(C=100, gamma=4.5, tol=1e-5), n_cells=12)
     assert_optimal(model.fit(X, y), X, y)
