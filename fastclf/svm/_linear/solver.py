@@ -49,7 +49,7 @@ _FEW_ACTIVE = 0.35  # Of the rows: those whose multiplier is not 0.
 # After so many passes, separable classes have fewer active rows than so many for each feature.
 _SETTLING_PASSES, _ACTIVE_PER_FEATURE = 4, 3
 _SMALL_SHARE = 0.2  # Of C, in the support vectors' mean alpha. Less calls for a finer tolerance.
-_ROWS_PER_FEATURE = 8
+_TALL = 8  # Rows for each feature.
 _LEAST_GAP = 1e-12  # Of the objective. Rounding hides a smaller duality gap.
 _RHO = 0.03  # Of the mean squared norm. More would shorten every step of the descent.
 
@@ -301,8 +301,10 @@ def _finish(
 ) -> Solution:
     """Go on from where a compiled method stopped, until an interior point would have cost less."""
     budget = interior_cost(design) if design.side > _SMALL_SIDE else math.inf
-    if settings.hinge and len(signed) < _ROWS_PER_FEATURE * design.side:
-        budget /= 2  # Newton's method is then seldom the quicker.
+    if settings.hinge:
+        # On tall rows the two cost about the same, so a change would only waste the work so far.
+        # On others Newton's method is seldom the quicker.
+        budget *= 3 if len(signed) >= _TALL * design.side else 0.5
     with contextlib.suppress(_OverBudgetError):
         return _newton(design, signed, margins, settings, (theta, multipliers), budget)
     limits = max(settings.tol / 1000, _LEAST_GAP), settings.max_iter
