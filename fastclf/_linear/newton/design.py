@@ -221,7 +221,7 @@ class Design:
         share = min(share, 1.0)
         # Two multiply-adds of 4 lanes a cycle at 3 GHz make about 25 products a nanosecond.
         cost = len(pairs) * (len(self.rows) + share * self.size.products / 25)
-        self.spent += cost
+        self.spent += cost * int(np.count_nonzero(left[0])) / max(1, len(self.rows))
         parts = max(1, self._parts(cost, len(pairs) * self.side**2 // 4) // len(pairs))
         out = np.zeros((parts, len(pairs), self.side, self.side))
         weights = frozen(left), frozen(self._ones[None] if right is None else right)
