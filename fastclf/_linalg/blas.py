@@ -17,9 +17,9 @@ def serial_blas() -> Any:
     return limit_blas(1)
 
 
-def blas_for(size: int) -> contextlib.AbstractContextManager[None]:
+def blas_for(size: int, most: int = MAX_SERIAL_SIDE) -> contextlib.AbstractContextManager[None]:
     """Limit BLAS for work on a square matrix that would wake its threads, but not repay them."""
-    return serial_blas() if 20 <= size <= MAX_SERIAL_SIDE else contextlib.nullcontext()
+    return serial_blas() if 20 <= size <= most else contextlib.nullcontext()
 
 
 def project(X: Any, axes: Any) -> Any:

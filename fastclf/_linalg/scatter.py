@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from fastclf._core import simd
 from fastclf._core.aligned import aligned
 from fastclf._core.arrays import Array, Matrix, frozen
 from fastclf._core.simd import MAX_WIDTH
@@ -139,7 +138,7 @@ def group_means(chosen: GroupedRows, counts: Array) -> Array:
     members[codes[:listed]] = rows[:listed] if len(rows) else np.arange(listed)
     origins = frozen(X[members] * (counts > 0)[:, None])
     n_parts = min(_MAX_PARTS, 1 + n * d // _PART_ITEMS, 1 + n // (64 * len(counts)))
-    sums = np.zeros((n_parts, len(counts), -(-d // simd.MAX_WIDTH) * simd.MAX_WIDTH))
+    sums = np.zeros((n_parts, len(counts), _padded(d)))
     sum_offsets(n_parts, *_as_stored(chosen), origins, sums, cost=0.5 * n * d)
     return origins + sums.sum(axis=0)[:, :d] / np.maximum(counts, 1)[:, None]
 

@@ -17,7 +17,7 @@ from fastclf._core.checks import check_fitted, check_rows, check_training
 from fastclf._core.fitted_state import derived, forget
 from fastclf._core.internals.sklearn import Interval, StrOptions, check_parameters
 from fastclf._core.protocols.validation import FitGroup, HeldOutPredictions
-from fastclf._linalg.blas import serial_blas
+from fastclf._linalg.blas import blas_for, serial_blas
 from fastclf._pairwise.kernels import KINDS, Kernel
 from fastclf._pairwise.space import make_kernel
 from fastclf.discriminant_analysis._base import (
@@ -251,7 +251,7 @@ class KernelDiscriminantAnalysis(Discriminant):
         basis, exact = self._basis, len(self.landmarks_) == len(indicators)
         semidefinite = self._may_be_semidefinite()
         if exact and semidefinite:
-            with serial_blas() if 20 <= basis.size <= _MOST_SERIAL else contextlib.nullcontext():
+            with blas_for(basis.size, _MOST_SERIAL):
                 if system := factorise_kernel(basis, X, self.ridge):
                     return regress_exactly(system, indicators, self.ridge)
         choices = (True, False) if semidefinite and not exact else (False,)
