@@ -97,13 +97,14 @@ def cross_validated(
         spec = spec.with_fixed(pairwise)
     method = "decision_function" if in_pairs or model.calibrator_ else "predict_proba"
     predicted, probabilities, most = [], [], spec.family.fitting_rows
+    priors_vary = _priors_vary(task, model)
     for split in splits:
         share = min(len(split.train), most) / min(len(train), most)
         models = [(_same_penalty_per_row(spec, params, share), params)]
         one = listed(len(task.codes), [split])
         ((found,),) = predict_pipelines(task, models, one, (("predict",), (method,)))
         own = _as_probabilities(model, found)
-        if _priors_vary(task, model):
+        if priors_vary:
             own = _same_priors(own, task.codes[split.train], task.codes[train])
         predicted.append(found.predicted)
         probabilities.append(own)
