@@ -247,8 +247,11 @@ class Decomposition:
         """Say whether rounding has outgrown the tolerance. SMO could then crawl without end."""
         if self.hard:
             return False
-        if not self.has_primal and ((noise := self._is_noise()) or 2 * self.rounds < _LATE_REVIEW):
-            return noise
+        if not self.has_primal:
+            if self._is_noise():
+                return True
+            if 2 * self.rounds < _LATE_REVIEW:
+                return False
         batch, gaps, units = self.batch, self.state.gaps, self.state.units
         limits = max(self.settings.tol, _COARSE * batch.target_size) * self._scales()
         coarse, unsolved = self.rounding.of_sums(batch) > limits, gaps > self.goal * units
