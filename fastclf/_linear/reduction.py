@@ -11,6 +11,7 @@ from fastclf._linalg.blas import blas_for
 from fastclf._linear.newton.design import shift_intercepts
 
 _SMALL_GRAM = 1 << 20  # Entries. A Gram matrix is formed only if it is under this or the data.
+_QR_BLOCK = 32
 _EPS = float(np.finfo(np.float64).eps)
 
 
@@ -93,20 +94,34 @@ class _RotatedRows(Reduction):
     """The same from a QR factorisation of dense rows, which is slower, but squares nothing."""
 
     def __init__(self, rows: Array, origin: Array, places: Array, n: int) -> None:
-        self._axes, triangle = linalg.qr(rows.T, mode="economic", check_finite=False)
-        self._origin, X = origin, np.zeros((n, len(triangle)))
-        X[places] = triangle.T
-        self.X = frozen(X)
+        # A last column of zeros is left alone by the rotation, as the intercepts must be.
+        padded, self._rank = np.c_[rows, np.zeros(len(rows))], min(rows.shape)
+        # Recursive blocks, and no explicit Q: three times as fast as `linalg.qr`, or more.
+        factors, self._blocks, _ = linalg.lapack.dgeqrt(
+            min(_QR_BLOCK, self._rank), padded.T, overwrite_a=True
+        )
+        self._reflectors, X = factors[:, : self._blocks.shape[1]], np.zeros((n, self._rank))
+        X[places] = np.tril(factors[: self._rank].T)
+        self._origin, self.X = origin, frozen(X)
+
+    def _rotate(self, planes: Array, trans: str) -> Array:
+        """Multiply each plane by Q or by its transpose. `planes` may be overwritten."""
+        columns = planes.reshape(-1, planes.shape[-1]).T
+        turned, _ = linalg.lapack.dgemqrt(
+            self._reflectors, self._blocks, columns, trans=trans, overwrite_c=True
+        )
+        return np.asarray(turned.T.reshape(planes.shape))
 
     def expand(self, theta: Array) -> Array:
-        whole = np.empty((*theta.mT.shape[:-1], len(self._axes) + 1))
-        np.matmul(theta.mT[..., :-1], self._axes.T, out=whole[..., :-1])
+        whole = np.zeros((*theta.mT.shape[:-1], len(self._reflectors)))
+        whole[..., : self._rank] = theta.mT[..., :-1]
+        whole = self._rotate(whole, "N")
         whole[..., -1] = theta[..., -1, :] - whole[..., :-1] @ self._origin
         return whole.mT
 
     def contract(self, theta: Array) -> Array:
-        theta = shift_intercepts(theta, self._origin)
-        return np.concatenate([self._axes.T @ theta[:, :-1], theta[:, -1:]], axis=1)
+        planes = self._rotate(shift_intercepts(theta, self._origin).mT.copy(), "T")
+        return np.ascontiguousarray(np.delete(planes.mT, np.s_[self._rank : -1], axis=-2))
 
 
 class Demand(NamedTuple):
