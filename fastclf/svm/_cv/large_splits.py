@@ -65,6 +65,9 @@ class _SplitSolver:
         decision = self._pairs.decision(self._solver.space, solutions)
         parts: dict[str, list[Array]] = {name: [] for name in one.outputs}
         for part in np.array_split(rows, 1 + len(rows) * len(self._pairs) // AT_ONCE):
+            if one.outputs == {"predict"} and not model.break_ties:
+                parts["predict"].append(decision.winners_at(part))
+                continue
             values = decision.values_at(part)
             for name, found in parts.items():
                 found.append(model._read(values, name))

@@ -26,7 +26,7 @@ from fastclf.svm._predict.decision_loops import (
     tally,
 )
 from fastclf.svm._predict.nearby_vectors import NearbyVectors
-from fastclf.svm._predict.voting import count_votes, queries_per_task, undecided
+from fastclf.svm._predict.voting import count_votes, most_voted, queries_per_task, settle
 
 _SLICE_ITEMS = 1 << 23  # Bounds the temporary arrays of a long list of queries.
 # Nanoseconds of kernel values that repay narrowing the queries and checking the votes: an estimate.
@@ -79,7 +79,7 @@ class DecisionFunction:
         raise NotImplementedError
 
     def _winners(self, X: Matrix) -> Array:
-        return np.asarray(count_votes(self.values(X))[0].argmax(axis=1))
+        return most_voted(self.values(X))
 
     def slices(self, X: Matrix) -> Iterator[Matrix]:
         """Cut the queries so that temporary arrays stay small."""
@@ -206,28 +206,41 @@ class KernelDecision(DecisionFunction):
         """Return the class with the most votes; the first of them, if several tie."""
         return self.votes(X)[0].argmax(axis=1) if self._tallies else super().winners(X)
 
-    def _winners(self, X: Matrix) -> Array:
-        space = self._space
-        if X.shape[0] < self._share or X.shape[0] * space.n_rows * space.cost(4) < _WORTH_FLOAT32:
-            return super()._winners(X)
-        wins, doubts, _ = self._rough_votes(X)
-        winners = np.asarray(wins.argmax(axis=1))
-        if len(close := undecided(wins, doubts).nonzero()[0]):
-            winners[close] = super()._winners(X[close])
-        return winners
+    def _repays_rough_votes(self, n_queries: int) -> bool:
+        cost = n_queries * len(self._members) * self._space.cost(4)
+        return n_queries >= self._share and cost >= _WORTH_FLOAT32
 
-    def _rough_votes(self, X: Matrix) -> Array:
-        """Count votes from the nearest vectors in float64, or else from all of them in float32."""
-        space, every, intercepts = self._space, np.arange(X.shape[0]), self.intercepts
+    def _winners(self, X: Matrix) -> Array:
+        space, every, votes = self._space, np.arange(X.shape[0]), None
+        if not self._repays_rough_votes(len(every)):
+            return super()._winners(X)
         if self._may_be_local(len(every)):
-            rows: Any = space.exact_rows(X)
-            values = self._nearby.values(
-                rows.values, every, intercepts, _VOTE_ALLOWANCE, WORTH_BOXES / 2
-            )
-            if values is not None:
-                doubt = np.full(len(intercepts), 2 * _VOTE_ALLOWANCE)
-                return count_votes(values, np.ones(len(every)), doubt)
-        queries, (groups, masses) = space.fast_rows(X), self._fast
-        values = self._evaluate(space.fast, groups, queries, every)
+            votes = self._nearby_votes(space.exact_rows(X), every)
+        if votes is None:
+            votes = self._float32_votes(space.fast_rows(X), every)
+        return settle(votes, lambda close: self.values(X[close]))
+
+    def winners_at(self, rows: Array) -> Array:
+        """Return the class with the most votes, for some of the space's own rows."""
+        space, rows, votes = self._space, rows.astype(np.int64), None
+        if space.is_precomputed or self._tallies or not self._repays_rough_votes(len(rows)):
+            return most_voted(self.values_at(rows))
+        if self._may_be_local(len(rows)):
+            votes = self._nearby_votes(space.exact.rows, rows)
+        if votes is None:
+            votes = self._float32_votes(space.fast.rows, rows)
+        return settle(votes, lambda close: self.values_at(rows[close]))
+
+    def _nearby_votes(self, queries: Any, chosen: Array) -> Array | None:
+        """Count votes from the nearest vectors in float64, unless too many are near."""
+        values = self._nearby.values(
+            queries.values, chosen, self.intercepts, _VOTE_ALLOWANCE, WORTH_BOXES / 2
+        )
+        doubt = np.full(len(self.intercepts), 2 * _VOTE_ALLOWANCE)
+        return None if values is None else count_votes(values, np.ones(len(chosen)), doubt)
+
+    def _float32_votes(self, queries: Rows, chosen: Array) -> Array:
+        space, (groups, masses) = self._space, self._fast
+        values = self._evaluate(space.fast, groups, queries, chosen)
         values[np.isinf(values)] = np.nan
-        return count_votes(values, space.magnitudes(space.fast, queries) + 1e-20, masses)
+        return count_votes(values, space.magnitudes(space.fast, queries)[chosen] + 1e-20, masses)

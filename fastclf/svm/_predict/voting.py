@@ -1,6 +1,7 @@
 """The one-against-one vote. A positive value votes for its pair's first class."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -49,6 +50,20 @@ def undecided(wins: Array, doubts: Array) -> Array:
     """Say for each row whether the pairs in doubt could change the winner."""
     rivals = wins + doubts >= wins.max(axis=1, keepdims=True)
     return np.asarray((rivals.sum(axis=1) > 1) & (rivals & (doubts > 0)).any(axis=1))
+
+
+def most_voted(values: Array) -> Array:
+    """Return the class with the most votes; the first of them, if several tie."""
+    return np.asarray(count_votes(values)[0].argmax(axis=1))
+
+
+def settle(votes: Array, values_of: Callable[[Array], Array]) -> Array:
+    """Return the winners of rough votes. Those in doubt are taken again from exact values."""
+    wins, doubts, _ = votes
+    winners = np.asarray(wins.argmax(axis=1))
+    if len(close := undecided(wins, doubts).nonzero()[0]):
+        winners[close] = most_voted(values_of(close))
+    return winners
 
 
 def one_against_rest(wins: Array, sums: Array) -> Array:

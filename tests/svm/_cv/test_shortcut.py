@@ -29,6 +29,7 @@ from fastclf.decomposition import PCA
 from fastclf.model_selection import cross_val_predict, cross_validate, permutation_test_score
 from fastclf.svm import SVC
 from fastclf.svm._cv import leave_out, paths, shortcut
+from fastclf.svm._predict import decision_function
 from tests.shortcuts import check_shortcut
 from tests.svm.reference import KERNELS, blobs, column, gram, libsvm
 
@@ -284,3 +285,20 @@ def test_a_split_that_loses_a_class_is_refitted():
     X, y = blobs(n=30)
     y[0] = 2
     check(tight(), X, y, LeaveOneOut(), "update", ("predict",), max_refits=1)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("case", ["plain", "flat", "outlier", "sparse", "linear", "precomputed"])
+def test_the_labels_of_large_splits_are_the_votes_of_float64_values(case, n_classes, monkeypatch):
+    monkeypatch.setattr(paths, "plan_tables", lambda *_: None)
+    monkeypatch.setattr(decision_function, "_WORTH_FLOAT32", 0)
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(900, 12)), np.arange(900) % n_classes
+    kernel = case if case in ("linear", "precomputed") else "rbf"
+    # So flat a kernel leaves the values of balanced classes below float32's rounding.
+    model = SVC(gamma=1e-9 if case == "flat" else 0.1, kernel=kernel)
+    X[0] *= 1e30 if case == "outlier" else 1
+    X = {"sparse": sparse.csr_array(X * (X > 1)), "precomputed": X @ X.T}.get(case, X)
+    values = cross_val_predict(model, X, y, cv=3, method="decision_function")
+    expected = values > 0 if n_classes == 2 else values.round().argmax(axis=1)
+    assert_array_equal(cross_val_predict(model, X, y, cv=3), expected)
