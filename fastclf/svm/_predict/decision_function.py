@@ -211,36 +211,34 @@ class KernelDecision(DecisionFunction):
         return n_queries >= self._share and cost >= _WORTH_FLOAT32
 
     def _winners(self, X: Matrix) -> Array:
-        space, every, votes = self._space, np.arange(X.shape[0]), None
-        if not self._repays_rough_votes(len(every)):
+        if not self._repays_rough_votes(X.shape[0]):
             return super()._winners(X)
-        if self._may_be_local(len(every)):
-            votes = self._nearby_votes(space.exact_rows(X), every)
-        if votes is None:
-            votes = self._float32_votes(space.fast_rows(X), every)
+        votes = self._rough_votes(np.arange(X.shape[0]), X)
         return settle(votes, lambda close: self.values(X[close]))
 
     def winners_at(self, rows: Array) -> Array:
         """Return the class with the most votes, for some of the space's own rows."""
-        space, rows, votes = self._space, rows.astype(np.int64), None
-        if space.is_precomputed or self._tallies or not self._repays_rough_votes(len(rows)):
+        if self._space.is_precomputed or self._tallies or not self._repays_rough_votes(len(rows)):
             return most_voted(self.values_at(rows))
-        if self._may_be_local(len(rows)):
-            votes = self._nearby_votes(space.exact.rows, rows)
-        if votes is None:
-            votes = self._float32_votes(space.fast.rows, rows)
+        votes = self._rough_votes(rows.astype(np.int64))
         return settle(votes, lambda close: self.values_at(rows[close]))
 
-    def _nearby_votes(self, queries: Any, chosen: Array) -> Array | None:
-        """Count votes from the nearest vectors in float64, unless too many are near."""
-        values = self._nearby.values(
-            queries.values, chosen, self.intercepts, _VOTE_ALLOWANCE, WORTH_BOXES / 2
-        )
-        doubt = np.full(len(self.intercepts), 2 * _VOTE_ALLOWANCE)
-        return None if values is None else count_votes(values, np.ones(len(chosen)), doubt)
+    def _rough_votes(self, chosen: Array, X: Matrix | None = None) -> Array:
+        """Count votes from the nearest vectors in float64, or else from all of them in float32.
 
-    def _float32_votes(self, queries: Rows, chosen: Array) -> Array:
-        space, (groups, masses) = self._space, self._fast
+        The `chosen` rows are those of `X`, or without it the space's own.
+        """
+        space, intercepts = self._space, self.intercepts
+        if self._may_be_local(len(chosen)):
+            rows: Any = space.exact.rows if X is None else space.exact_rows(X)
+            values = self._nearby.values(
+                rows.values, chosen, intercepts, _VOTE_ALLOWANCE, WORTH_BOXES / 2
+            )
+            if values is not None:
+                doubt = np.full(len(intercepts), 2 * _VOTE_ALLOWANCE)
+                return count_votes(values, np.ones(len(chosen)), doubt)
+        queries = space.fast.rows if X is None else space.fast_rows(X)
+        groups, masses = self._fast
         values = self._evaluate(space.fast, groups, queries, chosen)
         values[np.isinf(values)] = np.nan
         return count_votes(values, space.magnitudes(space.fast, queries)[chosen] + 1e-20, masses)

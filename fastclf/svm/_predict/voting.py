@@ -46,7 +46,7 @@ def count_votes(values: Array, errors: Array | None = None, masses: Array | None
     return out
 
 
-def undecided(wins: Array, doubts: Array) -> Array:
+def _undecided(wins: Array, doubts: Array) -> Array:
     """Say for each row whether the pairs in doubt could change the winner."""
     rivals = wins + doubts >= wins.max(axis=1, keepdims=True)
     return np.asarray((rivals.sum(axis=1) > 1) & (rivals & (doubts > 0)).any(axis=1))
@@ -61,7 +61,7 @@ def settle(votes: Array, values_of: Callable[[Array], Array]) -> Array:
     """Return the winners of rough votes. Those in doubt are taken again from exact values."""
     wins, doubts, _ = votes
     winners = np.asarray(wins.argmax(axis=1))
-    if len(close := undecided(wins, doubts).nonzero()[0]):
+    if len(close := _undecided(wins, doubts).nonzero()[0]):
         winners[close] = most_voted(values_of(close))
     return winners
 
