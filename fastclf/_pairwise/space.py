@@ -150,7 +150,8 @@ class KernelSpace:
         self._used: Array | None = None
         self._data = self._align(X)
         if self.sparse and X.shape[1] > 4 * X.nnz:
-            self._used, places = np.unique(X.indices, return_inverse=True)
+            used, places = np.unique(X.indices, return_inverse=True)
+            self._used = np.append(used, self.n_features)  # So that every feature has a place.
             self._data = self._renumber(self._data, places)
 
     @classmethod
@@ -176,8 +177,8 @@ class KernelSpace:
     def _renumber(self, csr: Csr, places: Array) -> Csr:
         """Give used features the odd numbers. Others fall between them, so the order is kept."""
         assert self._used is not None
-        ranks = 2 * places + (np.append(self._used, -1)[places] == csr.indices)
-        return Csr(csr.data, frozen(ranks, np.int32), csr.indptr, 2 * len(self._used) + 1)
+        ranks = 2 * places + (self._used[places] == csr.indices)
+        return Csr(csr.data, frozen(ranks, np.int32), csr.indptr, 2 * len(self._used) - 1)
 
     def cost(self, itemsize: int) -> float:
         """Guess the nanoseconds that one kernel value takes, in floats of this size.
