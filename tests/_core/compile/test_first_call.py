@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from fastclf._core.compile import clock
+from fastclf._core.compile import cache, clock
 from fastclf._core.compile.jit import inline, jit
 from fastclf._core.simd.instruction import instruction
 from tests._core.compile.small_package import FIT_AND_PREDICT, WRITE_NOWHERE, declaration
@@ -113,6 +113,13 @@ def test_a_wait_is_explained_once(setup, notices, run):
     assert run(script) == str(notices)
 
 
+@pytest.fixture
+def empty_cache(monkeypatch, tmp_path):
+    """Hide the code that an earlier run left, so that a first call has to compile."""
+    monkeypatch.setattr(cache, "folders", lambda: [tmp_path])
+
+
+@pytest.mark.usefixtures("empty_cache")
 def test_the_clock_stands_still_during_compilation(monkeypatch):
     now = [0.0]
     monkeypatch.setattr(clock, "time", type("Time", (), {"monotonic": lambda: now[0]}))
@@ -128,6 +135,7 @@ def test_the_clock_stands_still_during_compilation(monkeypatch):
     assert (now[0], clock.now()) == (101, 1)
 
 
+@pytest.mark.usefixtures("empty_cache")
 def test_a_call_works_after_its_compilation_was_interrupted():
     interruptions = [KeyboardInterrupt]
 
